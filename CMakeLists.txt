@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(lacuna VERSION 0.1.0 DESCRIPTION "Network telemetry anomaly detector" LANGUAGES C CXX)
+
+include(GNUInstallDirs)
+include(cmake/Toolchain.cmake)
+include(cmake/Targets.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Boost 1.81 REQUIRED COMPONENTS json)
+
+set(LACUNA_FOLDERS core kernels ingest completion alerts pipeline daemon config cli bench)
+foreach(folder IN LISTS LACUNA_FOLDERS)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+option(LACUNA_TESTS "Build the tests" ON)
+if(LACUNA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

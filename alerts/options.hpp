@@ -1,0 +1,13 @@
+#pragma once
+
+namespace lacuna::alerts {
+
+struct Options {
+  // Above 1 raises more incidents, below 1 fewer. Scores do not depend on it.
+  double sensitivity = 1;
+  // A departure from the forecast smaller than this raises no incident: in a trace's unit, or bytes a second.
+  double min_rate = 0;
+  double min_packet_rate = 0;  // the same for packets a second
+};
+
+}  // namespace lacuna::alerts

@@ -1,0 +1,58 @@
+# Language levels, warnings, sanitizers and the optional CUDA compiler.
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Folders with loops to vectorise ask for -O3 themselves; the rest only compile more slowly with it.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+set(LACUNA_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for when nvcc is found")
+set(LACUNA_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize: address,undefined or thread")
+option(LACUNA_WERROR "Treat compiler warnings as errors" ON)
+
+find_program(LACUNA_CCACHE ccache)
+if(LACUNA_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${LACUNA_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${LACUNA_CCACHE})
+endif()
+
+if(LACUNA_CUDA STREQUAL "AUTO")
+  include(CheckLanguage)
+  check_language(CUDA)
+  set(LACUNA_HAS_CUDA ${CMAKE_CUDA_COMPILER})
+else()
+  set(LACUNA_HAS_CUDA ${LACUNA_CUDA})
+endif()
+
+if(LACUNA_HAS_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 89-real 90)
+  endif()
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_STANDARD_REQUIRED ON)
+  # Static, so that the binary starts on a machine with no NVIDIA software.
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+  enable_language(CUDA)
+  find_package(CUDAToolkit REQUIRED)
+else()
+  message(STATUS "Building without the CUDA back end")
+endif()
+
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wnon-virtual-dtor;-Woverloaded-virtual>"
+  # Designated initialisers leave members at their defaults on purpose.
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
+if(LACUNA_WERROR)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
+endif()
+if(LACUNA_SANITIZE)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${LACUNA_SANITIZE};-fno-sanitize-recover=all;-g1>")
+  add_link_options(-fsanitize=${LACUNA_SANITIZE})
+endif()
+add_link_options(LINKER:--as-needed)

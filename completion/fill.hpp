@@ -1,0 +1,34 @@
+// Fills the gaps of a whole recording, looking both ways in time.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "completion/options.hpp"
+#include "core/bin.hpp"
+#include "core/time.hpp"
+
+namespace lacuna::completion {
+
+struct FilledCell {
+  Pair pair;
+  double value = 0;  // a measured value is unchanged
+  double low = 0;    // the 90% interval; both equal a measured value
+  double high = 0;
+  bool estimated = false;
+};
+
+struct FilledMatrix {
+  BinIndex bin{};
+  Measure measure = Measure::value;
+  NodeNames nodes;
+  std::span<const FilledCell> cells;  // every pair that the recording ever measures
+};
+
+// Calls `emit` for each bin from the first to the last, in order, and within it for each measure.
+// `on_progress`, if set, is told how much is done, from 0 to 1.
+void fill(std::span<const ClosedBin> bins, BinGrid grid, const Options& options,
+          const std::function<void(const FilledMatrix&)>& emit,
+          const std::function<void(double)>& on_progress);
+
+}  // namespace lacuna::completion

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+
+#include "core/time.hpp"
+#include "kernels/solver.hpp"
+
+namespace lacuna::completion {
+
+struct Options {
+  Duration window = std::chrono::days(7);
+  kernels::Backend backend = kernels::Backend::cpu;
+  kernels::Method method = kernels::Method::als;
+  std::optional<std::size_t> rank;  // empty: the model chooses; 0 turns the tensor off
+  std::size_t threads = 0;          // 0 takes every core
+  // How long a bin waits for a refit that is due before going on without it. Empty waits for as long as
+  // it takes, which makes a replay repeatable.
+  std::optional<Duration> refit_patience;
+};
+
+}  // namespace lacuna::completion

@@ -1,0 +1,2 @@
+lacuna_library(core)
+target_link_libraries(lacuna_core PUBLIC fmt::fmt)

@@ -1,0 +1,86 @@
+// The closed bin: all that ingest hands on, and all that the rest of Lacuna knows about traffic.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/node.hpp"
+#include "core/time.hpp"
+
+namespace lacuna {
+
+// Each measure has a model of its own. `value` is a trace's own unit; the others are rates per second.
+enum class Measure : std::uint8_t { value, bytes, packets };
+
+std::string_view name_of(Measure measure);
+std::optional<Measure> parse_measure(std::string_view name);
+
+// One measured pair. A pair that has no cell is missing; a cell that holds 0 is a measured zero.
+struct Cell {
+  Pair pair;
+  double value = 0;
+  // What one sampled packet adds to the value, so value / quantum counts the samples. 0 if unknown.
+  float quantum = 0;
+  // Records were lost: the true value is at least this. It can show a surge, but not a drop.
+  bool lower_bound = false;
+
+  bool operator==(const Cell&) const = default;
+};
+
+struct Matrix {
+  Measure measure = Measure::value;
+  std::vector<Cell> cells;  // ascending by pair, each pair once
+
+  bool operator==(const Matrix&) const = default;
+};
+
+// How well one exporter was heard during a bin.
+struct Hearing {
+  std::string exporter;
+  float share = 1;  // of its records that arrived; 0 when it was silent
+
+  bool operator==(const Hearing&) const = default;
+};
+
+enum class TalkerKind : std::uint8_t {
+  source_address,
+  destination_address,
+  source_port,
+  destination_port,
+  protocol,
+  tcp_flags
+};
+
+std::string_view name_of(TalkerKind kind);
+
+// An address, port, protocol or set of flags that makes up much of the traffic to a node.
+struct Talker {
+  TalkerKind kind = TalkerKind::source_address;
+  std::string label;
+  double bytes_per_second = 0;
+  double packets_per_second = 0;
+
+  bool operator==(const Talker&) const = default;
+};
+
+struct NodeTalkers {
+  NodeId destination{};
+  std::vector<Talker> talkers;
+
+  bool operator==(const NodeTalkers&) const = default;
+};
+
+// Self-contained, so that it can cross a thread, a disk or a network. Node ids mean nothing without
+// `nodes`: across bins, a node is its name.
+struct ClosedBin {
+  BinIndex index{};
+  NodeNames nodes;               // never null
+  std::vector<Matrix> matrices;  // at most one a measure; none if nothing was measured
+  std::vector<Hearing> exporters;
+  std::vector<NodeTalkers> talkers;
+};
+
+}  // namespace lacuna

@@ -1,0 +1,15 @@
+#include "core/incident.hpp"
+
+namespace lacuna {
+
+std::string_view name_of(IncidentKind kind) {
+  constexpr std::array names{"surge",  "drop",    "black-hole", "ramp",
+                             "fan-in", "fan-out", "shift",      "network-wide"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+std::string_view name_of(Severity severity) {
+  return severity == Severity::critical ? "critical" : "warning";
+}
+
+}  // namespace lacuna

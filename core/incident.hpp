@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/bin.hpp"
+#include "core/time.hpp"
+
+namespace lacuna {
+
+enum class IncidentKind : std::uint8_t {
+  surge,
+  drop,
+  black_hole,
+  ramp,
+  fan_in,
+  fan_out,
+  shift,
+  network_wide
+};
+enum class Severity : std::uint8_t { warning, critical };
+
+inline constexpr std::array incident_kinds{
+    IncidentKind::surge,  IncidentKind::drop,    IncidentKind::black_hole, IncidentKind::ramp,
+    IncidentKind::fan_in, IncidentKind::fan_out, IncidentKind::shift,      IncidentKind::network_wide};
+inline constexpr std::array severities{Severity::warning, Severity::critical};
+
+std::string_view name_of(IncidentKind kind);  // with hyphens: black-hole
+std::string_view name_of(Severity severity);
+
+// A pair that takes part in an incident, at the incident's worst bin.
+struct IncidentPair {
+  std::string origin;
+  std::string destination;
+  double observed = 0;
+  double expected = 0;
+  double score = 0;
+
+  bool operator==(const IncidentPair&) const = default;
+};
+
+// One thing that is wrong with the traffic. Times name a bin by its start.
+struct Incident {
+  std::uint64_t id = 0;  // counts from 1
+  Measure measure = Measure::value;
+  Timestamp fired;               // the bin in which it was raised
+  Timestamp start;               // its first anomalous bin
+  std::optional<Timestamp> end;  // the first bin that was normal again
+  std::string origin;            // its main scope, fixed when it fires; "*" means all
+  std::string destination;
+  IncidentKind kind = IncidentKind::surge;
+  Severity severity = Severity::warning;
+  double observed = 0;  // over the scope, at the worst bin
+  double expected = 0;
+  double score = 0;
+  double excess = 0;                // observed less expected, times seconds, so far; negative for a loss
+  double estimated_share = 0;       // of `observed` that was filled in, not measured
+  std::size_t pair_count = 0;       // of all pairs involved
+  std::vector<IncidentPair> pairs;  // the worst of them, worst first
+  std::vector<Talker> talkers;
+
+  bool operator==(const Incident&) const = default;
+};
+
+}  // namespace lacuna

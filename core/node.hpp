@@ -1,0 +1,78 @@
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace lacuna {
+
+// A position in the NodeNames that travel with it.
+enum class NodeId : std::uint32_t {};
+
+// Stands for all origins or all destinations.
+inline constexpr NodeId any_node{std::numeric_limits<std::uint32_t>::max()};
+inline constexpr std::string_view any_node_name = "*";
+
+constexpr std::size_t index_of(NodeId node) {
+  return static_cast<std::size_t>(node);
+}
+
+struct Pair {
+  NodeId origin{};
+  NodeId destination{};
+
+  // Orders as the pair does.
+  constexpr std::uint64_t key() const {
+    return std::uint64_t{index_of(origin)} << 32U | index_of(destination);
+  }
+  constexpr bool is_total() const { return origin == any_node || destination == any_node; }
+
+  auto operator<=>(const Pair&) const = default;
+};
+
+struct PairHash {
+  std::size_t operator()(Pair pair) const noexcept {
+    const std::uint64_t mixed = pair.key() * 0x9e3779b97f4a7c15ULL;
+    return mixed ^ (mixed >> 32U);
+  }
+};
+
+// An unchanging list of names, shared between bins and threads. A list that changes is a new list.
+using NodeNames = std::shared_ptr<const std::vector<std::string>>;
+
+inline std::string_view name_of(const NodeNames& names, NodeId node) {
+  return node == any_node ? any_node_name : std::string_view(names->at(index_of(node)));
+}
+
+// Numbers names in the order in which they are first seen.
+class NodeTable {
+ public:
+  NodeId intern(std::string_view name);
+  std::optional<NodeId> find(std::string_view name) const;
+  std::size_t size() const { return list_.size(); }
+
+  // The same pointer until a name is added.
+  NodeNames names();
+
+ private:
+  struct NameHash {
+    using is_transparent = void;
+    std::size_t operator()(std::string_view name) const noexcept {
+      return std::hash<std::string_view>{}(name);
+    }
+  };
+
+  std::vector<std::string> list_;
+  std::unordered_map<std::string, NodeId, NameHash, std::equal_to<>> ids_;
+  NodeNames shared_;
+};
+
+}  // namespace lacuna

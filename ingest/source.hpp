@@ -1,0 +1,38 @@
+// Recorded input, whatever its format, as a stream of closed bins.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "core/bin.hpp"
+#include "core/time.hpp"
+
+namespace lacuna::ingest {
+
+class BinSource {
+ public:
+  virtual ~BinSource() = default;
+
+  virtual BinGrid grid() const = 0;
+
+  // Bins come in ascending order. Those in which nothing was measured may be left out.
+  virtual std::optional<ClosedBin> next() = 0;
+
+  // How much has been handed out, from 0 to 1.
+  virtual double progress() const = 0;
+};
+
+struct SourceOptions {
+  std::optional<Duration> bin;  // empty: a trace's own step
+  // Told now and then how much of the input has been read, from 0 to 1, while open_source runs.
+  std::function<void(double)> on_reading;
+};
+
+// Each input is a file, a folder, or "-" for standard input; together they are one stream. The format is
+// told from the content. Throws InputError.
+std::unique_ptr<BinSource> open_source(std::span<const std::string> inputs, const SourceOptions& options);
+
+}  // namespace lacuna::ingest

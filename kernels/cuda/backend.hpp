@@ -1,0 +1,14 @@
+// The CUDA back end's door. Defined only in builds with LACUNA_HAS_CUDA.
+#pragma once
+
+#include <memory>
+
+#include "kernels/solver.hpp"
+
+namespace lacuna::kernels::cuda {
+
+GpuStatus probe_gpu();
+
+std::unique_ptr<Solver> make_solver(const SolverOptions& options);
+
+}  // namespace lacuna::kernels::cuda

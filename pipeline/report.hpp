@@ -1,0 +1,37 @@
+// What the analyser makes of one closed bin.
+#pragma once
+
+#include <vector>
+
+#include "completion/status.hpp"
+#include "core/bin.hpp"
+#include "core/incident.hpp"
+
+namespace lacuna::pipeline {
+
+// One series in one bin: a pair, a node's total in or out, or the whole network's.
+struct Reading {
+  Pair pair;           // any_node at an end makes it a total
+  float observed = 0;  // what was measured, with what was not filled in
+  float expected = 0;  // the forecast, which had not seen this bin
+  float low = 0;       // the forecast's 90% interval
+  float high = 0;
+  float score = 0;
+  float estimated_share = 0;  // of `observed`; 0 or 1 for a pair
+};
+
+struct MeasureReport {
+  Measure measure = Measure::value;
+  std::vector<Reading> readings;  // every known pair and every total, in no set order
+  completion::Status model;
+};
+
+struct BinReport {
+  BinIndex bin{};
+  NodeNames nodes;
+  std::vector<MeasureReport> measures;
+  double threshold = 0;             // the score at which an incident opens
+  std::vector<Incident> incidents;  // every open one, and those that this bin closed
+};
+
+}  // namespace lacuna::pipeline

@@ -1,0 +1,12 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Tests spend longer in the compiler than they do running.
+set(CMAKE_CXX_FLAGS_RELEASE "-Og")
+
+add_subdirectory(support)
+foreach(folder IN LISTS LACUNA_FOLDERS)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

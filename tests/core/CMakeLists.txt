@@ -1,0 +1,1 @@
+lacuna_test(core lacuna_core)
