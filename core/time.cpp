@@ -45,6 +45,28 @@ std::optional<Timestamp> parse_unix_time(std::string_view text) {
   return Timestamp(Duration(std::llround(milliseconds)));
 }
 
+// The spelling of nearly every file, 2004-05-01T00:05:00Z, read without the cost of a stream.
+std::optional<Timestamp> parse_usual_time(std::string_view text) {
+  constexpr std::string_view shape = "0000-00-00T00:00:00.000";
+  constexpr std::size_t whole_seconds_length = shape.find('.');
+  if (text.ends_with('Z')) text.remove_suffix(1);
+  if (text.size() != shape.size() && text.size() != whole_seconds_length) return std::nullopt;
+  std::array<int, 7> parts{};
+  for (std::size_t at = 0, part = 0; at < text.size(); ++at) {
+    if (shape[at] == '0' && text[at] >= '0' && text[at] <= '9') {
+      parts[part] = parts[part] * 10 + (text[at] - '0');
+    } else if (text[at] == shape[at] || (shape[at] == 'T' && text[at] == ' ')) {
+      ++part;
+    } else {
+      return std::nullopt;
+    }
+  }
+  const auto [year, month, day, hours, minutes, seconds, milliseconds] = parts;
+  const auto date = std::chrono::year(year) / month / day;
+  if (year < 1970 || !date.ok() || hours > 23 || minutes > 59 || seconds > 59) return std::nullopt;
+  return std::chrono::sys_days(date) + hours * 1h + minutes * 1min + seconds * 1s + milliseconds * 1ms;
+}
+
 // Rewrites each accepted spelling as date, T, time with seconds, numeric offset.
 std::string canonical_date_time(std::string_view text) {
   constexpr std::size_t date_length = std::string_view("2004-05-01").size();
@@ -77,6 +99,7 @@ std::string format_time(Timestamp time) {
 
 std::optional<Timestamp> parse_time(std::string_view text) {
   if (text.size() < 10 || text[4] != '-') return parse_unix_time(text);
+  if (const auto time = parse_usual_time(text)) return time;
   std::istringstream stream(canonical_date_time(text));
   Timestamp time;
   date::from_stream(stream, "%FT%T%Ez", time);

@@ -9,6 +9,7 @@
 
 #include "core/bin.hpp"
 #include "core/time.hpp"
+#include "ingest/traces/options.hpp"
 
 namespace lacuna::ingest {
 
@@ -29,6 +30,9 @@ struct SourceOptions {
   std::optional<Duration> bin;  // empty: a trace's own step
   // Told now and then how much of the input has been read, from 0 to 1, while open_source runs.
   std::function<void(double)> on_reading;
+  // Told of whatever is left out of the input without being an error.
+  std::function<void(const std::string&)> on_warning;
+  TraceOptions trace;
 };
 
 // Each input is a file, a folder, or "-" for standard input; together they are one stream. The format is

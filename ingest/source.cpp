@@ -1,0 +1,17 @@
+#include "ingest/source.hpp"
+
+#include "core/error.hpp"
+#include "ingest/text/input.hpp"
+#include "ingest/traces/trace_source.hpp"
+
+namespace lacuna::ingest {
+
+// The first input decides the kind of source. A kind peeks at it to see whether it is its own, binary kinds
+// before any that decode text. Traces take what is left, and explain what they cannot read.
+std::unique_ptr<BinSource> open_source(std::span<const std::string> inputs, const SourceOptions& options) {
+  text::InputList list(inputs);
+  if (list.current() == nullptr) throw Error("no input was given");
+  return open_trace(list, options);
+}
+
+}  // namespace lacuna::ingest

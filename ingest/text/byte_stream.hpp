@@ -1,0 +1,32 @@
+// The layers below an Input: where bytes come from, and what unpacks and transcodes them.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace lacuna::text {
+
+class Input;
+
+class ByteStream {
+ public:
+  virtual ~ByteStream() = default;
+
+  // Fills the front of `into`, which has room for a character at least. Returns 0 only at the end.
+  virtual std::size_t read(std::span<char> into) = 0;
+};
+
+bool is_compressed(std::string_view head);
+
+// Unpacks gzip or zstd, of any number of members.
+std::unique_ptr<ByteStream> decompress(Input packed);
+
+// From an encoding that iconv knows to UTF-8.
+std::unique_ptr<ByteStream> transcode(Input encoded, const std::string& encoding);
+
+bool is_utf8(std::string_view text);
+
+}  // namespace lacuna::text

@@ -1,0 +1,54 @@
+// Delimited text as RFC 4180 has it, and as spreadsheets bend it: any line ends, padding, empty rows.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ingest/text/input.hpp"
+
+namespace lacuna::text {
+
+inline constexpr std::size_t most_fields = std::size_t{1} << 21U;
+
+class CsvReader {
+ public:
+  // With no delimiter, each record takes the first that it holds of tab, semicolon, comma, bar and space,
+  // until keep_delimiter is called: titles above a header need not agree with it.
+  explicit CsvReader(Input& input, std::optional<char> delimiter = std::nullopt);
+
+  // Moves to the next record in which some field is not empty. Throws InputError.
+  bool next();
+  // Makes next() give the current record again.
+  void unread();
+
+  // Without quotes and padding. Good until the input is next peeked.
+  std::span<const std::string_view> fields() const { return fields_; }
+  // On which the record begins.
+  std::size_t line() const { return line_; }
+
+  char delimiter() const { return delimiter_; }
+  void keep_delimiter() { guessing_ = false; }
+
+  [[noreturn]] void fail(std::string_view cause) const;
+
+ private:
+  bool read_record();
+  bool split(std::string_view ahead, bool is_all);
+  bool take_quoted(std::string_view ahead, std::size_t& at);
+
+  Input& input_;
+  char delimiter_;
+  bool guessing_;
+  std::vector<std::string_view> fields_;
+  std::deque<std::string> unescaped_;  // behind the fields that had doubled quotes
+  std::size_t line_ = 1;
+  std::size_t record_bytes_ = 0;
+  std::size_t record_lines_ = 0;
+};
+
+}  // namespace lacuna::text

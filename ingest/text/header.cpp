@@ -1,0 +1,75 @@
+#include "ingest/text/header.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "ingest/text/input.hpp"
+
+namespace lacuna::text {
+namespace {
+
+std::string_view take_word(std::string_view& words) {
+  const std::string_view word = words.substr(0, words.find(' '));
+  words.remove_prefix(std::min(word.size() + 1, words.size()));
+  return word;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view spaces = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
+  return text.substr(0, text.find_last_not_of(spaces) + 1);
+}
+
+std::string plain_name(std::string_view name) {
+  std::string plain;
+  for (const char letter : name.substr(0, std::min(name.find_first_of("([", 1), name.find("\uFF08", 1)))) {
+    if (letter >= 'A' && letter <= 'Z') {
+      plain += static_cast<char>(letter - 'A' + 'a');
+    } else if ((letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') ||
+               static_cast<unsigned char>(letter) >= 0x80) {
+      plain += letter;
+    }
+  }
+  return plain;
+}
+
+Header::Header(std::span<const std::string_view> names) : names_(names) {
+  plain_names_.reserve(names.size());
+  // The column of a pair such as t->s must not pass for "ts".
+  for (const std::string_view name : names) {
+    plain_names_.push_back(name.find_first_of(">|") == std::string_view::npos ? plain_name(name) : "");
+  }
+}
+
+std::optional<std::size_t> Header::find(std::string_view name) const {
+  if (std::ranges::count(names_, name) == 1) return std::ranges::find(names_, name) - names_.begin();
+  return find_usual(plain_name(name));
+}
+
+std::optional<std::size_t> Header::find_usual(std::string_view plain_names) const {
+  while (!plain_names.empty()) {
+    const std::string_view name = take_word(plain_names);
+    const auto first = std::ranges::find(plain_names_, name);
+    if (first == plain_names_.end()) continue;
+    const std::size_t column = first - plain_names_.begin();
+    if (const auto second = std::find(first + 1, plain_names_.end(), name); second != plain_names_.end()) {
+      throw Error(fmt::format("the columns {} and {} have the same name; rename or remove one",
+                              quote(names_[column]), quote(names_[second - plain_names_.begin()])));
+    }
+    return column;
+  }
+  return std::nullopt;
+}
+
+bool Header::ends_with_any(std::size_t column, std::string_view plain_names) const {
+  while (!plain_names.empty()) {
+    if (plain_names_[column].ends_with(take_word(plain_names))) return true;
+  }
+  return false;
+}
+
+}  // namespace lacuna::text

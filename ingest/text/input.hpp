@@ -1,0 +1,99 @@
+// A file, standard input or a block of memory, as a window of decompressed bytes that readers look through.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ingest/text/byte_stream.hpp"
+
+namespace lacuna::text {
+
+// Of a line, a CSV record or a JSON object.
+inline constexpr std::size_t most_record_bytes = std::size_t{32} << 20U;
+// Of JSON and XML.
+inline constexpr std::size_t most_nesting = 32;
+// Compressed input may grow to this size whatever its own, and beyond it to this many times its own.
+inline constexpr std::uint64_t free_expansion_bytes = std::uint64_t{64} << 20U;
+inline constexpr std::uint64_t most_expansion = 250;
+
+// Every failure is an InputError that names the input.
+class Input {
+ public:
+  // A path, or "-" for standard input. gzip and zstd are told from the content, and unpacked.
+  static Input open(const std::string& path);
+  // The same for bytes in memory, which must outlive the Input.
+  static Input from_memory(std::string name, std::string_view bytes);
+
+  const std::string& name() const { return name_; }
+
+  // From here on the bytes are UTF-8 with no byte-order mark. A mark outranks `encoding`; with neither, the
+  // bytes pass unchanged and unchecked. Returns whether there was either. Only the first call has an effect.
+  bool decode_text(const std::string& encoding = {});
+
+  // The bytes ahead: at least `least` of them, unless the input ends sooner. Good until the next peek.
+  std::string_view peek(std::size_t least = 1) {
+    if (end_ - begin_ < least && !ended_) fill(least);
+    return {buffer_.data() + begin_, end_ - begin_};
+  }
+  // Passes over bytes that peek has shown.
+  void consume(std::size_t bytes) { begin_ += bytes; }
+
+  // Copies and consumes. Returns 0 only at the end.
+  std::size_t read(std::span<char> into);
+
+  // Of the bytes as stored, before decompression.
+  std::uint64_t stored_bytes_read() const { return *stored_bytes_read_; }
+
+ private:
+  using Counter = std::shared_ptr<const std::uint64_t>;
+
+  Input(std::string name, std::unique_ptr<ByteStream> stream, Counter stored_bytes_read);
+  static Input unpacked(Input stored);
+  void fill(std::size_t least);
+
+  std::string name_;
+  std::unique_ptr<ByteStream> stream_;
+  Counter stored_bytes_read_;
+  std::vector<char> buffer_;
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+  bool ended_ = false;
+  std::optional<bool> encoding_known_;
+};
+
+// Files, folders and "-", opened one at a time. A folder stands for the files below it, in the order of their
+// paths, less hidden ones and READMEs.
+class InputList {
+ public:
+  explicit InputList(std::span<const std::string> paths);
+
+  // Null after the last.
+  Input* current();
+  void advance();
+
+  // From 0 to 1, by stored size. Pipes count for nothing.
+  double progress() const;
+
+ private:
+  struct Entry {
+    std::string path;
+    std::uint64_t bytes = 0;
+  };
+
+  std::vector<Entry> entries_;
+  std::size_t position_ = 0;
+  std::optional<Input> current_;
+  std::uint64_t finished_bytes_ = 0;
+  std::uint64_t total_bytes_ = 0;
+};
+
+// A piece of input for a message: in quotes, cut short, and with nothing that a terminal would act on.
+std::string quote(std::string_view text);
+
+}  // namespace lacuna::text

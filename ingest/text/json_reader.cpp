@@ -1,0 +1,186 @@
+#include "ingest/text/json_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/json/basic_parser_impl.hpp>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/error.hpp"
+#include "ingest/text/csv_reader.hpp"
+
+namespace lacuna::text {
+namespace {
+
+namespace json = boost::json;
+
+constexpr std::string_view white_space = " \t\r\n";
+
+// Lays the keys and values of the outermost object end to end.
+struct Flattener {
+  static constexpr std::size_t max_object_size = most_fields;
+  static constexpr std::size_t max_array_size = most_record_bytes;
+  static constexpr std::size_t max_key_size = most_record_bytes;
+  static constexpr std::size_t max_string_size = most_record_bytes;
+  using Text = json::string_view;
+  using Code = json::error_code;
+
+  std::string text;
+  std::vector<std::size_t> ends;  // of key, value, key, value
+  std::size_t depth = 0;
+
+  bool append(Text part) {
+    if (depth == 1) text.append(part.data(), part.size());
+    return true;
+  }
+  bool finish(Text part) {
+    append(part);
+    if (depth == 1) ends.push_back(text.size());
+    return true;
+  }
+  bool enter(Text stand_in) {
+    finish(stand_in);
+    ++depth;
+    return true;
+  }
+  bool leave() {
+    --depth;
+    return true;
+  }
+
+  bool on_document_begin(Code&) {
+    text.clear();
+    ends.clear();
+    return true;
+  }
+  static bool on_document_end(Code&) { return true; }
+  bool on_object_begin(Code&) { return enter("{...}"); }
+  bool on_object_end(std::size_t, Code&) { return leave(); }
+  bool on_array_begin(Code&) { return enter("[...]"); }
+  bool on_array_end(std::size_t, Code&) { return leave(); }
+  bool on_key_part(Text part, std::size_t, Code&) { return append(part); }
+  bool on_key(Text part, std::size_t, Code&) { return finish(part); }
+  bool on_string_part(Text part, std::size_t, Code&) { return append(part); }
+  bool on_string(Text part, std::size_t, Code&) { return finish(part); }
+  bool on_number_part(Text part, Code&) { return append(part); }
+  bool on_int64(std::int64_t, Text part, Code&) { return finish(part); }
+  bool on_uint64(std::uint64_t, Text part, Code&) { return finish(part); }
+  bool on_double(double, Text part, Code&) { return finish(part); }
+  bool on_bool(bool value, Code&) { return finish(value ? "true" : "false"); }
+  bool on_null(Code&) { return finish(""); }
+  static bool on_comment_part(Text, Code&) { return true; }
+  static bool on_comment(Text, Code&) { return true; }
+};
+
+json::parse_options parse_options() {
+  json::parse_options options;
+  options.max_depth = most_nesting;
+  options.allow_trailing_commas = true;
+  return options;
+}
+
+}  // namespace
+
+bool looks_like_json(std::string_view head) {
+  std::size_t first = head.find_first_not_of(white_space);
+  if (first != std::string_view::npos && head[first] == '[') {
+    first = head.find_first_not_of(white_space, first + 1);
+    if (first != std::string_view::npos && (head[first] == '[' || head[first] == ']')) return true;
+  }
+  return first != std::string_view::npos && head[first] == '{';
+}
+
+struct JsonReader::State {
+  explicit State(Input& source) : input(source), parser(parse_options()) {}
+
+  [[noreturn]] void fail(std::string_view cause) const { throw InputError(input.name(), line, cause); }
+
+  void pass(std::string_view bytes) {
+    next_line += std::ranges::count(bytes, '\n');
+    input.consume(bytes.size());
+  }
+
+  // The punctuation around the objects is ours to read, so that an array of any length can stream.
+  bool find_object() {
+    for (std::string_view ahead; !(ahead = input.peek()).empty(); pass(ahead.substr(0, 1))) {
+      line = next_line;
+      const char letter = ahead.front();
+      if (letter == '{') return true;
+      if (letter == (in_array ? ']' : '[')) {
+        in_array = !in_array;
+      } else if (letter != ',' && white_space.find(letter) == std::string_view::npos) {
+        fail("expected a JSON object, found " + quote(ahead.substr(0, ahead.find('\n'))));
+      }
+    }
+    if (in_array) fail("the JSON array never closes");
+    return false;
+  }
+
+  void parse_object() {
+    parser.reset();
+    for (std::size_t bytes = 0; !parser.done();) {
+      const std::string_view ahead = input.peek();
+      if (ahead.empty()) fail("the JSON object never closes");
+      json::error_code error;
+      const std::size_t used = parser.write_some(true, ahead.data(), ahead.size(), error);
+      if (error == json::error::too_deep) {
+        fail(fmt::format("the JSON is nested deeper than the limit of {} levels", most_nesting));
+      }
+      if (error) fail("the object is not valid JSON in UTF-8: " + error.message());
+      pass(ahead.substr(0, used));
+      if (bytes += used; bytes > most_record_bytes) {
+        fail(fmt::format("the object is longer than the limit of {} MiB", most_record_bytes >> 20U));
+      }
+    }
+  }
+
+  Input& input;
+  json::basic_parser<Flattener> parser;
+  std::vector<std::string_view> keys;
+  std::vector<std::string_view> fields;
+  std::size_t line = 1;
+  std::size_t next_line = 1;
+  bool in_array = false;
+};
+
+JsonReader::JsonReader(Input& input) : state_(std::make_unique<State>(input)) {
+  input.decode_text();
+}
+
+JsonReader::~JsonReader() = default;
+
+bool JsonReader::next() {
+  State& state = *state_;
+  if (!state.find_object()) return false;
+  state.parse_object();
+  state.keys.clear();
+  state.fields.clear();
+  const Flattener& flat = state.parser.handler();
+  std::size_t begin = 0;
+  for (const std::size_t end : flat.ends) {
+    auto& row = state.keys.size() == state.fields.size() ? state.keys : state.fields;
+    row.emplace_back(flat.text.data() + begin, end - begin);
+    begin = end;
+  }
+  return true;
+}
+
+std::span<const std::string_view> JsonReader::keys() const {
+  return state_->keys;
+}
+
+std::span<const std::string_view> JsonReader::fields() const {
+  return state_->fields;
+}
+
+std::size_t JsonReader::line() const {
+  return state_->line;
+}
+
+void JsonReader::fail(std::string_view cause) const {
+  state_->fail(cause);
+}
+
+}  // namespace lacuna::text

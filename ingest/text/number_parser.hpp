@@ -1,0 +1,29 @@
+// Numbers as people write them: 1234.5, 1234,5, 1,234.5, 1.234,5, 1 234,5 and 1.2345e3.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace lacuna::text {
+
+enum class DecimalMark : char { point = '.', comma = ',' };
+
+// One parser reads one file, and holds it to one decimal mark.
+class NumberParser {
+ public:
+  // `mark` is the file's decimal mark, if that is known. Until it is, 1.234 or 1,234 is read only if its
+  // mark is `usual`, the decimal mark of files of this kind.
+  NumberParser(std::optional<DecimalMark> mark, DecimalMark usual) : mark_(mark), usual_(usual) {}
+
+  // Notes the mark if this text, which may be anything, leaves no doubt about it.
+  void learn(std::string_view text);
+
+  // Empty for what is no finite number. Throws Error, with the cause, where the mark is in doubt.
+  std::optional<double> parse(std::string_view text);
+
+ private:
+  std::optional<DecimalMark> mark_;
+  DecimalMark usual_;
+};
+
+}  // namespace lacuna::text

@@ -1,0 +1,39 @@
+// Times as people write them: all that parse_time reads, and 2004/05/01 00:05, 2004-05-01-00-05,
+// 200405010005, 1.5.2004 0:05, 1 May 2004 00:05 and 5/1/2004 12:05 AM.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/time.hpp"
+
+namespace lacuna::text {
+
+enum class DateOrder { day_first, month_first };
+
+// One parser reads one file, and holds it to one order of day and month.
+class TimeParser {
+ public:
+  explicit TimeParser(std::optional<DateOrder> order = std::nullopt) : order_(order) {}
+
+  // Notes the order if this text, which may be anything, leaves no doubt about it.
+  void learn(std::string_view text);
+
+  // Throws Error, with the cause, for what is no time and for what is ambiguous.
+  Timestamp parse(std::string_view text);
+
+ private:
+  std::optional<DateOrder> order_;
+  // Neighbouring rows mostly share their time.
+  std::string last_text_;
+  Timestamp last_time_;
+};
+
+// In either order of day and month.
+bool looks_like_time(std::string_view text);
+
+// The time in a name such as TM-2004-03-01-0005.xml.
+std::optional<Timestamp> time_in_file_name(std::string_view path);
+
+}  // namespace lacuna::text

@@ -1,0 +1,47 @@
+// Which column of a table holds what, told from its header or its first row.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ingest/traces/options.hpp"
+
+namespace lacuna::ingest {
+
+using Fields = std::span<const std::string_view>;
+
+// A column of values. In a wide table it belongs to one pair; in a long one the names are empty.
+struct ValueColumn {
+  std::size_t index = 0;
+  std::string origin;
+  std::string destination;
+};
+
+struct Layout {
+  struct Ends {
+    std::size_t origin = 0;
+    std::size_t destination = 0;
+  };
+
+  std::size_t width = 0;            // a row has nothing beyond this many fields
+  std::optional<std::size_t> time;  // empty: the rows follow each other from TraceOptions::start
+  std::optional<std::size_t> date;  // where the time column has only the time of day
+  std::optional<Ends> ends;         // only in a long table
+  std::optional<std::size_t> measure;
+  std::optional<std::size_t> estimated;
+  std::vector<ValueColumn> values;
+  std::vector<std::string> ignored;  // the columns of a wide table that name no pair
+};
+
+// Each is empty if the row is no such thing, and throws Error, with the cause, if it is an ambiguous one.
+std::optional<Layout> layout_of_header(Fields names, const TraceOptions& options);
+std::optional<Layout> layout_of_data(Fields row, const TraceOptions& options);
+
+// Why layout_of_header makes nothing of these names, and what would help.
+std::string header_complaint(Fields names, const TraceOptions& options);
+
+}  // namespace lacuna::ingest

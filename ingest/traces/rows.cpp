@@ -1,0 +1,65 @@
+#include "ingest/traces/rows.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/error.hpp"
+#include "ingest/text/input.hpp"
+
+namespace lacuna::ingest {
+
+void Rows::begin_input(std::string name) {
+  sources_.push_back({std::move(name), rows.empty() ? 0 : rows.back().position});
+}
+
+void Rows::add(Timestamp time, std::string_view origin, std::string_view destination, Measure measure,
+               double value, std::size_t line) {
+  const Series key{measure, {node_named(origin), node_named(destination)}};
+  const auto [entry, is_new] = series_indices_.try_emplace(key, series.size());
+  if (is_new) {
+    if (series.size() == limits_.pairs)
+      throw Error(fmt::format("more than the limit of {} pairs", limits_.pairs));
+    series.push_back(key);
+  }
+  push(time, value, entry->second, line);
+}
+
+void Rows::add_missing(Timestamp time, std::size_t line) {
+  if (rows.empty() || rows.back().time != time) push(time, 0, Row::no_series, line);
+}
+
+std::string Rows::place_of(const Row& row) const {
+  const Source& source =
+      *std::prev(std::ranges::lower_bound(sources_, row.position, {}, &Source::lines_before));
+  return fmt::format("{}:{}", source.name, row.position - source.lines_before);
+}
+
+NodeId Rows::node_named(std::string_view name) {
+  if (const auto known = nodes.find(name)) return *known;
+  if (name.empty()) throw Error("an origin or destination is empty");
+  if (name == any_node_name) throw Error("\"*\" stands for all nodes, and cannot be the name of one");
+  if (name.size() > limits_.name_bytes) {
+    throw Error(fmt::format("the name {} is longer than the limit of {} bytes", text::quote(name),
+                            limits_.name_bytes));
+  }
+  if (!text::is_utf8(name) || name.find('\0') != std::string_view::npos) {
+    throw Error(fmt::format("the name {} is not UTF-8 text; name the encoding, as in --encoding windows-1252",
+                            text::quote(name)));
+  }
+  if (nodes.size() == limits_.nodes)
+    throw Error(fmt::format("more than the limit of {} nodes", limits_.nodes));
+  return nodes.intern(name);
+}
+
+void Rows::push(Timestamp time, double value, std::uint32_t index, std::size_t line) {
+  constexpr std::size_t most_lines = std::numeric_limits<std::uint32_t>::max();
+  const std::size_t position = sources_.back().lines_before + line;
+  if (position > most_lines) throw Error(fmt::format("more than the limit of {} lines", most_lines));
+  if (rows.size() == limits_.values)
+    throw Error(fmt::format("more than the limit of {} values", limits_.values));
+  rows.push_back({time, value, index, static_cast<std::uint32_t>(position)});
+}
+
+}  // namespace lacuna::ingest

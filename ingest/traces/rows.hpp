@@ -1,0 +1,79 @@
+// The values of a trace as they were read, in 24 bytes each, before they are put into bins.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "core/bin.hpp"
+#include "ingest/traces/options.hpp"
+
+namespace lacuna::ingest {
+
+struct Series {
+  Measure measure = Measure::value;
+  Pair pair;
+
+  auto operator<=>(const Series&) const = default;
+};
+
+struct Row {
+  // Marks a time that the trace names without a value.
+  static constexpr std::uint32_t no_series = std::numeric_limits<std::uint32_t>::max();
+
+  Timestamp time;
+  double value = 0;
+  std::uint32_t series = no_series;
+  std::uint32_t position = 0;  // its line, counted through all inputs
+
+  bool is_measured() const { return series != no_series; }
+};
+
+class Rows {
+ public:
+  explicit Rows(const TraceLimits& limits) : limits_(limits) {}
+
+  // Lines count from here on in this input.
+  void begin_input(std::string name);
+
+  // Both throw Error, with the cause, for a bad name and past a limit.
+  void add(Timestamp time, std::string_view origin, std::string_view destination, Measure measure,
+           double value, std::size_t line);
+  void add_missing(Timestamp time, std::size_t line);
+
+  // As "input:line".
+  std::string place_of(const Row& row) const;
+
+  std::deque<Row> rows;
+  std::vector<Series> series;
+  NodeTable nodes;
+  // Where the files state them.
+  std::optional<Duration> stated_step;
+  std::string stated_unit;
+
+ private:
+  struct Source {
+    std::string name;
+    std::uint32_t lines_before = 0;
+  };
+  struct SeriesHash {
+    std::size_t operator()(const Series& key) const noexcept {
+      return PairHash{}(key.pair) + static_cast<std::size_t>(key.measure);
+    }
+  };
+
+  NodeId node_named(std::string_view name);
+  void push(Timestamp time, double value, std::uint32_t index, std::size_t line);
+
+  TraceLimits limits_;
+  std::vector<Source> sources_;
+  std::unordered_map<Series, std::uint32_t, SeriesHash> series_indices_;
+};
+
+}  // namespace lacuna::ingest

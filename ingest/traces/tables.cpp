@@ -1,0 +1,223 @@
+// CSV and JSON traces. Both are tables: a JSON object is a row that carries its own header.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/csv.hpp"
+#include "core/error.hpp"
+#include "ingest/text/csv_reader.hpp"
+#include "ingest/text/header.hpp"
+#include "ingest/text/json_reader.hpp"
+#include "ingest/traces/layout.hpp"
+#include "ingest/traces/readers.hpp"
+
+namespace lacuna::ingest {
+namespace {
+
+using text::DecimalMark;
+
+constexpr std::size_t most_title_rows = 100;
+constexpr std::size_t look_ahead_bytes = std::size_t{256} << 10U;
+constexpr std::size_t values_between_reports = std::size_t{1} << 16U;
+
+// Gives the line to errors that know only their cause.
+template <typename Reader, typename Work>
+void with_place(const Reader& reader, const Work& work) {
+  try {
+    work();
+  } catch (const InputError&) {
+    throw;
+  } catch (const Error& error) {
+    reader.fail(error.what());
+  }
+}
+
+bool is_estimated(std::string_view field) {
+  const std::string word = text::plain_name(field);
+  if (word.empty() || word == "0" || word == "false" || word == "no") return false;
+  if (word == "1" || word == "true" || word == "yes") return true;
+  throw Error(fmt::format("estimated is {}, not true, false, 1 or 0", text::quote(field)));
+}
+
+Measure measure_named(std::string_view field) {
+  if (field.empty()) return Measure::value;
+  if (const auto measure = parse_measure(text::plain_name(field))) return *measure;
+  throw Error(fmt::format("the measure is {}, not value, bytes or packets", text::quote(field)));
+}
+
+// Turns the rows of one table into values.
+class RowReader {
+ public:
+  // `guarded`: a name may have the apostrophe that csv_field puts before a formula.
+  RowReader(const TraceContext& context, text::NumberParser numbers, bool guarded, Rows& rows)
+      : context_(context),
+        numbers_(numbers),
+        times_(context.options.date_order),
+        guarded_(guarded),
+        rows_(rows) {}
+
+  void set_layout(Layout layout, const std::string& input_name) {
+    layout_ = std::move(layout);
+    if (!layout_.time && !(context_.options.start && context_.bin)) {
+      throw Error("the matrices carry no times; give the first with --start and their step with --bin");
+    }
+    if (!layout_.ignored.empty() && context_.on_warning && !std::exchange(warned_, true)) {
+      context_.on_warning(fmt::format("{}: left out {} column(s) that name no pair, such as {}", input_name,
+                                      layout_.ignored.size(), text::quote(layout_.ignored.front())));
+    }
+    const Layout::Ends ends = layout_.ends.value_or(Layout::Ends{});
+    least_width_ = 1 + std::max({layout_.values.back().index, layout_.time.value_or(0),
+                                 layout_.date.value_or(0), ends.origin, ends.destination,
+                                 layout_.measure.value_or(0), layout_.estimated.value_or(0)});
+  }
+
+  bool fits(Fields row) const {
+    return row.size() >= least_width_ &&
+           std::ranges::all_of(row.subspan(std::min(layout_.width, row.size())), &std::string_view::empty);
+  }
+
+  void learn(Fields row) {
+    if (!fits(row)) return;
+    if (layout_.time) times_.learn(row[layout_.date.value_or(*layout_.time)]);
+    for (const ValueColumn& column : layout_.values) numbers_.learn(row[column.index]);
+  }
+
+  void read(Fields row, std::size_t line) {
+    if (!fits(row)) {
+      throw Error(
+          fmt::format("the row has {} fields where the table has {}{}", row.size(), layout_.width,
+                      row.size() > layout_.width ? "; a field that holds the delimiter needs quotes" : ""));
+    }
+    const Timestamp time = time_of(row);
+    rows_read_ += 1;
+    const Measure measure = layout_.measure ? measure_named(row[*layout_.measure]) : Measure::value;
+    bool any_measured = false;
+    if (!layout_.estimated || !is_estimated(row[*layout_.estimated])) {
+      for (const ValueColumn& column : layout_.values) {
+        const auto value = read_value(row[column.index], numbers_, context_.options);
+        if (!value) continue;
+        any_measured = true;
+        rows_.add(time, layout_.ends ? name_in(row[layout_.ends->origin]) : column.origin,
+                  layout_.ends ? name_in(row[layout_.ends->destination]) : column.destination, measure,
+                  *value, line);
+        if (rows_.rows.size() % values_between_reports == 0 && context_.on_reading) context_.on_reading();
+      }
+    }
+    if (!any_measured) rows_.add_missing(time, line);
+  }
+
+ private:
+  std::string_view name_in(std::string_view field) const {
+    return guarded_ ? without_formula_guard(field) : field;
+  }
+
+  Timestamp time_of(Fields row) {
+    if (!layout_.time) {
+      return context_.options.start.value_or(Timestamp()) + context_.bin.value_or(Duration()) * rows_read_;
+    }
+    const std::string_view time = text::trim(row[*layout_.time]);
+    const bool only_time_of_day = layout_.date && time.substr(0, 3).find(':') != std::string_view::npos;
+    return only_time_of_day ? times_.parse(fmt::format("{} {}", row[*layout_.date], time))
+                            : times_.parse(time);
+  }
+
+  const TraceContext& context_;
+  text::NumberParser numbers_;
+  text::TimeParser times_;
+  bool guarded_;
+  Rows& rows_;
+  Layout layout_;
+  std::size_t least_width_ = 0;
+  std::int64_t rows_read_ = 0;
+  bool warned_ = false;
+};
+
+std::size_t filled_count(Fields row) {
+  return row.size() - std::ranges::count_if(row, &std::string_view::empty);
+}
+
+// Passes over titles, and leaves the reader before the first row of data. Empty for an empty file.
+std::optional<Layout> find_table(text::CsvReader& reader, const std::string& input_name,
+                                 const TraceOptions& options) {
+  // The likeliest header among the rows passed over is the first of the fullest, with words for fields.
+  std::size_t header_line = 0;
+  std::size_t header_fields = 0;
+  std::string complaint;
+  for (std::size_t row = 0; row <= most_title_rows && reader.next(); ++row) {
+    const Fields fields = reader.fields();
+    if (auto layout = layout_of_header(fields, options)) return layout;
+    if (auto layout = layout_of_data(fields, options)) {
+      // Below a header that we could not read, the order of the columns is anyone's guess.
+      if (header_fields + 1 >= layout->width) break;
+      reader.unread();
+      return layout;
+    }
+    const bool is_prose = reader.delimiter() == ' ' || fields.front().starts_with('#');
+    if (const std::size_t count = is_prose ? 1 : filled_count(fields); count > header_fields) {
+      header_line = reader.line();
+      header_fields = count;
+      complaint = header_complaint(fields, options);
+    }
+    if (filled_count(fields) > 2 && !is_prose && text::looks_like_time(fields.front())) break;
+  }
+  if (complaint.empty()) return std::nullopt;
+  throw InputError(input_name, header_line, complaint);
+}
+
+// Lets later rows settle what the first leave in doubt: the decimal mark, and the order of day and month.
+void look_ahead(text::Input& input, char delimiter, RowReader& table) {
+  const std::string_view ahead = input.peek(look_ahead_bytes);
+  const std::string_view whole_lines =
+      ahead.size() < look_ahead_bytes ? ahead : ahead.substr(0, ahead.find_last_of("\r\n") + 1);
+  try {
+    text::Input sample = text::Input::from_memory(input.name(), whole_lines);
+    for (text::CsvReader reader(sample, delimiter); reader.next();) table.learn(reader.fields());
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a real fault is met again, at its true line
+  }
+}
+
+}  // namespace
+
+void read_csv_trace(text::Input& input, const TraceContext& context, Rows& rows) {
+  text::CsvReader reader(input, context.options.delimiter);
+  with_place(reader, [&] {
+    std::optional<Layout> layout = find_table(reader, input.name(), context.options);
+    if (!layout) return;
+    reader.keep_delimiter();
+    const bool has_header = layout_of_header(reader.fields(), context.options).has_value();
+    const std::vector<std::string> header(reader.fields().begin(), reader.fields().end());
+    const DecimalMark usual = reader.delimiter() == ';' ? DecimalMark::comma : DecimalMark::point;
+    RowReader table(context, text::NumberParser(context.options.decimal, usual), true, rows);
+    table.set_layout(std::move(*layout), input.name());
+    if (!reader.next()) return;
+    reader.unread();
+    look_ahead(input, reader.delimiter(), table);
+    while (reader.next()) {
+      const Fields fields = reader.fields();
+      // Files that were joined end to end repeat their header.
+      if (has_header && std::ranges::equal(fields, header)) continue;
+      if (fields.front().starts_with('#') && !table.fits(fields)) continue;
+      table.read(fields, reader.line());
+    }
+  });
+}
+
+void read_json_trace(text::Input& input, const TraceContext& context, Rows& rows) {
+  text::JsonReader reader(input);
+  RowReader table(context, text::NumberParser(DecimalMark::point, DecimalMark::point), false, rows);
+  std::vector<std::string> keys;
+  with_place(reader, [&] {
+    while (reader.next()) {
+      if (keys.empty() || !std::ranges::equal(reader.keys(), keys)) {
+        std::optional<Layout> layout = layout_of_header(reader.keys(), context.options);
+        if (!layout) throw Error(header_complaint(reader.keys(), context.options));
+        table.set_layout(std::move(*layout), input.name());
+        keys.assign(reader.keys().begin(), reader.keys().end());
+      }
+      table.read(reader.fields(), reader.line());
+    }
+  });
+}
+
+}  // namespace lacuna::ingest

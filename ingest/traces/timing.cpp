@@ -1,0 +1,171 @@
+#include "ingest/traces/timing.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <numeric>
+#include <vector>
+
+namespace lacuna::ingest {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How often each gap occurs.
+using Gaps = std::map<Duration, std::size_t>;
+
+Duration quantile(const Gaps& gaps, double share) {
+  std::size_t total = 0;
+  for (const auto& [gap, count] : gaps) total += count;
+  auto rank = static_cast<std::size_t>(share * static_cast<double>(total - 1));
+  auto entry = gaps.begin();
+  for (; rank >= entry->second; ++entry) rank -= entry->second;
+  return entry->first;
+}
+
+std::vector<Timestamp> distinct_times(const Rows& rows) {
+  std::vector<Timestamp> times;
+  for (const Row& row : rows.rows) {
+    if (times.empty() || times.back() != row.time) times.push_back(row.time);
+  }
+  return times;
+}
+
+Gaps gaps_between(const std::vector<Timestamp>& times) {
+  Gaps gaps;
+  for (std::size_t at = 1; at < times.size(); ++at) ++gaps[times[at] - times[at - 1]];
+  return gaps;
+}
+
+// Jitter puts the times of different pairs seconds apart, but those of one pair stay a step apart.
+Gaps gaps_within_series(const Rows& rows) {
+  Gaps gaps;
+  std::vector<Timestamp> last_times(rows.series.size(), Timestamp::max());
+  for (const Row& row : rows.rows) {
+    if (!row.is_measured()) continue;
+    Timestamp& last = last_times[row.series];
+    if (last < row.time) ++gaps[row.time - last];
+    last = row.time;
+  }
+  return gaps;
+}
+
+// The middle of the lowest cluster of gaps. Those above it span missing values; the very lowest may be
+// retries.
+Duration single_step(const Gaps& gaps) {
+  const Duration low = quantile(gaps, 0.005);
+  return quantile(Gaps(gaps.lower_bound(low), gaps.upper_bound(low * 8 / 5)), 0.5);
+}
+
+Duration round_step(Duration measured) {
+  constexpr std::array<Duration, 21> usual{1s,    2s,    5s,    10s,   15s, 20s, 30s, 1min, 2min, 3min, 5min,
+                                           10min, 15min, 20min, 30min, 1h,  2h,  6h,  12h,  24h,  168h};
+  for (const Duration step : usual) {
+    if (std::chrono::abs(measured - step) * 10 <= step) return step;
+  }
+  return measured < 1s ? measured : std::chrono::round<std::chrono::seconds>(measured);
+}
+
+Duration find_step(const Rows& rows, const std::vector<Timestamp>& times) {
+  const Gaps between = gaps_between(times);
+  const Gaps within = gaps_within_series(rows);
+  const Duration typical = single_step(within.empty() ? between : within);
+  Duration common{0};
+  for (const auto& [gap, count] : between) common = Duration(std::gcd(common.count(), gap.count()));
+
+  // All times lie on the grid of `common`. It is the step unless it is only the resolution of the jitter.
+  const bool well_filled = 2 * common * std::ssize(times) > times.back() - times.front();
+  const bool is_step = 4 * common >= typical || (common >= 1min && well_filled);
+  const bool by_chance = times.size() <= 3 && common % 15s != 0s;
+  return is_step && !by_chance ? common : round_step(typical);
+}
+
+// On a dial that turns once a step, the times cover an arc. Steps are cut opposite it, and named for the
+// roundest instant on it or just beside it.
+Cadence place_grid(const std::vector<Timestamp>& times, Duration step) {
+  std::vector<Duration> offsets;
+  offsets.reserve(times.size());
+  for (const Timestamp time : times) offsets.push_back(time.time_since_epoch() % step);
+  std::ranges::sort(offsets);
+  Duration first = offsets.front();
+  Duration arc = offsets.back() - first;
+  for (std::size_t at = 1; at < offsets.size(); ++at) {
+    if (const Duration other = step - (offsets[at] - offsets[at - 1]); other < arc) {
+      arc = other;
+      first = offsets[at];
+    }
+  }
+  if (arc == 0s && (first % 1s == 0s || step < 1s)) return {{step, first}};
+  // Times all round the dial follow no grid, so each simply falls in its bin.
+  if (arc * 20 > step * 19) return {{step}};
+
+  const Duration middle = first + arc / 2;
+  Duration named = middle;
+  for (const Duration unit : std::array<Duration, 6>{step, 1h, 15min, 1min, 30s, 1s}) {
+    if (unit > step) continue;
+    named = (middle + unit / 2) / unit * unit;
+    if (std::chrono::abs(named - middle) <= arc / 2 + step / 10) break;
+  }
+  return {{step, named % step}, named - (middle - step / 2)};
+}
+
+// Rows with no long gap between them.
+struct Stretch {
+  Timestamp first;
+  Timestamp last;
+  std::size_t rows = 0;
+};
+
+std::vector<Stretch> stretches_of(const Rows& rows, Duration long_gap) {
+  std::vector<Stretch> stretches;
+  for (const Row& row : rows.rows) {
+    if (stretches.empty() || row.time - stretches.back().last > long_gap) stretches.push_back({row.time});
+    stretches.back().last = row.time;
+    ++stretches.back().rows;
+  }
+  return stretches;
+}
+
+}  // namespace
+
+void drop_strays(Rows& rows, const TraceContext& context) {
+  const Gaps gaps = gaps_between(distinct_times(rows));
+  if (gaps.empty()) return;
+  const auto stretches = stretches_of(rows, std::max<Duration>(30 * 24h, 100 * quantile(gaps, 0.25)));
+  const Stretch& main = *std::ranges::max_element(stretches, {}, [](const Stretch& stretch) {
+    return std::pair(stretch.first != stretch.last, stretch.rows);
+  });
+  const auto is_stray = [&](const Stretch& stretch) {
+    const Duration distance = std::max(stretch.first - main.last, main.first - stretch.last);
+    return distance > main.last - main.first &&
+           (stretch.first == stretch.last || stretch.rows * 100 <= main.rows);
+  };
+  std::size_t before = 0;
+  std::size_t after = 0;
+  for (auto stretch = stretches.begin(); is_stray(*stretch); ++stretch) before += stretch->rows;
+  for (auto stretch = stretches.rbegin(); is_stray(*stretch); ++stretch) after += stretch->rows;
+  if (before + after == 0) return;
+  if (context.on_warning) {
+    const Row& example = before > 0 ? rows.rows.front() : rows.rows.back();
+    context.on_warning(
+        fmt::format("{}: {} is far from the rest of the trace, {} to {}; left out {} such value(s)",
+                    rows.place_of(example), format_time(example.time), format_time(main.first),
+                    format_time(main.last), before + after));
+  }
+  rows.rows.erase(rows.rows.begin(), rows.rows.begin() + before);
+  rows.rows.resize(rows.rows.size() - after);
+}
+
+Cadence find_cadence(const Rows& rows, std::optional<Duration> bin) {
+  // A lone matrix shows no step, and this is the most common one.
+  constexpr Duration usual_step = 5min;
+  const std::vector<Timestamp> times = distinct_times(rows);
+  Duration step =
+      times.size() > 1 ? find_step(rows, times) : bin.value_or(rows.stated_step.value_or(usual_step));
+  if (rows.stated_step && step % *rows.stated_step == 0s) step = *rows.stated_step;
+  return place_grid(times, std::min(step, bin.value_or(step)));
+}
+
+}  // namespace lacuna::ingest

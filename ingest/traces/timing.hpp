@@ -1,0 +1,28 @@
+// What a trace's times say about it: its step, its phase, and which of them are stray.
+#pragma once
+
+#include <optional>
+
+#include "core/time.hpp"
+#include "ingest/traces/options.hpp"
+#include "ingest/traces/rows.hpp"
+
+namespace lacuna::ingest {
+
+// The grid on which a trace was measured.
+struct Cadence {
+  BinGrid grid;
+  Duration lead{0};  // how long before its step a jittered time may fall
+
+  Timestamp snap(Timestamp time) const { return grid.start_of(grid.bin_of(time + lead)); }
+};
+
+// Both need rows, in order of time.
+
+// Drops, with a warning, the few rows that lie far before or after all the rest.
+void drop_strays(Rows& rows, const TraceContext& context);
+
+// The step is no wider than `bin`.
+Cadence find_cadence(const Rows& rows, std::optional<Duration> bin);
+
+}  // namespace lacuna::ingest

@@ -1,0 +1,185 @@
+#include "ingest/traces/trace_source.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "core/error.hpp"
+#include "ingest/traces/readers.hpp"
+#include "ingest/traces/timing.hpp"
+
+namespace lacuna::ingest {
+namespace {
+
+using namespace std::chrono_literals;
+
+class TraceSource final : public BinSource {
+ public:
+  TraceSource(Rows trace, const TraceContext& context)
+      : cadence_(find_cadence(trace, context.bin)),
+        duplicates_(context.options.duplicates),
+        averages_(context.bin || cadence_.grid.width < 1s),
+        total_rows_(trace.rows.size()) {
+    grid_.width = context.bin.value_or(std::max<Duration>(cadence_.grid.width, 1s));
+    grid_.phase = std::chrono::floor<std::chrono::seconds>(cadence_.grid.phase);
+    check_span(trace, context.options.limits.bins);
+    if (duplicates_ == Duplicates::refuse) check_duplicates(trace);
+    number_by_name(trace);
+    rows_ = std::move(trace.rows);
+  }
+
+  BinGrid grid() const override { return grid_; }
+
+  double progress() const override {
+    return 1 - static_cast<double>(rows_.size()) / static_cast<double>(total_rows_);
+  }
+
+  std::optional<ClosedBin> next() override {
+    if (rows_.empty()) return std::nullopt;
+    ClosedBin bin{.index = bin_of(rows_.front().time), .nodes = nodes_};
+    batch_.clear();
+    for (Timestamp time = rows_.front().time; !rows_.empty(); rows_.pop_front()) {
+      const Row& row = rows_.front();
+      if (row.time != std::exchange(time, row.time) && bin_of(time) != bin.index) break;
+      if (row.is_measured()) batch_.push_back(row);
+    }
+    if (!std::ranges::is_sorted(batch_, {}, &Row::series)) std::ranges::stable_sort(batch_, {}, &Row::series);
+    for (auto first = batch_.begin(); first != batch_.end();) {
+      const auto last =
+          std::find_if(first, batch_.end(), [&](const Row& row) { return row.series != first->series; });
+      const Series& series = series_[first->series];
+      if (bin.matrices.empty() || bin.matrices.back().measure != series.measure) {
+        bin.matrices.push_back({series.measure});
+      }
+      bin.matrices.back().cells.push_back({series.pair, value_of({first, last})});
+      first = last;
+    }
+    return bin;
+  }
+
+ private:
+  BinIndex bin_of(Timestamp time) const { return grid_.bin_of(cadence_.snap(time)); }
+
+  // Of two rows of one series. Where the bin width was asked for, values at different times are averaged.
+  bool are_duplicates(const Row& earlier, const Row& later) const {
+    return averages_ ? earlier.time == later.time : cadence_.snap(earlier.time) == cadence_.snap(later.time);
+  }
+
+  double settle(std::span<const Row> duplicates) const {
+    if (duplicates_ == Duplicates::first) return duplicates.front().value;
+    if (duplicates_ == Duplicates::last) return duplicates.back().value;
+    double sum = 0;
+    for (const Row& row : duplicates) sum += row.value;
+    return duplicates_ == Duplicates::mean ? sum / static_cast<double>(duplicates.size()) : sum;
+  }
+
+  double value_of(std::span<const Row> rows) const {
+    if (rows.size() == 1) return rows.front().value;
+    double sum = 0;
+    double count = 0;
+    for (auto first = rows.begin(); first != rows.end(); ++count) {
+      const auto last =
+          std::find_if(first, rows.end(), [&](const Row& row) { return !are_duplicates(*first, row); });
+      sum += settle({first, last});
+      first = last;
+    }
+    return sum / count;
+  }
+
+  void check_span(const Rows& trace, std::int64_t most_bins) const {
+    const Row& first = trace.rows.front();
+    const Row& last = trace.rows.back();
+    if (bin_of(last.time) - bin_of(first.time) < most_bins) return;
+    throw InputError(
+        trace.place_of(last),
+        fmt::format("from {} ({}) to {} is more than the limit of {} bins of {}; correct the time, or "
+                    "choose a wider --bin",
+                    format_time(first.time), trace.place_of(first), format_time(last.time), most_bins,
+                    format_duration(grid_.width)));
+  }
+
+  void check_duplicates(Rows& trace) const {
+    std::vector<const Row*> latest(trace.series.size());
+    for (const Row& row : trace.rows) {
+      if (!row.is_measured()) continue;
+      const Row* earlier = std::exchange(latest[row.series], &row);
+      if (earlier == nullptr || row.time - earlier->time >= grid_.width || !are_duplicates(*earlier, row))
+        continue;
+      const NodeNames names = trace.nodes.names();
+      const Pair pair = trace.series[row.series].pair;
+      throw InputError(
+          trace.place_of(row),
+          fmt::format(
+              "a duplicate value for {} to {} in the bin of {}, after the one at {}; say what to keep with "
+              "--duplicates first, last, sum or mean{}",
+              text::quote(name_of(names, pair.origin)), text::quote(name_of(names, pair.destination)),
+              format_time(grid_.start_of(bin_of(row.time))), trace.place_of(*earlier),
+              earlier->time == row.time ? "" : ", or set the width with --bin"));
+    }
+  }
+
+  // Afterwards, series sort by their numbers as cells must.
+  void number_by_name(Rows& trace) {
+    const NodeNames as_read = trace.nodes.names();
+    std::vector<std::string> names = *as_read;
+    std::ranges::sort(names);
+    std::vector<NodeId> renumbered;
+    renumbered.reserve(names.size());
+    for (const std::string& name : *as_read) {
+      renumbered.push_back(static_cast<NodeId>(std::ranges::lower_bound(names, name) - names.begin()));
+    }
+    nodes_ = std::make_shared<const std::vector<std::string>>(std::move(names));
+
+    for (auto& [measure, pair] : trace.series) {
+      pair = {renumbered[index_of(pair.origin)], renumbered[index_of(pair.destination)]};
+    }
+    series_ = trace.series;
+    std::sort(series_.begin(), series_.end());
+    std::vector<std::uint32_t> ranks;
+    ranks.reserve(series_.size());
+    for (const Series& series : trace.series) {
+      ranks.push_back(std::ranges::lower_bound(series_, series) - series_.begin());
+    }
+    for (Row& row : trace.rows) {
+      if (row.is_measured()) row.series = ranks[row.series];
+    }
+  }
+
+  Cadence cadence_;
+  BinGrid grid_;
+  Duplicates duplicates_;
+  bool averages_;
+  std::size_t total_rows_;
+  NodeNames nodes_;
+  std::vector<Series> series_;
+  std::deque<Row> rows_;  // shrinks as bins are handed out
+  std::vector<Row> batch_;
+};
+
+}  // namespace
+
+std::unique_ptr<BinSource> open_trace(text::InputList& inputs, const SourceOptions& options) {
+  if (options.bin && *options.bin < 1s) throw Error("a bin is at least 1s wide");
+  const auto report = [&] {
+    if (options.on_reading) options.on_reading(inputs.progress());
+  };
+  const TraceContext context{options.trace, options.bin, report, options.on_warning};
+  Rows trace(options.trace.limits);
+  std::string name;
+  while (text::Input* input = inputs.current()) {
+    name = name.empty() ? input->name() : "the inputs";
+    read_trace(*input, context, trace);
+    inputs.advance();
+    report();
+  }
+  if (trace.series.empty()) throw InputError(name, "no measurements were found");
+  if (!std::ranges::is_sorted(trace.rows, {}, &Row::time)) {
+    std::ranges::sort(trace.rows, {}, [](const Row& row) { return std::pair(row.time, row.position); });
+  }
+  drop_strays(trace, context);
+  return std::make_unique<TraceSource>(std::move(trace), context);
+}
+
+}  // namespace lacuna::ingest
