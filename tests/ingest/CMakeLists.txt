@@ -1,0 +1,1 @@
+lacuna_test(ingest lacuna_ingest)
