@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
+#include <memory>
 #include <optional>
 
 #include "core/time.hpp"
@@ -18,6 +20,10 @@ struct Options {
   // How long a bin waits for a refit that is due before going on without it. Empty waits for as long as
   // it takes, which makes a replay repeatable.
   std::optional<Duration> refit_patience;
+  std::optional<Duration> refit_interval;  // empty: the model chooses
+  // Tests hand in solvers that fail or round differently.
+  std::function<std::unique_ptr<kernels::Solver>(const kernels::SolverOptions&)> make_solver =
+      kernels::make_solver;
 };
 
 }  // namespace lacuna::completion

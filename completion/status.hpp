@@ -17,6 +17,7 @@ struct Status {
   std::size_t window_bins = 0;
   std::size_t window_entries = 0;
   std::size_t pairs = 0;
+  std::uint64_t ignored_cells = 0;  // unusable, or beyond the limits on nodes and pairs
   std::uint64_t refits = 0;
   std::uint64_t late_refits = 0;
   std::uint64_t rejected_refits = 0;  // they diverged, and the last good model stayed
@@ -28,6 +29,12 @@ struct Status {
   // that repeats each pair's last value.
   double error = 0;
   double naive_error = 0;
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(ignored_cells, refits, late_refits, rejected_refits, device_failures, last_refit, refit_seconds,
+            imbalance);
+  }
 };
 
 }  // namespace lacuna::completion

@@ -1,0 +1,143 @@
+#include "alerts/diagnosis.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <vector>
+
+namespace lacuna::alerts {
+
+namespace {
+
+// Less than this share of the expected traffic is a black hole.
+constexpr float black_hole_share = 0.02F;
+// A rise is a ramp if no single bin holds this share of it.
+constexpr float ramp_step_share = 0.6F;
+// The log-likelihood ratio at which traffic is taken to have moved to another node, and one pair's most.
+constexpr float shift_evidence = 3.F;
+constexpr float pair_evidence_limit = 4.F;
+// Two pairs are a shift if what one gained is within this share of what the other lost.
+constexpr float shift_mismatch = 0.25F;
+
+void add_members(Finding& finding, Claim claim, std::size_t test, const Scene& scene) {
+  const auto claimed = [&](Pair pair) {
+    return std::ranges::any_of(finding.claims, [&](const Claim& held) { return covers(held.scope, pair); });
+  };
+  if (claimed(claim.scope)) return;
+  for_each_pair(scene.model, claim.scope, [&](const PairView& view) {
+    if (claimed(view.pair)) return;
+    // The shared term follows a network-wide change, and must not explain it away.
+    const float unmoved = claim.scope == whole_network ? std::exp(-view.moved) : 1;
+    finding.members.push_back({.pair = view.pair,
+                               .direction = claim.direction,
+                               .expected = unmoved * scene.expected_before(view, test),
+                               .baseline = view.baseline,
+                               .observed = view.observed});
+  });
+  finding.claims.push_back(claim);
+}
+
+// The other node whose pairs each changed by the opposite of what this node's did.
+std::optional<Pair> shift_partner(const Finding& finding, std::size_t test, const Scene& scene) {
+  const bool by_destination = finding.scope.origin == any_node;
+  const auto far_end = [&](Pair pair) { return by_destination ? pair.origin : pair.destination; };
+  std::map<NodeId, std::pair<float, float>> changes;  // and their variances
+  const auto change_of = [&](const PairView& view) {
+    const float expected = scene.expected_before(view, test);
+    const float deviation = scene.scorer.deviation(view.slot, test) * (expected + view.offset);
+    return std::pair(view.observed - expected, deviation * deviation);
+  };
+  for_each_pair(scene.model, finding.scope, [&](const PairView& view) {
+    if (view.counted) changes[far_end(view.pair)] = change_of(view);
+  });
+  std::map<Pair, float> evidence;
+  for_each_pair(scene.model, whole_network, [&](const PairView& view) {
+    const auto ours = changes.find(far_end(view.pair));
+    if (ours == changes.end() || covers(finding.scope, view.pair) || !view.counted) return;
+    const auto [moved, our_variance] = ours->second;
+    const auto [change, variance] = change_of(view);
+    const auto misfit = [](float error, float spread) {
+      return 2 * std::log1p(error * error / (3 * spread + 1e-30F)) + 0.5F * std::log(spread + 1e-30F);
+    };
+    const float gain = misfit(change, variance) - misfit(change + moved, variance + our_variance);
+    const Pair node =
+        by_destination ? Pair{any_node, view.pair.destination} : Pair{view.pair.origin, any_node};
+    evidence[node] += std::clamp(gain, -pair_evidence_limit, pair_evidence_limit);
+  });
+  const auto best = std::ranges::max_element(evidence, {}, [](const auto& entry) { return entry.second; });
+  if (best == evidence.end() || best->second < shift_evidence) return std::nullopt;
+  return best->first;
+}
+
+// A pair with one end in common that changed by the opposite amount.
+std::optional<Pair> shift_partner(const Anomaly& lead, std::span<const Anomaly> anomalies) {
+  const auto found = std::ranges::find_if(anomalies, [&](const Anomaly& other) {
+    return !other.scope.is_total() && other.direction != lead.direction &&
+           (other.scope.origin == lead.scope.origin || other.scope.destination == lead.scope.destination) &&
+           std::abs(other.excess + lead.excess) < shift_mismatch * std::abs(lead.excess);
+  });
+  return found == anomalies.end() ? std::nullopt : std::optional(found->scope);
+}
+
+// How many bins in a row the trail has been well on its way to where it is now.
+std::int64_t bins_since_onset(std::span<const float> trail, float share) {
+  const auto calm = std::ranges::find_if(trail, [&](float past) { return past / trail[0] < share; });
+  return std::max<std::int64_t>(calm - trail.begin() - 1, 0);
+}
+
+bool is_gradual(std::span<const float> trail) {
+  if (trail.empty()) return false;
+  const auto bins = static_cast<std::size_t>(bins_since_onset(trail, 0.15F)) + 1;
+  float largest_step = 0;
+  for (std::size_t age = 0; age < bins && age + 1 < trail.size(); ++age) {
+    largest_step = std::max(largest_step, trail[age] - trail[age + 1]);
+  }
+  return bins > 2 && largest_step < ramp_step_share * trail[0];
+}
+
+bool is_black_hole(const Finding& finding) {
+  float observed = 0;
+  float expected = 0;
+  for (const Member& member : finding.members) {
+    observed += member.observed;
+    expected += member.expected;
+  }
+  return observed < black_hole_share * expected;
+}
+
+}  // namespace
+
+IncidentKind plain_kind(Pair scope, int direction) {
+  if (scope == whole_network) return IncidentKind::network_wide;
+  if (direction < 0) return IncidentKind::drop;
+  if (!scope.is_total()) return IncidentKind::surge;
+  return scope.origin == any_node ? IncidentKind::fan_in : IncidentKind::fan_out;
+}
+
+Finding diagnose(const Group& group, std::span<const Anomaly> anomalies, const Scene& scene) {
+  const Anomaly& lead = group.members.front();
+  Finding finding{.scope = group.scope, .kind = plain_kind(group.scope, lead.direction)};
+  add_members(finding, {group.scope, lead.direction}, lead.test, scene);
+  if (finding.kind == IncidentKind::drop && is_black_hole(finding)) finding.kind = IncidentKind::black_hole;
+  if (finding.kind == IncidentKind::surge && is_gradual(lead.trail)) finding.kind = IncidentKind::ramp;
+  finding.bins_ago =
+      lead.trail.empty()
+          ? static_cast<std::int64_t>(Scorer::step_bins[std::min(lead.test, Scorer::ramp_test - 1)]) - 1
+          : bins_since_onset(lead.trail, finding.kind == IncidentKind::ramp ? 0.15F : 0.5F);
+  if (group.scope != whole_network) {
+    const std::optional<Pair> partner =
+        group.scope.is_total() ? shift_partner(finding, lead.test, scene) : shift_partner(lead, anomalies);
+    if (partner) {
+      finding.kind = IncidentKind::shift;
+      add_members(finding, {*partner, -lead.direction}, lead.test, scene);
+    }
+  }
+  for (const Anomaly& member : group.members) {
+    finding.score = std::max(finding.score, member.score);
+    add_members(finding, {member.scope, member.direction}, lead.test, scene);
+  }
+  return finding;
+}
+
+}  // namespace lacuna::alerts

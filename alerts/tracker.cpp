@@ -1,0 +1,232 @@
+#include "alerts/tracker.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+
+namespace lacuna::alerts {
+
+namespace {
+
+constexpr std::size_t listed_pairs = 10;
+// An incident is calm once its departure has fallen to this share of its worst, and below a doubling.
+constexpr float calm_share = 0.4F;
+constexpr float calm_departure = 0.69F;
+constexpr float calm_hours = 0.25F;
+// For this long an incident may still grow in scope, and answers for everything inside its scope.
+constexpr float young_hours = 0.5F;
+// Critical: this many times, or this small a part of, the expected traffic, by an amount that is at least
+// this share of a typical pair's.
+constexpr double critical_ratio = 7;
+constexpr double critical_share = 0.5;
+// A baseline that learns from a lasting incident can explain away no more than this, in the logarithm.
+constexpr float baseline_reach = 0.9F;
+
+// A member in one bin.
+struct Part {
+  const Member* member = nullptr;
+  float observed = 0;
+  float expected = 0;
+  float score = 0;
+  bool counted = true;
+};
+
+// How far the members are from what was expected, each in its own direction; large ones count for more.
+float departure_of(std::span<const Part> parts) {
+  double departure = 0;
+  double weights = 0;
+  for (const Part& part : parts) {
+    if (!part.counted) continue;
+    const double size = std::max(part.member->expected, part.member->observed);
+    const double offset = 0.05 * size + 1e-30;
+    const double weight = std::sqrt(size);
+    departure +=
+        weight * part.member->direction * std::log((part.observed + offset) / (part.expected + offset));
+    weights += weight;
+  }
+  return weights > 0 ? static_cast<float>(departure / weights) : 0;
+}
+
+std::vector<Talker> talkers_to(const std::string& destination, const ClosedBin& bin) {
+  const auto found = std::ranges::find_if(bin.talkers, [&](const NodeTalkers& node) {
+    return name_of(bin.nodes, node.destination) == destination;
+  });
+  return found == bin.talkers.end() ? std::vector<Talker>{} : found->talkers;
+}
+
+// Records this bin as the incident's worst.
+void describe(Case& open, std::vector<Part> parts, const Occasion& occasion) {
+  Incident& incident = open.incident;
+  incident.observed = incident.expected = incident.estimated_share = 0;
+  for (const Part& part : parts) {
+    if (part.member->direction != open.claims.front().direction) continue;
+    incident.observed += part.observed;
+    incident.expected += part.expected;
+    incident.estimated_share += part.counted ? 0 : part.observed;
+  }
+  if (incident.observed > 0) incident.estimated_share /= incident.observed;
+  const auto [less, more] = std::minmax(incident.observed, incident.expected);
+  if (more > critical_ratio * less && more - less > critical_share * occasion.typical_rate) {
+    incident.severity = Severity::critical;
+  }
+
+  const auto excess = [](const Part& part) {
+    return static_cast<float>(part.member->direction) * (part.observed - part.expected);
+  };
+  std::erase_if(parts,
+                [&](const Part& part) { return !part.counted || excess(part) <= 0.1F * part.expected; });
+  incident.pair_count = parts.size();
+  const auto listed = static_cast<std::ptrdiff_t>(std::min(parts.size(), listed_pairs));
+  std::ranges::partial_sort(parts, parts.begin() + listed, std::greater{}, excess);
+  incident.pairs.clear();
+  for (const Part& part : std::span(parts.begin(), parts.begin() + listed)) {
+    incident.pairs.push_back(
+        {.origin = std::string(name_of(occasion.names, part.member->pair.origin)),
+         .destination = std::string(name_of(occasion.names, part.member->pair.destination)),
+         .observed = part.observed,
+         .expected = part.expected,
+         .score = part.score});
+  }
+  if (!incident.pairs.empty()) incident.talkers = talkers_to(incident.pairs[0].destination, *occasion.source);
+}
+
+void describe_as_found(Case& open, const Occasion& occasion) {
+  std::vector<Part> parts;
+  parts.reserve(open.members.size());
+  for (const Member& member : open.members) {
+    parts.push_back({&member, member.observed, member.expected, static_cast<float>(open.incident.score)});
+  }
+  describe(open, std::move(parts), occasion);
+}
+
+}  // namespace
+
+float expected_now(const Member& member, const PairView& view) {
+  return member.expected *
+         std::exp(std::clamp(view.baseline - member.baseline, -baseline_reach, baseline_reach));
+}
+
+bool Tracker::absorbs(const Case& open, const Finding& finding, const Occasion& occasion) const {
+  const bool is_young = occasion.bin - open.fired <= pace_.hours(young_hours);
+  return std::ranges::any_of(open.claims, [&](const Claim& claim) {
+    if (!covers(claim.scope, finding.scope)) return false;
+    const bool is_alike = claim.direction == finding.claims.front().direction;
+    if (claim.scope == finding.scope) return is_alike;
+    // A sharp change inside an old, wide incident is news.
+    if (is_young) return is_alike || claim.scope == whole_network;
+    return is_alike && finding.score < 2 * occasion.threshold;
+  });
+}
+
+void Tracker::raise(Finding finding, const Occasion& occasion) {
+  const auto grows = [&](const Case& open) {
+    return occasion.bin - open.fired <= pace_.hours(young_hours) &&
+           open.incident.measure == occasion.measure &&
+           finding.claims.size() + (finding.scope.is_total() ? 1 : 0) > 1 &&
+           std::ranges::any_of(finding.claims, [&](const Claim& claim) {
+             return covers(claim.scope, open.scope) && claim.direction == open.claims.front().direction;
+           });
+  };
+  auto found =
+      std::ranges::find_if(open_, [&](const Case& open) { return absorbs(open, finding, occasion); });
+  if (found != open_.end()) {
+    if (found->incident.measure != occasion.measure) return;
+    found->incident.score = std::max<double>(found->incident.score, finding.score);
+    return;
+  }
+  found = std::ranges::find_if(open_, grows);
+  if (found == open_.end()) {
+    if (open_.size() == max_open_incidents) return;
+    open_.push_back(
+        {.incident = {.id = ++last_id_,
+                      .measure = occasion.measure,
+                      .fired = grid_.start_of(occasion.bin),
+                      .start = grid_.start_of(occasion.bin - finding.bins_ago),
+                      .origin = std::string(name_of(occasion.names, finding.scope.origin)),
+                      .destination = std::string(name_of(occasion.names, finding.scope.destination))},
+         .scope = finding.scope,
+         .fired = occasion.bin,
+         .last_wrong = occasion.bin});
+    found = open_.end() - 1;
+  }
+  // What was known before the incident grew is the better guide to what its first pairs should carry.
+  for (const Member& old : found->members) {
+    const auto same = std::ranges::find(finding.members, old.pair, &Member::pair);
+    if (same != finding.members.end()) *same = old;
+  }
+  found->incident.kind = finding.kind;
+  found->incident.score = std::max<double>(found->incident.score, finding.score);
+  found->claims = std::move(finding.claims);
+  found->members = std::move(finding.members);
+  found->worst_departure = 0;
+  describe_as_found(*found, occasion);
+}
+
+void Tracker::follow(Case& open, const Scene& scene, const Occasion& occasion) const {
+  std::erase_if(open.members, [&](const Member& member) {
+    return scene.model.pairs().find(member.pair) == completion::PairSlots::no_slot;
+  });
+  std::vector<Part> parts;
+  parts.reserve(open.members.size());
+  double excess = 0;
+  for (Member& member : open.members) {
+    const PairView view = view_of(scene.model, member.pair, scene.model.pairs().find(member.pair));
+    if (open.claims.front().scope == whole_network && occasion.bin > open.fired)
+      member.baseline += view.moved;
+    const float expected = expected_now(member, view);
+    const bool counted =
+        view.measured || (view.counted && member.direction > 0 && view.observed > 2 * expected);
+    parts.push_back({&member, view.observed, expected, scene.scorer.pair(view.slot).score, counted});
+    if (counted && member.direction == open.claims.front().direction) excess += view.observed - expected;
+  }
+  if (std::ranges::none_of(parts, &Part::counted)) return;
+  const float departure = departure_of(parts);
+  if (departure < std::min(calm_share * open.worst_departure, calm_departure) || departure <= 0) {
+    ++open.calm_bins;
+    return;
+  }
+  open.calm_bins = 0;
+  open.last_wrong = occasion.bin;
+  open.incident.excess += excess * to_seconds(grid_.width);
+  if (departure <= open.worst_departure) return;
+  open.worst_departure = departure;
+  describe(open, std::move(parts), occasion);
+}
+
+void Tracker::follow(const Scene& scene, const Occasion& occasion) {
+  const auto is_due = [&](const Case& open) {
+    return open.incident.measure == occasion.measure && occasion.bin >= open.fired;
+  };
+  for (Case& open : open_) {
+    if (is_due(open)) follow(open, scene, occasion);
+  }
+  std::erase_if(open_, [&](Case& open) {
+    if (!is_due(open)) return false;
+    const bool is_calm = open.calm_bins >= std::max<std::int64_t>(pace_.hours(calm_hours), 2);
+    const bool is_normal_now =
+        open.incident.severity != Severity::critical && occasion.bin - open.fired >= new_normal_bins();
+    if (!is_calm && !is_normal_now && !open.members.empty()) return false;
+    open.incident.end = grid_.end_of(open.last_wrong);
+    closed_.push_back(std::move(open.incident));
+    return true;
+  });
+}
+
+void Tracker::close_if(BinIndex end, const std::function<bool(const Case&)>& chosen) {
+  std::erase_if(open_, [&](Case& open) {
+    if (!chosen(open)) return false;
+    open.incident.end = grid_.start_of(std::max(end, open.fired + 1));
+    closed_.push_back(std::move(open.incident));
+    return true;
+  });
+}
+
+std::vector<Incident> Tracker::take_report() {
+  std::vector<Incident> incidents = std::exchange(closed_, {});
+  for (const Case& open : open_) incidents.push_back(open.incident);
+  std::ranges::sort(incidents, {}, &Incident::id);
+  return incidents;
+}
+
+}  // namespace lacuna::alerts

@@ -1,0 +1,88 @@
+// Turns findings into incidents, follows each against what was expected before it began, and closes it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "alerts/anomaly.hpp"
+#include "alerts/scene.hpp"
+#include "core/incident.hpp"
+
+namespace lacuna::alerts {
+
+// Findings beyond this many open incidents raise none.
+inline constexpr std::size_t max_open_incidents = 1000;
+
+// The bin that a measure's findings belong to.
+struct Occasion {
+  BinIndex bin{};
+  Measure measure = Measure::value;
+  NodeNames names;                    // by slot
+  const ClosedBin* source = nullptr;  // for its top talkers
+  float threshold = 0;
+  float typical_rate = 0;
+};
+
+// An open incident.
+struct Case {
+  Incident incident;
+  Pair scope;
+  std::vector<Claim> claims;
+  std::vector<Member> members;
+  BinIndex fired{};
+  BinIndex last_wrong{};
+  std::int64_t calm_bins = 0;
+  float worst_departure = 0;  // in the logarithm
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(incident, scope.origin, scope.destination, claims, members, fired, last_wrong, calm_bins,
+            worst_departure);
+  }
+};
+
+// One tracker serves all measures, so that what shows in bytes and in packets is one incident.
+class Tracker {
+ public:
+  Tracker(BinGrid grid, const completion::Pace& pace) : grid_(grid), pace_(pace) {}
+
+  // Opens an incident, unless an open one already answers for the finding or can grow to.
+  void raise(Finding finding, const Occasion& occasion);
+
+  // Updates this measure's incidents from a closed bin, and closes those that are over.
+  void follow(const Scene& scene, const Occasion& occasion);
+
+  // Closes the incidents that `chosen` accepts, with this bin as their end.
+  void close_if(BinIndex end, const std::function<bool(const Case&)>& chosen);
+
+  std::span<const Case> open() const { return open_; }
+
+  // Every open incident, and those closed since the last call.
+  std::vector<Incident> take_report();
+
+  // A warning that lasts this long has become the new normal.
+  std::int64_t new_normal_bins() const { return pace_.hours(6); }
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(open_, closed_, last_id_);
+  }
+
+ private:
+  bool absorbs(const Case& open, const Finding& finding, const Occasion& occasion) const;
+  void follow(Case& open, const Scene& scene, const Occasion& occasion) const;
+
+  BinGrid grid_;
+  completion::Pace pace_;
+  std::vector<Case> open_;
+  std::vector<Incident> closed_;
+  std::uint64_t last_id_ = 0;
+};
+
+// What a member would carry now, had nothing happened.
+float expected_now(const Member& member, const PairView& view);
+
+}  // namespace lacuna::alerts

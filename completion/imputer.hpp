@@ -1,0 +1,26 @@
+// Estimates every cell of a window, looking both ways in time.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "completion/lanes.hpp"
+#include "completion/options.hpp"
+#include "completion/pace.hpp"
+#include "completion/window.hpp"
+
+namespace lacuna::completion {
+
+// Rates, for a block of pairs in one bin: the median and the 90% interval.
+struct Estimate {
+  Lanes value{};
+  Lanes low{};
+  Lanes high{};
+};
+
+// By block of `pairs`, which ascend, and then by bin. A pair that the window never measures comes out as NaN.
+std::vector<std::vector<Estimate>> impute(const Window& window, std::span<const PairKey> pairs,
+                                          const Pace& pace, const Options& options);
+
+}  // namespace lacuna::completion
