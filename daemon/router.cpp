@@ -1,0 +1,136 @@
+#include "daemon/router.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "pipeline/json_writer.hpp"
+
+namespace lacuna::daemon {
+namespace {
+
+// Takes the text up to the separator, and the separator, off the front.
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view front = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(front.size() + 1, text.size()));
+  return front;
+}
+
+std::string decoded(std::string_view text) {
+  std::string result;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    auto code = static_cast<unsigned char>(text[at] == '+' ? ' ' : text[at]);
+    if (text[at] == '%') {
+      const std::string_view digits = text.substr(at + 1, 2);
+      if (digits.size() != 2 || std::from_chars(digits.begin(), digits.end(), code, 16).ptr != digits.end()) {
+        throw HttpError(Status::bad_request, "a % in the address is not followed by two hexadecimal digits");
+      }
+      at += 2;
+    }
+    result += static_cast<char>(code);
+  }
+  return result;
+}
+
+std::optional<Parameters> match(std::string_view pattern, std::string_view path) {
+  Parameters placeholders;
+  while (!pattern.empty() || !path.empty()) {
+    const std::string_view wanted = take_until(pattern, '/');
+    const std::string_view given = take_until(path, '/');
+    if (wanted.starts_with('{') && !given.empty()) {
+      placeholders.emplace(wanted.substr(1, wanted.size() - 2), decoded(given));
+    } else if (wanted != given) {
+      return std::nullopt;
+    }
+  }
+  return placeholders;
+}
+
+// The time taken does not tell how much of a guess was right.
+bool is_secret(std::string_view guess, std::string_view secret) {
+  std::size_t difference = guess.size() ^ secret.size();
+  for (std::size_t at = 0; at < guess.size(); ++at) {
+    difference |= static_cast<unsigned char>(guess[at] ^ secret[at % secret.size()]);
+  }
+  return difference == 0;
+}
+
+}  // namespace
+
+Response error_response(Status status, std::string_view cause) {
+  Response response{
+      .status = status,
+      .body = pipeline::JsonWriter().begin_object().member("error", cause).end_object().take() + '\n'};
+  if (status == Status::unauthorized) response.headers["WWW-Authenticate"] = "Bearer";
+  if (status == Status::unavailable) response.headers["Retry-After"] = "1";
+  return response;
+}
+
+void Router::add(std::string method, std::string path, Handler handler) {
+  routes_.push_back({std::move(method), std::move(path), std::move(handler)});
+}
+
+void Router::add_open(std::string path, Handler handler) {
+  routes_.push_back({"GET", std::move(path), std::move(handler), true});
+}
+
+std::optional<Response> Router::screen(const Request& request) const {
+  try {
+    Parameters parameters;
+    admit(request, parameters);
+    return std::nullopt;
+  } catch (const HttpError& error) {
+    return error_response(error.status(), error.what());
+  }
+}
+
+Response Router::handle(const Request& request) const {
+  try {
+    Parameters parameters;
+    const Route& route = admit(request, parameters);
+    return route.handler(request, parameters);
+  } catch (const HttpError& error) {
+    return error_response(error.status(), error.what());
+  } catch (const Error& error) {
+    return error_response(Status::bad_request, error.what());
+  } catch (const std::exception& error) {
+    return error_response(Status::internal_error, error.what());
+  }
+}
+
+const Router::Route& Router::admit(const Request& request, Parameters& parameters) const {
+  std::string_view query = request.target;
+  const std::string_view path = take_until(query, '?');
+  std::string allowed;
+  for (const Route& route : routes_) {
+    auto placeholders = match(route.path, path);
+    if (!placeholders) continue;
+    if (route.method != (request.only_reads() ? "GET" : request.method)) {
+      allowed += (allowed.empty() ? "" : " and ") + route.method;
+      continue;
+    }
+    authorise(request, route);
+    parameters = std::move(*placeholders);
+    while (!query.empty()) {
+      std::string_view value = take_until(query, '&');
+      const std::string_view name = take_until(value, '=');
+      parameters.emplace(decoded(name), decoded(value));
+    }
+    return route;
+  }
+  if (allowed.empty()) throw HttpError(Status::not_found, "there is no such route");
+  throw HttpError(Status::method_not_allowed, "this route takes only " + allowed);
+}
+
+void Router::authorise(const Request& request, const Route& route) const {
+  if (route.open || (request.only_reads() && !access_.token_to_read)) return;
+  if (!access_.token.empty()) {
+    if (is_secret(request.authorization, "Bearer " + access_.token)) return;
+    throw HttpError(Status::unauthorized, "this route needs the header 'Authorization: Bearer TOKEN'");
+  }
+  // With no token, any page open in a browser on this machine could otherwise post to us.
+  if (!request.origin.empty() && !request.origin.ends_with("://" + request.host)) {
+    throw HttpError(Status::forbidden, "requests from another site's page are refused");
+  }
+}
+
+}  // namespace lacuna::daemon

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "core/incident.hpp"
+#include "pipeline/report.hpp"
+
+namespace lacuna::pipeline {
+
+struct Standing {
+  std::shared_ptr<const BinReport> report;  // the newest; null before the first
+  std::vector<Incident> open_incidents;
+  std::array<std::uint64_t, incident_kinds.size()> incidents_raised{};  // by kind when fired
+  std::uint64_t bins = 0;
+  double analysis_seconds = 0;  // spent on all of them
+};
+
+// Where the analyser posts its results, and other threads read them without waiting for it.
+class Board {
+ public:
+  void post(std::shared_ptr<const BinReport> report, double analysis_seconds);
+
+  // Incidents that opened, changed or closed between bins.
+  void post(std::span<const Incident> incidents);
+
+  Standing standing() const;
+
+ private:
+  void note(std::span<const Incident> incidents);
+
+  mutable std::mutex mutex_;
+  Standing standing_;  // but for its open incidents
+  std::map<std::uint64_t, Incident> open_;
+};
+
+}  // namespace lacuna::pipeline

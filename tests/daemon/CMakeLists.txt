@@ -1,0 +1,1 @@
+lacuna_test(daemon lacuna_daemon)

@@ -1,0 +1,103 @@
+#include "tests/support/process.hpp"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <system_error>
+#include <thread>
+
+namespace lacuna::test {
+
+bool eventually(const std::function<bool()>& condition, std::chrono::seconds limit) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return true;
+}
+
+std::uint16_t free_port() {
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t length = sizeof(address);
+    auto* generic = reinterpret_cast<sockaddr*>(&address);
+    const int tcp = socket(AF_INET, SOCK_STREAM, 0);
+    const int udp = socket(AF_INET, SOCK_DGRAM, 0);
+    const bool is_free = tcp >= 0 && udp >= 0 && bind(tcp, generic, length) == 0 &&
+                         getsockname(tcp, generic, &length) == 0 && bind(udp, generic, length) == 0;
+    close(tcp);
+    close(udp);
+    if (is_free) return ntohs(address.sin_port);
+  }
+  throw std::system_error(errno, std::generic_category(), "no free port");
+}
+
+std::optional<std::string> find_program(const std::string& name) {
+  const Outcome found = run({"sh", "-c", "PATH=$PATH:/usr/sbin command -v \"$0\"", name});
+  if (found.status != 0) return std::nullopt;
+  return found.output.substr(0, found.output.find('\n'));
+}
+
+Process::Process(const std::vector<std::string>& command, std::string_view input,
+                 const std::vector<std::string>& environment) {
+  // setpriv has the kernel end the child with us, so that a test that crashes leaves no server behind.
+  std::vector<std::string> words{"setpriv", "--pdeathsig", "KILL", "env"};
+  words.insert(words.end(), environment.begin(), environment.end());
+  words.insert(words.end(), command.begin(), command.end());
+  std::vector<char*> arguments(words.size() + 1);
+  for (std::size_t at = 0; at < words.size(); ++at) arguments[at] = words[at].data();
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, folder_.write("input", input).c_str(), O_RDONLY,
+                                   0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, folder_.write("output", "").c_str(), O_WRONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, folder_.write("errors", "").c_str(), O_WRONLY, 0);
+  const int error = posix_spawnp(&id_, arguments[0], &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) throw std::system_error(error, std::generic_category(), command.front());
+}
+
+Process::~Process() {
+  signal(SIGKILL);
+  reap(0);
+}
+
+void Process::signal(int number) const {
+  if (!status_) kill(id_, number);
+}
+
+bool Process::running() {
+  reap(WNOHANG);
+  return !status_;
+}
+
+int Process::wait() {
+  reap(0);
+  return status_.value();
+}
+
+bool Process::says(std::string_view text) {
+  const auto said = [&] { return errors().find(text) != std::string::npos; };
+  return eventually([&] { return !running() || said(); }) && said();
+}
+
+void Process::reap(int flags) {
+  int status = 0;
+  if (status_ || waitpid(id_, &status, flags) != id_) return;
+  status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+Outcome run(const std::vector<std::string>& command, std::string_view input) {
+  Process process(command, input);
+  const int status = process.wait();
+  return {status, process.output(), process.errors()};
+}
+
+}  // namespace lacuna::test

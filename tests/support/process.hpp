@@ -1,0 +1,66 @@
+// Runs programs as a user would.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tests/support/support.hpp"
+
+namespace lacuna::test {
+
+// Polls until the condition holds. The limit only keeps a failing test from hanging.
+bool eventually(const std::function<bool()>& condition,
+                std::chrono::seconds limit = std::chrono::seconds(60));
+
+// A port on 127.0.0.1 that was free, for TCP and for UDP, a moment ago.
+std::uint16_t free_port();
+
+// The full path of an installed program; empty when it is absent.
+std::optional<std::string> find_program(const std::string& name);
+
+// A child process, killed on destruction if it still runs.
+class Process {
+ public:
+  // `environment` holds NAME=VALUE pairs to add.
+  explicit Process(const std::vector<std::string>& command, std::string_view input = "",
+                   const std::vector<std::string>& environment = {});
+  ~Process();
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+
+  pid_t id() const { return id_; }
+  void signal(int number) const;
+  bool running();
+
+  // The exit status, or 128 plus the signal that ended it.
+  int wait();
+
+  std::string output() const { return read_file(folder_ / "output"); }
+  std::string errors() const { return read_file(folder_ / "errors"); }
+
+  // Waits for this text on standard error. False if the process ends without it.
+  bool says(std::string_view text);
+
+ private:
+  void reap(int flags);
+
+  ScratchFolder folder_;
+  pid_t id_ = -1;
+  std::optional<int> status_;
+};
+
+struct Outcome {
+  int status = 0;
+  std::string output;
+  std::string errors;
+};
+
+Outcome run(const std::vector<std::string>& command, std::string_view input = "");
+
+}  // namespace lacuna::test
