@@ -1,0 +1,101 @@
+#include "config/config.hpp"
+
+#include <fmt/core.h>
+
+#include "config/schema.hpp"
+#include "core/error.hpp"
+#include "ingest/text/input.hpp"
+
+namespace lacuna::config {
+namespace {
+
+using namespace std::chrono_literals;
+using daemon::Options;
+
+constexpr std::size_t max_file_bytes = std::size_t{16} << 20U;
+constexpr std::int64_t min_window_bins = 4;
+constexpr std::int64_t max_window_bins = 1'000'000;
+
+daemon::Address address(const Value& value) {
+  return value.parsed(daemon::parse_address, daemon::address_form);
+}
+
+Key listen_keys(Options& options) {
+  return {.name = "listen", .keys = {{"http", [&](const Value& value) { options.http = address(value); }}}};
+}
+
+Key window_keys(Options& options) {
+  const auto bin = [&](const Value& value) {
+    options.bin = value.duration(1s, 24h);
+    if (*options.bin % 1s != 0s) value.must_be("a whole number of seconds");
+  };
+  const auto check = [&](const Value& table) {
+    const std::int64_t bins = options.model.window / options.bin.value_or(daemon::default_bin);
+    if (bins >= min_window_bins && bins <= max_window_bins) return;
+    table.fail(fmt::format("would hold {} bins; set its length and bin so that it holds from {} to {}", bins,
+                           min_window_bins, max_window_bins));
+  };
+  return {
+      .name = "window",
+      .keys = {{"bin", bin},
+               {"length", [&](const Value& value) { options.model.window = value.duration(1s, 366 * 24h); }},
+               {"lateness", [&](const Value& value) { options.lateness = value.duration(0s, 24h); }}},
+      .check = check};
+}
+
+Key model_keys(Options& options) {
+  const auto rank = [&](const Value& value) {
+    if (!value.is_text("auto")) options.model.rank = value.integer(0, kernels::max_rank);
+  };
+  return {
+      .name = "model",
+      .keys = {{"backend", [&](const Value& value) { options.backend = value.choice(backend_names()); }},
+               {"solver", [&](const Value& value) { options.model.method = value.choice(solver_names()); }},
+               {"rank", rank},
+               {"threads", [&](const Value& value) { options.model.threads = value.integer(0, 1024); }}}};
+}
+
+Key alerts_keys(alerts::Options& alerts) {
+  return {.name = "alerts",
+          .keys = {{"sensitivity", [&](const Value& value) { alerts.sensitivity = value.number(0.1, 10); }},
+                   {"min_rate", [&](const Value& value) { alerts.min_rate = value.number(0, 1e18); }},
+                   {"min_packet_rate",
+                    [&](const Value& value) { alerts.min_packet_rate = value.number(0, 1e18); }}}};
+}
+
+Key metrics_keys(daemon::MetricsOptions& metrics) {
+  return {.name = "metrics", .keys = {{"max_series", [&](const Value& value) {
+                                         metrics.max_series = value.integer(0, 10'000'000);
+                                       }}}};
+}
+
+}  // namespace
+
+Options parse(std::string_view text, const std::filesystem::path& file) {
+  Options options;
+  read_toml(text, file,
+            {listen_keys(options), window_keys(options), model_keys(options), alerts_keys(options.alerts),
+             metrics_keys(options.metrics)});
+  return options;
+}
+
+Options load(const std::filesystem::path& file) {
+  text::Input input = text::Input::open(file);
+  input.decode_text();
+  const std::string_view content = input.peek(max_file_bytes + 1);
+  if (content.size() > max_file_bytes) {
+    throw InputError(file.string(),
+                     fmt::format("is over {} MiB, too large for a configuration", max_file_bytes >> 20U));
+  }
+  return parse(content, file);
+}
+
+std::map<std::string, std::optional<kernels::Backend>> backend_names() {
+  return {{"auto", std::nullopt}, {"cpu", kernels::Backend::cpu}, {"cuda", kernels::Backend::cuda}};
+}
+
+std::map<std::string, kernels::Method> solver_names() {
+  return {{"als", kernels::Method::als}};
+}
+
+}  // namespace lacuna::config

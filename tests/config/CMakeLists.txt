@@ -1,0 +1,1 @@
+lacuna_test(config lacuna_config)

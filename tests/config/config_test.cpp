@@ -1,0 +1,81 @@
+#include "config/config.hpp"
+
+#include <gmock/gmock.h>
+
+#include "core/error.hpp"
+
+namespace lacuna::config {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::StartsWith;
+
+std::string complaint(std::string_view text) {
+  try {
+    parse(text, "lacuna.toml");
+    return "accepted";
+  } catch (const InputError& error) {
+    return error.what();
+  }
+}
+
+TEST(Config, NeedsNoKey) {
+  const daemon::Options options = parse("", "lacuna.toml");
+  EXPECT_EQ(options.http.text(), "127.0.0.1:9730");
+  EXPECT_EQ(options.model.window, 7 * 24h);
+  EXPECT_EQ(options.backend, std::nullopt);
+}
+
+TEST(Config, ReadsTheModelsKeys) {
+  const daemon::Options options = parse(R"(
+    listen.http = "[::1]:8000"
+    window = { bin = "5m", length = "14d", lateness = "30s" }
+    model = { backend = "cuda", solver = "als", rank = 12, threads = 3 }
+    alerts = { sensitivity = 2, min_rate = 1.5e6, min_packet_rate = 100 }
+    metrics.max_series = 600)",
+                                        "lacuna.toml");
+  EXPECT_EQ(options.http.text(), "[::1]:8000");
+  EXPECT_EQ(options.bin, 5min);
+  EXPECT_EQ(options.model.window, 14 * 24h);
+  EXPECT_EQ(options.lateness, 30s);
+  EXPECT_EQ(options.backend, kernels::Backend::cuda);
+  EXPECT_EQ(options.model.rank, 12U);
+  EXPECT_EQ(options.model.threads, 3U);
+  EXPECT_EQ(options.alerts.sensitivity, 2);
+  EXPECT_EQ(options.alerts.min_rate, 1.5e6);
+  EXPECT_EQ(options.alerts.min_packet_rate, 100);
+  EXPECT_EQ(options.metrics.max_series, 600U);
+}
+
+TEST(Config, SuggestsTheNearestKey) {
+  EXPECT_EQ(complaint("[window]\nlenght = \"7d\""),
+            "lacuna.toml:2: unknown key 'window.lenght'; did you mean 'window.length'?");
+  EXPECT_EQ(complaint("\n\n[Alert]"), "lacuna.toml:3: unknown key 'Alert'; did you mean 'alerts'?");
+  EXPECT_EQ(complaint("[model]\nsensitivity = 2"),
+            "lacuna.toml:2: unknown key 'model.sensitivity'; did you mean 'alerts.sensitivity'?");
+}
+
+TEST(Config, SaysWhatAValueMustBe) {
+  EXPECT_EQ(complaint("[window]\nbin = 60"),
+            R"(lacuna.toml:2: window.bin must be a duration from "1s" to "1d", not 60)");
+  EXPECT_EQ(complaint("model.backend = 'gpu'"),
+            R"(lacuna.toml:1: model.backend must be one of "auto", "cpu", "cuda", not "gpu")");
+  EXPECT_EQ(complaint("model.rank = 65"),
+            "lacuna.toml:1: model.rank must be a whole number from 0 to 64, not 65");
+  EXPECT_THAT(complaint("alerts.sensitivity = nan"),
+              StartsWith("lacuna.toml:1: alerts.sensitivity must be a number"));
+  EXPECT_THAT(complaint("alerts.min_rate = -1"),
+              StartsWith("lacuna.toml:1: alerts.min_rate must be a number"));
+  EXPECT_THAT(complaint("listen.http = '9730'"),
+              StartsWith("lacuna.toml:1: listen.http must be an address and a port"));
+  EXPECT_THAT(complaint("window = 5"), StartsWith("lacuna.toml:1: window must be a table"));
+  EXPECT_THAT(complaint("[window]\nbin = '1h'\nlength = '2h'"),
+              StartsWith("lacuna.toml:1: window would hold 2 bins"));
+}
+
+TEST(Config, NamesTheLineOfBadSyntax) {
+  EXPECT_THAT(complaint("[window]\nbin = 5m"), StartsWith("lacuna.toml:2: "));
+}
+
+}  // namespace
+}  // namespace lacuna::config
