@@ -1,0 +1,96 @@
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <iterator>
+
+#include "cli/commands.hpp"
+#include "cli/output_file.hpp"
+#include "cli/pair_rows.hpp"
+#include "cli/progress.hpp"
+#include "cli/recording_flags.hpp"
+#include "completion/fill.hpp"
+
+namespace lacuna::cli {
+namespace {
+
+struct CompleteFlags {
+  RecordingFlags recording;
+  std::string output;
+};
+
+std::vector<ClosedBin> read_all(ingest::BinSource& source) {
+  std::vector<ClosedBin> bins;
+  Progress progress("Binning");
+  while (auto bin = source.next()) {
+    bins.push_back(std::move(*bin));
+    progress.update(source.progress());
+  }
+  return bins;
+}
+
+bool names_its_measures(const ClosedBin& bin) {
+  return std::ranges::any_of(bin.matrices,
+                             [](const Matrix& matrix) { return matrix.measure != Measure::value; });
+}
+
+// A measured value keeps every digit; an estimate has no more than six worth writing.
+void append_values(std::string& text, const completion::FilledCell& cell) {
+  if (cell.estimated) {
+    fmt::format_to(std::back_inserter(text), ",{:.6g},1,{:.6g},{:.6g}", cell.value, cell.low, cell.high);
+  } else {
+    const std::string value = fmt::to_string(cell.value);
+    fmt::format_to(std::back_inserter(text), ",{0},0,{0},{0}", value);
+  }
+}
+
+void complete(const CompleteFlags& flags) {
+  flags.recording.check_outputs({flags.output});
+  const daemon::Options settings = flags.recording.settings();
+  OutputFile output(flags.output);
+  auto source = flags.recording.open(settings);
+  const BinGrid grid = source->grid();
+  const std::vector<ClosedBin> bins = read_all(*source);
+  source.reset();
+
+  const bool with_measure = std::ranges::any_of(bins, names_its_measures);
+  output.write(
+      fmt::format("time,origin,destination,value,estimated,low,high{}\n", with_measure ? ",measure" : ""));
+  std::size_t cells = 0;
+  std::size_t estimated = 0;
+  PairRows rows;
+  std::string text;
+  const auto write = [&](const completion::FilledMatrix& matrix) {
+    rows.begin_bin(format_time(grid.start_of(matrix.bin)), matrix.nodes);
+    text.clear();
+    for (const completion::FilledCell& cell : matrix.cells) {
+      rows.begin_row(text, cell.pair);
+      append_values(text, cell);
+      if (with_measure) text.append(1, ',').append(name_of(matrix.measure));
+      text += '\n';
+      estimated += cell.estimated ? 1 : 0;
+    }
+    cells += matrix.cells.size();
+    output.write(text);
+  };
+  Progress progress("Filling");
+  completion::fill(bins, grid, settings.model, write, [&](double done) { progress.update(done); });
+  progress.erase();
+  output.commit();
+  spdlog::info("wrote {} values, {} of them estimated", cells, estimated);
+}
+
+}  // namespace
+
+void add_complete(CLI::App& app) {
+  const auto flags = std::make_shared<CompleteFlags>();
+  CLI::App* command = app.add_subcommand("complete", "Fill in what a recording did not measure");
+  command->add_option("-o,--output", flags->output, "The completed matrix, as CSV; - is standard output")
+      ->type_name("FILE")
+      ->required();
+  flags->recording.declare(*command);
+  command->callback([flags] { complete(*flags); });
+}
+
+}  // namespace lacuna::cli

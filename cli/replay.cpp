@@ -1,0 +1,173 @@
+#include <spdlog/spdlog.h>
+#include <CLI/CLI.hpp>
+
+#include <chrono>
+#include <thread>
+
+#include "cli/commands.hpp"
+#include "cli/progress.hpp"
+#include "cli/recording_flags.hpp"
+#include "cli/replay_outputs.hpp"
+#include "daemon/http_server.hpp"
+#include "pipeline/analyser.hpp"
+#include "pipeline/board.hpp"
+
+namespace lacuna::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+struct ReplayFlags {
+  RecordingFlags recording;
+  std::string events;
+  std::string scores;
+  std::string metrics;
+  std::optional<daemon::Address> listen;
+  std::optional<double> speed;
+
+  std::vector<std::string> outputs() const { return {events, scores, metrics}; }
+};
+
+std::unique_ptr<OutputFile> open_if_named(const std::string& path) {
+  return path.empty() ? nullptr : std::make_unique<OutputFile>(path);
+}
+
+// Outputs are opened before the input is read, so that a bad path is found before the long work.
+class Replay {
+ public:
+  explicit Replay(const ReplayFlags& flags)
+      : flags_(flags),
+        settings_(flags.recording.settings()),
+        events_(open_if_named(flags.events)),
+        scores_(open_if_named(flags.scores)),
+        metrics_(open_if_named(flags.metrics)),
+        source_(flags.recording.open(settings_)),
+        grid_(source_->grid()),
+        analyser_({grid_, settings_.model, settings_.alerts}),
+        router_(settings_.access) {}
+
+  void run() {
+    if (flags_.listen) listen(*flags_.listen);
+    play();
+    write_outputs();
+    summarise();
+  }
+
+ private:
+  void listen(const daemon::Address& address) {
+    router_.add("GET", "/metrics", [this](const daemon::Request&, const daemon::Parameters&) {
+      return daemon::Response{.content_type = std::string(daemon::Exposition::content_type),
+                              .body = scrape()};
+    });
+    http_.emplace(address, router_).start();
+    spdlog::info("serving on http://{}", http_->address().text());
+  }
+
+  void play() {
+    std::optional<ScoreWriter> scores;
+    if (scores_) scores.emplace(*scores_, grid_);
+    Progress progress("Replaying");
+    while (const auto bin = source_->next()) {
+      keep_pace(bin->index);
+      const auto began = Clock::now();
+      const auto report = std::make_shared<const pipeline::BinReport>(analyser_.add(*bin));
+      board_.post(report, std::chrono::duration<double>(Clock::now() - began).count());
+      for (const Incident& incident : report->incidents) incidents_.insert_or_assign(incident.id, incident);
+      if (scores) scores->add(*report);
+      progress.update(source_->progress());
+    }
+    if (scores) scores->finish();
+  }
+
+  // Waits until the bin would have closed.
+  void keep_pace(BinIndex bin) {
+    if (!flags_.speed && !flags_.listen) return;
+    if (!first_bin_) {
+      first_bin_ = bin;
+      began_ = Clock::now();
+    }
+    const double seconds_a_bin = flags_.speed ? to_seconds(grid_.width) / *flags_.speed : 1;
+    std::this_thread::sleep_until(began_ +
+                                  std::chrono::duration<double>(seconds_a_bin * (bin - *first_bin_)));
+  }
+
+  std::string scrape() const {
+    daemon::Exposition metrics;
+    daemon::expose_analysis(metrics, board_.standing(), grid_, settings_.model.backend, settings_.metrics);
+    return std::move(metrics).text();
+  }
+
+  void write_outputs() {
+    if (events_) write_events(*events_, incidents_);
+    if (metrics_) metrics_->write(scrape());
+    for (const auto step : {&OutputFile::flush, &OutputFile::commit}) {
+      for (OutputFile* file : {events_.get(), scores_.get(), metrics_.get()}) {
+        if (file != nullptr) std::invoke(step, file);
+      }
+    }
+  }
+
+  void summarise() const {
+    const auto takes_standard_output = [](const std::string& path) {
+      return path == "-" || path == "/dev/stdout";
+    };
+    if (std::ranges::none_of(flags_.outputs(), takes_standard_output)) {
+      OutputFile table("-");
+      table.write(incident_table(incidents_));
+      table.commit();
+    }
+    const pipeline::Standing standing = board_.standing();
+    spdlog::info("replayed {} bins of {}; incidents: {}", standing.bins, format_duration(grid_.width),
+                 incidents_.size());
+    const auto warming_up = [](const pipeline::MeasureReport& measure) { return measure.model.warming_up; };
+    if (standing.report && std::ranges::any_of(standing.report->measures, warming_up)) {
+      spdlog::warn("the recording ended while the model was still warming up, so only floods could be found");
+    }
+  }
+
+  const ReplayFlags& flags_;
+  daemon::Options settings_;
+  std::unique_ptr<OutputFile> events_;
+  std::unique_ptr<OutputFile> scores_;
+  std::unique_ptr<OutputFile> metrics_;
+  std::unique_ptr<ingest::BinSource> source_;
+  BinGrid grid_;
+  pipeline::Analyser analyser_;
+  pipeline::Board board_;
+  Incidents incidents_;
+  std::optional<BinIndex> first_bin_;
+  Clock::time_point began_;
+  daemon::Router router_;
+  std::optional<daemon::HttpServer> http_;  // last, so that it stops before what its handlers use
+};
+
+}  // namespace
+
+void add_replay(CLI::App& app) {
+  const auto flags = std::make_shared<ReplayFlags>();
+  CLI::App* command = app.add_subcommand("replay", "Find the incidents in a recording");
+  command->add_option("--events", flags->events, "Write the incidents, as JSON Lines")->type_name("FILE");
+  command->add_option("--scores", flags->scores, "Write every score of 1 or more, as CSV")->type_name("FILE");
+  command->add_option("--metrics", flags->metrics, "Write what /metrics would show at the end")
+      ->type_name("FILE");
+  const auto listen = [flags](const std::string& text) {
+    flags->listen = daemon::parse_address(text);
+    if (!flags->listen)
+      throw CLI::ValidationError("--listen", "must be " + std::string(daemon::address_form));
+  };
+  command
+      ->add_option_function<std::string>("--listen", listen, "Serve HTTP while playing, as the daemon does")
+      ->type_name("ADDRESS");
+  command
+      ->add_option("--speed", flags->speed,
+                   "Play at N times real time; with --listen, a bin a second by default")
+      ->type_name("N")
+      ->check(CLI::Range(0.01, 1e12).description(""));
+  flags->recording.declare(*command);
+  command->callback([flags] {
+    flags->recording.check_outputs(flags->outputs());
+    Replay(*flags).run();
+  });
+}
+
+}  // namespace lacuna::cli
