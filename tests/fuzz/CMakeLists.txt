@@ -1,0 +1,18 @@
+# Each NAME_fuzz.cpp here is the libFuzzer target NAME_fuzz; scripts/fuzz builds and runs them. In an ordinary
+# build they are only compiled, so that they stay correct and are linted.
+option(LACUNA_FUZZ "Link the fuzz targets. Needs clang, with -fsanitize=fuzzer-no-link in CMAKE_CXX_FLAGS" OFF)
+
+# Each target links only what it needs: a fuzzing build compiles every library anew.
+function(lacuna_fuzz name)
+  if(LACUNA_FUZZ)
+    add_executable(${name}_fuzz ${name}_fuzz.cpp)
+    target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name}_fuzz OBJECT ${name}_fuzz.cpp)
+  endif()
+  target_link_libraries(${name}_fuzz PRIVATE ${ARGN})
+endfunction()
+
+lacuna_fuzz(fields lacuna_ingest)
+lacuna_fuzz(measurements lacuna_ingest)
+lacuna_fuzz(source lacuna_ingest)

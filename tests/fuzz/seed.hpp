@@ -1,0 +1,25 @@
+// Lets ordinary tests hand their inputs to the fuzz targets.
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace lacuna::test {
+
+// Saves `input` for tests/fuzz/<target>_fuzz.cpp below LACUNA_FUZZ_SEEDS, if that is set. Returns it.
+inline std::string_view seed_fuzzer(std::string_view target, std::string_view input) {
+  constexpr std::size_t most_bytes = std::size_t{16} << 10U;
+  const char* seeds = std::getenv("LACUNA_FUZZ_SEEDS");  // NOLINT(concurrency-mt-unsafe): no test changes it
+  if (seeds != nullptr && input.size() <= most_bytes) {
+    const auto folder = std::filesystem::path(seeds) / target;
+    std::filesystem::create_directories(folder);
+    std::ofstream(folder / std::to_string(std::hash<std::string_view>{}(input)), std::ios::binary) << input;
+  }
+  return input;
+}
+
+}  // namespace lacuna::test
