@@ -37,6 +37,7 @@ CsvReader::CsvReader(Input& input, std::optional<char> delimiter)
 bool CsvReader::next() {
   while (read_record()) {
     if (!std::ranges::all_of(fields_, &std::string_view::empty)) return true;
+    if (keeps_empty_rows_ && fields_.size() > 1) return true;
   }
   return false;
 }
@@ -86,6 +87,8 @@ bool CsvReader::split(std::string_view ahead, bool is_all) {
         return false;
       }
       while (at < ahead.size() && !ends_field(ahead[at]) && is_padding(ahead[at])) ++at;
+      // A title may use quotes as prose does.
+      while (guessing_ && at < ahead.size() && !ends_field(ahead[at])) ++at;
       if (at < ahead.size() && !ends_field(ahead[at])) {
         fail(fmt::format("text follows the closing quote of {}; a quote inside quotes is written twice",
                          quote(fields_.back())));

@@ -33,6 +33,8 @@ class CsvReader {
 
   char delimiter() const { return delimiter_; }
   void keep_delimiter() { guessing_ = false; }
+  // Makes next() stop at rows of bare delimiters too.
+  void keep_empty_rows() { keeps_empty_rows_ = true; }
 
   [[noreturn]] void fail(std::string_view cause) const;
 
@@ -44,6 +46,7 @@ class CsvReader {
   Input& input_;
   char delimiter_;
   bool guessing_;
+  bool keeps_empty_rows_ = false;
   std::vector<std::string_view> fields_;
   std::deque<std::string> unescaped_;  // behind the fields that had doubled quotes
   std::size_t line_ = 1;

@@ -84,6 +84,7 @@ json::parse_options parse_options() {
 }  // namespace
 
 bool looks_like_json(std::string_view head) {
+  while (head.starts_with("//")) head.remove_prefix(std::min(head.find('\n'), head.size() - 1) + 1);
   std::size_t first = head.find_first_not_of(white_space);
   if (first != std::string_view::npos && head[first] == '[') {
     first = head.find_first_not_of(white_space, first + 1);
@@ -104,9 +105,12 @@ struct JsonReader::State {
 
   // The punctuation around the objects is ours to read, so that an array of any length can stream.
   bool find_object() {
+    bool in_comment = false;
     for (std::string_view ahead; !(ahead = input.peek()).empty(); pass(ahead.substr(0, 1))) {
       line = next_line;
       const char letter = ahead.front();
+      in_comment = letter != '\n' && (in_comment || letter == '/');
+      if (in_comment) continue;
       if (letter == '{') return true;
       if (letter == (in_array ? ']' : '[')) {
         in_array = !in_array;
@@ -128,7 +132,11 @@ struct JsonReader::State {
       if (error == json::error::too_deep) {
         fail(fmt::format("the JSON is nested deeper than the limit of {} levels", most_nesting));
       }
-      if (error) fail("the object is not valid JSON in UTF-8: " + error.message());
+      if (error) {
+        const std::string_view rest = ahead.substr(used);
+        fail(fmt::format("not valid JSON in UTF-8: {} at {}", error.message(),
+                         quote(rest.substr(0, rest.find('\n')))));
+      }
       pass(ahead.substr(0, used));
       if (bytes += used; bytes > most_record_bytes) {
         fail(fmt::format("the object is longer than the limit of {} MiB", most_record_bytes >> 20U));

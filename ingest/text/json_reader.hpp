@@ -1,4 +1,5 @@
 // JSON objects, one a line, spread over lines, or in one array, each as a row of keys and fields.
+// Between them there may be // comments.
 #pragma once
 
 #include <cstddef>

@@ -158,7 +158,7 @@ std::optional<Layout> flattened_layout(std::size_t width, const TraceOptions& op
 }
 
 bool is_numeric(std::string_view field) {
-  return field.find_first_not_of("0123456789.,eE+-") == std::string_view::npos;
+  return field.find_first_not_of("0123456789.,eE+- \u00A0\u202F") == std::string_view::npos;
 }
 
 // Column1, Column2 or x0, x1: one stem with numbers that count up.
@@ -201,14 +201,20 @@ std::optional<Layout> layout_of_data(Fields row, const TraceOptions& options) {
   const Fields filled = without_empty_tail(row);
   if (filled.size() < 2) return std::nullopt;
   const bool timed = text::looks_like_time(row.front());
-  const bool numeric = std::ranges::all_of(row.subspan(1), is_numeric);
-  if (filled.size() == 4 && timed && !(numeric && options.start)) {
+  // Mostly, so that one bad value is reported as such.
+  const bool numeric = 4 * std::ranges::count_if(row.subspan(1), is_numeric) >= 3 * (std::ssize(row) - 1);
+  // Four numbers are a matrix of two nodes, unless the first is long enough for a time.
+  constexpr std::size_t shortest_time = std::string_view("20040501").size();
+  const bool long_enough = row.front().substr(0, row.front().find_first_of(".,")).size() >= shortest_time;
+  const bool may_be_matrix = numeric && is_numeric(row.front()) && (options.start || !long_enough);
+  if (filled.size() == 4 && timed && !may_be_matrix && (row.size() == 4 || !numeric)) {
     return Layout{.width = 4, .time = 0, .ends = Layout::Ends{1, 2}, .values = {{.index = 3}}};
   }
   if (!numeric) return std::nullopt;
-  auto layout = flattened_layout(options.start ? filled.size() : row.size(), options);
-  if (!layout)
-    layout = flattened_layout(row.size() - (row.back().empty() && !options.start ? 1 : 0), options);
+  auto layout = flattened_layout(row.size(), options);
+  // An empty last field may be a missing value, or only follow a closing delimiter.
+  const bool too_wide = !layout || (options.start && layout->time);
+  if (too_wide && row.back().empty()) layout = flattened_layout(row.size() - 1, options);
   if (!layout || !(layout->time ? timed : is_numeric(row.front()))) return std::nullopt;
   return layout;
 }

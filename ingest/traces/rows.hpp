@@ -53,6 +53,7 @@ class Rows {
   std::deque<Row> rows;
   std::vector<Series> series;
   NodeTable nodes;
+  std::int64_t timeless_matrices = 0;
   // Where the files state them.
   std::optional<Duration> stated_step;
   std::string stated_unit;

@@ -90,7 +90,7 @@ class RowReader {
                       row.size() > layout_.width ? "; a field that holds the delimiter needs quotes" : ""));
     }
     const Timestamp time = time_of(row);
-    rows_read_ += 1;
+
     const Measure measure = layout_.measure ? measure_named(row[*layout_.measure]) : Measure::value;
     bool any_measured = false;
     if (!layout_.estimated || !is_estimated(row[*layout_.estimated])) {
@@ -114,7 +114,8 @@ class RowReader {
 
   Timestamp time_of(Fields row) {
     if (!layout_.time) {
-      return context_.options.start.value_or(Timestamp()) + context_.bin.value_or(Duration()) * rows_read_;
+      return context_.options.start.value_or(Timestamp()) +
+             context_.bin.value_or(Duration()) * rows_.timeless_matrices++;
     }
     const std::string_view time = text::trim(row[*layout_.time]);
     const bool only_time_of_day = layout_.date && time.substr(0, 3).find(':') != std::string_view::npos;
@@ -129,7 +130,7 @@ class RowReader {
   Rows& rows_;
   Layout layout_;
   std::size_t least_width_ = 0;
-  std::int64_t rows_read_ = 0;
+
   bool warned_ = false;
 };
 
@@ -140,20 +141,25 @@ std::size_t filled_count(Fields row) {
 // Passes over titles, and leaves the reader before the first row of data. Empty for an empty file.
 std::optional<Layout> find_table(text::CsvReader& reader, const std::string& input_name,
                                  const TraceOptions& options) {
-  // The likeliest header among the rows passed over is the first of the fullest, with words for fields.
+  // The likeliest header among the rows passed over is the first of the fullest. Spaces make prose
+  // look like a row, so that counts for little.
   std::size_t header_line = 0;
   std::size_t header_fields = 0;
+  std::size_t previous_words = 0;
   std::string complaint;
   for (std::size_t row = 0; row <= most_title_rows && reader.next(); ++row) {
     const Fields fields = reader.fields();
     if (auto layout = layout_of_header(fields, options)) return layout;
     if (auto layout = layout_of_data(fields, options)) {
       // Below a header that we could not read, the order of the columns is anyone's guess.
-      if (header_fields + 1 >= layout->width) break;
+      if (header_fields + 1 >= layout->width ||
+          (reader.delimiter() == ' ' && previous_words == layout->width))
+        break;
       reader.unread();
       return layout;
     }
     const bool is_prose = reader.delimiter() == ' ' || fields.front().starts_with('#');
+    previous_words = reader.delimiter() == ' ' && !fields.front().starts_with('#') ? filled_count(fields) : 0;
     if (const std::size_t count = is_prose ? 1 : filled_count(fields); count > header_fields) {
       header_line = reader.line();
       header_fields = count;
@@ -185,6 +191,8 @@ void read_csv_trace(text::Input& input, const TraceContext& context, Rows& rows)
     std::optional<Layout> layout = find_table(reader, input.name(), context.options);
     if (!layout) return;
     reader.keep_delimiter();
+    // Without times, a matrix in which nothing was measured still takes up its bin.
+    if (!layout->time) reader.keep_empty_rows();
     const bool has_header = layout_of_header(reader.fields(), context.options).has_value();
     const std::vector<std::string> header(reader.fields().begin(), reader.fields().end());
     const DecimalMark usual = reader.delimiter() == ';' ? DecimalMark::comma : DecimalMark::point;

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "core/error.hpp"
+#include "tests/fuzz/seed.hpp"
 
 namespace lacuna::ingest {
 namespace {
@@ -22,6 +23,7 @@ class Binner : public testing::Test {
   Receipt post(std::initializer_list<Timestamp> times, double value = 1) {
     std::string body = "time,origin,destination,value\n";
     for (const Timestamp time : times) body += fmt::format("{},a,b,{}\n", format_time(time), value);
+    test::seed_fuzzer("measurements", posted += body + '\f');
     return binner.add(body, now);
   }
 
@@ -43,6 +45,7 @@ class Binner : public testing::Test {
 
   MeasurementBinner binner{BinGrid{1min}, 2min};
   Timestamp now = today;
+  std::string posted;
 };
 
 TEST_F(Binner, LiveBinsCloseByTheClockAndSilentOnesEmpty) {
