@@ -1,0 +1,110 @@
+// What goes into the decoder and what comes out, whatever the protocol.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "core/time.hpp"
+#include "ingest/wire/address.hpp"
+
+namespace lacuna::wire {
+
+struct Datagram {
+  std::span<const std::uint8_t> payload;  // of UDP
+  Address source;
+  std::uint16_t source_port = 0;
+  Timestamp arrival;
+};
+
+enum class Direction : std::uint8_t { unknown, ingress, egress };
+
+enum class RateSource : std::uint8_t {
+  none,        // taken to be 1
+  fallback,    // the configured default, for want of an announcement
+  announced,   // by the exporter
+  overridden,  // by the configuration
+};
+
+// Traffic one way. What the exporter did not say is zero.
+struct Flow {
+  Address source;
+  Address destination;
+  Address next_hop;         // BGP's where it is given, else IP's
+  std::uint64_t bytes = 0;  // at the IP layer, and like the packets not yet scaled
+  std::uint64_t packets = 0;
+  double sampling_rate = 1;  // each packet stands for this many
+  Timestamp first;           // on the receiver's clock: first <= last <= arrival
+  Timestamp last;
+  std::uint32_t source_as = 0;
+  std::uint32_t destination_as = 0;
+  std::uint32_t input_interface = 0;
+  std::uint32_t output_interface = 0;
+  std::uint16_t source_port = 0;
+  std::uint16_t destination_port = 0;
+  std::uint8_t protocol = 0;
+  std::uint8_t tcp_flags = 0;
+  Direction direction = Direction::unknown;  // where on the exporter it was observed
+  RateSource rate_source = RateSource::none;
+  bool dropped = false;  // offered to the exporter, but not forwarded
+  // The way back of a biflow or a firewall event. Its ends and interfaces are already swapped, and its
+  // direction is that of the way there.
+  bool reverse = false;
+};
+
+enum class Protocol : std::uint8_t { netflow5, netflow9, ipfix, sflow, flow_log };
+
+constexpr std::string_view name_of(Protocol protocol) {
+  constexpr std::string_view names[] = {"netflow5", "netflow9", "ipfix", "sflow", "flow_log"};
+  return names[static_cast<std::size_t>(protocol)];
+}
+
+// One stream of exports, with its own templates, rates, sequence numbers and clock.
+struct FeedKey {
+  Address exporter;          // the datagrams' source, or sFlow's agent
+  std::uint32_t domain = 0;  // observation domain, source ID, engine type and ID, or sub-agent
+  Protocol protocol = Protocol::netflow5;
+
+  auto operator<=>(const FeedKey&) const = default;
+};
+
+struct FeedKeyHash {
+  std::size_t operator()(const FeedKey& key) const noexcept {
+    const std::uint64_t rest = std::uint64_t{key.domain} << 8U | static_cast<std::uint8_t>(key.protocol);
+    return AddressHash{}({key.exporter.high ^ rest, key.exporter.low});
+  }
+};
+
+// What one datagram brought. A datagram of only templates or counters gives a batch with no flows.
+struct Batch {
+  FeedKey feed;
+  Timestamp arrival;
+  std::span<const Flow> flows;
+  std::uint32_t records = 0;  // as exported: a biflow is one record and two flows
+  // Lost since the feed's last batch, by sequence numbers, sFlow's count of drops and templates that never
+  // came. An estimate where datagrams are numbered. Negative when what seemed lost has arrived after all.
+  std::int64_t lost_records = 0;
+  bool restarted = false;
+  // Data came that cannot be read until its template does: the exporter is alive, but not fully heard.
+  bool lacks_template = false;
+  // Not zero when this rate is newly announced, after flows whose rate_source was none or fallback.
+  double first_rate = 0;
+};
+
+class FlowSink {
+ public:
+  virtual ~FlowSink() = default;
+
+  // The flows are good until it returns. It must not call the decoder.
+  virtual void take(const Batch& batch) = 0;
+};
+
+// A record that another collector has decoded.
+struct LoggedFlow {
+  Address exporter;   // none if the log does not say
+  Timestamp arrival;  // when that collector received it, or else the flow's end
+  Flow flow;
+};
+
+}  // namespace lacuna::wire

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <vector>
+
+#include "core/time.hpp"
+#include "ingest/wire/address.hpp"
+
+namespace lacuna::wire {
+
+// Zero means not set.
+struct ExporterRates {
+  Prefix exporters;
+  double default_rate = 0;   // until the exporter announces one
+  double override_rate = 0;  // whatever it announces
+};
+
+// What goes past a limit is dropped and counted.
+struct DecoderLimits {
+  std::size_t feeds = 16'384;
+  std::size_t feeds_per_source = 4096;  // a relay is one source
+  std::size_t templates_per_feed = 1024;
+  std::size_t template_bytes = std::size_t{256} << 20U;
+  std::size_t rates_per_feed = 16'384;
+  std::size_t rates = std::size_t{1} << 20U;
+  std::size_t waiting_bytes_per_feed = std::size_t{4} << 20U;
+  std::size_t waiting_bytes = std::size_t{64} << 20U;
+};
+
+struct DecoderOptions {
+  std::vector<Prefix> allow;         // sources of datagrams; empty lets all in
+  std::vector<ExporterRates> rates;  // for each of the two rates, the longest prefix that sets it
+  double default_rate = 0;           // where `rates` gives no default
+  Duration template_wait = std::chrono::minutes(30);
+  Duration idle_expiry = std::chrono::hours(24);
+  DecoderLimits limits;
+};
+
+}  // namespace lacuna::wire
