@@ -77,6 +77,8 @@ struct SweepOptions {
 struct SweepReport {
   double seconds = 0;    // wall time, until the factors are final
   double imbalance = 1;  // the hottest part's cost over the mean, in the worst pass
+  // The same ratio of the parts' measured times; 0 unless Tuning::time_parts is set.
+  double measured_imbalance = 0;
 };
 
 // The GPU is absent, full or has failed. The solver that threw it is of no further use.
@@ -118,11 +120,28 @@ class Solver {
   virtual std::size_t peak_bytes() const = 0;
 };
 
+enum class Balancing : std::uint8_t { heat, equal_entries, row_per_block };
+enum class Storage : std::uint8_t { by_density, sparse, dense };
+
+// Switches of the CUDA back end, with which benchmarks and tests turn one idea off. None changes an answer by
+// more than rounding, and the defaults are the fastest.
+struct Tuning {
+  Storage storage = Storage::by_density;
+  Balancing balancing = Balancing::heat;
+  bool shared_cache = true;  // factor rows in shared memory
+  bool bank_order = true;    // entries ordered so that their rows lie in different banks
+  // These two can be turned off only for sparse storage, ranks 17 to 32 and no Huber threshold.
+  bool implicit_products = true;
+  bool tensor_cores = true;
+  bool time_parts = false;
+};
+
 struct SolverOptions {
   Backend backend = Backend::cpu;
   Method method = Method::als;
   std::size_t rank = 8;     // 1 to max_rank
   std::size_t threads = 0;  // for the CPU; 0 takes every core
+  Tuning tuning;
 };
 
 // A solver that holds an empty tensor. Throws DeviceError if the back end cannot be used.

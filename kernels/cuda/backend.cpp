@@ -1,0 +1,129 @@
+#include "kernels/cuda/backend.hpp"
+
+#include <chrono>
+#include <cmath>
+#include <stdexcept>
+#include <string>
+
+#include "kernels/checks.hpp"
+#include "kernels/cuda/layout.hpp"
+
+namespace lacuna::kernels::cuda {
+namespace {
+
+void check_node_counts(std::uint32_t origins, std::uint32_t destinations) {
+  if (origins <= max_nodes && destinations <= max_nodes) return;
+  throw DeviceError("the GPU back end takes at most " + std::to_string(max_nodes) + " nodes");
+}
+
+class CudaSolver final : public Solver {
+ public:
+  explicit CudaSolver(const SolverOptions& options)
+      : rank_(options.rank),
+        tuning_(options.tuning),
+        slabs_(device_),
+        factors_{Factor(device_, rank_), Factor(device_, rank_), Factor(device_, rank_)} {
+    load({}, {}, {});
+  }
+
+  void load(Shape shape, std::span<const Entry> entries, std::span<const float> weights) override {
+    check_load(shape, entries, weights);
+    check_node_counts(shape.origins, shape.destinations);
+    layout_.reset();
+    slabs_.load(shape, entries, weights);
+    const std::array rows{shape.origins, shape.destinations, shape.bins};
+    for (const Mode mode : modes) factors_[mode].reshape(factors_[mode].rows(), rows[mode]);
+    update_layout();
+    device_.wait();
+  }
+
+  void append(std::span<const SlabEntry> slab) override {
+    check_slab(shape(), slab);
+    slabs_.append(slab);
+    factors_[time_mode].append_copy_of_last_row();
+  }
+
+  void replace(std::uint32_t bin, std::span<const SlabEntry> slab) override {
+    check_bin(shape(), bin);
+    check_slab(shape(), slab);
+    slabs_.replace(bin, slab);
+  }
+
+  void evict(std::uint32_t oldest_bins) override {
+    check_evict(shape(), oldest_bins);
+    slabs_.evict(oldest_bins);
+    factors_[time_mode].reshape(oldest_bins, shape().bins);
+  }
+
+  void grow(std::uint32_t origins, std::uint32_t destinations) override {
+    check_grow(shape(), origins, destinations);
+    check_node_counts(origins, destinations);
+    slabs_.grow(origins, destinations);
+    factors_[origin_mode].reshape(0, origins);
+    factors_[destination_mode].reshape(0, destinations);
+  }
+
+  void set_factors(const Factors& factors) override {
+    check_factors(shape(), rank_, factors);
+    factors_[origin_mode].assign(factors.origin);
+    factors_[destination_mode].assign(factors.destination);
+    factors_[time_mode].assign(factors.time);
+  }
+
+  Factors factors() const override {
+    return {rank_, factors_[origin_mode].download(), factors_[destination_mode].download(),
+            factors_[time_mode].download()};
+  }
+
+  SweepReport sweep(const SweepOptions& options) override {
+    check_sweep(options);
+    check_tuning(options);
+    const auto start = std::chrono::steady_clock::now();
+    update_layout();
+    for (Factor& factor : factors_) factor.refresh_stale_copies();
+    for (const Mode mode : modes) {
+      solve(device_, layout_->form(mode, options.huber), factors_, mode, options);
+      factors_[mode].refresh_copies();
+    }
+    device_.wait();
+    SweepReport report{.seconds =
+                           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+    layout_->describe(report);
+    return report;
+  }
+
+  Shape shape() const override { return slabs_.shape(); }
+  std::size_t entry_count() const override { return slabs_.entry_count(); }
+  std::size_t peak_bytes() const override { return device_.peak_bytes(); }
+
+ private:
+  void check_tuning(const SweepOptions& options) const {
+    if (tuning_.implicit_products && tuning_.tensor_cores) return;
+    if (tuning_.implicit_products == tuning_.tensor_cores || width_for(rank_) != 32 ||
+        std::isfinite(options.huber)) {
+      throw std::invalid_argument(
+          "implicit products or tensor cores can be turned off only singly, at ranks 17 to 32, and without "
+          "a Huber threshold");
+    }
+  }
+
+  void update_layout() {
+    if (!layout_) layout_ = make_sparse_layout({device_, slabs_, factors_, tuning_});
+    layout_->update();
+  }
+
+  std::size_t rank_;
+  Tuning tuning_;
+  Device device_;
+  Slabs slabs_;
+  FactorSet factors_;
+  std::unique_ptr<Layout> layout_;
+};
+
+}  // namespace
+
+std::unique_ptr<Solver> make_solver(const SolverOptions& options) {
+  return std::make_unique<CudaSolver>(options);
+}
+
+}  // namespace lacuna::kernels::cuda

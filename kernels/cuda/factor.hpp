@@ -1,0 +1,85 @@
+// A factor matrix on the device, and the half-precision copies that the tensor cores read.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "kernels/cuda/device.hpp"
+
+namespace lacuna::kernels::cuda {
+
+// Kernels exist for three *widths*; a rank is padded to the next with columns of zeros.
+constexpr int width_for(std::size_t rank) {
+  return rank <= 16 ? 16 : rank <= 32 ? 32 : 64;
+}
+
+// Calls `function` with the width as a compile-time constant.
+template <typename Function>
+void with_width(int width, Function function) {
+  if (width == 16) return function(std::integral_constant<int, 16>());
+  if (width == 32) return function(std::integral_constant<int, 32>());
+  return function(std::integral_constant<int, 64>());
+}
+
+// Column r of the copies is divided by scales[r], a power of two that brings its largest value into [8, 16).
+// No product of two then overflows, whatever the factors' size. Both copies end with one more row, of zeros.
+struct FactorView {
+  float* values;  // [row][width]
+  float* scales;
+  // For shared memory: column 8c + g of a row is at [c][row][g].
+  std::uint16_t* planes;
+  // For global memory: the same is at [row][g][c], so that a lane's share of a row is one load.
+  std::uint16_t* interleaved;
+  std::uint32_t rows;
+};
+
+class Factor {
+ public:
+  Factor(const Device& device, std::size_t rank);
+
+  // Drops the first `dropped` rows, then cuts the rest to `rows` or adds zeros.
+  void reshape(std::uint32_t dropped, std::uint32_t rows);
+  void append_copy_of_last_row();
+  void assign(std::span<const float> values);
+  std::vector<float> download() const;
+
+  // Remakes the copies: always, after a kernel has written the values; or only if a call above has.
+  void refresh_copies();
+  void refresh_stale_copies();
+
+  FactorView view() const;
+  int width() const { return width_; }
+  std::uint32_t rows() const { return rows_; }
+  std::size_t copy_bytes() const { return (std::size_t{rows_} + 1) * width_ * sizeof(std::uint16_t); }
+
+ private:
+  void copy_rows(float* to, const float* from, std::size_t rows) const;
+
+  const Device& device_;
+  std::size_t rank_;
+  int width_;
+  std::uint32_t rows_ = 0;
+  Buffer<float> values_;
+  Buffer<float> scales_;
+  Buffer<std::uint16_t> copies_;
+  bool stale_ = true;
+};
+
+enum Mode : std::uint8_t { origin_mode, destination_mode, time_mode };
+inline constexpr std::array modes{origin_mode, destination_mode, time_mode};
+using FactorSet = std::array<Factor, modes.size()>;
+
+// The other two modes, in the order of a key's indices.
+constexpr Mode first_other(Mode mode) {
+  return mode == origin_mode ? destination_mode : origin_mode;
+}
+
+constexpr Mode second_other(Mode mode) {
+  return mode == time_mode ? destination_mode : time_mode;
+}
+
+}  // namespace lacuna::kernels::cuda

@@ -1,0 +1,52 @@
+// Launching kernels, and finding one's place in them.
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/banks.hpp"
+#include "kernels/cuda/device.hpp"
+
+namespace lacuna::kernels::cuda {
+
+using banks::warp_lanes;
+inline constexpr unsigned all_lanes = 0xFFFFFFFFU;
+
+struct Grid {
+  dim3 blocks;
+  unsigned threads = 0;
+  std::size_t shared_bytes = 0;  // dynamic
+};
+
+// One thread for each of `count` things.
+inline Grid grid_over(std::size_t count) {
+  constexpr unsigned threads = 256;
+  return {.blocks = dim3(static_cast<unsigned>(divide_up(count, threads))), .threads = threads};
+}
+
+// Queues the kernel on the device's stream, unless the grid is empty. Throws DeviceError if it cannot start.
+template <typename... Parameters>
+void launch(const Device& device, void (*kernel)(Parameters...), Grid grid,
+            std::type_identity_t<Parameters>... arguments) {
+  constexpr std::size_t plain_shared_bytes = std::size_t{48} * 1024;
+  if (grid.blocks.x == 0 || grid.blocks.y == 0) return;
+  const auto* function = reinterpret_cast<const void*>(kernel);
+  if (grid.shared_bytes > plain_shared_bytes) device.allow_large_shared_memory(function);
+  void* pointers[] = {static_cast<void*>(&arguments)...};
+  check(cudaLaunchKernel(function, grid.blocks, dim3(grid.threads), pointers, grid.shared_bytes,
+                         device.stream()),
+        "launching a kernel");
+}
+
+__device__ inline std::size_t thread_index() {
+  return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+
+__device__ inline int lane_index() {
+  return static_cast<int>(threadIdx.x % warp_lanes);
+}
+
+__device__ inline int warp_index() {
+  return static_cast<int>(threadIdx.x / warp_lanes);
+}
+
+}  // namespace lacuna::kernels::cuda

@@ -1,0 +1,55 @@
+// The tensor itself, on the device: one slab of entries for each bin. The layouts derive from it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <span>
+
+#include "kernels/cuda/device.hpp"
+#include "kernels/cuda/tile.hpp"
+#include "kernels/solver.hpp"
+
+namespace lacuna::kernels::cuda {
+
+// Keys are (origin, destination). The order of the entries means nothing, and a layout may change it.
+struct Slab {
+  Buffer<Tile> tiles;
+  std::uint32_t entries = 0;
+  std::uint64_t revision = 0;  // of the tensor, when this slab was written
+};
+
+// Arguments have been checked by the caller.
+class Slabs {
+ public:
+  explicit Slabs(const Device& device) : device_(device) {}
+
+  void load(Shape shape, std::span<const Entry> entries, std::span<const float> weights);
+  void append(std::span<const SlabEntry> entries);
+  void replace(std::uint32_t bin, std::span<const SlabEntry> entries);
+  void evict(std::uint32_t oldest_bins);
+  void grow(std::uint32_t origins, std::uint32_t destinations);
+
+  const Slab& operator[](std::uint32_t bin) const { return slabs_[bin]; }
+  Shape shape() const { return {origins_, destinations_, static_cast<std::uint32_t>(slabs_.size())}; }
+  std::size_t entry_count() const { return entry_count_; }
+
+  // Bins evicted since the load. Added to a bin, it gives a number that stays as the window slides.
+  std::uint64_t evicted() const { return evicted_; }
+
+  // Rises with every change.
+  std::uint64_t revision() const { return revision_; }
+
+ private:
+  Slab blank_slab(std::uint32_t entries);
+
+  const Device& device_;
+  std::deque<Slab> slabs_;
+  std::uint32_t origins_ = 0;
+  std::uint32_t destinations_ = 0;
+  std::size_t entry_count_ = 0;
+  std::uint64_t evicted_ = 0;
+  std::uint64_t revision_ = 0;
+};
+
+}  // namespace lacuna::kernels::cuda

@@ -1,0 +1,130 @@
+// The sparse kernel. Each warp walks its runs of tiles, and sums G = Σ (√w·h)(√w·h)ᵀ and Σ (√w·x)(√w·h) in
+// registers. A *source* gives it each tile's products, and a *sink* takes them.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "kernels/cuda/equations.hpp"
+#include "kernels/cuda/products.cuh"
+
+namespace lacuna::kernels::cuda {
+
+// The 16 × 8 blocks that cover the lower triangle of G, and the right-hand side.
+template <int Width>
+class TensorSums {
+ public:
+  __device__ explicit TensorSums(const SparsePass& /*pass*/) {}
+
+  __device__ void add(const Products<Width>& products, std::uint32_t /*tile_number*/) {
+    const auto& [h, x] = products;
+#pragma unroll
+    for (int q = 0; q < quarters; q += 2) {
+#pragma unroll
+      for (int band = 0; band < bands; ++band) {
+        const Pair rows[4] = {h[2 * band][q], h[2 * band + 1][q], h[2 * band][q + 1], h[2 * band + 1][q + 1]};
+#pragma unroll
+        for (int plane = 0; plane < 2 * band + 2; ++plane)
+          mma(gram_[band][plane], rows, h[plane][q], h[plane][q + 1]);
+        mma(right_[band], rows, x[q], x[q + 1]);
+      }
+    }
+  }
+
+  // Writes a partial sum, and starts again from zero.
+  __device__ void flush(float* partial) {
+#pragma unroll
+    for (int band = 0; band < bands; ++band) {
+#pragma unroll
+      for (int cell = 0; cell < 4; ++cell) {
+        const int row = 16 * band + 8 * (cell / 2) + group_index();
+#pragma unroll
+        for (int plane = 0; plane < 2 * band + 2; ++plane) {
+          const int column = 8 * plane + 2 * member_index() + cell % 2;
+          if (column <= row) partial[triangle(row) + column] = gram_[band][plane][cell];
+          gram_[band][plane][cell] = 0;
+        }
+        if (cell % 2 == 0 && member_index() == 0) partial[triangle(Width) + row] = right_[band][cell];
+        right_[band][cell] = 0;
+      }
+    }
+  }
+
+ protected:
+  static constexpr int bands = Width / 16;
+  float gram_[bands][Width / 8][4] =
+      {};  // blocks above the diagonal are never touched, and take no registers
+  float right_[bands][4] = {};
+};
+
+inline constexpr std::uint32_t prefetch_tiles = 8;
+
+// Asks for a run's next few tiles, from number `first` on.
+__device__ inline void prefetch(const Run& run, std::uint32_t first) {
+  constexpr int lines_per_tile = sizeof(Tile) / 128;
+  const std::uint32_t tile = lane_index() / lines_per_tile;
+  if (tile < prefetch_tiles && first + tile < run.count) {
+    prefetch_to_l2(reinterpret_cast<const char*>(run.tiles + first) + 128 * lane_index());
+  }
+}
+
+// Tiles come to the L2 cache several steps ahead, and to registers one step ahead.
+template <int Width, typename Source, typename Sink>
+__device__ void walk_runs(const SparsePass& pass, Source& source, Sink& sink) {
+  const auto start_cycle = static_cast<std::uint32_t>(clock());
+  const unsigned warp = blockIdx.x * warps_per_block(Width) + warp_index();
+  const std::uint32_t first = pass.warp_starts[warp];
+  const std::uint32_t end = pass.warp_starts[warp + 1];
+  if (first == end) return;
+
+  Run run = pass.runs[first];
+  prefetch(run, 0);
+  typename Source::Fetched fetched(run.tiles);
+  for (std::uint32_t index = first; index < end; ++index) {
+    const Run following = pass.runs[min(index + 1, end - 1)];
+    source.begin(run);
+#pragma unroll 2
+    for (std::uint32_t tile = 0; tile < run.count; ++tile) {
+      if (tile % prefetch_tiles == 0) {
+        prefetch(run, tile + prefetch_tiles);
+        if (tile + prefetch_tiles >= run.count) prefetch(following, 0);
+      }
+      const typename Source::Fetched current = fetched;
+      fetched = typename Source::Fetched(tile + 1 < run.count ? run.tiles + tile + 1 : following.tiles);
+      sink.add(source.products(current, run.tiles_before + tile), run.tiles_before + tile);
+    }
+    if (run.partial != keep_summing)
+      sink.flush(pass.partials + std::size_t{run.partial} * partial_floats(Width));
+    run = following;
+  }
+  if (pass.block_cycles != nullptr && lane_index() == 0) {
+    atomicMax(&pass.block_cycles[blockIdx.x], static_cast<std::uint32_t>(clock()) - start_cycle);
+  }
+}
+
+template <int Width, typename Source, typename Sink>
+__global__ void __launch_bounds__(warps_per_block(Width) * warp_lanes, 1)
+    sparse_pass(const __grid_constant__ SparsePass pass) {
+  extern __shared__ uint4 cache[];
+  Source source(pass, cache);
+  Sink sink(pass);
+  walk_runs<Width>(pass, source, sink);
+}
+
+template <int Width, typename Source, typename Sink>
+void launch_pass(const Device& device, const SparsePass& pass) {
+  launch(device, sparse_pass<Width, Source, Sink>,
+         {dim3(pass.blocks), warps_per_block(Width) * warp_lanes, pass.cached.bytes}, pass);
+}
+
+template <int Width, bool Robust, typename Sink>
+void launch_implicit(const Device& device, const SparsePass& pass) {
+  const auto [first, second, bytes] = pass.cached;
+  if (first && second)
+    return launch_pass<Width, ImplicitProducts<Width, true, true, Robust>, Sink>(device, pass);
+  if (first) return launch_pass<Width, ImplicitProducts<Width, true, false, Robust>, Sink>(device, pass);
+  if (second) return launch_pass<Width, ImplicitProducts<Width, false, true, Robust>, Sink>(device, pass);
+  return launch_pass<Width, ImplicitProducts<Width, false, false, Robust>, Sink>(device, pass);
+}
+
+}  // namespace lacuna::kernels::cuda

@@ -1,0 +1,46 @@
+// One pass over the sparse tensor, which forms one factor's normal equations.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/cuda/device.hpp"
+#include "kernels/cuda/factor.hpp"
+#include "kernels/cuda/plan.hpp"
+
+namespace lacuna::kernels::cuda {
+
+// As many as the registers allow. One block fills a multiprocessor, so that all its warps share one cache.
+constexpr int warps_per_block(int width) {
+  return width <= 32 ? 16 : 8;
+}
+
+// Which of the other two factors each block copies to shared memory. The rest is read through the L1 cache.
+struct Cached {
+  bool first = false;
+  bool second = false;
+  std::size_t bytes = 0;
+};
+
+struct SparsePass {
+  const Run* runs;
+  const std::uint32_t* warp_starts;
+  std::uint32_t blocks;
+  FactorView own;
+  FactorView first;
+  FactorView second;
+  int width;
+  Cached cached;
+  float root_huber;  // infinite for none
+  float* partials;
+  std::uint32_t* block_cycles;  // null, or zeros that become each block's time
+  void* stored_products;        // null but in run_pass_with_stored_products
+};
+
+void run_pass(const Device& device, const SparsePass& pass);
+
+// The same sums with one idea turned off, for width 32 and no Huber threshold.
+void run_pass_without_tensor_cores(const Device& device, const SparsePass& pass);
+void run_pass_with_stored_products(const Device& device, SparsePass pass, std::size_t tiles);
+
+}  // namespace lacuna::kernels::cuda
