@@ -1,0 +1,14 @@
+// The subcommands of lacuna-bench, one to a file. Each adds itself to the program, with a callback that runs
+// it.
+#pragma once
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+namespace lacuna::bench {
+
+void add_als(CLI::App& program);
+void add_ideas(CLI::App& program);
+
+}  // namespace lacuna::bench
