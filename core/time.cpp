@@ -1,13 +1,11 @@
 #include "core/time.hpp"
 
-#include <date/date.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <sstream>
 
 namespace lacuna {
 namespace {
@@ -45,45 +43,69 @@ std::optional<Timestamp> parse_unix_time(std::string_view text) {
   return Timestamp(Duration(std::llround(milliseconds)));
 }
 
-// The spelling of nearly every file, 2004-05-01T00:05:00Z, read without the cost of a stream.
-std::optional<Timestamp> parse_usual_time(std::string_view text) {
-  constexpr std::string_view shape = "0000-00-00T00:00:00.000";
-  constexpr std::size_t whole_seconds_length = shape.find('.');
-  if (text.ends_with('Z')) text.remove_suffix(1);
-  if (text.size() != shape.size() && text.size() != whole_seconds_length) return std::nullopt;
-  std::array<int, 7> parts{};
-  for (std::size_t at = 0, part = 0; at < text.size(); ++at) {
-    if (shape[at] == '0' && text[at] >= '0' && text[at] <= '9') {
-      parts[part] = parts[part] * 10 + (text[at] - '0');
-    } else if (text[at] == shape[at] || (shape[at] == 'T' && text[at] == ' ')) {
-      ++part;
-    } else {
-      return std::nullopt;
-    }
-  }
-  const auto [year, month, day, hours, minutes, seconds, milliseconds] = parts;
-  const auto date = std::chrono::year(year) / month / day;
-  if (year < 1970 || !date.ok() || hours > 23 || minutes > 59 || seconds > 59) return std::nullopt;
-  return std::chrono::sys_days(date) + hours * 1h + minutes * 1min + seconds * 1s + milliseconds * 1ms;
+bool take(std::string_view& text, std::string_view any_of) {
+  if (text.empty() || any_of.find(text.front()) == std::string_view::npos) return false;
+  text.remove_prefix(1);
+  return true;
 }
 
-// Rewrites each accepted spelling as date, T, time with seconds, numeric offset.
-std::string canonical_date_time(std::string_view text) {
-  constexpr std::size_t date_length = std::string_view("2004-05-01").size();
-  std::string_view rest = text.substr(date_length);
-  if (rest.empty()) rest = "T00:00";
-  if (std::string_view("Tt ").find(rest.front()) == std::string_view::npos) return {};
-  rest.remove_prefix(1);
-  const std::string_view clock = rest.substr(0, rest.find_first_not_of("0123456789:."));
-  std::string zone(rest.substr(clock.size()));
-  std::erase(zone, ' ');
-  if (zone.empty() || zone == "Z" || zone == "z" || zone == "UTC") zone = "+00:00";
-  if (zone.front() != '+' && zone.front() != '-') return {};
-  if (zone.size() == 5 && zone.find(':') == std::string::npos) zone.insert(3, 1, ':');
-  const bool has_seconds = std::ranges::count(clock, ':') == 2;
-  constexpr std::size_t millisecond_length = std::string_view("00:00:00.000").size();
-  return fmt::format("{}T{}{}{}", text.substr(0, date_length), clock.substr(0, millisecond_length),
-                     has_seconds ? "" : ":00", zone);
+// Exactly `count` digits, for a number up to `most`.
+bool take_digits(std::string_view& text, std::size_t count, unsigned most, unsigned& number) {
+  if (text.size() < count) return false;
+  const auto [end, error] = std::from_chars(text.begin(), text.begin() + count, number);
+  if (end != text.begin() + count || number > most) return false;
+  text.remove_prefix(count);
+  return true;
+}
+
+std::optional<Duration> take_time_of_day(std::string_view& text) {
+  unsigned hours = 0;
+  unsigned minutes = 0;
+  unsigned seconds = 0;
+  if (!take_digits(text, 2, 23, hours) || !take(text, ":") || !take_digits(text, 2, 59, minutes)) {
+    return std::nullopt;
+  }
+  Duration time = hours * 1h + minutes * 1min;
+  if (!take(text, ":")) return time;
+  if (!take_digits(text, 2, 60, seconds)) return std::nullopt;
+  if (take(text, ".")) {
+    unsigned digit = 0;
+    for (Duration place = 100ms; take_digits(text, 1, 9, digit); place /= 10) time += digit * place;
+  }
+  return time + seconds * 1s;
+}
+
+std::optional<Duration> parse_offset(std::string_view text) {
+  while (take(text, " ")) {
+  }
+  if (text.empty() || text == "Z" || text == "z" || text == "UTC") return 0s;
+  const int sign = text.front() == '-' ? -1 : 1;
+  unsigned hours = 0;
+  unsigned minutes = 0;
+  if (!take(text, "+-") || !take_digits(text, 2, 23, hours)) return std::nullopt;
+  if ((take(text, ":") || !text.empty()) && !take_digits(text, 2, 59, minutes)) return std::nullopt;
+  if (!text.empty()) return std::nullopt;
+  return sign * (hours * 1h + minutes * 1min);
+}
+
+// By hand, because a file has millions: a stream costs far more, and date::from_stream has undefined
+// behaviour on a malformed time of day.
+std::optional<Timestamp> parse_date_time(std::string_view text) {
+  unsigned year = 0;
+  unsigned month = 0;
+  unsigned day = 0;
+  if (!take_digits(text, 4, 9999, year) || !take(text, "-") || !take_digits(text, 2, 12, month) ||
+      !take(text, "-") || !take_digits(text, 2, 31, day)) {
+    return std::nullopt;
+  }
+  const auto date =
+      std::chrono::year(static_cast<int>(year)) / std::chrono::month(month) / std::chrono::day(day);
+  if (!date.ok()) return std::nullopt;
+  if (text.empty()) return std::chrono::sys_days(date);
+  const auto time_of_day = take(text, "Tt ") ? take_time_of_day(text) : std::nullopt;
+  const auto offset = parse_offset(text);
+  if (!time_of_day || !offset) return std::nullopt;
+  return std::chrono::sys_days(date) + *time_of_day - *offset;
 }
 
 }  // namespace
@@ -99,12 +121,8 @@ std::string format_time(Timestamp time) {
 
 std::optional<Timestamp> parse_time(std::string_view text) {
   if (text.size() < 10 || text[4] != '-') return parse_unix_time(text);
-  if (const auto time = parse_usual_time(text)) return time;
-  std::istringstream stream(canonical_date_time(text));
-  Timestamp time;
-  date::from_stream(stream, "%FT%T%Ez", time);
-  if (stream.fail() || stream.peek() != std::char_traits<char>::eof()) return std::nullopt;
-  if (time < Timestamp() || time >= end_of_time) return std::nullopt;
+  const auto time = parse_date_time(text);
+  if (!time || *time < Timestamp() || *time >= end_of_time) return std::nullopt;
   return time;
 }
 

@@ -101,6 +101,8 @@ const GeneratorOptions& checked(const GeneratorOptions& options) {
   require(options.partners >= 1 && options.nodes * std::min(options.partners, options.nodes) <= limits.pairs,
           fmt::format("nodes times partners must be from 1 to {}", limits.pairs));
   require(options.bin >= 1s && options.duration >= options.bin, "the duration must hold a bin of 1s or more");
+  require(options.start + options.duration <= std::chrono::sys_days(std::chrono::year(10000) / 1 / 1),
+          "the trace must end before the year 10000");
   require(options.noise >= 0 && options.noise <= 4, "noise must be from 0 to 4");
   require(options.gaps >= 0 && options.gaps < 1, "gaps must be from 0 to below 1");
   require(options.sampling >= 1, "sampling must be 1 or more");

@@ -23,6 +23,7 @@ TEST(Time, ReadsEverySpellingOfOneInstant) {
 TEST(Time, RefusesWhatIsNoInstant) {
   for (const char* text : {"", "soon", "2004-02-30T00:00:00Z", "2004-05-01T25:00:00Z",
                            "2004-05-01T00:05:00Zx", "2004-05-01T00:05:00 CET", "01/05/2004 00:05", "-5",
+                           "2004-05-01T02+0:000", "2025-03-01T003-01T00:12:00Z", "2004-05-01T00:05:00+2400",
                            "1e9", "nan", "1969-12-31T00:00:00Z", "1083369900000000000"}) {
     EXPECT_EQ(parse_time(text), std::nullopt) << text;
   }

@@ -137,6 +137,7 @@ TEST(Generator, RefusesOptionsOutOfRange) {
   for (const GeneratorOptions& options : std::vector<GeneratorOptions>{{.nodes = 1},
                                                                        {.nodes = 900'000},
                                                                        {.duration = 1s},
+                                                                       {.duration = std::chrono::years(9000)},
                                                                        {.gaps = 1},
                                                                        {.sampling = 0},
                                                                        {.incidents_per_day = 200}}) {
