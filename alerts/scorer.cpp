@@ -103,6 +103,7 @@ void Scorer::score_totals(const completion::Model& model, std::size_t node_count
     Lanes results{};
     float weights = 0;
     float usual = 0;
+    float measured = 0;
   };
   totals_.resize(2 * node_count + 1);
   std::vector<Pool> pools(totals_.size());
@@ -116,6 +117,7 @@ void Scorer::score_totals(const completion::Model& model, std::size_t node_count
         clip(Lanes{results[0][lane], results[1][lane], results[2][lane], results[3][lane]}, pooling_limit);
     for (const std::size_t index : totals_of(completion::pair_of(key))) {
       pools[index].results += weight * clipped;
+      pools[index].measured += pairs_[block].seen[0][lane];
       pools[index].weights += weight * weight;
       pools[index].usual += model.comparison()[block].usual[lane];
     }
@@ -126,7 +128,9 @@ void Scorer::score_totals(const completion::Model& model, std::size_t node_count
     const Lanes deviation = sqrt(variance_of(total.scale, result, 2) + 0.2F);
     learn(total.scale, result, all(pools[index].weights > 0 ? 1 : 0), keep_scale_);
     total.weight = all(std::sqrt(std::min(pools[index].usual / (typical_rate_ + 1e-30F), 1.F)));
-    total.scores = model.warming_up() ? Lanes{} : total_gain * total.weight * result / deviation;
+    total.scores = model.warming_up() || pools[index].measured < 4
+                       ? Lanes{}
+                       : total_gain * total.weight * result / deviation;
   }
 }
 

@@ -19,7 +19,8 @@ struct Estimate {
   Lanes high{};
 };
 
-// By block of `pairs`, which ascend, and then by bin. A pair that the window never measures comes out as NaN.
+// By block of `pairs`, which ascend, and then by bin. Only missing cells are set; those of a pair that the
+// window never measures are NaN.
 std::vector<std::vector<Estimate>> impute(const Window& window, std::span<const PairKey> pairs,
                                           const Pace& pace, const Options& options);
 

@@ -18,19 +18,19 @@ struct Step {
 
 // Calls visit(bin, Step) for each bin in turn.
 template <typename Visit>
-void filter(const Series& series, const Dynamics& dynamics, Visit visit) {
+void filter(const Series& values, const Series& seen, const Dynamics& dynamics, Visit visit) {
   const auto [a, b, slow_variance, noise] = dynamics;
   Lanes quick{};
   Lanes slow{};
   Lanes qq = all(1);
   Lanes qs{};
   Lanes ss = slow_variance;
-  for (std::size_t bin = 0; bin < series.values.size(); ++bin) {
+  for (std::size_t bin = 0; bin < values.size(); ++bin) {
     Step step{.forecast = quick + slow, .quick_lead = qq + qs, .slow_lead = qs + ss};
-    step.error = series.seen[bin] * (series.values[bin] - step.forecast);
+    step.error = seen[bin] * (values[bin] - step.forecast);
     step.variance = step.quick_lead + step.slow_lead + noise;
     visit(bin, step);
-    const Lanes precision = series.seen[bin] / step.variance;
+    const Lanes precision = seen[bin] / step.variance;
     const Lanes quick_gain = step.quick_lead * precision;
     const Lanes slow_gain = step.slow_lead * precision;
     quick = a * (quick + quick_gain * step.error) + 1e-12F;
@@ -42,13 +42,13 @@ void filter(const Series& series, const Dynamics& dynamics, Visit visit) {
 }
 
 // The negative log-likelihood under Laplace errors, with their scale at its best.
-Lanes cost_of(const Series& series, const Dynamics& dynamics) {
+Lanes cost_of(const Series& values, const Series& seen, const Dynamics& dynamics) {
   Lanes count{};
   Lanes logs{};
   Lanes errors{};
-  filter(series, dynamics, [&](std::size_t bin, const Step& step) {
-    count += series.seen[bin];
-    logs += series.seen[bin] * log(step.variance);
+  filter(values, seen, dynamics, [&](std::size_t bin, const Step& step) {
+    count += seen[bin];
+    logs += seen[bin] * log(step.variance);
     errors += abs(step.error) / sqrt(step.variance);
   });
   return logs / 2 + count * log(errors / max(count, 1) + 1e-9F);
@@ -56,13 +56,13 @@ Lanes cost_of(const Series& series, const Dynamics& dynamics) {
 
 }  // namespace
 
-Dynamics choose_dynamics(const Series& series, float hour) {
+Dynamics choose_dynamics(const Series& values, const Series& seen, float hour) {
   Dynamics best{all(keep_for(0.3F * hour)), all(keep_for(6 * hour)), all(1), all(0.4F)};
-  Lanes least = cost_of(series, best);
+  Lanes least = cost_of(values, seen, best);
   const auto attempt = [&](Lanes Dynamics::* field, Lanes value) {
     Dynamics trial = best;
     trial.*field = value;
-    const Lanes cost = cost_of(series, trial);
+    const Lanes cost = cost_of(values, seen, trial);
     best.*field = cost < least ? value : best.*field;
     least = min(cost, least);
   };
@@ -79,11 +79,18 @@ Dynamics choose_dynamics(const Series& series, float hour) {
   return best;
 }
 
+Series whiten(const Series& values, const Series& seen, const Dynamics& dynamics) {
+  Series white(values.size());
+  filter(values, seen, dynamics,
+         [&](std::size_t bin, const Step& step) { white[bin] = step.error / sqrt(step.variance); });
+  return white;
+}
+
 // The backward pass of de Jong's smoother, with his deletion residuals for the measured bins.
-Smoothed smooth(const Series& series, const Dynamics& dynamics) {
-  std::vector<Step> steps(series.values.size());
-  filter(series, dynamics, [&](std::size_t bin, const Step& step) { steps[bin] = step; });
-  Smoothed smoothed{std::vector<Lanes>(steps.size()), std::vector<Lanes>(steps.size())};
+Smoothed smooth(const Series& values, const Series& seen, const Dynamics& dynamics) {
+  std::vector<Step> steps(values.size());
+  filter(values, seen, dynamics, [&](std::size_t bin, const Step& step) { steps[bin] = step; });
+  Smoothed smoothed{Series(steps.size()), Series(steps.size())};
   const Lanes a = dynamics.quick_decay;
   const Lanes b = dynamics.slow_decay;
   Lanes quick{};  // the later errors' pull on each state,
@@ -93,7 +100,7 @@ Smoothed smooth(const Series& series, const Dynamics& dynamics) {
   Lanes ss{};
   for (std::size_t bin = steps.size(); bin-- > 0;) {
     const Step& step = steps[bin];
-    const Lanes seen = series.seen[bin];
+    const Lanes known = seen[bin];
     const Lanes precision = 1 / step.variance;
     const Lanes quick_reach = qq * step.quick_lead + qs * step.slow_lead;
     const Lanes slow_reach = qs * step.quick_lead + ss * step.slow_lead;
@@ -101,14 +108,14 @@ Smoothed smooth(const Series& series, const Dynamics& dynamics) {
     const Lanes pull = step.quick_lead * quick + step.slow_lead * slow;
     const Lanes surprise = (step.error - pull) * precision;
     const Lanes information = precision * (1 + precision * reach);
-    smoothed.means[bin] = seen > 0 ? series.values[bin] - surprise / information : step.forecast + pull;
+    smoothed.means[bin] = known > 0 ? values[bin] - surprise / information : step.forecast + pull;
     smoothed.variances[bin] =
-        seen > 0 ? 1 / information : max(step.variance - reach, dynamics.noise_variance);
-    quick = a * (quick + seen * surprise) + 1e-12F;
-    slow = b * (slow + seen * surprise) + 1e-12F;
-    qq = a * a * (qq + seen * (information - 2 * precision * quick_reach)) + 1e-12F;
-    qs = a * b * (qs + seen * (information - precision * (quick_reach + slow_reach))) + 1e-12F;
-    ss = b * b * (ss + seen * (information - 2 * precision * slow_reach)) + 1e-12F;
+        known > 0 ? 1 / information : max(step.variance - reach, dynamics.noise_variance);
+    quick = a * (quick + known * surprise) + 1e-12F;
+    slow = b * (slow + known * surprise) + 1e-12F;
+    qq = a * a * (qq + known * (information - 2 * precision * quick_reach)) + 1e-12F;
+    qs = a * b * (qs + known * (information - precision * (quick_reach + slow_reach))) + 1e-12F;
+    ss = b * b * (ss + known * (information - 2 * precision * slow_reach)) + 1e-12F;
   }
   return smoothed;
 }

@@ -2,18 +2,14 @@
 // autoregressive process, plus noise.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "completion/lanes.hpp"
 
 namespace lacuna::completion {
 
-// Four series. Where `seen` is 0 the value is ignored.
-struct Series {
-  std::vector<Lanes> values;
-  std::vector<Lanes> seen;
-};
+// Four series, by bin.
+using Series = std::vector<Lanes>;
 
 // Variances are relative to the quick process's.
 struct Dynamics {
@@ -25,13 +21,18 @@ struct Dynamics {
 
 // Each bin as the other bins tell it: a measured bin's own value is left out.
 struct Smoothed {
-  std::vector<Lanes> means;
-  std::vector<Lanes> variances;  // of a measurement, on the scale of Dynamics
+  Series means;
+  Series variances;  // of a measurement, on the scale of Dynamics
 };
 
-// The dynamics under which each series is likeliest, with heavy-tailed errors.
-Dynamics choose_dynamics(const Series& series, float hour);
+// In all of these, `seen` is 1 or 0, and a value that was not seen is ignored.
 
-Smoothed smooth(const Series& series, const Dynamics& dynamics);
+// The dynamics under which each series is likeliest, with heavy-tailed errors.
+Dynamics choose_dynamics(const Series& values, const Series& seen, float hour);
+
+// Each forecast's error over its standard deviation: the series with its persistence taken out.
+Series whiten(const Series& values, const Series& seen, const Dynamics& dynamics);
+
+Smoothed smooth(const Series& values, const Series& seen, const Dynamics& dynamics);
 
 }  // namespace lacuna::completion
