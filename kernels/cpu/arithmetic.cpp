@@ -6,6 +6,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/cpu/matrix_unit.hpp"
 #include "kernels/cpu/simd/cholesky.hpp"
 #include "kernels/cpu/simd/dense.hpp"
 #include "kernels/cpu/simd/listed.hpp"
@@ -20,7 +21,7 @@ class VectorArithmetic final : public Arithmetic {
   explicit VectorArithmetic(std::size_t rank) : rank_(rank) {}
 
   void form_listed(const EntryRun& run, float huber, float* system) const override {
-    ListedSystem<width>(run, rank_, huber).form(system);
+    ListedSystem<width>(run, rank_, huber).form(has_matrix_unit_, system);
   }
 
   void complete_basis(const Basis& basis, float huber) const override {
@@ -36,7 +37,20 @@ class VectorArithmetic final : public Arithmetic {
     HWY_NAMESPACE::fold_pairs<width>(pairs, rank_, system);
   }
 
-  void factorise(float* group, std::span<const float, group_systems> ridges) const override {
+  void add_systems(const float* systems, std::size_t count, float* total) const override {
+    const LineTag d;
+    const std::size_t stride = system_stride(rank_);
+    for (const float* system = systems; system < systems + count * stride; system += stride) {
+      for (std::size_t k = 0; k < stride; k += hn::Lanes(d)) {
+        hn::Store(hn::Add(hn::Load(d, total + k), hn::Load(d, system + k)), d, total + k);
+      }
+    }
+  }
+
+  void factorise(const float* systems, std::span<const float, group_systems> ridges,
+                 float* group) const override {
+    static_assert(group_systems == line_floats);
+    transpose_rows(LineTag(), systems, system_stride(rank_), group);
     for (std::size_t lane = 0; lane < group_systems; lane += lanes<LineTag>) {
       factorise_lanes(group + lane, &ridges[lane], rank_);
     }
@@ -50,6 +64,7 @@ class VectorArithmetic final : public Arithmetic {
 
  private:
   std::size_t rank_;
+  bool has_matrix_unit_ = suits_tiles<width> && enable_matrix_unit();
 };
 
 template <std::size_t width>

@@ -92,9 +92,13 @@ class Arithmetic {
   // A node's system from those of its pairs: Σ G ∘ b·bᵀ and Σ y ∘ b.
   virtual void fold_pairs(std::span<const PairSystem> pairs, float* system) const = 0;
 
-  // A group is [system_size][group_systems]. Each G becomes the Cholesky factor of G + guard·diag(G) +
-  // ridge·I.
-  virtual void factorise(float* group, std::span<const float, group_systems> ridges) const = 0;
+  // Adds `count` consecutive systems, in order, to `total`.
+  virtual void add_systems(const float* systems, std::size_t count, float* total) const = 0;
+
+  // Interleaves group_systems consecutive systems as a group, [system_stride][group_systems], and turns each
+  // G into the Cholesky factor of G + guard·diag(G) + ridge·I.
+  virtual void factorise(const float* systems, std::span<const float, group_systems> ridges,
+                         float* group) const = 0;
 
   // `rows` is [rank][group_systems]: on entry what to add to each right-hand side, on return the solutions.
   virtual void substitute(const float* group, float* rows) const = 0;

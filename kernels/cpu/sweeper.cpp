@@ -45,6 +45,7 @@ Sweeper::Sweeper(std::size_t rank, const Window& window, std::array<Factor, 3>& 
       fibre_systems_(&memory),
       bundle_scratch_(team.size(), &memory),
       chunk_systems_(&memory),
+      totals_(team.size() * group_systems * system_stride(rank), &memory),
       groups_(&memory) {}
 
 double Sweeper::sweep(const SweepOptions& options) {
@@ -189,7 +190,7 @@ void Sweeper::fold_pairs(Mode mode, const Chunk& chunk, float* system) {
 void Sweeper::solve(Mode mode, const Penalty& penalty) {
   const std::size_t rows = factors_[mode].rows();
   const std::size_t spans = divide_up(rows, 2 * group_systems);  // each holds an even group and an odd one
-  const std::size_t group_size = system_size(rank_) * group_systems;
+  const std::size_t group_size = system_stride(rank_) * group_systems;
   const bool coupled = penalty.smoothness > 0;
   // Factorisations are kept only if a later round needs them.
   const bool kept = coupled && penalty.rounds > 1;
@@ -199,7 +200,7 @@ void Sweeper::solve(Mode mode, const Penalty& penalty) {
     const Group group{.first_row = first_row,
                       .count = std::min(group_systems, divide_up(rows - first_row, 2)),
                       .systems = &groups_[(kept ? index : worker) * group_size]};
-    if (round == 0) factorise(mode, group, penalty);
+    if (round == 0) factorise(mode, group, penalty, worker);
     substitute(factors_[mode], group, penalty.smoothness);
   };
   const double cycles = system_cycles(rank_) * rows;
@@ -215,26 +216,21 @@ void Sweeper::solve(Mode mode, const Penalty& penalty) {
   }
 }
 
-void Sweeper::factorise(Mode mode, const Group& group, const Penalty& penalty) {
-  const std::size_t size = system_size(rank_);
+void Sweeper::factorise(Mode mode, const Group& group, const Penalty& penalty, std::size_t worker) {
+  const std::size_t stride = system_stride(rank_);
   const std::size_t last_row = factors_[mode].rows() - 1;
+  float* totals = &totals_[worker * group_systems * stride];
+  std::fill_n(totals, group_systems * stride, 0.0F);
   std::array<float, group_systems> ridges{};
-  std::array<float, system_size(max_rank)> total;
-  const auto add = [&](const float* share) {
-    std::transform(share, share + size, total.begin(), total.begin(), std::plus());
-  };
-  for (std::size_t lane = 0; lane < group_systems; ++lane) {
-    std::fill_n(total.begin(), size, 0.0F);
-    if (const std::size_t row = group.first_row + 2 * lane; lane < group.count) {
-      for (std::size_t chunk = first_chunks_[row]; chunk < first_chunks_[row + 1]; ++chunk) {
-        add(&chunk_systems_[chunk * system_stride(rank_)]);
-      }
-      for (std::size_t s = 0; mode == time_mode && s < segments_; ++s) add(fibre_system(row, s));
-      ridges[lane] = penalty.ridge + penalty.smoothness * ((row > 0 ? 1 : 0) + (row < last_row ? 1 : 0));
-    }
-    for (std::size_t k = 0; k < size; ++k) group.systems[k * group_systems + lane] = total[k];
+  for (std::size_t lane = 0; lane < group.count; ++lane) {
+    const std::size_t row = group.first_row + 2 * lane;
+    float* total = totals + lane * stride;
+    arithmetic_->add_systems(chunk_systems_.data() + first_chunks_[row] * stride,
+                             first_chunks_[row + 1] - first_chunks_[row], total);
+    if (mode == time_mode && segments_ > 0) arithmetic_->add_systems(fibre_system(row, 0), segments_, total);
+    ridges[lane] = penalty.ridge + penalty.smoothness * ((row > 0 ? 1 : 0) + (row < last_row ? 1 : 0));
   }
-  arithmetic_->factorise(group.systems, ridges);
+  arithmetic_->factorise(totals, ridges, group.systems);
 }
 
 void Sweeper::substitute(Factor& factor, const Group& group, float smoothness) const {

@@ -61,7 +61,7 @@ class Sweeper {
   void fold_pairs(Mode mode, const Chunk& chunk, float* system);
 
   void solve(Mode mode, const Penalty& penalty);
-  void factorise(Mode mode, const Group& group, const Penalty& penalty);
+  void factorise(Mode mode, const Group& group, const Penalty& penalty, std::size_t worker);
   void substitute(Factor& factor, const Group& group, float smoothness) const;
 
   std::size_t rank_;
@@ -80,6 +80,7 @@ class Sweeper {
   std::vector<float> chunk_cycles_;
   std::vector<std::size_t> first_chunks_;  // of each row, and then the end
   Array<float> chunk_systems_;
+  Array<float> totals_;  // a group's systems, for each worker
   Array<float> groups_;
 };
 

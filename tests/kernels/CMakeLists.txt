@@ -1,2 +1,3 @@
 find_package(Eigen3 REQUIRED NO_MODULE)
-lacuna_test(kernels lacuna_kernels Eigen3::Eigen)
+find_package(hwy REQUIRED)
+lacuna_test(kernels lacuna_kernels Eigen3::Eigen hwy::hwy)

@@ -29,12 +29,10 @@ class Conformance : public testing::TestWithParam<Backend> {
     GTEST_SKIP() << "no GPU: " << gpu.description;
   }
 
-  // FP16 operands carry 11 bits, float32 ones 24, and both errors grow with a system's condition.
-  static double tolerance() { return GetParam() == Backend::cuda ? 2e-2 : 5e-4; }
-
   void create(std::size_t rank) {
     solver = make_solver({.backend = GetParam(), .rank = rank, .threads = 3});
     oracle = reference::make_solver(rank);
+    tolerance = tolerance_for(GetParam(), rank);
   }
 
   void on_both(const std::function<void(Solver&)>& call) {
@@ -60,7 +58,7 @@ class Conformance : public testing::TestWithParam<Backend> {
     ASSERT_TRUE(have_same_bits(solver->factors(), oracle->factors()));
     for (int sweep = 0; sweep < sweeps; ++sweep) {
       on_both([&](Solver& s) { s.sweep(options); });
-      ASSERT_TRUE(are_close(solver->factors(), oracle->factors(), tolerance())) << "in sweep " << sweep;
+      ASSERT_TRUE(are_close(solver->factors(), oracle->factors(), tolerance)) << "in sweep " << sweep;
       oracle->set_factors(solver->factors());
     }
   }
@@ -86,6 +84,7 @@ class Conformance : public testing::TestWithParam<Backend> {
   std::mt19937_64 random{test::seed()};
   std::unique_ptr<Solver> solver;
   std::unique_ptr<Solver> oracle;
+  double tolerance = 0;
 };
 
 TEST_P(Conformance, EveryRank) {

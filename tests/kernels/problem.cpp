@@ -7,6 +7,8 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/cpu/matrix_unit.hpp"
+
 namespace lacuna::kernels {
 namespace {
 
@@ -83,6 +85,11 @@ Factors random_factors(Shape shape, std::size_t rank, std::mt19937_64& random) {
     return values;
   };
   return {rank, factor(shape.origins), factor(shape.destinations), factor(shape.bins)};
+}
+
+double tolerance_for(Backend backend, std::size_t rank) {
+  if (backend == Backend::cuda) return 2e-2;
+  return rank >= cpu::min_matrix_unit_rank && cpu::enable_matrix_unit() ? 4e-3 : 5e-4;
 }
 
 testing::AssertionResult are_close(const Factors& actual, const Factors& expected, double tolerance) {

@@ -37,6 +37,10 @@ struct Problem {
 
 Factors random_factors(Shape shape, std::size_t rank, std::mt19937_64& random);
 
+// How far one sweep may stray from the reference. It follows from the bits in the operands: 24 in float32, 11
+// in CUDA's FP16, and 8 in the BF16 of a CPU's matrix unit, which is used only where errors average out.
+double tolerance_for(Backend backend, std::size_t rank);
+
 // Each row may differ from the expected one by `tolerance` times the sum of that row's length and the
 // typical length of its factor's rows. NaN never passes.
 testing::AssertionResult are_close(const Factors& actual, const Factors& expected, double tolerance);

@@ -32,7 +32,22 @@ HWY_INLINE hn::Vec<LineTag> subtract_products(hn::Vec<LineTag> rest, const float
   return rest;
 }
 
-// By columns, because the sums within one are independent and the processor can overlap them.
+// Column s of `count` rows from `first_row`. Their sums are independent, and share each read of row s.
+template <std::size_t count>
+HWY_INLINE void eliminate(float* group, std::size_t first_row, std::size_t s, hn::Vec<LineTag> reciprocal) {
+  float* rows[count];
+  hn::Vec<LineTag> rests[count];
+  for (std::size_t i = 0; i < count; ++i) {
+    rows[i] = group + triangle(first_row + i) * group_systems;
+    rests[i] = element(rows[i], s);
+  }
+  for (std::size_t k = 0; k < s; ++k) {
+    const auto shared = element(group, triangle(s) + k);
+    for (std::size_t i = 0; i < count; ++i) rests[i] = hn::NegMulAdd(element(rows[i], k), shared, rests[i]);
+  }
+  for (std::size_t i = 0; i < count; ++i) set_element(rows[i], s, hn::Mul(rests[i], reciprocal));
+}
+
 inline void factorise_lanes(float* group, const float* ridges, std::size_t rank) {
   const LineTag d;
   for (std::size_t s = 0; s < rank; ++s) {
@@ -43,10 +58,9 @@ inline void factorise_lanes(float* group, const float* ridges, std::size_t rank)
     const auto reciprocal = hn::IfThenElseZero(hn::Gt(pivot, hn::Set(d, std::numeric_limits<float>::min())),
                                                hn::Div(hn::Set(d, 1), hn::Sqrt(pivot)));
     set_element(pivot_row, s, reciprocal);
-    for (std::size_t r = s + 1; r < rank; ++r) {
-      float* row = group + triangle(r) * group_systems;
-      set_element(row, s, hn::Mul(subtract_products(element(row, s), row, pivot_row, s), reciprocal));
-    }
+    std::size_t r = s + 1;
+    for (; r + 4 <= rank; r += 4) eliminate<4>(group, r, s, reciprocal);
+    for (; r < rank; ++r) eliminate<1>(group, r, s, reciprocal);
   }
 }
 

@@ -11,6 +11,7 @@
 #define LACUNA_SIMD_DENSE
 #endif
 
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include <algorithm>
@@ -35,12 +36,7 @@ void complete_basis(const Basis& basis, std::size_t rank, float huber) {
   }
   if (!std::isfinite(huber)) return;
   for (std::size_t first = 0; first < padded; first += line_floats) {
-    const float* rows = basis.rows + first * width;
-    float* tile = basis.tiles + first * width;
-    for (std::size_t r = 0; r < rank; ++r) {
-      for (std::size_t cell = 0; cell < line_floats; ++cell)
-        tile[r * line_floats + cell] = rows[cell * width + r];
-    }
+    transpose_rows(RowTag<width>(), basis.rows + first * width, width, basis.tiles + first * width);
   }
 }
 
@@ -77,6 +73,7 @@ class DenseSystems {
       const float* tile =
           basis_.tiles + (first + cell / line_floats * line_floats) * width + cell % line_floats;
       hn::Vec<LineTag> sums[bundle_fibres];
+#pragma GCC unroll 8
       for (auto& sum : sums) sum = hn::Zero(line);
       for (std::size_t r = 0; r < rank_; ++r) {
         const auto h = hn::Load(line, tile + r * line_floats);
@@ -84,6 +81,7 @@ class DenseSystems {
           sums[f] = hn::MulAdd(hn::Set(line, coefficients[f][r]), h, sums[f]);
         }
       }
+#pragma GCC unroll 8
       for (std::size_t f = 0; f < bundle_fibres; ++f) hn::Store(sums[f], line, cells_[f] + cell);
     }
   }
@@ -94,11 +92,15 @@ class DenseSystems {
     const float huber = huber_;
     const bool robust = std::isfinite(huber);
     float* weights = scratch_.weights[f].data() + first;
+    // The processor's own prefetcher does not keep up with eight fibres read in turns.
+    const std::size_t ahead = std::min(first + 2 * block_cells, basis_.cells);
+    for (std::size_t cell = first + block_cells; cell < ahead; cell += line_floats)
+      hwy::Prefetch(fibre.values + cell);
     auto total = hn::Load(line, total_weights_[f]);
     for (std::size_t cell = 0; cell < count; cell += n) {
       const auto value = hn::LoadU(line, fibre.values + first + cell);
-      auto weight =
-          robust ? robustness(hn::Sub(value, hn::Load(line, cells_[f] + cell)), huber) : hn::Set(line, 1);
+      auto weight = robust ? robustness(line, hn::Sub(value, hn::Load(line, cells_[f] + cell)), huber)
+                           : hn::Set(line, 1);
       if (fibre.weights != nullptr) weight = hn::Mul(weight, hn::LoadU(line, fibre.weights + first + cell));
       const auto measured = hn::Eq(value, value);
       hn::Store(hn::IfThenElseZero(measured, hn::Mul(weight, value)), line, cells_[f] + cell);

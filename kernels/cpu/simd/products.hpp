@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 
 #include "kernels/cpu/arithmetic.hpp"
@@ -45,9 +46,9 @@ HWY_NOINLINE void add_tile(const float* left, const float* right, std::size_t co
   const RowTag<width> d;
   constexpr std::size_t n = lanes<RowTag<width>>;
   hn::Vec<RowTag<width>> sums[rows][vectors];
-  for (auto& row : sums) {
-    for (auto& sum : row) sum = hn::Zero(d);
-  }
+  // Unrolled by hand, or GCC turns the loop into memset and gives the sums a home in memory.
+#pragma GCC unroll 24
+  for (std::size_t k = 0; k < rows * vectors; ++k) sums[k / vectors][k % vectors] = hn::Zero(d);
   for (std::size_t e = 0; e < count; ++e, left += entry_step, right += width) {
     hn::Vec<RowTag<width>> columns[vectors];
     for (std::size_t v = 0; v < vectors; ++v) columns[v] = hn::Load(d, right + v * n);
@@ -56,11 +57,10 @@ HWY_NOINLINE void add_tile(const float* left, const float* right, std::size_t co
       for (std::size_t v = 0; v < vectors; ++v) sums[i][v] = hn::MulAdd(scale, columns[v], sums[i][v]);
     }
   }
-  for (std::size_t i = 0; i < rows; ++i) {
-    for (std::size_t v = 0; v < vectors; ++v) {
-      float* at = out + i * width + v * n;
-      hn::Store(hn::Add(hn::Load(d, at), sums[i][v]), d, at);
-    }
+#pragma GCC unroll 24
+  for (std::size_t k = 0; k < rows * vectors; ++k) {
+    float* at = out + k / vectors * width + k % vectors * n;
+    hn::Store(hn::Add(hn::Load(d, at), sums[k / vectors][k % vectors]), d, at);
   }
 }
 
@@ -106,10 +106,43 @@ void pack_system(const float* gram, const float* sums, std::size_t rank, float* 
   std::copy_n(sums, width, system + triangle(rank));
 }
 
+// Transposes a square of one vector a row. Each round rotates an element's position by one bit, until its row
+// and its column have changed places.
+template <class Tag, class Lane>
+HWY_INLINE void transpose(Tag d, const Lane* from, std::size_t from_stride, Lane* to, std::size_t to_stride) {
+  constexpr std::size_t n = lanes<Tag>;
+  constexpr std::size_t last = std::countr_zero(n);
+  hn::Vec<Tag> rounds[last + 1][n];
+#pragma GCC unroll 16
+  for (std::size_t r = 0; r < n; ++r) rounds[0][r] = hn::Load(d, from + r * from_stride);
+#if HWY_TARGET != HWY_SCALAR
+#pragma GCC unroll 4
+  for (std::size_t round = 0; round < last; ++round) {
+    const auto& before = rounds[round];
+    for (std::size_t r = 0; r < n / 2; ++r) {
+      rounds[round + 1][r] = hn::ConcatEven(d, before[2 * r + 1], before[2 * r]);
+      rounds[round + 1][r + n / 2] = hn::ConcatOdd(d, before[2 * r + 1], before[2 * r]);
+    }
+  }
+#endif
+#pragma GCC unroll 16
+  for (std::size_t r = 0; r < n; ++r) hn::Store(rounds[last][r], d, to + r * to_stride);
+}
+
+// The same for line_floats rows of `columns` values, a multiple of the vector's length.
+template <class Tag>
+void transpose_rows(Tag d, const float* from, std::size_t columns, float* to) {
+  for (std::size_t column = 0; column < columns; column += lanes<Tag>) {
+    for (std::size_t row = 0; row < line_floats; row += lanes<Tag>) {
+      transpose(d, from + row * columns + column, columns, to + column * line_floats + row, line_floats);
+    }
+  }
+}
+
 // min(1, huber / |residual|)
-HWY_INLINE hn::Vec<LineTag> robustness(hn::Vec<LineTag> residual, float huber) {
-  const auto threshold = hn::Set(LineTag(), huber);
-  return hn::Div(threshold, hn::Max(hn::Abs(residual), threshold));
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> robustness(Tag d, hn::Vec<Tag> residual, float huber) {
+  return hn::Div(hn::Set(d, huber), hn::Max(hn::Abs(residual), hn::Set(d, huber)));
 }
 
 }  // namespace lacuna::kernels::cpu::HWY_NAMESPACE
