@@ -9,8 +9,8 @@
 #include "cli/recording_flags.hpp"
 #include "cli/replay_outputs.hpp"
 #include "daemon/http_server.hpp"
-#include "pipeline/analyser.hpp"
-#include "pipeline/board.hpp"
+#include "daemon/read_api.hpp"
+#include "pipeline/monitor.hpp"
 
 namespace lacuna::cli {
 namespace {
@@ -32,6 +32,12 @@ std::unique_ptr<OutputFile> open_if_named(const std::string& path) {
   return path.empty() ? nullptr : std::make_unique<OutputFile>(path);
 }
 
+std::unique_ptr<pipeline::Store> whole_history(BinGrid grid) {
+  constexpr Duration for_ever = std::chrono::years(10'000);
+  return std::make_unique<pipeline::Store>(
+      pipeline::StateOptions{.history = for_ever, .incident_history = for_ever}, grid);
+}
+
 // Outputs are opened before the input is read, so that a bad path is found before the long work.
 class Replay {
  public:
@@ -43,7 +49,8 @@ class Replay {
         metrics_(open_if_named(flags.metrics)),
         source_(flags.recording.open(settings_)),
         grid_(source_->grid()),
-        analyser_({grid_, settings_.model, settings_.alerts}),
+        store_(flags.listen ? whole_history(grid_) : nullptr),
+        monitor_({grid_, settings_.model, settings_.alerts}, store_.get()),
         router_(settings_.access) {}
 
   void run() {
@@ -59,6 +66,7 @@ class Replay {
       return daemon::Response{.content_type = std::string(daemon::Exposition::content_type),
                               .body = scrape()};
     });
+    daemon::add_read_api(router_, monitor_.board(), *store_);
     http_.emplace(address, router_).start();
     spdlog::info("serving on http://{}", http_->address().text());
   }
@@ -69,13 +77,13 @@ class Replay {
     Progress progress("Replaying");
     while (const auto bin = source_->next()) {
       keep_pace(bin->index);
-      const auto began = Clock::now();
-      const auto report = std::make_shared<const pipeline::BinReport>(analyser_.add(*bin));
-      board_.post(report, std::chrono::duration<double>(Clock::now() - began).count());
+      const auto report = monitor_.add(*bin);
+      if (flags_.listen) monitor_.flush();
       for (const Incident& incident : report->incidents) incidents_.insert_or_assign(incident.id, incident);
       if (scores) scores->add(*report);
       progress.update(source_->progress());
     }
+    monitor_.flush();
     if (scores) scores->finish();
   }
 
@@ -93,7 +101,8 @@ class Replay {
 
   std::string scrape() const {
     daemon::Exposition metrics;
-    daemon::expose_analysis(metrics, board_.standing(), grid_, settings_.model.backend, settings_.metrics);
+    daemon::expose_analysis(metrics, monitor_.board().standing(), grid_, settings_.model.backend,
+                            settings_.metrics);
     return std::move(metrics).text();
   }
 
@@ -116,7 +125,7 @@ class Replay {
       table.write(incident_table(incidents_));
       table.commit();
     }
-    const pipeline::Standing standing = board_.standing();
+    const pipeline::Standing standing = monitor_.board().standing();
     spdlog::info("replayed {} bins of {}; incidents: {}", standing.bins, format_duration(grid_.width),
                  incidents_.size());
     const auto warming_up = [](const pipeline::MeasureReport& measure) { return measure.model.warming_up; };
@@ -132,8 +141,8 @@ class Replay {
   std::unique_ptr<OutputFile> metrics_;
   std::unique_ptr<ingest::BinSource> source_;
   BinGrid grid_;
-  pipeline::Analyser analyser_;
-  pipeline::Board board_;
+  std::unique_ptr<pipeline::Store> store_;
+  pipeline::Monitor monitor_;
   Incidents incidents_;
   std::optional<BinIndex> first_bin_;
   Clock::time_point began_;

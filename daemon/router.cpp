@@ -56,10 +56,13 @@ bool is_secret(std::string_view guess, std::string_view secret) {
 
 }  // namespace
 
+Response json_response(std::string json, Status status) {
+  return {.status = status, .body = std::move(json) + '\n'};
+}
+
 Response error_response(Status status, std::string_view cause) {
-  Response response{
-      .status = status,
-      .body = pipeline::JsonWriter().begin_object().member("error", cause).end_object().take() + '\n'};
+  Response response =
+      json_response(pipeline::JsonWriter().begin_object().member("error", cause).end_object().take(), status);
   if (status == Status::unauthorized) response.headers["WWW-Authenticate"] = "Bearer";
   if (status == Status::unavailable) response.headers["Retry-After"] = "1";
   return response;

@@ -45,6 +45,8 @@ struct Response {
   std::map<std::string, std::string> headers;
 };
 
+Response json_response(std::string json, Status status = Status::ok);
+
 // {"error": cause}
 Response error_response(Status status, std::string_view cause);
 

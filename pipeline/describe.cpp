@@ -4,17 +4,35 @@
 
 #include <array>
 #include <cmath>
+#include <ranges>
 
 namespace lacuna::pipeline {
+namespace {
+
+// Three digits, a space and a prefix, for a unit to follow.
+std::string with_prefix(double amount) {
+  constexpr std::array prefixes{"", "k", "M", "G", "T", "P", "E"};
+  std::size_t prefix = 0;
+  for (; std::abs(amount) >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) amount /= 1000;
+  return fmt::format("{:.3g} {}", amount, prefixes.at(prefix));
+}
+
+std::string compact(double amount) {
+  std::string text = with_prefix(amount);
+  std::erase(text, ' ');
+  return text;
+}
+
+std::string format_volume(double volume, Measure measure) {
+  if (measure == Measure::bytes) return with_prefix(volume) + "B";
+  return compact(volume) + (measure == Measure::packets ? " packets" : " (rate times seconds)");
+}
+
+}  // namespace
 
 std::string format_rate(double rate, Measure measure) {
-  constexpr std::array prefixes{"", "k", "M", "G", "T", "P"};
-  if (measure == Measure::bytes) rate *= 8;
-  std::size_t prefix = 0;
-  for (; std::abs(rate) >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) rate /= 1000;
-  if (measure == Measure::bytes) return fmt::format("{:.3g} {}bit/s", rate, prefixes.at(prefix));
-  return fmt::format("{:.3g}{}{}", rate, prefixes.at(prefix),
-                     measure == Measure::packets ? " packets/s" : "");
+  if (measure == Measure::bytes) return with_prefix(rate * 8) + "bit/s";
+  return compact(rate) + (measure == Measure::packets ? " packets/s" : "");
 }
 
 std::string printable(std::string_view text) {
@@ -34,6 +52,32 @@ std::string describe(const Incident& incident) {
   return fmt::format("{} {} on {}: {}, expected {}", name_of(incident.severity), name_of(incident.kind),
                      describe_scope(incident), format_rate(incident.observed, incident.measure),
                      format_rate(incident.expected, incident.measure));
+}
+
+std::string explain(const Incident& incident) {
+  constexpr std::size_t most_pairs = 5;
+  const auto rate = [&](double value) { return format_rate(value, incident.measure); };
+  std::string text =
+      fmt::format("Incident {}, {}.\nBegan {}{}. ", incident.id, describe(incident),
+                  format_time(incident.start), incident.end ? ", ended " + format_time(*incident.end) : "");
+  text +=
+      fmt::format("Score {:.1f}; {} {}; {:.0f}% of the traffic was estimated.", incident.score,
+                  incident.excess < 0 ? "short by" : "in excess by",
+                  format_volume(std::abs(incident.excess), incident.measure), 100 * incident.estimated_share);
+  if (incident.pair_count > 1) {
+    text += fmt::format("\nPairs involved: {}. The worst:", incident.pair_count);
+    for (const IncidentPair& pair : incident.pairs | std::views::take(most_pairs)) {
+      text += fmt::format("\n- {} -> {}: {}, expected {}", printable(pair.origin),
+                          printable(pair.destination), rate(pair.observed), rate(pair.expected));
+    }
+  }
+  if (!incident.talkers.empty()) text += "\nTop talkers:";
+  for (const Talker& talker : incident.talkers) {
+    text += fmt::format("\n- {} {}: {}, {}", name_of(talker.kind), printable(talker.label),
+                        format_rate(talker.bytes_per_second, Measure::bytes),
+                        format_rate(talker.packets_per_second, Measure::packets));
+  }
+  return text;
 }
 
 }  // namespace lacuna::pipeline

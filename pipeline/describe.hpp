@@ -20,4 +20,7 @@ std::string describe_scope(const Incident& incident);
 // "critical surge on ams -> fra: 9.80 Gbit/s, expected 1.20 Gbit/s"
 std::string describe(const Incident& incident);
 
+// All that is known of it, in a few lines.
+std::string explain(const Incident& incident);
+
 }  // namespace lacuna::pipeline

@@ -1,8 +1,22 @@
 #include "pipeline/incident_json.hpp"
 
+#include "core/error.hpp"
+#include "pipeline/json_object.hpp"
 #include "pipeline/json_writer.hpp"
 
 namespace lacuna::pipeline {
+namespace {
+
+// The enumerator, up to `last`, that has this name.
+template <class Enum>
+Enum named(const std::string& name, Enum last) {
+  for (int value = 0; value <= static_cast<int>(last); ++value) {
+    if (name_of(static_cast<Enum>(value)) == name) return static_cast<Enum>(value);
+  }
+  throw Error("an incident has the unknown word '" + name + "'");
+}
+
+}  // namespace
 
 std::string to_json(const Incident& incident) {
   JsonWriter json;
@@ -42,6 +56,35 @@ std::string to_json(const Incident& incident) {
         .end_object();
   }
   return json.end_array().end_object().take();
+}
+
+Incident incident_from_json(std::string_view text) {
+  const JsonObject json(text);
+  Incident incident;
+  incident.id = json.count("id");
+  incident.measure = named(json.text("measure"), Measure::packets);
+  incident.fired = json.time("fired");
+  incident.start = json.time("start");
+  if (json.has("end")) incident.end = json.time("end");
+  incident.origin = json.text("origin");
+  incident.destination = json.text("destination");
+  incident.kind = named(json.text("kind"), incident_kinds.back());
+  incident.severity = named(json.text("severity"), severities.back());
+  incident.observed = json.number("observed");
+  incident.expected = json.number("expected");
+  incident.score = json.number("score");
+  incident.excess = json.number("excess");
+  incident.estimated_share = json.number("estimated_share");
+  incident.pair_count = json.count("pair_count");
+  for (const JsonObject& pair : json.objects("pairs")) {
+    incident.pairs.push_back({pair.text("origin"), pair.text("destination"), pair.number("observed"),
+                              pair.number("expected"), pair.number("score")});
+  }
+  for (const JsonObject& talker : json.objects("talkers")) {
+    incident.talkers.push_back({named(talker.text("kind"), TalkerKind::tcp_flags), talker.text("label"),
+                                talker.number("bytes_per_second"), talker.number("packets_per_second")});
+  }
+  return incident;
 }
 
 }  // namespace lacuna::pipeline

@@ -39,6 +39,14 @@ class JsonWriter {
     return key(name).value(content);
   }
 
+  // A member that is a list; `write` writes one element.
+  template <class Range, class Write>
+  JsonWriter& list(std::string_view name, const Range& elements, const Write& write) {
+    key(name).begin_array();
+    for (const auto& element : elements) write(element);
+    return end_array();
+  }
+
   // A value that is JSON already.
   JsonWriter& literal(std::string_view json);
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <chrono>
+
+#include "core/time.hpp"
+
+namespace lacuna::daemon {
+
+// Only the daemon reads it; everything below is handed the time.
+inline Timestamp wall_clock() {
+  return std::chrono::floor<Duration>(std::chrono::system_clock::now());
+}
+
+}  // namespace lacuna::daemon

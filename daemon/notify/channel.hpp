@@ -1,0 +1,37 @@
+// What a receiver of notifications has still to be told. No clock and no socket is in here.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "core/incident.hpp"
+
+namespace lacuna::daemon {
+
+// Incidents that wait for one receiver. Past this, the oldest that have ended are given up.
+inline constexpr std::size_t most_waiting_incidents = 10'000;
+
+struct Message {
+  std::string body;
+  std::function<void()> on_delivered;
+};
+
+class Channel {
+ public:
+  virtual ~Channel() = default;
+
+  // Takes an incident's latest state. Returns how many others were given up to make room.
+  virtual std::size_t note(const Incident& incident) = 0;
+
+  // What to send now, if anything. Until its on_delivered is called, the same news is offered again.
+  virtual std::optional<Message> next(Timestamp now) = 0;
+};
+
+// Where the page shows an incident. `page` has no slash at its end.
+inline std::string link_to(const std::string& page, const Incident& incident) {
+  return page + "/#incident=" + std::to_string(incident.id);
+}
+
+}  // namespace lacuna::daemon

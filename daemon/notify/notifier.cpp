@@ -1,0 +1,121 @@
+#include "daemon/notify/notifier.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "daemon/notify/alertmanager.hpp"
+#include "daemon/notify/courier.hpp"
+#include "daemon/notify/webhook.hpp"
+#include "pipeline/json_object.hpp"
+#include "pipeline/json_writer.hpp"
+#include "pipeline/state/store.hpp"
+
+namespace lacuna::daemon {
+namespace {
+
+constexpr const char* record_name = "webhooks";
+
+std::string without_last_slash(std::string url) {
+  if (url.ends_with('/')) url.pop_back();
+  return url;
+}
+
+std::map<std::string, WebhookMemory> recall(pipeline::Store& store) {
+  std::map<std::string, WebhookMemory> memories;
+  for (const auto& webhook :
+       pipeline::JsonObject(store.record(record_name).value_or("{}")).objects("webhooks")) {
+    WebhookMemory& memory = memories[webhook.text("url")];
+    memory.newest_id = webhook.count("newest_id");
+    for (const auto& incident : webhook.objects("open")) {
+      const bool critical = incident.text("severity") == name_of(Severity::critical);
+      memory.open[incident.count("id")] = critical ? Severity::critical : Severity::warning;
+    }
+  }
+  return memories;
+}
+
+void write_memory(pipeline::JsonWriter& json, const std::string& url, const WebhookMemory& memory) {
+  json.begin_object().member("url", url).member("newest_id", memory.newest_id);
+  json.list("open", memory.open, [&](const auto& entry) {
+    json.begin_object().member("id", entry.first).member("severity", name_of(entry.second)).end_object();
+  });
+  json.end_object();
+}
+
+}  // namespace
+
+Notifier::Notifier(const NotifyOptions& options, const std::string& page, pipeline::Store& store)
+    : store_(store) {
+  const std::string link = without_last_slash(options.page_url.empty() ? page : options.page_url);
+  const std::vector<Incident> open = store.incidents({.only_open = true});
+  for (Target target : options.alertmanagers) {
+    const std::string route = "/api/v2/alerts";
+    if (!target.url.ends_with(route)) target.url = without_last_slash(target.url) + route;
+    add("alertmanager", target, std::make_unique<AlertmanagerChannel>(link)).note(open);
+  }
+  if (options.webhooks.empty()) return;
+  const std::vector<Incident> recent = store.incidents({.limit = most_waiting_incidents});
+  auto memories = recall(store);
+  for (const Target& target : options.webhooks) {
+    // A new webhook hears of what is open, but not of the past.
+    memories.try_emplace(target.url, WebhookMemory{.newest_id = recent.empty() ? 0 : recent.back().id});
+    Courier& courier =
+        add("webhook", target, std::make_unique<WebhookChannel>(link, memories.at(target.url)));
+    courier.note(recent);
+    courier.note(open);
+  }
+}
+
+Notifier::~Notifier() = default;
+
+Courier& Notifier::add(const std::string& kind, const Target& target, std::unique_ptr<Channel> channel) {
+  const std::string host = host_of(target.url).value_or("");
+  const auto twins = std::ranges::count_if(
+      receivers_, [&](const Receiver& other) { return other.kind == kind && host_of(other.url) == host; });
+  const std::string label = twins == 0 ? host : host + "#" + std::to_string(twins + 1);
+  receivers_.push_back(
+      {kind, label, target.url, std::make_unique<Courier>(kind + " " + label, target, std::move(channel))});
+  return *receivers_.back().courier;
+}
+
+void Notifier::start() {
+  for (const Receiver& receiver : receivers_) receiver.courier->start();
+}
+
+void Notifier::note(std::span<const Incident> incidents) {
+  if (incidents.empty()) return;
+  for (const Receiver& receiver : receivers_) receiver.courier->note(incidents);
+}
+
+void Notifier::save() {
+  pipeline::JsonWriter json;
+  json.begin_object().list("webhooks", receivers_, [&](const Receiver& receiver) {
+    receiver.courier->inspect([&](const Channel& channel) {
+      if (const auto* webhook = dynamic_cast<const WebhookChannel*>(&channel))
+        write_memory(json, receiver.url, webhook->memory());
+    });
+  });
+  std::string text = json.end_object().take();
+  if (text == saved_) return;
+  store_.commit({.records = {{record_name, text}}});
+  saved_ = std::move(text);
+}
+
+void Notifier::expose(Exposition& metrics) const {
+  const auto totals =
+      metrics.counter("notifications_total", "Attempts to notify a receiver, by what became of them.");
+  const auto failing =
+      metrics.gauge("notifications_failing", "1 if the last attempt to notify a receiver failed.");
+  for (const Receiver& receiver : receivers_) {
+    const CourierHealth& health = receiver.courier->health();
+    const auto add_total = [&](const char* outcome, std::uint64_t count) {
+      totals.add(count, {{"kind", receiver.kind}, {"receiver", receiver.label}, {"outcome", outcome}});
+    };
+    add_total("delivered", health.delivered);
+    add_total("failed", health.failed);
+    add_total("dropped", health.dropped);
+    failing.add(health.failing ? 1 : 0, {{"kind", receiver.kind}, {"receiver", receiver.label}});
+  }
+}
+
+}  // namespace lacuna::daemon

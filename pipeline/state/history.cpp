@@ -1,0 +1,119 @@
+#include "pipeline/state/history.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "pipeline/state/database.hpp"
+#include "pipeline/state/packing.hpp"
+
+namespace lacuna::pipeline {
+namespace {
+
+// Stored as it lies in memory.
+struct StoredReading {
+  NodeId destination;
+  float observed, expected, low, high, score, estimated_share;
+};
+static_assert(sizeof(StoredReading) == 28 && std::endian::native == std::endian::little);
+
+StoredReading to_stored(const Reading& reading) {
+  return {
+      reading.pair.destination, reading.observed, reading.expected, reading.low, reading.high, reading.score,
+      reading.estimated_share};
+}
+
+Reading reading_at(std::string_view row, std::size_t index, NodeId origin) {
+  StoredReading stored{};
+  std::memcpy(&stored, row.data() + index * sizeof(stored), sizeof(stored));
+  return {.pair = {origin, stored.destination},
+          .observed = stored.observed,
+          .expected = stored.expected,
+          .low = stored.low,
+          .high = stored.high,
+          .score = stored.score,
+          .estimated_share = stored.estimated_share};
+}
+
+template <class Enum>
+std::int64_t number(Enum value) {
+  return static_cast<std::int64_t>(value);
+}
+
+std::optional<NodeId> find_node(const NodeNames& names, const std::string& name) {
+  if (name == any_node_name) return any_node;
+  const auto found = std::ranges::find(*names, name);
+  if (found == names->end()) return std::nullopt;
+  return static_cast<NodeId>(found - names->begin());
+}
+
+std::optional<Reading> read_one(Database& database, BinIndex bin, Measure measure, Pair pair) {
+  Query rows = database.query("SELECT readings FROM readings WHERE bin = ? AND measure = ? AND origin = ?",
+                              number(bin), number(measure), number(pair.origin));
+  if (!rows.next()) return std::nullopt;
+  const std::string_view row = rows.bytes(0);
+  for (std::size_t index = 0; index < row.size() / sizeof(StoredReading); ++index) {
+    if (const Reading reading = reading_at(row, index, pair.origin); reading.pair == pair) return reading;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void write_readings(Database& database, const BinReport& report) {
+  database.run("REPLACE INTO reports VALUES (?, ?)", number(report.bin), Blob{pack(report.nodes)});
+  database.run("DELETE FROM readings WHERE bin = ?", number(report.bin));
+  std::vector<StoredReading> row;
+  for (const MeasureReport& measure : report.measures) {
+    std::vector<Reading> readings = measure.readings;
+    std::ranges::sort(readings, {}, [](const Reading& reading) { return reading.pair.key(); });
+    for (auto next = readings.begin(); next != readings.end(); row.clear()) {
+      const NodeId origin = next->pair.origin;
+      for (; next != readings.end() && next->pair.origin == origin; ++next) row.push_back(to_stored(*next));
+      const Blob bytes{{reinterpret_cast<const char*>(row.data()), row.size() * sizeof(StoredReading)}};
+      database.run("INSERT INTO readings VALUES (?, ?, ?, ?)", number(report.bin), number(measure.measure),
+                   number(origin), bytes);
+    }
+  }
+}
+
+std::optional<BinReport> read_readings(Database& database, BinIndex bin) {
+  Query names = database.query("SELECT nodes FROM reports WHERE bin = ?", number(bin));
+  if (!names.next()) return std::nullopt;
+  BinReport report{.bin = bin, .nodes = unpack_names(names.bytes(0))};
+  Query rows = database.query(
+      "SELECT measure, origin, readings FROM readings WHERE bin = ? ORDER BY measure, origin", number(bin));
+  while (rows.next()) {
+    const auto measure = static_cast<Measure>(rows.integer(0));
+    if (report.measures.empty() || report.measures.back().measure != measure)
+      report.measures.push_back({measure});
+    const std::string_view row = rows.bytes(2);
+    for (std::size_t index = 0; index < row.size() / sizeof(StoredReading); ++index) {
+      report.measures.back().readings.push_back(reading_at(row, index, static_cast<NodeId>(rows.integer(1))));
+    }
+  }
+  return report;
+}
+
+std::vector<SeriesPoint> read_series(Database& database, const SeriesName& name, BinRange range) {
+  std::vector<SeriesPoint> points;
+  std::string packed_names;
+  std::optional<Pair> pair;
+  Query reports = database.query("SELECT bin, nodes FROM reports WHERE bin BETWEEN ? AND ? ORDER BY bin",
+                                 number(range.first), number(range.last));
+  while (reports.next()) {
+    if (reports.bytes(1) != packed_names) {
+      packed_names = reports.bytes(1);
+      const NodeNames names = unpack_names(packed_names);
+      const auto origin = find_node(names, name.origin);
+      const auto destination = find_node(names, name.destination);
+      pair = origin && destination ? std::optional(Pair{*origin, *destination}) : std::nullopt;
+    }
+    if (!pair) continue;
+    const BinIndex bin{reports.integer(0)};
+    if (const auto reading = read_one(database, bin, name.measure, *pair)) points.push_back({bin, *reading});
+  }
+  return points;
+}
+
+}  // namespace lacuna::pipeline

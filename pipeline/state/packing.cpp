@@ -1,0 +1,182 @@
+#include "pipeline/state/packing.hpp"
+
+#include <zstd.h>
+#include <cereal/archives/portable_binary.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/vector.hpp>
+
+#include <cmath>
+#include <memory>
+#include <sstream>
+
+#include "pipeline/state/database.hpp"
+
+namespace lacuna::pipeline {
+namespace {
+
+using Writer = cereal::PortableBinaryOutputArchive;
+
+// Far above any real bin or model; it keeps a false header from exhausting memory.
+constexpr std::size_t max_unpacked_bytes = std::size_t{4} << 30U;
+
+// Reads lists element by element, so that a false count meets the end of the data and not the allocator.
+class Reader {
+ public:
+  explicit Reader(std::string_view packed) : stream_(decompress(packed)), archive_(stream_) {}
+
+  template <class... Values>
+  void operator()(Values&... values) {
+    archive_(values...);
+  }
+
+  std::size_t count() {
+    std::uint64_t count = 0;
+    archive_(count);
+    if (count > stream_.view().size()) throw cereal::Exception("a list is longer than its data");
+    return count;
+  }
+
+  std::string text() {
+    std::string result(count(), '\0');
+    archive_(cereal::binary_data(result.data(), result.size()));
+    return result;
+  }
+
+  template <class Element, class Read>
+  void list(std::vector<Element>& elements, const Read& read) {
+    for (std::size_t left = count(); left > 0; --left) read(elements.emplace_back());
+  }
+
+  NodeNames names() {
+    auto names = std::make_shared<std::vector<std::string>>();
+    list(*names, [&](std::string& name) { name = text(); });
+    return names;
+  }
+
+ private:
+  std::istringstream stream_;
+  cereal::PortableBinaryInputArchive archive_;
+};
+
+template <class Element, class Write>
+void write_list(Writer& writer, const std::vector<Element>& elements, const Write& write) {
+  writer(std::uint64_t{elements.size()});
+  for (const Element& element : elements) write(element);
+}
+
+template <class Write>
+std::string packed_with(const Write& write) {
+  std::ostringstream stream;
+  Writer writer(stream, Writer::Options::LittleEndian());
+  write(writer);
+  return compress(stream.view());
+}
+
+template <class Read>
+auto unpacked_with(std::string_view packed, const Read& read) {
+  try {
+    Reader reader(packed);
+    return read(reader);
+  } catch (const cereal::Exception& error) {
+    throw DamageError(error.what());
+  }
+}
+
+void require(bool condition, const char* cause) {
+  if (!condition) throw DamageError(cause);
+}
+
+void read_matrix(Reader& reader, std::size_t nodes, Matrix& matrix) {
+  reader(matrix.measure);
+  require(matrix.measure <= Measure::packets, "a bin has an unknown measure");
+  reader.list(matrix.cells, [&](Cell& cell) {
+    std::uint8_t lower_bound = 0;
+    reader(cell.pair.origin, cell.pair.destination, cell.value, cell.quantum, lower_bound);
+    cell.lower_bound = lower_bound != 0;
+    require(index_of(cell.pair.origin) < nodes && index_of(cell.pair.destination) < nodes,
+            "a cell has no node");
+    require(std::isfinite(cell.value) && cell.value >= 0 && std::isfinite(cell.quantum),
+            "a cell holds no rate");
+    require(&cell == matrix.cells.data() || (&cell - 1)->pair < cell.pair, "a bin's cells are out of order");
+  });
+}
+
+void read_talkers(Reader& reader, std::size_t nodes, NodeTalkers& node) {
+  reader(node.destination);
+  require(index_of(node.destination) < nodes, "talkers have no node");
+  reader.list(node.talkers, [&](Talker& talker) {
+    reader(talker.kind);
+    require(talker.kind <= TalkerKind::tcp_flags, "a talker is of an unknown kind");
+    talker.label = reader.text();
+    reader(talker.bytes_per_second, talker.packets_per_second);
+  });
+}
+
+}  // namespace
+
+std::string compress(std::string_view bytes) {
+  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  if (!context) throw std::bad_alloc();
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  std::string frame(ZSTD_compressBound(bytes.size()), '\0');
+  const std::size_t size =
+      ZSTD_compress2(context.get(), frame.data(), frame.size(), bytes.data(), bytes.size());
+  if (ZSTD_isError(size) != 0) throw StorageError(ZSTD_getErrorName(size));
+  return frame.substr(0, size);
+}
+
+std::string decompress(std::string_view frame) {
+  const auto size = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  // No block of zstd, which holds up to 128 KiB, is shorter than four bytes.
+  require(size <= max_unpacked_bytes && size <= frame.size() << 15U, "a stored value is not a zstd frame");
+  std::string bytes(size, '\0');
+  const std::size_t result = ZSTD_decompress(bytes.data(), bytes.size(), frame.data(), frame.size());
+  require(ZSTD_isError(result) == 0, ZSTD_getErrorName(result));
+  return bytes;
+}
+
+std::string pack(const ClosedBin& bin) {
+  return packed_with([&](Writer& writer) {
+    writer(bin.index, *bin.nodes);
+    write_list(writer, bin.matrices, [&](const Matrix& matrix) {
+      writer(matrix.measure);
+      write_list(writer, matrix.cells, [&](const Cell& cell) {
+        writer(cell.pair.origin, cell.pair.destination, cell.value, cell.quantum, cell.lower_bound);
+      });
+    });
+    write_list(writer, bin.exporters,
+               [&](const Hearing& hearing) { writer(hearing.exporter, hearing.share); });
+    write_list(writer, bin.talkers, [&](const NodeTalkers& node) {
+      writer(node.destination);
+      write_list(writer, node.talkers, [&](const Talker& talker) {
+        writer(talker.kind, talker.label, talker.bytes_per_second, talker.packets_per_second);
+      });
+    });
+  });
+}
+
+ClosedBin unpack_bin(std::string_view packed) {
+  return unpacked_with(packed, [](Reader& reader) {
+    ClosedBin bin;
+    reader(bin.index);
+    bin.nodes = reader.names();
+    reader.list(bin.matrices, [&](Matrix& matrix) { read_matrix(reader, bin.nodes->size(), matrix); });
+    reader.list(bin.exporters, [&](Hearing& hearing) {
+      hearing.exporter = reader.text();
+      reader(hearing.share);
+    });
+    reader.list(bin.talkers, [&](NodeTalkers& node) { read_talkers(reader, bin.nodes->size(), node); });
+    return bin;
+  });
+}
+
+std::string pack(const NodeNames& names) {
+  return packed_with([&](Writer& writer) { writer(*names); });
+}
+
+NodeNames unpack_names(std::string_view packed) {
+  return unpacked_with(packed, [](Reader& reader) { return reader.names(); });
+}
+
+}  // namespace lacuna::pipeline

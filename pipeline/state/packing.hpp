@@ -1,0 +1,23 @@
+// The stored form of bins and names. It is part of the state's format: a change needs a migration.
+//
+// Each is one zstd frame with a checksum, around cereal's portable binary encoding (little-endian numbers; a
+// 64-bit count before each list or string). Unpacking throws DamageError.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/bin.hpp"
+
+namespace lacuna::pipeline {
+
+std::string compress(std::string_view bytes);
+std::string decompress(std::string_view frame);
+
+std::string pack(const ClosedBin& bin);
+ClosedBin unpack_bin(std::string_view packed);
+
+std::string pack(const NodeNames& names);
+NodeNames unpack_names(std::string_view packed);
+
+}  // namespace lacuna::pipeline

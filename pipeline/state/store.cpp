@@ -1,0 +1,271 @@
+#include "pipeline/state/store.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "pipeline/incident_json.hpp"
+#include "pipeline/state/packing.hpp"
+#include "pipeline/state/schema.hpp"
+
+namespace lacuna::pipeline {
+namespace {
+
+std::int64_t number(BinIndex bin) {
+  return static_cast<std::int64_t>(bin);
+}
+
+std::int64_t number(Timestamp time) {
+  return time.time_since_epoch().count();
+}
+
+std::size_t bytes_of(const BinReport& report) {
+  std::size_t bytes = sizeof(report);
+  for (const MeasureReport& measure : report.measures)
+    bytes += sizeof(measure) + measure.readings.size() * sizeof(Reading);
+  return bytes;
+}
+
+Incident stored_incident(std::string_view json) {
+  try {
+    return incident_from_json(json);
+  } catch (const Error& error) {
+    throw DamageError(error.what());
+  }
+}
+
+}  // namespace
+
+Store::Store(StateOptions options, BinGrid grid) : options_(std::move(options)), grid_(grid) {
+  open();
+}
+
+Store::~Store() {
+  if (!health_.durable) return;
+  try {
+    // Leaves one file that is whole without its log, as a backup needs it.
+    database_->execute("PRAGMA wal_checkpoint(TRUNCATE)");
+  } catch (const StorageError& error) {
+    spdlog::warn("the state's log stays beside it: {}", error.what());
+  }
+}
+
+void Store::open() {
+  const auto use = [this](Database database, bool durable) {
+    database_ = std::make_unique<Database>(std::move(database));
+    health_.durable = durable;
+    migrate(*database_, state_migrations);
+    adopt_grid();
+    measure_file();
+  };
+  if (!options_.directory) {
+    use(Database(""), false);
+    return;
+  }
+  try {
+    if (!file_) file_.emplace(*options_.directory);
+    try {
+      use(file_->open(state_migrations), true);
+    } catch (const DamageError& damage) {
+      replace_damaged(damage.what());
+      use(file_->open(state_migrations), true);
+    }
+  } catch (const StorageError& error) {
+    spdlog::error("cannot write to the state directory {}: {}. Going on, but nothing will outlast a restart.",
+                  options_.directory->string(), error.what());
+    database_.reset();
+    use(file_ ? file_->open_copy(state_migrations) : Database(""), false);
+  }
+}
+
+void Store::adopt_grid() {
+  const auto width_ms = database_->integer("SELECT width_ms FROM grid");
+  if (width_ms == grid_.width.count() &&
+      database_->integer("SELECT phase_ms FROM grid") == grid_.phase.count())
+    return;
+  if (width_ms && file_ && health_.durable) {
+    const std::string was = format_duration(Duration(*width_ms));
+    spdlog::warn("the bin width was {} and is now {}, so the model starts anew; the old state is kept as {}",
+                 was, format_duration(grid_.width), file_->keep_copy(*database_, "bin-" + was).string());
+  }
+  database_->transact([&] {
+    database_->execute("DELETE FROM grid; DELETE FROM bins; DELETE FROM reports; DELETE FROM readings");
+    database_->run("INSERT INTO grid VALUES (?, ?)", grid_.width.count(), grid_.phase.count());
+  });
+}
+
+void Store::replace_damaged(std::string_view cause) {
+  database_.reset();
+  if (!file_) return;
+  const std::filesystem::path aside = file_->set_aside();
+  ++health_.files_set_aside;
+  spdlog::warn("{} is damaged ({}); it is set aside as {}, and a new one begins", file_->path().string(),
+               cause, aside.string());
+}
+
+void Store::start_afresh(std::string_view cause) {
+  const std::scoped_lock lock(mutex_);
+  try {
+    replace_damaged(cause);
+  } catch (const StorageError& error) {
+    spdlog::error("the state is damaged ({}), and {}. Going on without it.", cause, error.what());
+    options_.directory.reset();
+  }
+  open();
+}
+
+bool Store::commit(Changes changes) {
+  std::vector<std::pair<BinIndex, std::string>> packed;
+  packed.reserve(changes.bins.size());
+  for (const auto& bin : changes.bins) packed.emplace_back(bin->index, pack(*bin));
+  for (auto& [name, bytes] : changes.records) bytes = compress(bytes);
+
+  std::unique_lock lock(mutex_);
+  for (auto& bin : packed) unsaved_.bytes += unsaved_.bins.emplace_back(std::move(bin)).second.size();
+  for (auto& report : changes.reports)
+    unsaved_.bytes += bytes_of(*unsaved_.reports.emplace_back(std::move(report)));
+  for (Incident& incident : changes.incidents) unsaved_.incidents[incident.id] = std::move(incident);
+  for (auto& [name, bytes] : changes.records) unsaved_.records[name] = std::move(bytes);
+  if (changes.oldest_needed) unsaved_.oldest_needed = changes.oldest_needed;
+  try {
+    database_->transact([this] { write_unsaved(); });
+    if (health_.failing.exchange(false)) spdlog::info("the state is being saved again");
+    unsaved_ = {};
+    health_.unsaved_bins = 0;
+    measure_file();
+    return true;
+  } catch (const DamageError& damage) {
+    note_failure(damage);
+    lock.unlock();
+    start_afresh(damage.what());
+  } catch (const StorageError& error) {
+    note_failure(error);
+  }
+  return false;
+}
+
+void Store::write_unsaved() {
+  if (unsaved_.oldest_needed)
+    database_->run("DELETE FROM bins WHERE bin < ?", number(*unsaved_.oldest_needed));
+  for (const auto& [bin, packed] : unsaved_.bins)
+    database_->run("REPLACE INTO bins VALUES (?, ?)", number(bin), Blob{packed});
+  for (const auto& [name, packed] : unsaved_.records) {
+    database_->run("REPLACE INTO records VALUES (?, ?)", std::string_view(name), Blob{packed});
+  }
+  for (const auto& [id, incident] : unsaved_.incidents) {
+    const auto end = incident.end ? std::optional(number(*incident.end)) : std::nullopt;
+    database_->run("REPLACE INTO incidents VALUES (?, ?, ?, ?)", static_cast<std::int64_t>(id),
+                   number(incident.start), end, std::string_view(to_json(incident)));
+  }
+  for (const auto& report : unsaved_.reports) write_readings(*database_, *report);
+  if (!unsaved_.reports.empty()) expire(unsaved_.reports.back()->bin);
+}
+
+// By the data's time and not the clock's, so that a clock that jumps ahead erases nothing.
+void Store::expire(BinIndex newest) {
+  const std::int64_t last_expired = number(newest) - options_.history / grid_.width;
+  database_->run("DELETE FROM reports WHERE bin <= ?", last_expired);
+  database_->run("DELETE FROM readings WHERE bin <= ?", last_expired);
+  // The newest incident stays, since the next one's number follows from it.
+  database_->run("DELETE FROM incidents WHERE end_ms < ? AND id < (SELECT max(id) FROM incidents)",
+                 number(grid_.start_of(newest) - options_.incident_history));
+}
+
+// Readings only feed plots, so they are given up before any bin is.
+void Store::note_failure(const StorageError& error) {
+  ++health_.failures;
+  if (!health_.failing.exchange(true))
+    spdlog::error("cannot save the state: {}; holding it in memory", error.what());
+  for (; unsaved_.bytes > options_.max_unsaved_bytes && !unsaved_.reports.empty();
+       unsaved_.reports.pop_front()) {
+    unsaved_.bytes -= bytes_of(*unsaved_.reports.front());
+  }
+  for (; unsaved_.bytes > options_.max_unsaved_bytes; unsaved_.bins.pop_front()) {
+    unsaved_.bytes -= unsaved_.bins.front().second.size();
+    ++health_.lost_bins;
+  }
+  health_.unsaved_bins = unsaved_.bins.size();
+}
+
+void Store::measure_file() {
+  health_.file_bytes =
+      database_->integer("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+          .value_or(0);
+}
+
+std::optional<std::string> Store::record(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  Query rows = database_->query("SELECT packed FROM records WHERE name = ?", std::string_view(name));
+  if (!rows.next()) return std::nullopt;
+  return decompress(rows.bytes(0));
+}
+
+std::optional<BinRange> Store::range_of(std::string_view sql) {
+  const std::scoped_lock lock(mutex_);
+  Query ends = database_->query(sql);
+  if (!ends.next() || ends.is_null(0)) return std::nullopt;
+  return BinRange{BinIndex{ends.integer(0)}, BinIndex{ends.integer(1)}};
+}
+
+std::optional<BinRange> Store::bin_range() {
+  return range_of("SELECT (SELECT min(bin) FROM bins), (SELECT max(bin) FROM bins)");
+}
+
+std::optional<BinRange> Store::reading_range() {
+  return range_of("SELECT (SELECT min(bin) FROM reports), (SELECT max(bin) FROM reports)");
+}
+
+std::vector<ClosedBin> Store::bins(BinRange range) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<ClosedBin> bins;
+  Query rows = database_->query("SELECT packed FROM bins WHERE bin BETWEEN ? AND ? ORDER BY bin",
+                                number(range.first), number(range.last));
+  while (rows.next()) {
+    ClosedBin bin = unpack_bin(rows.bytes(0));
+    if (!bins.empty() && *bins.back().nodes == *bin.nodes) bin.nodes = bins.back().nodes;
+    bins.push_back(std::move(bin));
+  }
+  return bins;
+}
+
+std::optional<BinReport> Store::readings(BinIndex bin) {
+  const std::scoped_lock lock(mutex_);
+  return read_readings(*database_, bin);
+}
+
+std::vector<SeriesPoint> Store::series(const SeriesName& name, BinRange range) {
+  const std::scoped_lock lock(mutex_);
+  return read_series(*database_, name, range);
+}
+
+std::vector<Incident> Store::incidents(const IncidentFilter& filter) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Incident> found;
+  for (const auto& [id, incident] : unsaved_.incidents) {
+    const bool ends_in_time = !incident.end || (!filter.only_open && *incident.end > filter.from);
+    if (ends_in_time && incident.start <= filter.to) found.push_back(incident);
+  }
+  Query rows = database_->query(
+      "SELECT id, json FROM incidents WHERE (end_ms IS NULL OR end_ms > ?) AND start_ms <= ? ORDER BY id "
+      "DESC",
+      number(filter.only_open ? Timestamp::max() : filter.from), number(filter.to));
+  for (std::size_t taken = 0; taken < filter.limit && rows.next();) {
+    if (unsaved_.incidents.contains(rows.integer(0))) continue;
+    found.push_back(stored_incident(rows.bytes(1)));
+    ++taken;
+  }
+  std::ranges::sort(found, {}, &Incident::id);
+  found.erase(found.begin(), found.end() - static_cast<std::ptrdiff_t>(std::min(filter.limit, found.size())));
+  return found;
+}
+
+std::optional<Incident> Store::incident(std::uint64_t id) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto unsaved = unsaved_.incidents.find(id); unsaved != unsaved_.incidents.end())
+    return unsaved->second;
+  Query rows = database_->query("SELECT json FROM incidents WHERE id = ?", static_cast<std::int64_t>(id));
+  if (!rows.next()) return std::nullopt;
+  return stored_incident(rows.bytes(0));
+}
+
+}  // namespace lacuna::pipeline

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/bin.hpp"
+#include "core/incident.hpp"
+#include "pipeline/state/database.hpp"
+#include "pipeline/state/history.hpp"
+#include "pipeline/state/state_file.hpp"
+
+namespace lacuna::pipeline {
+
+struct StateOptions {
+  std::optional<std::filesystem::path> directory;  // empty: a temporary store, lost at exit
+  Duration history = std::chrono::days(7);         // how long readings are kept, for plots and the API
+  Duration incident_history = std::chrono::days(365);
+  std::size_t max_unsaved_bytes = std::size_t{512} << 20U;  // held while the disk refuses them
+};
+
+// Can be read at any time, without waiting for the store.
+struct StoreHealth {
+  std::atomic<bool> durable = false;  // what is committed outlives the process
+  std::atomic<bool> failing = false;  // the last commit failed
+  std::atomic<std::uint64_t> failures = 0;
+  std::atomic<std::uint64_t> unsaved_bins = 0;
+  std::atomic<std::uint64_t> lost_bins = 0;  // given up at the limit
+  std::atomic<std::uint64_t> files_set_aside = 0;
+  std::atomic<std::uint64_t> file_bytes = 0;
+};
+
+struct IncidentFilter {
+  Timestamp from = Timestamp::min();  // those that overlap this span
+  Timestamp to = Timestamp::max();
+  bool only_open = false;
+  std::size_t limit = SIZE_MAX;  // the newest are kept
+};
+
+// What one transaction is to save.
+struct Changes {
+  std::vector<std::shared_ptr<const ClosedBin>> bins;
+  std::vector<std::shared_ptr<const BinReport>> reports;
+  std::vector<Incident> incidents;
+  std::map<std::string, std::string> records;
+  std::optional<BinIndex> oldest_needed;  // bins before it may go
+};
+
+// All that Lacuna keeps. A disk that refuses a write stops nothing: the changes wait in memory, up to a
+// limit, and go with a later commit. Any thread may call it.
+class Store {
+ public:
+  // A damaged file is set aside, and a directory that cannot be written gives way to a temporary copy. After
+  // a change of grid a copy is kept, and bins and readings begin anew. Throws Error if the format is newer
+  // than ours, or another process has the directory.
+  Store(StateOptions options, BinGrid grid);
+  ~Store();
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+
+  BinGrid grid() const { return grid_; }
+  const StoreHealth& health() const { return health_; }
+
+  // Saves these and any that were left over, all or none. False if the disk refused.
+  bool commit(Changes changes);
+
+  // For damage that a reader met: sets the file aside, and goes on with an empty one.
+  void start_afresh(std::string_view cause);
+
+  // These read what has been saved, and throw DamageError if it cannot be read back.
+  std::optional<std::string> record(const std::string& name);
+  std::optional<BinRange> bin_range();
+  std::vector<ClosedBin> bins(BinRange range);
+  std::optional<BinRange> reading_range();
+  std::optional<BinReport> readings(BinIndex bin);
+  std::vector<SeriesPoint> series(const SeriesName& name, BinRange range);
+
+  // These see unsaved incidents too. Ascending by id.
+  std::vector<Incident> incidents(const IncidentFilter& filter);
+  std::optional<Incident> incident(std::uint64_t id);
+
+ private:
+  struct Unsaved {
+    std::deque<std::pair<BinIndex, std::string>> bins;  // packed
+    std::deque<std::shared_ptr<const BinReport>> reports;
+    std::map<std::uint64_t, Incident> incidents;
+    std::map<std::string, std::string> records;  // compressed
+    std::optional<BinIndex> oldest_needed;
+    std::size_t bytes = 0;  // of the bins and the reports
+  };
+
+  void open();
+  void adopt_grid();
+  void replace_damaged(std::string_view cause);
+  void write_unsaved();
+  void expire(BinIndex newest);
+  void note_failure(const StorageError& error);
+  void measure_file();
+  std::optional<BinRange> range_of(std::string_view sql);
+
+  StateOptions options_;
+  BinGrid grid_;
+  StoreHealth health_;
+  std::mutex mutex_;
+  std::optional<StateFile> file_;
+  std::unique_ptr<Database> database_;
+  Unsaved unsaved_;
+};
+
+}  // namespace lacuna::pipeline
