@@ -13,9 +13,9 @@ namespace lacuna::cli {
 // `options` must live as long as the command.
 void add_trace_flags(CLI::App& command, ingest::TraceOptions& options);
 
-// A flag that takes an instant. `target` is a Timestamp, or an optional one.
+// A flag that takes an instant. `target` is a Timestamp, or an optional one; `name` is a literal.
 template <class Target>
-CLI::Option* add_time(CLI::App& command, const std::string& name, Target& target, const std::string& help) {
+CLI::Option* add_time(CLI::App& command, const char* name, Target& target, const std::string& help) {
   const auto read = [&target, name](const std::string& text) {
     const auto time = parse_time(text);
     if (!time) throw CLI::ValidationError(name, "'" + text + "' is not a time such as 2025-01-06T00:00:00Z");

@@ -91,7 +91,7 @@ class Spells {
   std::vector<std::uint8_t> down_;
 };
 
-const GeneratorOptions& checked(const GeneratorOptions& options) {
+GeneratorOptions checked(const GeneratorOptions& options) {
   const TraceLimits limits;
   const auto require = [](bool holds, std::string_view rule) {
     if (!holds) throw Error(std::string(rule));

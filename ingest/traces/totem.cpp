@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <pugixml.hpp>
+#include <utility>
 
 #include "core/error.hpp"
 #include "ingest/text/header.hpp"
@@ -13,7 +14,7 @@ namespace {
 
 struct DepthCheck : pugi::xml_tree_walker {
   bool for_each(pugi::xml_node& node) override {
-    return node.type() != pugi::node_element || static_cast<std::size_t>(depth()) < text::most_nesting;
+    return node.type() != pugi::node_element || std::cmp_less(depth(), text::most_nesting);
   }
 };
 

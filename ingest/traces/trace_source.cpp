@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
+#include <tuple>
 #include <utility>
 
 #include "core/error.hpp"
@@ -45,7 +45,10 @@ class TraceSource final : public BinSource {
       if (row.time != std::exchange(time, row.time) && bin_of(time) != bin.index) break;
       if (row.is_measured()) batch_.push_back(row);
     }
-    if (!std::ranges::is_sorted(batch_, {}, &Row::series)) std::ranges::stable_sort(batch_, {}, &Row::series);
+    if (!std::ranges::is_sorted(batch_, {}, &Row::series)) {
+      std::ranges::sort(batch_, {},
+                        [](const Row& row) { return std::tuple(row.series, row.time, row.position); });
+    }
     for (auto first = batch_.begin(); first != batch_.end();) {
       const auto last =
           std::find_if(first, batch_.end(), [&](const Row& row) { return row.series != first->series; });
@@ -136,7 +139,7 @@ class TraceSource final : public BinSource {
       pair = {renumbered[index_of(pair.origin)], renumbered[index_of(pair.destination)]};
     }
     series_ = trace.series;
-    std::sort(series_.begin(), series_.end());
+    std::ranges::sort(series_);
     std::vector<std::uint32_t> ranks;
     ranks.reserve(series_.size());
     for (const Series& series : trace.series) {

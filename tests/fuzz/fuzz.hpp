@@ -40,8 +40,8 @@ inline void require_well_formed(const ClosedBin& bin) {
 
 }  // namespace lacuna::fuzz
 
-// NOLINTNEXTLINE(readability-identifier-naming, misc-definitions-in-headers): libFuzzer's entry, once a
-// program
+// libFuzzer names its entry, and a program includes this once.
+// NOLINTNEXTLINE(readability-identifier-naming, misc-definitions-in-headers)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {
     lacuna::fuzz::run({reinterpret_cast<const char*>(data), size});
