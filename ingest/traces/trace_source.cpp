@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <tuple>
+#include <unordered_map>
 #include <utility>
 
 #include "core/error.hpp"
+#include "ingest/text/header.hpp"
 #include "ingest/traces/readers.hpp"
 #include "ingest/traces/timing.hpp"
 
@@ -14,6 +16,22 @@ namespace lacuna::ingest {
 namespace {
 
 using namespace std::chrono_literals;
+
+// Names are compared exactly, but two that differ only in case, padding or a final point are likely a slip.
+void warn_of_twin_names(const std::vector<std::string>& names, const TraceContext& context) {
+  if (!context.on_warning) return;
+  std::unordered_map<std::string, std::string_view> by_likeness;
+  for (const std::string& name : names) {
+    std::string likeness(text::trim(name));
+    if (likeness.ends_with('.')) likeness.pop_back();
+    for (char& letter : likeness) letter = letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+    if (const auto [twin, is_new] = by_likeness.try_emplace(std::move(likeness), name); !is_new) {
+      context.on_warning(
+          fmt::format("{} and {} are read as two nodes", text::quote(twin->second), text::quote(name)));
+      return;
+    }
+  }
+}
 
 class TraceSource final : public BinSource {
  public:
@@ -182,6 +200,7 @@ std::unique_ptr<BinSource> open_trace(text::InputList& inputs, const SourceOptio
     std::ranges::sort(trace.rows, {}, [](const Row& row) { return std::pair(row.time, row.position); });
   }
   drop_strays(trace, context);
+  warn_of_twin_names(*trace.nodes.names(), context);
   return std::make_unique<TraceSource>(std::move(trace), context);
 }
 

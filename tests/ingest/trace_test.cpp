@@ -364,6 +364,11 @@ TEST_F(Trace, OurOwnOutputReadsBackUnchanged) {
   }
 }
 
+TEST_F(Trace, NamesThatNearlyMatchStayApartWithAWarning) {
+  EXPECT_EQ(read(with_header("2004-05-01,ams,AMS.,1")), "5m | 00:00 ams>AMS.=1");
+  EXPECT_THAT(warnings, ElementsAre(R"("ams" and "AMS." are read as two nodes)"));
+}
+
 TEST_F(Trace, AStrayTimeIsLeftOutWithAWarning) {
   EXPECT_EQ(read(clean + "0,a,a,1\n"), clean_bins);
   EXPECT_EQ(read(clean + "2040-05-01T00:00:07Z,a,a,1\n"), clean_bins);
