@@ -12,4 +12,8 @@ std::string_view name_of(Severity severity) {
   return severity == Severity::critical ? "critical" : "warning";
 }
 
+std::string_view name_of(SuspectKind kind) {
+  return kind == SuspectKind::link ? "link" : "node";
+}
+
 }  // namespace lacuna

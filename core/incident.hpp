@@ -24,6 +24,7 @@ enum class IncidentKind : std::uint8_t {
   network_wide
 };
 enum class Severity : std::uint8_t { warning, critical };
+enum class SuspectKind : std::uint8_t { node, link };
 
 inline constexpr std::array incident_kinds{
     IncidentKind::surge,  IncidentKind::drop,    IncidentKind::black_hole, IncidentKind::ramp,
@@ -32,6 +33,7 @@ inline constexpr std::array severities{Severity::warning, Severity::critical};
 
 std::string_view name_of(IncidentKind kind);  // with hyphens: black-hole
 std::string_view name_of(Severity severity);
+std::string_view name_of(SuspectKind kind);
 
 // A pair that takes part in an incident, at the incident's worst bin.
 struct IncidentPair {
@@ -42,6 +44,15 @@ struct IncidentPair {
   double score = 0;
 
   bool operator==(const IncidentPair&) const = default;
+};
+
+// A node or a link that may have caused an incident.
+struct Suspect {
+  SuspectKind kind = SuspectKind::node;
+  std::string name;
+  double score = 0;  // its share of the blame, from 0 to 1
+
+  bool operator==(const Suspect&) const = default;
 };
 
 // One thing that is wrong with the traffic. Times name a bin by its start.
@@ -63,6 +74,7 @@ struct Incident {
   std::size_t pair_count = 0;       // of all pairs involved
   std::vector<IncidentPair> pairs;  // the worst of them, worst first
   std::vector<Talker> talkers;
+  std::vector<Suspect> suspects;  // most likely first
 
   bool operator==(const Incident&) const = default;
 };

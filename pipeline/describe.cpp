@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <ranges>
+#include <utility>
 
 namespace lacuna::pipeline {
 namespace {
@@ -64,6 +65,11 @@ std::string explain(const Incident& incident) {
       fmt::format("Score {:.1f}; {} {}; {:.0f}% of the traffic was estimated.", incident.score,
                   incident.excess < 0 ? "short by" : "in excess by",
                   format_volume(std::abs(incident.excess), incident.measure), 100 * incident.estimated_share);
+  std::string_view separator = "\nSuspects: ";
+  for (const Suspect& suspect : incident.suspects) {
+    text += fmt::format("{}{} {} ({:.0f}%)", std::exchange(separator, ", "), name_of(suspect.kind),
+                        printable(suspect.name), 100 * suspect.score);
+  }
   if (incident.pair_count > 1) {
     text += fmt::format("\nPairs involved: {}. The worst:", incident.pair_count);
     for (const IncidentPair& pair : incident.pairs | std::views::take(most_pairs)) {

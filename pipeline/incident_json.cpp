@@ -55,6 +55,14 @@ std::string to_json(const Incident& incident) {
         .member("packets_per_second", talker.packets_per_second)
         .end_object();
   }
+  json.end_array().key("suspects").begin_array();
+  for (const Suspect& suspect : incident.suspects) {
+    json.begin_object()
+        .member("kind", name_of(suspect.kind))
+        .member("name", suspect.name)
+        .member("score", suspect.score)
+        .end_object();
+  }
   return json.end_array().end_object().take();
 }
 
@@ -83,6 +91,10 @@ Incident incident_from_json(std::string_view text) {
   for (const JsonObject& talker : json.objects("talkers")) {
     incident.talkers.push_back({named(talker.text("kind"), TalkerKind::tcp_flags), talker.text("label"),
                                 talker.number("bytes_per_second"), talker.number("packets_per_second")});
+  }
+  for (const JsonObject& suspect : json.objects("suspects")) {
+    incident.suspects.push_back(
+        {named(suspect.text("kind"), SuspectKind::link), suspect.text("name"), suspect.number("score")});
   }
   return incident;
 }
