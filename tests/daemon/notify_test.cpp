@@ -1,0 +1,188 @@
+#include <gmock/gmock.h>
+
+#include <mutex>
+
+#include "daemon/http_server.hpp"
+#include "daemon/notify/alertmanager.hpp"
+#include "daemon/notify/courier.hpp"
+#include "daemon/notify/notifier.hpp"
+#include "daemon/notify/webhook.hpp"
+#include "pipeline/json_object.hpp"
+#include "pipeline/state/store.hpp"
+#include "tests/support/process.hpp"
+
+namespace lacuna::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr Timestamp noon(12h);
+
+Incident incident(std::uint64_t id, Severity severity = Severity::warning, bool ended = false) {
+  return {.id = id,
+          .measure = Measure::bytes,
+          .start = noon - 1h,
+          .end = ended ? std::optional(noon - 5min) : std::nullopt,
+          .origin = "ams",
+          .destination = "fra",
+          .severity = severity,
+          .observed = 1.25e9,
+          .expected = 1.25e8,
+          .talkers = {{TalkerKind::destination_port, "53", 1e9, 1e6}}};
+}
+
+std::string deliver(Channel& channel, Timestamp now) {
+  const auto message = channel.next(now);
+  if (!message) return "";
+  message->on_delivered();
+  return message->body;
+}
+
+std::vector<std::string> statuses(WebhookChannel& channel) {
+  std::vector<std::string> sent;
+  for (std::string body; !(body = deliver(channel, noon)).empty();)
+    sent.push_back(pipeline::JsonObject(body).text("status"));
+  return sent;
+}
+
+TEST(AlertmanagerChannel, ResendsEachMinuteAndRepeatsAResolution) {
+  AlertmanagerChannel channel("https://lacuna.example");
+  EXPECT_EQ(deliver(channel, noon), "");
+  channel.note(incident(7));
+  EXPECT_THAT(
+      deliver(channel, noon),
+      AllOf(HasSubstr(R"("endsAt":"1970-01-01T12:04:00Z")"), HasSubstr("https://lacuna.example/#incident=7"),
+            HasSubstr("10 Gbit/s, expected 1 Gbit/s"), HasSubstr("destination_port 53")));
+  channel.note(incident(7));
+  EXPECT_EQ(deliver(channel, noon + 59s), "");
+  EXPECT_THAT(deliver(channel, noon + 1min), HasSubstr(R"("endsAt":"1970-01-01T12:05:00Z")"));
+
+  channel.note(incident(7, Severity::warning, true));
+  for (const auto later : {61s, 121s, 181s}) {
+    EXPECT_THAT(deliver(channel, noon + later), HasSubstr(R"("endsAt":"1970-01-01T11:55:00Z")"));
+  }
+  EXPECT_EQ(deliver(channel, noon + 1h), "");
+}
+
+TEST(AlertmanagerChannel, ResolvesTheWarningOfAnIncidentThatTurnsCritical) {
+  AlertmanagerChannel channel("");
+  channel.note(incident(1));
+  deliver(channel, noon);
+  channel.note(incident(1, Severity::critical));
+  EXPECT_THAT(
+      deliver(channel, noon + 1s),
+      testing::ContainsRegex(R"("severity":"critical"\}.*12:04:01Z.*"severity":"warning"\}.*12:00:01Z)"));
+}
+
+TEST(AlertmanagerChannel, DoesNotResolveLabelsThatAnotherIncidentHolds) {
+  AlertmanagerChannel channel("");
+  channel.note(incident(1, Severity::warning, true));
+  channel.note(incident(2));
+  EXPECT_THAT(deliver(channel, noon), AllOf(HasSubstr("#incident=2"), Not(HasSubstr("#incident=1"))));
+}
+
+TEST(WebhookChannel, TellsOfEachChangeOnce) {
+  WebhookChannel channel("", {});
+  for (const auto& [state, expected] : std::vector<std::pair<Incident, std::vector<std::string>>>{
+           {incident(1), {"firing"}},
+           {incident(1), {}},
+           {incident(1, Severity::critical), {"escalated"}},
+           {incident(1, Severity::critical, true), {"resolved"}},
+           {incident(1, Severity::critical, true), {}},
+           {incident(2, Severity::warning, true), {"firing", "resolved"}}}) {
+    channel.note(state);
+    EXPECT_EQ(statuses(channel), expected);
+  }
+}
+
+// Keeps the bodies that it accepts, and answers as it is told.
+class Receiver {
+ public:
+  Receiver() {
+    router_.add("POST", "/hook", [this](const Request& request, const Parameters&) {
+      const std::scoped_lock lock(mutex_);
+      if (answer == Status::ok) statuses_.push_back(pipeline::JsonObject(request.body).text("status"));
+      return Response{.status = answer};
+    });
+    server_.start();
+  }
+
+  Target target() const { return {.url = "http://" + server_.address().text() + "/hook", .token = "secret"}; }
+
+  std::vector<std::string> after(std::size_t count) {
+    std::vector<std::string> seen;
+    test::eventually([&] {
+      const std::scoped_lock lock(mutex_);
+      return (seen = statuses_).size() >= count;
+    });
+    return seen;
+  }
+
+  std::atomic<Status> answer = Status::ok;
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> statuses_;
+  Router router_{{.token = "secret"}};
+  HttpServer server_{{"127.0.0.1", 0}, router_};
+};
+
+std::unique_ptr<Courier> courier_of_one_incident(const Target& target) {
+  auto courier =
+      std::make_unique<Courier>("webhook", target, std::make_unique<WebhookChannel>("", WebhookMemory()));
+  courier->note(std::vector{incident(1)});
+  courier->start();
+  return courier;
+}
+
+TEST(Courier, RetriesUntilAFailingReceiverRecovers) {
+  Receiver receiver;
+  receiver.answer = Status::internal_error;
+  const auto courier = courier_of_one_incident(receiver.target());
+  ASSERT_TRUE(test::eventually([&] { return courier->health().failing.load(); }));
+  courier->note(std::vector{incident(1, Severity::warning, true)});
+  receiver.answer = Status::ok;
+  EXPECT_THAT(receiver.after(2), ElementsAre("firing", "resolved"));
+}
+
+TEST(Courier, GivesUpAMessageThatIsRefused) {
+  Receiver receiver;
+  receiver.answer = Status::bad_request;
+  const auto courier = courier_of_one_incident(receiver.target());
+  EXPECT_TRUE(test::eventually([&] { return courier->health().dropped == 1; }));
+  EXPECT_EQ(courier->health().failed, 0U);
+}
+
+TEST(Courier, TimesOutOnAReceiverThatNeverAnswers) {
+  const Router router;
+  const HttpServer never_started({"127.0.0.1", 0}, router);
+  const auto courier =
+      courier_of_one_incident({.url = "http://" + never_started.address().text(), .timeout = 100ms});
+  EXPECT_TRUE(test::eventually([&] { return courier->health().failed > 0; }));
+}
+
+TEST(Notifier, TakesUpAfterARestartWithoutRepeatingOrLosingNews) {
+  Receiver receiver;
+  const NotifyOptions options{.webhooks = {receiver.target()}};
+  pipeline::Store store({}, {});
+  store.commit({.incidents = {incident(1, Severity::warning, true), incident(2), incident(3)}});
+  {
+    Notifier notifier(options, "", store);
+    notifier.start();
+    ASSERT_TRUE(test::eventually([&] {
+      notifier.save();
+      return store.record("webhooks")->find(R"("id":3)") != std::string::npos;
+    }));
+  }
+  store.commit({.incidents = {incident(3, Severity::warning, true), incident(4)}});
+  Notifier notifier(options, "", store);
+  notifier.start();
+  EXPECT_THAT(receiver.after(4), ElementsAre("firing", "firing", "resolved", "firing"));
+}
+
+}  // namespace
+}  // namespace lacuna::daemon

@@ -1,0 +1,1 @@
+lacuna_test(pipeline lacuna_pipeline)
