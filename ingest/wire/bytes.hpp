@@ -3,6 +3,7 @@
 
 #include <endian.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -27,6 +28,10 @@ inline std::uint32_t load32(const std::uint8_t* at) {
 }
 inline std::uint64_t load64(const std::uint8_t* at) {
   return be64toh(load_native<std::uint64_t>(at));
+}
+
+inline bool is_zero_fill(Bytes bytes) {
+  return std::ranges::all_of(bytes, [](std::uint8_t byte) { return byte == 0; });
 }
 
 // A read past the end gives zeros or nothing and leaves the cursor failed, so that a parser may read a whole

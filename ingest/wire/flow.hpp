@@ -82,8 +82,8 @@ struct Batch {
   Timestamp arrival;
   std::span<const Flow> flows;
   std::uint32_t records = 0;  // as exported: a biflow is one record and two flows
-  // Lost since the feed's last batch, by sequence numbers, sFlow's count of drops and templates that never
-  // came. An estimate where datagrams are numbered. Negative when what seemed lost has arrived after all.
+  // Lost since the feed's last batch, by sequence numbers and sFlow's count of drops. An estimate where
+  // datagrams are numbered. Negative when what seemed lost has arrived after all.
   std::int64_t lost_records = 0;
   bool restarted = false;
   // Data came that cannot be read until its template does: the exporter is alive, but not fully heard.

@@ -21,13 +21,14 @@ struct FeedHealth {
   std::uint64_t bytes = 0;  // as exported: whole frames where frames are sampled
   std::uint64_t packets = 0;
   double scaled_bytes = 0;
+  std::uint64_t non_ip_records = 0;   // sampled frames with no IP header, which give no flow
   std::uint64_t options_records = 0;  // and sFlow's counter samples
 
   std::uint64_t malformed = 0;       // datagrams
   std::string_view malformed_cause;  // of the latest; static text
   std::uint64_t lost_records = 0;    // by sequence numbers, once too late to be merely out of order
   std::uint64_t sampler_drops = 0;   // samples that an sFlow agent says it had no room for
-  std::uint64_t duplicates = 0;      // datagrams that came again, and were skipped
+  std::uint64_t duplicates = 0;      // datagrams numbered like the one before; their flows count
   std::uint64_t restarts = 0;
   bool erratic_sequence = false;  // its numbers follow no rule, so loss cannot be told
 
@@ -56,7 +57,10 @@ struct DecoderHealth {
   std::uint64_t malformed = 0;     // whether or not their feed could be told
   std::uint64_t over_feed_limit = 0;
   std::uint64_t expired_feeds = 0;
-  std::vector<FeedHealth> feeds;  // in the order of their keys
+  std::uint64_t forgotten_connections = 0;  // past the limit, so that their totals may count twice
+  Address refused_source;                   // of the latest datagram that gave no batch
+  std::string_view refused_cause;           // static text
+  std::vector<FeedHealth> feeds;            // in the order of their keys
 };
 
 }  // namespace lacuna::wire

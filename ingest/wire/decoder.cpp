@@ -1,0 +1,116 @@
+#include "ingest/wire/decoder.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "ingest/wire/feed.hpp"
+#include "ingest/wire/protocols.hpp"
+#include "ingest/wire/saved.hpp"
+
+namespace lacuna::wire {
+namespace {
+
+std::string_view why_unrecognised(std::uint32_t first_word) {
+  const std::uint32_t version = first_word >> 16U;
+  if (version == 1 || version == 7 || version == 8)
+    return "it looks like NetFlow v1, v7 or v8; export v9 instead";
+  if (first_word == 2 || first_word == 4) return "it looks like sFlow v2 or v4; export v5 instead";
+  return "it is not NetFlow v5 or v9, IPFIX or sFlow v5";
+}
+
+}  // namespace
+
+struct Decoder::State {
+  explicit State(DecoderOptions options) : feeds(std::move(options)) {}
+
+  void refuse(std::uint64_t& count, Address source, std::string_view cause) {
+    ++count;
+    totals.refused_source = source;
+    totals.refused_cause = cause;
+  }
+
+  void count(const Outcome& outcome, Address source) {
+    if (outcome.kind == Outcome::Kind::over_feed_limit) refuse(totals.over_feed_limit, source, outcome.cause);
+    if (outcome.kind != Outcome::Kind::malformed) return;
+    refuse(totals.malformed, source, outcome.cause);
+    if (Feed* feed = outcome.feed ? feeds.find(*outcome.feed) : nullptr) feed->count_malformed(outcome.cause);
+  }
+
+  FeedTable feeds;
+  Workspace space;
+  DecoderHealth totals;
+};
+
+Decoder::Decoder(DecoderOptions options) : state_(std::make_unique<State>(std::move(options))) {}
+Decoder::~Decoder() = default;
+Decoder::Decoder(Decoder&&) noexcept = default;
+Decoder& Decoder::operator=(Decoder&&) noexcept = default;
+
+void Decoder::configure(DecoderOptions options) {
+  state_->feeds.configure(std::move(options));
+}
+
+void Decoder::decode(const Datagram& datagram, FlowSink& sink) {
+  State& state = *state_;
+  ++state.totals.datagrams;
+  if (!state.feeds.allows(datagram.source)) {
+    return state.refuse(state.totals.not_allowed, datagram.source, "its source is not on the allow-list");
+  }
+  const std::uint32_t first_word = Cursor(datagram.payload).u32();
+  const std::uint32_t version = first_word >> 16U;
+  if (version == ipfix_version) {
+    state.count(read_ipfix(datagram, state.feeds, state.space, sink), datagram.source);
+  } else if (version == netflow9_version) {
+    state.count(read_netflow9(datagram, state.feeds, state.space, sink), datagram.source);
+  } else if (version == netflow5_version) {
+    state.count(read_netflow5(datagram, state.feeds, state.space.draft, sink), datagram.source);
+  } else if (first_word == sflow_version) {
+    state.count(read_sflow(datagram, state.feeds, state.space.draft, sink), datagram.source);
+  } else {
+    state.refuse(state.totals.unrecognised, datagram.source, why_unrecognised(first_word));
+  }
+}
+
+void Decoder::accept(const LoggedFlow& logged, FlowSink& sink) {
+  Feed* const feed = state_->feeds.find_or_add({logged.exporter, 0, Protocol::flow_log}, logged.exporter);
+  if (feed == nullptr) return state_->count(Outcome::over_feed_limit(), logged.exporter);
+  Draft& draft = state_->space.draft;
+  draft.begin({.arrival = logged.arrival});
+  Flow& flow = draft.flows.emplace_back(logged.flow);
+  const bool has_rate = flow.rate_source == RateSource::announced;
+  const Rate rate = feed->choose_rate(feed->vet_rate(has_rate ? flow.sampling_rate : 0));
+  flow.sampling_rate = rate.value;
+  flow.rate_source = rate.source;
+  flow.last = std::min(flow.last, logged.arrival);
+  flow.first = std::min(flow.first, flow.last);
+  draft.tally.count_record(flow.bytes, flow.packets, rate.value);
+  if (flow.reverse) draft.tally.contents.flow_records = 0;
+  feed->close_logged(draft, sink);
+}
+
+void Decoder::expire(Timestamp now) {
+  state_->totals.expired_feeds += state_->feeds.expire(now);
+}
+
+DecoderHealth Decoder::health() const {
+  DecoderHealth health = state_->totals;
+  health.forgotten_connections = state_->feeds.commons().connections.forgotten();
+  for (const Feed* feed : state_->feeds.sorted()) {
+    if (feed->heard()) health.feeds.push_back(feed->health());
+  }
+  return health;
+}
+
+std::string Decoder::save() const {
+  return save_feeds(state_->feeds);
+}
+
+std::uint64_t Decoder::revision() const {
+  return state_->feeds.commons().revision;
+}
+
+void Decoder::restore(std::string_view saved) {
+  restore_feeds(saved, state_->feeds);
+}
+
+}  // namespace lacuna::wire

@@ -1,0 +1,256 @@
+#include "ingest/wire/feed.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace lacuna::wire {
+namespace {
+
+double configured_rate(const DecoderOptions& options, Address exporter, double ExporterRates::* which) {
+  const ExporterRates* best = nullptr;
+  for (const ExporterRates& rates : options.rates) {
+    if (rates.*which <= 0 || !rates.exporters.contains(exporter)) continue;
+    if (best == nullptr || rates.exporters.bits >= best->exporters.bits) best = &rates;
+  }
+  return best == nullptr ? 0 : best->*which;
+}
+
+}  // namespace
+
+Feed::Feed(const FeedKey& key, Address source, Commons& commons, std::shared_ptr<RateTable> device_rates)
+    : commons_(commons),
+      source_(source),
+      health_{.feed = key},
+      rates_(commons.rates),
+      device_rates_(std::move(device_rates)),
+      sequence_(key.protocol),
+      drops_share_(commons.rates),
+      templates_(commons.template_bytes, key.protocol == Protocol::ipfix),
+      waiting_(commons.waiting_bytes) {
+  configure();
+}
+
+FeedHealth Feed::health() const {
+  FeedHealth health = health_;
+  health.lost_records = sequence_.lost_records();
+  health.duplicates = sequence_.duplicates();
+  health.erratic_sequence = sequence_.erratic();
+  health.templates = templates_.entries().size();
+  health.missing_templates = waiting_.wanted_templates();
+  health.sets_without_template = waiting_.added();
+  health.sets_dropped = waiting_.dropped();
+  health.skew = clock_.skew();
+  health.export_delay = export_delay_.value();
+  return health;
+}
+
+void Feed::configure() {
+  const DecoderOptions& options = commons_.options;
+  const double overriding = configured_rate(options, key().exporter, &ExporterRates::override_rate);
+  const double own_default = configured_rate(options, key().exporter, &ExporterRates::default_rate);
+  const double fallback = own_default > 0 ? own_default : options.default_rate;
+  configured_ = {};
+  if (fallback > 0) configured_ = {fallback, RateSource::fallback};
+  if (overriding > 0) configured_ = {overriding, RateSource::overridden};
+}
+
+void Feed::count_implausible(double rate) {
+  ++health_.implausible_rates;
+  health_.implausible_rate = std::isfinite(rate) ? rate : 0;
+}
+
+bool Feed::announce_rate(RateKey key, double rate) {
+  using enum RateTable::Change;
+  // Routers with a domain for each line card often announce their samplers in only one.
+  if (key.scope == Scope::sampler || key.scope == Scope::system) device_rates_->set(key, rate);
+  const RateTable::Change change = rates_.set(key, rate);
+  if (change == refused) ++health_.rates_refused;
+  if (change == added || change == altered) ++commons_.revision;
+  return change == added;
+}
+
+void Feed::define(const Template& definition, std::uint16_t port) {
+  const std::size_t before = templates_.entries().size();
+  const auto change = templates_.define(definition, port, commons_.options.limits.templates_per_feed);
+  if (change == TemplateStore::Change::refused) ++health_.templates_refused;
+  if (change == TemplateStore::Change::changed || templates_.entries().size() != before) ++commons_.revision;
+}
+
+std::uint32_t Feed::new_drops(std::uint64_t sampler, std::uint32_t drops) {
+  const auto known = drops_.find(sampler);
+  if (known == drops_.end()) {
+    if (drops_share_.take(1)) drops_.emplace(sampler, drops);
+    return 0;
+  }
+  const std::int32_t rise = wrapped_difference(drops, known->second);
+  // A count that fell a little is from a datagram that was overtaken; one that fell far was reset.
+  const bool reset = rise < 0 && drops < known->second / 2;
+  if (rise > 0 || reset) known->second = drops;
+  return std::max(rise, 0);
+}
+
+bool Feed::open(Draft& draft, std::uint32_t number, const ExportTime& time) {
+  draft.begin(time);
+  opened_number_ = number;
+  opened_restart_ = sequence_.shows_restart(number, time);
+  if (opened_restart_) {
+    clock_.forget_boot();
+    templates_.doubt_all();
+    drops_share_.give_back(drops_.size());
+    drops_.clear();
+  }
+  return opened_restart_;
+}
+
+void Feed::close(const Draft& draft, FlowSink& sink) {
+  count_datagram(draft.time.arrival);
+  Batch batch = count_records(draft);
+  batch.lost_records = sequence_.advance(opened_number_, draft.time, draft.tally.contents, opened_restart_) +
+                       static_cast<std::int64_t>(draft.tally.sampler_drops);
+  batch.restarted = opened_restart_;
+  health_.restarts += opened_restart_ ? 1 : 0;
+  sink.take(batch);
+}
+
+void Feed::close_logged(const Draft& draft, FlowSink& sink) {
+  count_datagram(draft.time.arrival);
+  sink.take(count_records(draft));
+}
+
+void Feed::close_waiting(const Draft& draft, FlowSink& sink) {
+  sink.take(count_records(draft));
+}
+
+void Feed::count_malformed(std::string_view cause) {
+  ++health_.malformed;
+  health_.malformed_cause = cause;
+}
+
+void Feed::count_datagram(Timestamp arrival) {
+  if (health_.datagrams++ == 0) health_.first_seen = arrival;
+  health_.last_seen = arrival;
+  idle_since_ = arrival;
+}
+
+Batch Feed::count_records(const Draft& draft) {
+  const Draft::Tally& tally = draft.tally;
+  health_.records += tally.contents.flow_records;
+  health_.options_records += tally.contents.options_records;
+  health_.bytes += tally.bytes;
+  health_.packets += tally.packets;
+  health_.scaled_bytes += tally.scaled_bytes;
+  health_.untimed_records += tally.untimed;
+  health_.unrated_records += tally.unrated;
+  health_.non_ip_records += tally.non_ip;
+  health_.sampler_drops += tally.sampler_drops;
+
+  Batch batch{.feed = key(),
+              .arrival = draft.time.arrival,
+              .flows = draft.flows,
+              .records = tally.contents.flow_records,
+              .lacks_template = !tally.contents.complete};
+  double new_rate = tally.new_rate;
+  bool any_unrated = false;
+  Timestamp earliest = batch.arrival;
+  for (const Flow& flow : draft.flows) {
+    earliest = std::min(earliest, flow.first);
+    any_unrated |= flow.rate_source < RateSource::announced;
+  }
+  if (!draft.flows.empty()) {
+    const Flow& latest = draft.flows.back();
+    export_delay_.add(batch.arrival - earliest, batch.arrival);
+    health_.sampling_rate = latest.sampling_rate;
+    health_.rate_source = latest.rate_source;
+    // A rate may also first show in a header or a record, or come from another domain.
+    if (latest.rate_source == RateSource::announced && !std::exchange(gave_announced_flows_, true)) {
+      new_rate = latest.sampling_rate;
+    }
+  }
+  if (new_rate != 0 && std::exchange(gave_unrated_flows_, false)) batch.first_rate = new_rate;
+  gave_unrated_flows_ |= any_unrated;
+  return batch;
+}
+
+bool Feed::expire(Timestamp now) {
+  sequence_.settle(now);
+  waiting_.drop_older_than(commons_.options.template_wait, now);
+  // A restored feed has not been heard yet, and the clock may have been set back.
+  idle_since_ = std::min(idle_since_.value_or(now), now);
+  return now - *idle_since_ > commons_.options.idle_expiry;
+}
+
+FeedTable::FeedTable(DecoderOptions options) {
+  configure(std::move(options));
+}
+
+template <class Predicate>
+std::size_t FeedTable::forget_if(Predicate predicate) {
+  const std::size_t before = feeds_.size();
+  for (auto entry = feeds_.begin(); entry != feeds_.end();) {
+    Feed& feed = entry->second;
+    if (!predicate(feed)) {
+      ++entry;
+      continue;
+    }
+    const Address exporter = feed.key().exporter;
+    if (!feed.templates().entries().empty() || !feed.rates().entries().empty()) ++commons_.revision;
+    if (--feeds_of_source_[feed.source()] == 0) feeds_of_source_.erase(feed.source());
+    entry = feeds_.erase(entry);
+    if (device_rates_[exporter].expired()) device_rates_.erase(exporter);
+  }
+  return before - feeds_.size();
+}
+
+void FeedTable::configure(DecoderOptions options) {
+  commons_.options = std::move(options);
+  const DecoderLimits& limits = commons_.options.limits;
+  const auto limit = [](Quota& quota, std::size_t most, std::size_t most_each) {
+    quota = {most, most_each, quota.used};
+  };
+  // No one feed can take the room of all the others.
+  limit(commons_.template_bytes, limits.template_bytes, limits.template_bytes / 16);
+  limit(commons_.waiting_bytes, limits.waiting_bytes, limits.waiting_bytes_per_feed);
+  limit(commons_.rates, limits.rates, limits.rates_per_feed);
+  commons_.connections.set_limit(limits.connections);
+  forget_if(
+      [&](const Feed& feed) { return feed.key().protocol != Protocol::flow_log && !allows(feed.source()); });
+  for (auto& [key, feed] : feeds_) feed.configure();
+}
+
+bool FeedTable::allows(Address source) const {
+  const std::vector<Prefix>& allowed = commons_.options.allow;
+  return allowed.empty() ||
+         std::ranges::any_of(allowed, [&](const Prefix& prefix) { return prefix.contains(source); });
+}
+
+Feed* FeedTable::find(const FeedKey& key) {
+  const auto found = feeds_.find(key);
+  return found == feeds_.end() ? nullptr : &found->second;
+}
+
+Feed* FeedTable::find_or_add(const FeedKey& key, Address source) {
+  if (Feed* known = find(key)) return known;
+  const DecoderLimits& limits = commons_.options.limits;
+  if (feeds_.size() >= limits.feeds) return nullptr;
+  std::size_t& of_source = feeds_of_source_[source];
+  if (of_source >= limits.feeds_per_source) return nullptr;
+  ++of_source;
+  std::shared_ptr<RateTable> rates = device_rates_[key.exporter].lock();
+  if (!rates) device_rates_[key.exporter] = rates = std::make_shared<RateTable>(commons_.rates);
+  return &feeds_.try_emplace(key, key, source, commons_, std::move(rates)).first->second;
+}
+
+std::size_t FeedTable::expire(Timestamp now) {
+  return forget_if([&](Feed& feed) { return feed.expire(now); });
+}
+
+std::vector<const Feed*> FeedTable::sorted() const {
+  std::vector<const Feed*> feeds;
+  feeds.reserve(feeds_.size());
+  for (const auto& [key, feed] : feeds_) feeds.push_back(&feed);
+  std::ranges::sort(feeds, {}, &Feed::key);
+  return feeds;
+}
+
+}  // namespace lacuna::wire

@@ -1,0 +1,174 @@
+// All that the decoder knows of one feed, and the table of feeds. The protocols' readers work on these.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "ingest/wire/clock.hpp"
+#include "ingest/wire/connections.hpp"
+#include "ingest/wire/flow.hpp"
+#include "ingest/wire/health.hpp"
+#include "ingest/wire/options.hpp"
+#include "ingest/wire/quota.hpp"
+#include "ingest/wire/sampling.hpp"
+#include "ingest/wire/sequence.hpp"
+#include "ingest/wire/templates.hpp"
+
+namespace lacuna::wire {
+
+// A batch in the making. Nothing in it counts until the whole datagram has been read.
+struct Draft {
+  struct Tally {
+    Contents contents;
+    std::uint64_t bytes = 0;
+    std::uint64_t packets = 0;
+    double scaled_bytes = 0;
+    std::uint32_t untimed = 0;
+    std::uint32_t unrated = 0;
+    std::uint32_t non_ip = 0;
+    std::uint64_t sampler_drops = 0;
+    double new_rate = 0;  // from an options record, for something that had none
+
+    void count_record(std::uint64_t record_bytes, std::uint64_t record_packets, double rate) {
+      ++contents.flow_records;
+      bytes += record_bytes;
+      packets += record_packets;
+      scaled_bytes += static_cast<double>(record_bytes) * rate;
+    }
+  };
+
+  void begin(const ExportTime& export_time) {
+    time = export_time;
+    tally = {};
+    flows.clear();
+  }
+
+  ExportTime time;
+  Tally tally;
+  std::vector<Flow> flows;
+};
+
+// What feeds have in common.
+struct Commons {
+  DecoderOptions options;
+  Quota template_bytes;
+  Quota waiting_bytes;
+  Quota rates;
+  Connections connections;
+  std::uint64_t revision = 0;
+};
+
+class Feed {
+ public:
+  // `device_rates` are shared by the domains of one exporter.
+  Feed(const FeedKey& key, Address source, Commons& commons, std::shared_ptr<RateTable> device_rates);
+
+  const FeedKey& key() const { return health_.feed; }
+  Address source() const { return source_; }
+  bool heard() const { return health_.datagrams > 0; }
+  FeedHealth health() const;
+
+  // Takes the configured rates anew.
+  void configure();
+  // The rate in force, given what is announced, if anything.
+  Rate choose_rate(std::optional<double> announced) const {
+    if (!announced || configured_.source == RateSource::overridden) return configured_;
+    return {*announced, RateSource::announced};
+  }
+  // A number that the exporter gives as a rate. Zero is none, and so is an implausible one, which is counted.
+  std::optional<double> vet_rate(double stated) {
+    if (is_plausible_rate(stated)) return stated;
+    if (stated != 0) count_implausible(stated);
+    return std::nullopt;
+  }
+  // Returns whether it is the first rate for this key.
+  bool announce_rate(RateKey key, double rate);
+  const RateTable& rates() const { return rates_; }
+  const RateTable& device_rates() const { return *device_rates_; }
+
+  void define(const Template& definition, std::uint16_t port);
+  // By how much an sFlow source's running count of drops has risen.
+  std::uint32_t new_drops(std::uint64_t sampler, std::uint32_t drops);
+
+  // Begins the draft of a numbered datagram. Returns whether the exporter has restarted.
+  bool open(Draft& draft, std::uint32_t number, const ExportTime& time);
+  // Counts the draft and hands it over: as the datagram last opened, as a flow log's record, or as data that
+  // had been waiting.
+  void close(const Draft& draft, FlowSink& sink);
+  void close_logged(const Draft& draft, FlowSink& sink);
+  void close_waiting(const Draft& draft, FlowSink& sink);
+  void count_malformed(std::string_view cause);
+
+  // Returns whether the feed has been idle for too long.
+  bool expire(Timestamp now);
+
+  std::uint64_t restarts() const { return health_.restarts; }
+  ExporterClock& clock() { return clock_; }
+  TemplateStore& templates() { return templates_; }
+  const TemplateStore& templates() const { return templates_; }
+  WaitingRoom& waiting() { return waiting_; }
+  Connections& connections() { return commons_.connections; }
+
+ private:
+  void count_implausible(double rate);
+  void count_datagram(Timestamp arrival);
+  Batch count_records(const Draft& draft);
+
+  Commons& commons_;
+  Address source_;
+  FeedHealth health_;
+  std::optional<Timestamp> idle_since_;
+
+  Rate configured_;
+  RateTable rates_;
+  std::shared_ptr<RateTable> device_rates_;
+  bool gave_unrated_flows_ = false;  // since the last new rate
+  bool gave_announced_flows_ = false;
+
+  ExporterClock clock_;
+  RecentLongest export_delay_;
+  SequenceTracker sequence_;
+  std::uint32_t opened_number_ = 0;
+  bool opened_restart_ = false;
+  std::unordered_map<std::uint64_t, std::uint32_t> drops_;
+  Share drops_share_;
+
+  TemplateStore templates_;
+  WaitingRoom waiting_;
+};
+
+class FeedTable {
+ public:
+  explicit FeedTable(DecoderOptions options);
+  FeedTable(const FeedTable&) = delete;
+  FeedTable& operator=(const FeedTable&) = delete;
+
+  void configure(DecoderOptions options);
+  bool allows(Address source) const;
+
+  Feed* find(const FeedKey& key);
+  // Null at the limit.
+  Feed* find_or_add(const FeedKey& key, Address source);
+  // Returns how many feeds were forgotten.
+  std::size_t expire(Timestamp now);
+
+  // In the order of their keys.
+  std::vector<const Feed*> sorted() const;
+  const Commons& commons() const { return commons_; }
+
+ private:
+  template <class Predicate>
+  std::size_t forget_if(Predicate predicate);
+
+  Commons commons_;  // first, since the feeds hold shares of its quotas
+  std::unordered_map<FeedKey, Feed, FeedKeyHash> feeds_;
+  std::map<Address, std::size_t> feeds_of_source_;
+  std::map<Address, std::weak_ptr<RateTable>> device_rates_;
+};
+
+}  // namespace lacuna::wire

@@ -1,0 +1,115 @@
+// A template of NetFlow v9 or IPFIX, compiled into the places of the few fields that matter.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "ingest/wire/bytes.hpp"
+
+namespace lacuna::wire {
+
+inline constexpr std::uint16_t variable_length = 0xffff;
+
+struct Field {
+  std::uint16_t element = 0;
+  std::uint16_t length = 0;
+  std::uint32_t enterprise = 0;
+
+  bool operator==(const Field&) const = default;
+};
+
+// As the exporter sent it.
+struct Template {
+  std::uint16_t id = 0;
+  bool is_options = false;
+  std::uint16_t scope_fields = 0;  // the leading ones
+  std::vector<Field> fields;
+
+  bool operator==(const Template&) const = default;
+};
+
+// A record needs this many readable bytes before it, which the headers of its datagram provide.
+inline constexpr std::size_t record_lead_bytes = 8;
+
+// An unsigned field of any width, or an absent one, read with no branch: the eight bytes that end where the
+// field does, under a mask.
+struct Slot {
+  std::uint64_t mask = 0;
+  std::uint32_t end = 0;
+
+  explicit operator bool() const { return mask != 0; }
+  std::uint64_t operator()(const std::uint8_t* record) const {
+    return load64(record + end - record_lead_bytes) & mask;
+  }
+};
+
+struct AddressSlots {
+  Slot v4;
+  Slot v6_high;
+  Slot v6_low;
+};
+
+enum class TimeKind : std::uint8_t { absent, uptime_ms, seconds, milliseconds, ntp, microseconds_ago };
+
+struct TimeSlot {
+  Slot slot;
+  TimeKind kind = TimeKind::absent;
+};
+
+enum class Counting : std::uint8_t {
+  increments,
+  running_totals,
+  firewall,  // increments, but totals in the teardown event
+};
+
+// Every way of stating a sampling rate.
+struct RateSlots {
+  Slot population, size;
+  Slot packet_interval, packet_space;
+  Slot time_interval, time_space;
+  Slot random_interval;
+  Slot interval;
+  Slot probability;
+  bool any = false;
+};
+
+// A sampled frame or packet within the record.
+struct Section {
+  bool is_frame = false;
+  std::optional<std::size_t> run;  // that it follows, if its length varies
+  std::uint32_t offset = 0;        // otherwise
+  std::uint32_t length = 0;
+  Slot frame_bytes;
+};
+
+// Offsets count the fields of fixed length only.
+struct Layout {
+  Layout(const Template& definition, bool is_ipfix);
+
+  // The bytes of fixed length before each field of variable length, and after the last.
+  std::vector<std::uint32_t> runs;
+  std::size_t fixed_bytes = 0;
+  bool is_variable() const { return runs.size() > 1; }
+  std::size_t least_record_bytes() const { return fixed_bytes + runs.size() - 1; }
+
+  AddressSlots source, destination, bgp_next_hop, ip_next_hop;
+  Slot bytes, packets, reverse_bytes, reverse_packets;
+  Counting counting = Counting::increments;
+  Slot source_as, destination_as;
+  Slot input_interface, output_interface;
+  Slot source_port, destination_port, protocol, tcp_flags, reverse_tcp_flags;
+  Slot direction, forwarding_status, firewall_event, connection_id;
+  TimeSlot start, end;
+  Slot duration_ms, duration_us, boot_ms;
+  Slot sampler;
+  RateSlots rate;
+  std::optional<Section> section;
+
+  // What an options record is about.
+  Slot scope_interface, scope_template;
+  bool scope_is_system = false;
+};
+
+}  // namespace lacuna::wire

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+
+namespace lacuna::wire {
+
+// A limit on something that all feeds draw on.
+struct Quota {
+  std::size_t most = 0;
+  std::size_t most_each = 0;
+  std::size_t used = 0;
+};
+
+// One holder's part of a quota, which goes back with the holder.
+class Share {
+ public:
+  explicit Share(Quota& quota) : quota_(quota) {}
+  ~Share() { quota_.used -= held_; }
+  Share(const Share&) = delete;
+  Share& operator=(const Share&) = delete;
+
+  bool take(std::size_t amount) {
+    if (quota_.used + amount > quota_.most || held_ + amount > quota_.most_each) return false;
+    quota_.used += amount;
+    held_ += amount;
+    return true;
+  }
+  void give_back(std::size_t amount) {
+    quota_.used -= amount;
+    held_ -= amount;
+  }
+
+ private:
+  Quota& quota_;
+  std::size_t held_ = 0;
+};
+
+}  // namespace lacuna::wire

@@ -1,0 +1,341 @@
+#include "ingest/wire/records.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+#include <utility>
+
+#include "ingest/wire/frame.hpp"
+
+namespace lacuna::wire {
+namespace {
+
+// The values of firewallEvent.
+constexpr std::uint64_t flow_deleted = 2;
+constexpr std::uint64_t flow_denied = 3;
+// In forwardingStatus, the two bits above the reason (RFC 7270, 4.12).
+constexpr std::uint64_t status_bits = 0xc0;
+constexpr std::uint64_t status_dropped = 0x80;
+
+// The fields of fixed length, side by side.
+using Record = const std::uint8_t*;
+
+Bytes take_variable(Cursor& cursor) {
+  const std::size_t length = cursor.u8();
+  return cursor.take(length == 255 ? cursor.u16() : length);
+}
+
+// Calls visit(record, section) for each record, and returns false if one runs past the end of the set.
+template <class Visit>
+bool for_each_record(const Layout& layout, Bytes body, std::vector<std::uint8_t>& gathered, Visit visit) {
+  // Records that lie wholly in zeros at the end of the set are padding.
+  const auto last_set = std::find_if(body.rbegin(), body.rend(), [](std::uint8_t byte) { return byte != 0; });
+  const std::size_t least_left =
+      std::max<std::size_t>(layout.least_record_bytes(), last_set - body.rbegin() + 1);
+  if (layout.is_variable()) gathered.resize(record_lead_bytes + layout.fixed_bytes);
+  Cursor cursor(body);
+  while (cursor.left() >= least_left) {
+    Record record = nullptr;
+    Bytes section;
+    if (layout.is_variable()) {
+      std::uint8_t* next = gathered.data() + record_lead_bytes;
+      record = next;
+      for (std::size_t run = 0; run < layout.runs.size(); ++run) {
+        next = std::ranges::copy(cursor.take(layout.runs[run]), next).out;
+        if (run + 1 == layout.runs.size()) break;
+        const Bytes value = take_variable(cursor);
+        if (layout.section && layout.section->run == run) section = value;
+      }
+      if (cursor.failed()) return false;
+    } else {
+      record = cursor.take(layout.fixed_bytes).data();
+    }
+    visit(record, section);
+  }
+  return true;
+}
+
+// Templates that serve both versions of IP leave the other one's field at zero.
+inline Address read_address(const AddressSlots& slots, Record record) {
+  const auto v4 = static_cast<std::uint32_t>(slots.v4(record));
+  if (v4 != 0) return Address::from_v4(v4);
+  if (!slots.v6_low) return {};
+  return {slots.v6_high(record), slots.v6_low(record)};
+}
+
+// Zero if the record states none.
+double read_rate(const RateSlots& slots, Record record) {
+  const auto read = [&](const Slot& slot) { return static_cast<double>(slot(record)); };
+  if (read(slots.size) > 0 && read(slots.population) > 0) return read(slots.population) / read(slots.size);
+  if (const double taken = read(slots.packet_interval); taken > 0) {
+    // With no space beside it, the interval is meant as one in so many.
+    return slots.packet_space ? (taken + read(slots.packet_space)) / taken : taken;
+  }
+  if (read(slots.random_interval) > 0) return read(slots.random_interval);
+  if (read(slots.interval) > 0) return read(slots.interval);
+  if (const std::uint64_t bits = slots.probability(record); bits != 0) {
+    const bool is_wide = slots.probability.mask == ~0ULL;
+    const double probability =
+        is_wide ? std::bit_cast<double>(bits) : std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+    return probability == 0 ? 0 : 1 / probability;
+  }
+  const double taken = read(slots.time_interval);
+  return taken > 0 && slots.time_space ? (taken + read(slots.time_space)) / taken : 0;
+}
+
+// Far enough from the limits of a Duration that sums of such values cannot overflow.
+Duration bounded_ms(std::uint64_t milliseconds) {
+  return Duration(std::min(milliseconds, std::uint64_t{1} << 60U));
+}
+
+void read_options(const Layout& layout, Record record, Feed& feed, Draft::Tally& tally) {
+  ++tally.contents.options_records;
+  if (const std::uint64_t boot = layout.boot_ms(record))
+    feed.clock().announce_boot(Timestamp(bounded_ms(boot)));
+  const std::optional<double> rate = feed.vet_rate(read_rate(layout.rate, record));
+  if (!rate) return;
+  const auto announce = [&](Scope scope, std::uint64_t id) {
+    if (feed.announce_rate({scope, id}, *rate)) tally.new_rate = *rate;
+  };
+  // No interface or template has the number zero, so such a scope narrows nothing.
+  const std::uint64_t interface = layout.scope_interface(record);
+  const std::uint64_t template_id = layout.scope_template(record);
+  if (layout.sampler) announce(Scope::sampler, layout.sampler(record));
+  if (interface != 0) {
+    announce(Scope::interface, interface);
+  } else if (template_id != 0) {
+    announce(Scope::layout, template_id);
+  } else if (!layout.sampler) {
+    announce(layout.scope_is_system ? Scope::system : Scope::domain, 0);
+  }
+}
+
+// Reads the flow records of one set.
+class FlowReader {
+ public:
+  FlowReader(const KnownTemplate& known, Feed& feed, Draft& draft)
+      : layout_(known.layout), feed_(feed), draft_(draft), general_rate_(find_general_rate(known)) {}
+
+  void read(Record record, Bytes section) {
+    Flow& flow = draft_.flows.emplace_back();
+    read_keys(record, flow);
+    const Rate rate = feed_.choose_rate(find_rate(record, flow));
+    flow.sampling_rate = rate.value;
+    flow.rate_source = rate.source;
+    if (!place(record, flow)) {
+      flow.first = flow.last = draft_.time.arrival;
+      ++draft_.tally.untimed;
+    }
+    if (layout_.section) return count_section(*layout_.section, record, section, flow);
+
+    Counts counts{layout_.bytes(record), layout_.packets(record), layout_.reverse_bytes(record),
+                  layout_.reverse_packets(record)};
+    // What a teardown repeats was exported before. Running totals are exported anew each time.
+    if (layout_.counting == Counting::firewall) counts = keep_news(record, counts, flow);
+    draft_.tally.count_record(counts.bytes + counts.reverse_bytes, counts.packets + counts.reverse_packets,
+                              rate.value);
+    if (layout_.counting == Counting::running_totals) counts = keep_news(record, counts, flow);
+    flow.bytes = counts.bytes;
+    flow.packets = counts.packets;
+    const bool has_forward = (counts.bytes | counts.packets) != 0;
+    if ((counts.reverse_bytes | counts.reverse_packets) != 0) {
+      reverse(record, counts, has_forward ? draft_.flows.emplace_back(Flow(flow)) : flow);
+    } else if (!has_forward) {
+      draft_.flows.pop_back();
+    }
+  }
+
+ private:
+  void read_keys(Record record, Flow& flow) const {
+    flow.source = read_address(layout_.source, record);
+    flow.destination = read_address(layout_.destination, record);
+    const Address bgp_next_hop = read_address(layout_.bgp_next_hop, record);
+    flow.next_hop = bgp_next_hop == Address() ? read_address(layout_.ip_next_hop, record) : bgp_next_hop;
+    flow.source_as = layout_.source_as(record);
+    flow.destination_as = layout_.destination_as(record);
+    flow.input_interface = layout_.input_interface(record);
+    flow.output_interface = layout_.output_interface(record);
+    flow.source_port = layout_.source_port(record);
+    flow.destination_port = layout_.destination_port(record);
+    flow.protocol = layout_.protocol(record);
+    flow.tcp_flags = layout_.tcp_flags(record);
+    if (const std::uint64_t direction = layout_.direction(record); layout_.direction && direction <= 1) {
+      flow.direction = direction == 0 ? Direction::ingress : Direction::egress;
+    }
+    flow.dropped = (layout_.forwarding_status(record) & status_bits) == status_dropped ||
+                   layout_.firewall_event(record) == flow_denied;
+  }
+
+  void reverse(Record record, const Counts& counts, Flow& flow) const {
+    std::swap(flow.source, flow.destination);
+    std::swap(flow.source_as, flow.destination_as);
+    std::swap(flow.input_interface, flow.output_interface);
+    std::swap(flow.source_port, flow.destination_port);
+    flow.next_hop = {};
+    flow.tcp_flags = layout_.reverse_tcp_flags(record);
+    flow.bytes = counts.reverse_bytes;
+    flow.packets = counts.reverse_packets;
+    flow.reverse = true;
+  }
+
+  void count_section(const Section& section, Record record, Bytes bytes, Flow& flow) {
+    if (!section.run) bytes = {record + section.offset, section.length};
+    const Bytes packet = section.is_frame ? ip_in_ethernet(bytes) : bytes;
+    const std::uint64_t frame_bytes = section.frame_bytes(record);
+    const std::uint64_t link_bytes = std::min<std::uint64_t>(frame_bytes, bytes.size() - packet.size());
+    const bool is_ip = describe_packet(packet, frame_bytes - link_bytes, flow);
+    const std::uint64_t judged_bytes = is_ip ? bytes.size() - packet.size() + flow.bytes : bytes.size();
+    draft_.tally.count_record(frame_bytes != 0 ? frame_bytes : judged_bytes, 1, flow.sampling_rate);
+    flow.packets = 1;
+    if (is_ip) return;
+    ++draft_.tally.non_ip;
+    draft_.flows.pop_back();
+  }
+
+  // Cuts the counts and the flow's time down to what earlier records of the connection have not covered.
+  Counts keep_news(Record record, const Counts& counts, Flow& flow) {
+    using enum Connections::Report;
+    const std::uint64_t ports = flow.source_port << 16U | flow.destination_port;
+    const bool is_firewall = layout_.counting == Counting::firewall;
+    // A firewall's events come by several templates, which need not agree on any other field.
+    const std::uint64_t instance = is_firewall ? 0 : layout_.start.slot(record);
+    const std::uint64_t place = is_firewall ? 0 : flow.input_interface * 4ULL + std::uint8_t(flow.direction);
+    std::uint64_t key = FeedKeyHash{}(feed_.key());
+    for (const std::uint64_t part :
+         {flow.source.high, flow.source.low, flow.destination.high, flow.destination.low, ports,
+          std::uint64_t{flow.protocol}, layout_.connection_id(record), instance, place}) {
+      key = AddressHash{}({key, part});
+    }
+    const auto kind = layout_.firewall_event(record) == flow_deleted ? final_total
+                      : is_firewall                                  ? increment
+                                                                     : total;
+    const Connections::News news = feed_.connections().report(key, kind, counts, flow.last);
+    flow.first = std::clamp(news.since, flow.first, flow.last);
+    return news.counts;
+  }
+
+  std::optional<double> find_general_rate(const KnownTemplate& known) const {
+    const RateTable& own = feed_.rates();
+    for (const RateKey key :
+         {RateKey{Scope::layout, known.definition.id}, RateKey{Scope::domain}, RateKey{Scope::system}}) {
+      if (const auto rate = own.find(key)) return rate;
+    }
+    // Records that name no sampler can still only come from one of those announced.
+    if (const auto rate = own.common_sampler_rate(); rate && !layout_.sampler && !own.has(Scope::interface)) {
+      return rate;
+    }
+    return feed_.device_rates().find({Scope::system});
+  }
+
+  // The most specific announcement.
+  std::optional<double> find_rate(Record record, const Flow& flow) {
+    if (layout_.rate.any) {
+      if (const auto rate = feed_.vet_rate(read_rate(layout_.rate, record))) return rate;
+    }
+    const std::uint64_t sampler = layout_.sampler(record);
+    if (layout_.sampler) {
+      if (sampler != last_sampler_ || !last_sampler_rate_) {
+        last_sampler_ = sampler;
+        last_sampler_rate_ = feed_.rates().find({Scope::sampler, sampler});
+        if (!last_sampler_rate_) last_sampler_rate_ = feed_.device_rates().find({Scope::sampler, sampler});
+      }
+      if (last_sampler_rate_) return last_sampler_rate_;
+    }
+    if (feed_.rates().has(Scope::interface)) {
+      const bool leaving = flow.direction == Direction::egress || !layout_.input_interface;
+      const RateKey key{Scope::interface, leaving ? flow.output_interface : flow.input_interface};
+      if (const auto rate = feed_.rates().find(key)) return rate;
+    }
+    // Sampler zero is how routers say that a flow was not sampled.
+    if (!general_rate_ && sampler != 0) ++draft_.tally.unrated;
+    return general_rate_;
+  }
+
+  Duration age_of(TimeKind kind, std::uint64_t value, std::uint32_t uptime_ms) const {
+    constexpr std::uint32_t ntp_seconds_before_1970 = 2'208'988'800;
+    const Duration stated = draft_.time.stated.time_since_epoch();
+    const auto seconds_ago = [&](std::uint32_t seconds) {
+      const auto whole = std::chrono::floor<std::chrono::seconds>(stated);
+      return std::chrono::seconds(wrapped_difference(whole.count(), seconds)) + (stated - whole);
+    };
+    if (kind == TimeKind::uptime_ms) return Duration(wrapped_difference(uptime_ms, value));
+    if (kind == TimeKind::milliseconds) return stated - bounded_ms(value);
+    if (kind == TimeKind::seconds) return seconds_ago(value);
+    if (kind == TimeKind::microseconds_ago) return Duration(value / 1000);
+    const Duration fraction(((value & 0xffff'ffffU) * 1000 + (1U << 31U)) >> 32U);
+    return seconds_ago((value >> 32U) - ntp_seconds_before_1970) - fraction;
+  }
+
+  std::uint32_t uptime_at_export(Record record, std::uint32_t flow_end_ms) {
+    if (draft_.time.uptime_ms) return *draft_.time.uptime_ms;
+    if (const std::uint64_t boot = layout_.boot_ms(record)) {
+      return draft_.time.stated.time_since_epoch().count() - boot;
+    }
+    return feed_.clock().infer_uptime_ms(draft_.time.stated, flow_end_ms);
+  }
+
+  bool place(Record record, Flow& flow) {
+    using enum TimeKind;
+    const TimeSlot& start = layout_.start.slot ? layout_.start : layout_.end;
+    const TimeSlot& end = layout_.end.slot ? layout_.end : layout_.start;
+    const std::uint64_t start_value = start.slot(record);
+    const std::uint64_t end_value = end.slot(record);
+    const auto stated_duration = [&] {
+      return bounded_ms(layout_.duration_ms ? layout_.duration_ms(record)
+                                            : layout_.duration_us(record) / 1000);
+    };
+    if ((start_value | end_value) == 0 && end.kind != microseconds_ago) {
+      // A sampled packet is exported at once, and needs no time of its own.
+      const bool has_duration = layout_.duration_ms || layout_.duration_us;
+      return (layout_.section || (has_duration && end.kind == absent)) &&
+             draft_.time.place(flow, stated_duration(), Duration(0));
+    }
+    const bool by_uptime = start.kind == uptime_ms || end.kind == uptime_ms;
+    const std::uint32_t uptime =
+        by_uptime ? uptime_at_export(record, end.kind == uptime_ms ? end_value : start_value) : 0;
+    Duration first_age = age_of(start.kind, start_value, uptime);
+    Duration last_age = age_of(end.kind, end_value, uptime);
+    if (!layout_.start.slot) first_age += stated_duration();
+    if (!layout_.end.slot) {
+      const bool has_duration = layout_.duration_ms || layout_.duration_us || layout_.section;
+      last_age = has_duration ? first_age - stated_duration() : std::min(first_age, Duration(0));
+    }
+    return draft_.time.place(flow, first_age, last_age);
+  }
+
+  const Layout& layout_;
+  Feed& feed_;
+  Draft& draft_;
+  std::optional<double> general_rate_;
+  std::uint64_t last_sampler_ = 0;
+  std::optional<double> last_sampler_rate_;
+};
+
+}  // namespace
+
+bool fits(const Layout& layout, Bytes body) {
+  Cursor cursor(body);
+  if (!layout.is_variable()) cursor.skip(body.size() - body.size() % layout.fixed_bytes);
+  while (cursor.left() >= layout.least_record_bytes()) {
+    for (std::size_t run = 0; run + 1 < layout.runs.size(); ++run) {
+      cursor.skip(layout.runs[run]);
+      take_variable(cursor);
+    }
+    cursor.skip(layout.runs.back());
+  }
+  return !cursor.failed() && (cursor.left() < 4 || is_zero_fill(cursor.rest()));
+}
+
+bool read_records(const KnownTemplate& known, Bytes body, Feed& feed, Draft& draft,
+                  std::vector<std::uint8_t>& gathered) {
+  if (known.definition.is_options) {
+    return for_each_record(known.layout, body, gathered, [&](Record record, Bytes) {
+      read_options(known.layout, record, feed, draft.tally);
+    });
+  }
+  FlowReader reader(known, feed, draft);
+  return for_each_record(known.layout, body, gathered,
+                         [&](Record record, Bytes section) { reader.read(record, section); });
+}
+
+}  // namespace lacuna::wire

@@ -1,0 +1,81 @@
+// Tells loss from reordering and from restarts, by a feed's sequence numbers and uptimes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/time.hpp"
+#include "ingest/wire/clock.hpp"
+#include "ingest/wire/flow.hpp"
+
+namespace lacuna::wire {
+
+// What a datagram held.
+struct Contents {
+  std::uint32_t flow_records = 0;
+  std::uint32_t options_records = 0;
+  bool complete = true;  // false if a template was missing, so that there were more
+};
+
+class SequenceTracker {
+ public:
+  explicit SequenceTracker(Protocol protocol);
+
+  // Asked before the datagram is read, since a restart changes how it is read.
+  bool shows_restart(std::uint32_t number, const ExportTime& time) const;
+  // Returns the records newly lost, or less than zero for those that turned out not to be.
+  std::int64_t advance(std::uint32_t number, const ExportTime& time, Contents contents, bool restarted);
+  // Stops waiting for what has been missing too long to be merely out of order.
+  void settle(Timestamp now);
+
+  std::uint64_t lost_records() const { return lost_records_; }
+  std::uint64_t duplicates() const { return duplicates_; }
+  bool erratic() const { return erratic_; }
+
+ private:
+  // What the numbers count. Each protocol prescribes one, and exporters are found with all of them.
+  enum Rule : std::uint8_t { datagrams, records_before, flows_before, flows_so_far, rule_count };
+
+  struct Seen {
+    std::uint32_t number = 0;
+    Contents contents;
+    ExportTime time;
+  };
+  struct Range {
+    std::uint32_t begin = 0;
+    std::uint32_t size = 0;
+
+    std::uint32_t end() const { return begin + size; }
+  };
+  struct Gap {
+    Range range;
+    std::int64_t records = 0;
+    Timestamp opened;
+  };
+
+  static Range range_of(const Seen& seen, Rule rule);
+  bool in_gap(std::uint32_t number) const;
+  bool could_be_lost(std::int32_t count, Duration elapsed) const;
+  std::int64_t learn_rule(const Seen& newest, const Seen& seen);
+  std::int64_t follow(Seen& newest, const Seen& seen);
+  std::int64_t open_gap(Range range, Timestamp now);
+  std::optional<std::int64_t> fill_gap(Range range);
+  std::int64_t cancel_gaps();
+  std::int64_t note_oddity();
+
+  Rule rule_;
+  std::array<int, rule_count> evidence_{};  // for each rule, against the one in force
+  std::optional<Seen> newest_;
+  std::optional<std::uint32_t> after_stray_;  // where numbers go on if the last stray began a new run
+  std::vector<Gap> gaps_;                     // oldest first
+  double records_per_datagram_ = 0;
+  std::uint32_t averaged_datagrams_ = 0;
+  int oddity_ = 0;
+  bool erratic_ = false;
+  std::uint64_t lost_records_ = 0;
+  std::uint64_t duplicates_ = 0;
+};
+
+}  // namespace lacuna::wire

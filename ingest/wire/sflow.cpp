@@ -1,0 +1,240 @@
+// sFlow version 5, and its extension for dropped packets. Everything is in words of four bytes, and samples
+// and their records each begin with a format and a length.
+#include <algorithm>
+
+#include "ingest/wire/frame.hpp"
+#include "ingest/wire/protocols.hpp"
+
+namespace lacuna::wire {
+namespace {
+
+// The formats of enterprise 0. Those of other enterprises have bits set above the twelfth.
+enum SampleFormat : std::uint32_t {
+  flow_sample = 1,
+  counter_sample = 2,
+  expanded_flow_sample = 3,
+  expanded_counter_sample = 4,
+  discarded_packet = 5,
+};
+enum RecordFormat : std::uint32_t {
+  sampled_header = 1,
+  sampled_ethernet = 2,
+  sampled_ipv4 = 3,
+  sampled_ipv6 = 4,
+  extended_router = 1002,
+  extended_gateway = 1003,
+};
+enum HeaderProtocol : std::uint32_t { ethernet = 1, ppp = 7, ipv4 = 11, ipv6 = 12, mpls = 13, sonet = 14 };
+
+constexpr std::uint32_t discarding_interface = 1;
+constexpr std::uint32_t device_itself = 0x3fff'ffff;
+
+struct Tagged {
+  std::uint32_t format = 0;
+  Bytes body;
+};
+
+Tagged take_tagged(Cursor& cursor) {
+  const std::uint32_t format = cursor.u32();
+  return {format, cursor.take(cursor.u32())};
+}
+
+Address take_address(Cursor& cursor) {
+  const std::uint32_t type = cursor.u32();
+  return Address::from_bytes(cursor.take(type == 1 ? 4 : type == 2 ? 16 : 0));
+}
+
+// A kind and a number: two words in expanded samples, one in compact ones.
+struct Qualified {
+  std::uint32_t kind = 0;
+  std::uint32_t value = 0;
+
+  std::uint32_t interface() const { return kind == 0 && value != device_itself ? value : 0; }
+};
+
+Qualified take_qualified(Cursor& cursor, bool expanded, unsigned value_bits) {
+  const std::uint32_t word = cursor.u32();
+  if (expanded) return {word, cursor.u32()};
+  return {word >> value_bits, word & ((1U << value_bits) - 1)};
+}
+
+// Gathers what the records of one sample say of its packet.
+class PacketReader {
+ public:
+  explicit PacketReader(Flow& flow) : flow_(flow) {}
+
+  // Returns false if the records run past the end of the sample.
+  bool read(Cursor& sample) {
+    for (std::uint32_t count = sample.u32(); count > 0 && !sample.failed(); --count) {
+      const Tagged record = take_tagged(sample);
+      Cursor cursor(record.body);
+      if (record.format == sampled_header) read_header(cursor);
+      if (record.format == sampled_ethernet && frame_bytes_ == 0) frame_bytes_ = cursor.u32();
+      if (record.format == sampled_ipv4 || record.format == sampled_ipv6) read_parsed(cursor, record.format);
+      if (record.format == extended_router && flow_.next_hop.is_unspecified()) read_next_hop(cursor);
+      if (record.format == extended_gateway) read_gateway(cursor);
+    }
+    return !sample.failed();
+  }
+
+  bool is_ip() const { return is_ip_; }
+  std::uint64_t frame_bytes() const { return frame_bytes_ != 0 ? frame_bytes_ : flow_.bytes; }
+
+ private:
+  void read_header(Cursor& cursor) {
+    const std::uint32_t protocol = cursor.u32();
+    frame_bytes_ = cursor.u32();
+    const std::uint64_t stripped = cursor.u32();
+    const std::size_t length = cursor.u32();
+    const Bytes header = cursor.take(std::min(length, cursor.left()));
+    Bytes packet;
+    if (protocol == ethernet) packet = ip_in_ethernet(header);
+    if (protocol == ipv4 || protocol == ipv6) packet = header;
+    if (protocol == mpls) packet = ip_in_mpls(header);
+    if (protocol == ppp || protocol == sonet) packet = ip_in_ppp(header);
+    // Agents disagree on whether the frame's length has the stripped bytes in it, so these come off only
+    // where the IP header is no help.
+    const std::uint64_t room =
+        frame_bytes_ - std::min<std::uint64_t>(frame_bytes_, header.size() - packet.size());
+    if (!describe_packet(packet, room, flow_)) return;
+    is_ip_ = true;
+    if (flow_.bytes == room && stripped < room && read_ip(packet).value_or(IpPacket()).length != room) {
+      flow_.bytes -= stripped;
+    }
+  }
+
+  void read_parsed(Cursor& cursor, std::uint32_t format) {
+    const std::size_t address_bytes = format == sampled_ipv4 ? 4 : 16;
+    if (is_ip_ || cursor.left() < 20 + 2 * address_bytes) return;
+    is_ip_ = true;
+    flow_.bytes = cursor.u32();
+    flow_.protocol = cursor.u32();
+    flow_.source = Address::from_bytes(cursor.take(address_bytes));
+    flow_.destination = Address::from_bytes(cursor.take(address_bytes));
+    flow_.source_port = cursor.u32();
+    flow_.destination_port = cursor.u32();
+    flow_.tcp_flags = cursor.u32();
+  }
+
+  void read_next_hop(Cursor& cursor) {
+    if (const Address next_hop = take_address(cursor); !next_hop.is_unspecified()) flow_.next_hop = next_hop;
+  }
+
+  void read_gateway(Cursor& cursor) {
+    read_next_hop(cursor);
+    // With no path, the destination is in the router's own AS.
+    flow_.destination_as = cursor.u32();
+    flow_.source_as = cursor.u32();
+    cursor.skip(4);  // the source's peer
+    for (std::uint32_t segments = cursor.u32(); segments > 0 && !cursor.failed(); --segments) {
+      cursor.skip(4);  // a set or a sequence
+      const Bytes path = cursor.take(std::size_t{4} * cursor.u32());
+      if (!path.empty()) flow_.destination_as = load32(path.last(4).data());
+    }
+  }
+
+  Flow& flow_;
+  std::uint64_t frame_bytes_ = 0;
+  bool is_ip_ = false;
+};
+
+Flow& add_packet(Draft& draft) {
+  Flow& flow = draft.flows.emplace_back();
+  flow.first = flow.last = draft.time.arrival;
+  flow.packets = 1;
+  return flow;
+}
+
+bool read_flow_sample(Bytes body, bool expanded, Feed& feed, Draft& draft) {
+  Cursor cursor(body);
+  cursor.skip(4);  // the source's own sequence number
+  const Qualified source = take_qualified(cursor, expanded, 24);
+  const std::uint32_t stated_rate = cursor.u32();
+  cursor.skip(4);  // the pool
+  const std::uint32_t drops = cursor.u32();
+  const Qualified input = take_qualified(cursor, expanded, 30);
+  const Qualified output = take_qualified(cursor, expanded, 30);
+  Flow& flow = add_packet(draft);
+  PacketReader packet(flow);
+  if (!packet.read(cursor)) return false;
+
+  const Rate rate = feed.choose_rate(feed.vet_rate(stated_rate));
+  flow.sampling_rate = rate.value;
+  flow.rate_source = rate.source;
+  flow.input_interface = input.interface();
+  flow.output_interface = output.interface();
+  flow.dropped = output.kind == discarding_interface;
+  if (const std::uint32_t sampled_at = source.interface(); sampled_at != 0) {
+    if (sampled_at == flow.output_interface) flow.direction = Direction::egress;
+    if (sampled_at == flow.input_interface) flow.direction = Direction::ingress;
+  }
+  draft.tally.sampler_drops += feed.new_drops(std::uint64_t{source.kind} << 32U | source.value, drops);
+  draft.tally.count_record(packet.frame_bytes(), 1, rate.value);
+  if (!packet.is_ip()) {
+    ++draft.tally.non_ip;
+    draft.flows.pop_back();
+  }
+  return true;
+}
+
+// These are not sampled, and are no flow records: they only add to the traffic that was dropped.
+bool read_discarded_packet(Bytes body, Draft& draft) {
+  Cursor cursor(body);
+  cursor.skip(16);  // sequence number, source and drops
+  Flow& flow = add_packet(draft);
+  flow.input_interface = cursor.u32();
+  flow.output_interface = cursor.u32();
+  flow.rate_source = RateSource::announced;
+  flow.dropped = true;
+  cursor.skip(4);  // the reason
+  PacketReader packet(flow);
+  if (!packet.read(cursor)) return false;
+  if (!packet.is_ip()) draft.flows.pop_back();
+  return true;
+}
+
+bool read_sample(const Tagged& sample, Feed& feed, Draft& draft) {
+  switch (sample.format) {
+    case flow_sample:
+    case expanded_flow_sample:
+      return read_flow_sample(sample.body, sample.format == expanded_flow_sample, feed, draft);
+    case discarded_packet:
+      return read_discarded_packet(sample.body, draft);
+    case counter_sample:
+    case expanded_counter_sample:
+      ++draft.tally.contents.options_records;
+      return true;
+    default:
+      return true;
+  }
+}
+
+}  // namespace
+
+Outcome read_sflow(const Datagram& datagram, FeedTable& feeds, Draft& draft, FlowSink& sink) {
+  Cursor cursor(datagram.payload);
+  cursor.skip(4);
+  if (Cursor(cursor.rest()).u32() > 2) return Outcome::malformed("the agent's address is of no known type");
+  const Address agent = take_address(cursor);
+  const FeedKey key{agent.is_unspecified() ? datagram.source : agent, cursor.u32(), Protocol::sflow};
+  const std::uint32_t number = cursor.u32();
+  const std::uint32_t uptime_ms = cursor.u32();
+  const std::uint32_t count = cursor.u32();
+  if (cursor.failed()) return Outcome::malformed("the header is cut short");
+  Cursor framing = cursor;
+  for (std::uint32_t index = 0; index < count && !framing.failed(); ++index) take_tagged(framing);
+  if (framing.failed()) return Outcome::malformed("a sample runs past the end of the datagram", key);
+
+  Feed* const feed = feeds.find_or_add(key, datagram.source);
+  if (feed == nullptr) return Outcome::over_feed_limit();
+  feed->open(draft, number, feed->clock().read_header(datagram.arrival, Timestamp(), uptime_ms));
+  for (std::uint32_t index = 0; index < count; ++index) {
+    if (!read_sample(take_tagged(cursor), *feed, draft)) {
+      return Outcome::malformed("a record runs past the end of its sample", key);
+    }
+  }
+  feed->close(draft, sink);
+  return {};
+}
+
+}  // namespace lacuna::wire
