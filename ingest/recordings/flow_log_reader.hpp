@@ -9,7 +9,7 @@
 
 namespace lacuna::recordings {
 
-// Tells a flow log from a trace by its columns or keys. Consumes nothing but a byte-order mark.
+// Tells a flow log from a trace by its columns or keys. Consumes nothing.
 bool is_flow_log(text::Input& input);
 
 class FlowLogReader {

@@ -29,9 +29,8 @@ struct ExportTime {
     // Line cards run a little ahead of the processor that writes the header.
     constexpr Duration most_lead = std::chrono::minutes(1);
     constexpr Duration most_age = std::chrono::days(1);
-    constexpr Duration most_duration = std::chrono::days(7);
     if (last_age < -most_lead || last_age > most_age) return false;
-    if (first_age < last_age || first_age > last_age + most_duration) return false;
+    if (first_age < last_age || first_age > last_age + most_flow_duration) return false;
     flow.first = std::min(corrected - first_age, arrival);
     flow.last = std::min(corrected - last_age, arrival);
     return true;

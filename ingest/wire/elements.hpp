@@ -91,6 +91,13 @@ enum Number : std::uint16_t {
   old_firewall_event = 40005,
 };
 
+enum FirewallEvent : std::uint8_t { flow_deleted = 2, flow_denied = 3 };
+
+// A forwarding status has two bits for what became of the packets, above six for why (RFC 7270, 4.12).
+constexpr bool means_dropped(std::uint64_t status) {
+  return (status & 0xc0U) == 0x80U;
+}
+
 // The scope fields of NetFlow v9 have numbers of their own (RFC 3954, 6.1).
 enum Netflow9Scope : std::uint16_t { system_scope = 1, interface_scope = 2, template_scope = 5 };
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "core/time.hpp"
 #include "ingest/wire/address.hpp"
@@ -26,6 +27,9 @@ enum class RateSource : std::uint8_t {
   announced,   // by the exporter
   overridden,  // by the configuration
 };
+
+// A flow that claims more has nonsense for times.
+inline constexpr Duration most_flow_duration = std::chrono::days(7);
 
 // Traffic one way. What the exporter did not say is zero.
 struct Flow {
@@ -51,6 +55,19 @@ struct Flow {
   // The way back of a biflow or a firewall event. Its ends and interfaces are already swapped, and its
   // direction is that of the way there.
   bool reverse = false;
+
+  // Makes this the way back of what it was.
+  void turn_round(std::uint64_t reverse_bytes, std::uint64_t reverse_packets) {
+    std::swap(source, destination);
+    std::swap(source_as, destination_as);
+    std::swap(input_interface, output_interface);
+    std::swap(source_port, destination_port);
+    next_hop = {};
+    tcp_flags = 0;
+    bytes = reverse_bytes;
+    packets = reverse_packets;
+    reverse = true;
+  }
 };
 
 enum class Protocol : std::uint8_t { netflow5, netflow9, ipfix, sflow, flow_log };

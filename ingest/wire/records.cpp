@@ -3,19 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
-#include <utility>
 
+#include "ingest/wire/elements.hpp"
 #include "ingest/wire/frame.hpp"
 
 namespace lacuna::wire {
 namespace {
-
-// The values of firewallEvent.
-constexpr std::uint64_t flow_deleted = 2;
-constexpr std::uint64_t flow_denied = 3;
-// In forwardingStatus, the two bits above the reason (RFC 7270, 4.12).
-constexpr std::uint64_t status_bits = 0xc0;
-constexpr std::uint64_t status_dropped = 0x80;
 
 // The fields of fixed length, side by side.
 using Record = const std::uint8_t*;
@@ -139,7 +132,9 @@ class FlowReader {
     flow.packets = counts.packets;
     const bool has_forward = (counts.bytes | counts.packets) != 0;
     if ((counts.reverse_bytes | counts.reverse_packets) != 0) {
-      reverse(record, counts, has_forward ? draft_.flows.emplace_back(Flow(flow)) : flow);
+      Flow& back = has_forward ? draft_.flows.emplace_back(Flow(flow)) : flow;
+      back.turn_round(counts.reverse_bytes, counts.reverse_packets);
+      back.tcp_flags = layout_.reverse_tcp_flags(record);
     } else if (!has_forward) {
       draft_.flows.pop_back();
     }
@@ -162,20 +157,8 @@ class FlowReader {
     if (const std::uint64_t direction = layout_.direction(record); layout_.direction && direction <= 1) {
       flow.direction = direction == 0 ? Direction::ingress : Direction::egress;
     }
-    flow.dropped = (layout_.forwarding_status(record) & status_bits) == status_dropped ||
-                   layout_.firewall_event(record) == flow_denied;
-  }
-
-  void reverse(Record record, const Counts& counts, Flow& flow) const {
-    std::swap(flow.source, flow.destination);
-    std::swap(flow.source_as, flow.destination_as);
-    std::swap(flow.input_interface, flow.output_interface);
-    std::swap(flow.source_port, flow.destination_port);
-    flow.next_hop = {};
-    flow.tcp_flags = layout_.reverse_tcp_flags(record);
-    flow.bytes = counts.reverse_bytes;
-    flow.packets = counts.reverse_packets;
-    flow.reverse = true;
+    flow.dropped = element::means_dropped(layout_.forwarding_status(record)) ||
+                   layout_.firewall_event(record) == element::flow_denied;
   }
 
   void count_section(const Section& section, Record record, Bytes bytes, Flow& flow) {
@@ -206,9 +189,9 @@ class FlowReader {
           std::uint64_t{flow.protocol}, layout_.connection_id(record), instance, place}) {
       key = AddressHash{}({key, part});
     }
-    const auto kind = layout_.firewall_event(record) == flow_deleted ? final_total
-                      : is_firewall                                  ? increment
-                                                                     : total;
+    const auto kind = layout_.firewall_event(record) == element::flow_deleted ? final_total
+                      : is_firewall                                           ? increment
+                                                                              : total;
     const Connections::News news = feed_.connections().report(key, kind, counts, flow.last);
     flow.first = std::clamp(news.since, flow.first, flow.last);
     return news.counts;
