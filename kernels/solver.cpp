@@ -1,9 +1,18 @@
 #include "kernels/solver.hpp"
 
+#include <algorithm>
+
 #include "kernels/cpu/backend.hpp"
 #include "kernels/cuda/backend.hpp"
 
 namespace lacuna::kernels {
+
+float Factors::loading(std::uint32_t origin_row, std::uint32_t destination_row, std::size_t component) const {
+  const std::uint64_t key = pair_key(origin_row, destination_row);
+  const auto own = std::ranges::lower_bound(pair_keys, key);
+  if (own != pair_keys.end() && *own == key) return pair[(own - pair_keys.begin()) * rank + component];
+  return origin[origin_row * rank + component] * destination[destination_row * rank + component];
+}
 
 std::unique_ptr<Solver> make_solver(const SolverOptions& options) {
   if (options.rank < 1 || options.rank > max_rank) {

@@ -27,7 +27,8 @@ inline constexpr std::size_t max_rank = 64;
 inline constexpr float diagonal_guard = 1e-3F;
 
 enum class Backend : std::uint8_t { cpu, cuda };
-enum class Method : std::uint8_t { als };
+// A sweep of `tucker` or `sgd` is one epoch of gradient descent on the same cost; see descent/.
+enum class Method : std::uint8_t { als, tucker, sgd };
 
 struct Shape {
   std::uint32_t origins = 0;
@@ -60,7 +61,18 @@ struct Factors {
   std::vector<float> origin;
   std::vector<float> destination;
   std::vector<float> time;
+  // Pairs that have a row of their own in place of A(i) ∘ B(j), as ascending pair_key()s, and those rows.
+  // Method::sgd alone reads and writes them.
+  std::vector<std::uint64_t> pair_keys;
+  std::vector<float> pair;
+
+  // What multiplies C(t, component) in the model of a pair.
+  float loading(std::uint32_t origin_row, std::uint32_t destination_row, std::size_t component) const;
 };
+
+constexpr std::uint64_t pair_key(std::uint32_t origin, std::uint32_t destination) {
+  return std::uint64_t{origin} << 32 | destination;
+}
 
 struct SweepOptions {
   float ridge = 0.1F;       // on the rows of A and B
