@@ -9,6 +9,7 @@
 #include "cli/recording_flags.hpp"
 #include "cli/replay_outputs.hpp"
 #include "daemon/http_server.hpp"
+#include "daemon/page/page.hpp"
 #include "daemon/read_api.hpp"
 #include "pipeline/monitor.hpp"
 
@@ -22,10 +23,11 @@ struct ReplayFlags {
   std::string events;
   std::string scores;
   std::string metrics;
+  std::string report;
   std::optional<daemon::Address> listen;
   std::optional<double> speed;
 
-  std::vector<std::string> outputs() const { return {events, scores, metrics}; }
+  std::vector<std::string> outputs() const { return {events, scores, metrics, report}; }
 };
 
 std::unique_ptr<OutputFile> open_if_named(const std::string& path) {
@@ -47,9 +49,10 @@ class Replay {
         events_(open_if_named(flags.events)),
         scores_(open_if_named(flags.scores)),
         metrics_(open_if_named(flags.metrics)),
+        report_(open_if_named(flags.report)),
         source_(flags.recording.open(settings_)),
         grid_(source_->grid()),
-        store_(flags.listen ? whole_history(grid_) : nullptr),
+        store_(flags.listen || report_ ? whole_history(grid_) : nullptr),
         monitor_({grid_, settings_.model, settings_.alerts}, store_.get()),
         router_(settings_.access) {}
 
@@ -67,6 +70,7 @@ class Replay {
                               .body = scrape()};
     });
     daemon::add_read_api(router_, monitor_.board(), *store_);
+    daemon::add_page(router_, monitor_.board(), *store_);
     http_.emplace(address, router_).start();
     spdlog::info("serving on http://{}", http_->address().text());
   }
@@ -109,8 +113,9 @@ class Replay {
   void write_outputs() {
     if (events_) write_events(*events_, incidents_);
     if (metrics_) metrics_->write(scrape());
+    if (report_) report_->write(daemon::render_report(monitor_.board(), *store_));
     for (const auto step : {&OutputFile::flush, &OutputFile::commit}) {
-      for (OutputFile* file : {events_.get(), scores_.get(), metrics_.get()}) {
+      for (OutputFile* file : {events_.get(), scores_.get(), metrics_.get(), report_.get()}) {
         if (file != nullptr) std::invoke(step, file);
       }
     }
@@ -139,6 +144,7 @@ class Replay {
   std::unique_ptr<OutputFile> events_;
   std::unique_ptr<OutputFile> scores_;
   std::unique_ptr<OutputFile> metrics_;
+  std::unique_ptr<OutputFile> report_;
   std::unique_ptr<ingest::BinSource> source_;
   BinGrid grid_;
   std::unique_ptr<pipeline::Store> store_;
@@ -158,6 +164,8 @@ void add_replay(CLI::App& app) {
   command->add_option("--events", flags->events, "Write the incidents, as JSON Lines")->type_name("FILE");
   command->add_option("--scores", flags->scores, "Write every score of 1 or more, as CSV")->type_name("FILE");
   command->add_option("--metrics", flags->metrics, "Write what /metrics would show at the end")
+      ->type_name("FILE");
+  command->add_option("--report", flags->report, "Write a page to look at, as one HTML file")
       ->type_name("FILE");
   const auto listen = [flags](const std::string& text) {
     flags->listen = daemon::parse_address(text);

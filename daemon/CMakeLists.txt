@@ -8,3 +8,10 @@ lacuna_library(daemon)
 target_compile_definitions(lacuna_daemon PRIVATE LACUNA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lacuna_daemon PUBLIC lacuna_pipeline PkgConfig::prometheus Threads::Threads
                                     PRIVATE CURL::libcurl PkgConfig::systemd)
+
+find_package(ZLIB REQUIRED)
+file(GLOB page_assets CONFIGURE_DEPENDS page/assets/*)
+add_custom_command(OUTPUT page_assets.cpp DEPENDS page/embed.cmake ${page_assets} VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=page_assets.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/page/embed.cmake)
+target_sources(lacuna_daemon PRIVATE page_assets.cpp)
+target_link_libraries(lacuna_daemon PRIVATE ZLIB::ZLIB)

@@ -1,0 +1,131 @@
+#include "daemon/page/excerpt.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/error.hpp"
+#include "daemon/page/base64.hpp"
+
+namespace lacuna::daemon::page {
+namespace {
+
+using pipeline::Reading;
+using pipeline::SeriesPoint;
+
+// Whole numbers, each as its difference from the one before: zigzag, then seven bits a byte.
+class Column {
+ public:
+  void add(std::int64_t number) {
+    const std::int64_t step = number - std::exchange(previous_, number);
+    auto rest = static_cast<std::uint64_t>(step < 0 ? -2 * step - 1 : 2 * step);
+    for (; rest >= 128; rest /= 128) bytes_ += static_cast<char>(128 + rest % 128);
+    bytes_ += static_cast<char>(rest);
+  }
+
+  std::string packed() const {
+    uLongf size = compressBound(bytes_.size());
+    std::string deflated(size, '\0');
+    // Noisy numbers have few repeats to search for: nearly all the gain is in coding their sizes.
+    if (compress2(reinterpret_cast<Bytef*>(deflated.data()), &size,
+                  reinterpret_cast<const Bytef*>(bytes_.data()), bytes_.size(), 4) != Z_OK) {
+      throw Error("there is not enough memory to compress the page's data");
+    }
+    deflated.resize(size);
+    return base64(deflated);
+  }
+
+ private:
+  std::int64_t previous_ = 0;
+  std::string bytes_;
+};
+
+// 1024 steps for each factor of e, from e^-40 up. Level 0 is zero.
+std::int64_t level_of(float value) {
+  if (value <= 0 || !std::isfinite(value)) return 0;
+  return std::max(1L, std::lround((std::log(double{value}) + 40) * 1024));
+}
+
+// Rounded down, so that no score seems to reach a threshold that it missed.
+std::int64_t tenths_of(float score) {
+  return score > 0 ? static_cast<std::int64_t>(std::min(score, 1e12F) * 10) : 0;
+}
+
+std::int64_t percent_of(float share) {
+  return share > 0 ? std::lround(std::min(share, 1.F) * 100) : 0;
+}
+
+std::int64_t number_of(NodeId node) {
+  return node == any_node ? -1 : static_cast<std::int64_t>(index_of(node));
+}
+
+// Series by series, since a reading is most like the one before it in time, and then like its own forecast.
+void write_columns(pipeline::JsonWriter& json, std::vector<SeriesPoint>& points, BinIndex first_bin) {
+  constexpr std::array titles{"origin", "destination", "bin",   "expected", "observed",
+                              "low",    "high",        "score", "estimated"};
+  std::ranges::stable_sort(points, {}, [](const SeriesPoint& point) { return point.reading.pair.key(); });
+  std::array<Column, titles.size()> columns;
+  for (const auto& [bin, reading] : points) {
+    const std::int64_t expected = level_of(reading.expected);
+    const std::array<std::int64_t, titles.size()> row{number_of(reading.pair.origin),
+                                                      number_of(reading.pair.destination),
+                                                      bin - first_bin,
+                                                      expected,
+                                                      level_of(reading.observed) - expected,
+                                                      level_of(reading.low) - expected,
+                                                      level_of(reading.high) - expected,
+                                                      tenths_of(reading.score),
+                                                      percent_of(reading.estimated_share)};
+    for (std::size_t index = 0; index < row.size(); ++index) columns[index].add(row[index]);
+  }
+  json.member("count", points.size()).key("columns").begin_object();
+  for (std::size_t index = 0; index < titles.size(); ++index)
+    json.member(titles[index], columns[index].packed());
+  json.end_object();
+}
+
+}  // namespace
+
+Pair Excerpt::pair_named(std::string_view origin, std::string_view destination) {
+  const auto node = [this](std::string_view name) {
+    return name == any_node_name ? any_node : nodes_.intern(name);
+  };
+  return {node(origin), node(destination)};
+}
+
+void Excerpt::begin_bin(const pipeline::BinReport& report) {
+  bin_ = report.bin;
+  if (!first_bin_) first_bin_ = bin_;
+  if (bin_nodes_ && *bin_nodes_ == *report.nodes) return;
+  bin_nodes_ = report.nodes;
+  numbering_.clear();
+  for (const std::string& name : *bin_nodes_) numbering_.push_back(nodes_.intern(name));
+}
+
+Pair Excerpt::renumbered(Pair pair) const {
+  const auto node = [this](NodeId id) { return id == any_node ? any_node : numbering_.at(index_of(id)); };
+  return {node(pair.origin), node(pair.destination)};
+}
+
+void Excerpt::add(Measure measure, Reading reading) {
+  reading.pair = renumbered(reading.pair);
+  points_[measure].push_back({bin_, reading});
+}
+
+void Excerpt::write(pipeline::JsonWriter& json) {
+  const BinIndex first_bin = first_bin_.value_or(BinIndex{});
+  json.begin_object()
+      .member("start", grid_.start_of(first_bin))
+      .member("bin_seconds", to_seconds(grid_.width))
+      .list("nodes", *nodes_.names(), [&](const std::string& name) { json.value(name); });
+  json.key("measures").begin_object();
+  for (auto& [measure, points] : points_) {
+    write_columns(json.key(name_of(measure)).begin_object(), points, first_bin);
+    json.end_object();
+  }
+  json.end_object().end_object();
+}
+
+}  // namespace lacuna::daemon::page

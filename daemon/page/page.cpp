@@ -1,0 +1,111 @@
+#include "daemon/page/page.hpp"
+
+#include "daemon/page/assets.hpp"
+#include "daemon/page/base64.hpp"
+#include "daemon/page/excerpt.hpp"
+#include "daemon/page/thinning.hpp"
+#include "daemon/query.hpp"
+#include "daemon/read_api.hpp"
+#include "pipeline/incident_json.hpp"
+
+namespace lacuna::daemon {
+namespace {
+
+using pipeline::Board;
+using pipeline::JsonWriter;
+using pipeline::Store;
+
+// Only our own script and style apply, and no string can become markup: were a node's name ever to be
+// mistaken for HTML, it could still run nothing and load nothing.
+std::string security_policy(std::string_view may_connect_to) {
+  return "default-src 'none'; script-src 'sha256-" + page::base64(page::assets::script_sha256) +
+         "'; style-src 'sha256-" + page::base64(page::assets::style_sha256) +
+         "'; img-src data:; connect-src " + std::string(may_connect_to) +
+         "; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'";
+}
+
+// Fills the markup's slots in their order. What is filled in is never searched for a slot.
+std::string document(std::string_view policy, std::string_view report) {
+  using Slot = std::pair<std::string_view, std::string_view>;
+  std::string text;
+  std::string_view rest = page::assets::markup;
+  for (const auto& [slot, content] : {Slot{"{{policy}}", policy}, Slot{"{{style}}", page::assets::style},
+                                      Slot{"{{report}}", report}, Slot{"{{script}}", page::assets::script}}) {
+    const std::size_t at = rest.find(slot);
+    text.append(rest.substr(0, at)).append(content);
+    rest = rest.substr(at + slot.size());
+  }
+  return text.append(rest);
+}
+
+Response live_page() {
+  const std::string policy = security_policy("'self'");
+  return {.content_type = "text/html; charset=utf-8",
+          .body = document(policy, "null"),
+          .headers = {{"Content-Security-Policy", policy + "; frame-ancestors 'none'"},
+                      {"Cache-Control", "no-cache"},
+                      {"Referrer-Policy", "no-referrer"}}};
+}
+
+// One measure of one bin, far smaller than /api/v1/matrix gives it. Empty if it is not kept.
+Response compact_matrix(const Board& board, Store& store, const Parameters& parameters) {
+  const auto time = time_parameter(parameters, "time");
+  const auto wanted = measure_parameter(parameters);
+  if (!time || !wanted) throw Error("the parameters 'time' and 'measure' are needed");
+  const BinIndex bin = store.grid().bin_of(*time);
+  auto report = board.standing().report;
+  if (!report || report->bin != bin) {
+    auto saved = store.readings(bin);
+    report = saved ? std::make_shared<const pipeline::BinReport>(std::move(*saved)) : nullptr;
+  }
+  page::Excerpt excerpt(store.grid());
+  if (report) {
+    excerpt.begin_bin(*report);
+    for (const pipeline::MeasureReport& measure : report->measures) {
+      if (measure.measure != *wanted) continue;
+      for (const pipeline::Reading& reading : measure.readings) excerpt.add(measure.measure, reading);
+    }
+  }
+  JsonWriter json;
+  excerpt.write(json);
+  return json_response(json.take());
+}
+
+// From the API itself, so that a report and the live page cannot come to differ.
+std::string status_json(const Board& board, Store& store) {
+  Router api;
+  add_read_api(api, board, store);
+  Response response = api.handle({.method = "GET", .target = "/api/v1/status"});
+  if (response.status != Status::ok) throw Error("cannot write the report: " + response.body);
+  return std::move(response.body);
+}
+
+}  // namespace
+
+void add_page(Router& router, const Board& board, Store& store) {
+  router.add_open("/", [](const Request&, const Parameters&) { return live_page(); });
+  router.add("GET", "/page/matrix", [&board, &store](const Request&, const Parameters& parameters) {
+    try {
+      return compact_matrix(board, store, parameters);
+    } catch (const pipeline::StorageError& error) {
+      return error_response(Status::internal_error, std::string("cannot read the state: ") + error.what());
+    }
+  });
+}
+
+std::string render_report(const Board& board, Store& store) {
+  page::Selection selection = page::select_for_report(store);
+  JsonWriter json;
+  json.begin_object().key("status").literal(status_json(board, store));
+  json.list("incidents", selection.incidents,
+            [&](const Incident& each) { json.literal(pipeline::to_json(each)); })
+      .member("incident_count", selection.incident_count)
+      .list("matrices", selection.matrices, [&](BinIndex bin) { json.value(store.grid().start_of(bin)); })
+      .member("bin_count", selection.bin_count)
+      .member("stride", selection.stride)
+      .member("quiet_pairs_dropped", selection.quiet_pairs_dropped);
+  selection.readings.write(json.key("readings"));
+  return document(security_policy("'none'"), json.end_object().take());
+}
+
+}  // namespace lacuna::daemon

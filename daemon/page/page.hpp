@@ -1,0 +1,19 @@
+// The page to look at: served live, or written with its data as one file.
+#pragma once
+
+#include <string>
+
+#include "daemon/router.hpp"
+#include "pipeline/board.hpp"
+#include "pipeline/state/store.hpp"
+
+namespace lacuna::daemon {
+
+// GET / and the routes under /page/. The page also needs the routes of add_read_api().
+// The board and the store must outlive the router.
+void add_page(Router& router, const pipeline::Board& board, pipeline::Store& store);
+
+// The page with all that the store has saved, thinned if that is too much. It loads nothing else.
+std::string render_report(const pipeline::Board& board, pipeline::Store& store);
+
+}  // namespace lacuna::daemon
