@@ -48,6 +48,10 @@ struct Draft {
     flows.clear();
   }
 
+  // Copying takes a few wide moves, where compilers clear a Flow with a slow string instruction.
+  Flow& add_flow() { return flows.emplace_back(blank); }
+
+  Flow blank;
   ExportTime time;
   Tally tally;
   std::vector<Flow> flows;

@@ -59,10 +59,10 @@ class MessageReader {
     if (feed_.rates().entries().empty() && space_.sets.size() > 1 && !read_options_early()) return false;
     std::size_t defined = 0;
     for (DataSet& set : space_.sets) {
-      while (defined < set.templates_before) define(space_.templates[defined++]);
+      while (defined < set.templates_before) redefine(space_.templates[defined++]);
       if (!set.done && !read_set(set)) return false;
     }
-    while (defined < space_.templates.size()) define(space_.templates[defined++]);
+    while (defined < space_.templates.size()) redefine(space_.templates[defined++]);
     return true;
   }
 
@@ -87,6 +87,11 @@ class MessageReader {
       read_waiting(definition.id, set, earlier);
     }
     if (earlier.tally.new_rate != 0) space_.draft.tally.new_rate = earlier.tally.new_rate;
+  }
+
+  // One that is still unknown has been refused already.
+  void redefine(const Template& definition) {
+    if (feed_.templates().knows(definition.id)) define(definition);
   }
 
   bool read_options_early() {

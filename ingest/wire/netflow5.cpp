@@ -9,7 +9,7 @@ constexpr std::size_t record_bytes = 48;
 
 void read_record(const std::uint8_t* record, std::uint32_t uptime_ms, Rate rate, Draft& draft) {
   const std::uint32_t next_hop = load32(record + 8);
-  Flow& flow = draft.flows.emplace_back();
+  Flow& flow = draft.add_flow();
   flow.source = Address::from_v4(load32(record));
   flow.destination = Address::from_v4(load32(record + 4));
   flow.next_hop = next_hop == 0 ? Address() : Address::from_v4(next_hop);

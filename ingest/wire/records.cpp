@@ -110,7 +110,7 @@ class FlowReader {
       : layout_(known.layout), feed_(feed), draft_(draft), general_rate_(find_general_rate(known)) {}
 
   void read(Record record, Bytes section) {
-    Flow& flow = draft_.flows.emplace_back();
+    Flow& flow = draft_.add_flow();
     read_keys(record, flow);
     const Rate rate = feed_.choose_rate(find_rate(record, flow));
     flow.sampling_rate = rate.value;

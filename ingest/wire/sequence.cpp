@@ -10,6 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration reorder_window = 5s;
+constexpr double most_overtaken_datagrams = 4096;
 constexpr std::size_t most_gaps = 64;
 // Loss can mimic another rule by chance, but hardly this many times in a row.
 constexpr int firm_doubt = -3;
@@ -124,7 +125,10 @@ std::int64_t SequenceTracker::follow(Seen& newest, const Seen& seen) {
     newest = seen;
     return erratic_ ? 0 : open_gap({expected, static_cast<std::uint32_t>(ahead)}, seen.time.arrival);
   }
-  if (const auto found = fill_gap(range)) return -*found;
+  // Numbers from much further back are those of a second counter, not of datagrams that were overtaken.
+  const double behind =
+      -static_cast<double>(ahead) / (rule_ == datagrams ? 1 : std::max(records_per_datagram_, 30.0));
+  if (const auto found = behind <= most_overtaken_datagrams ? fill_gap(range) : std::nullopt) return -*found;
   if (range.size == 0) return 0;
 
   if (seen.number == newest.number) ++duplicates_;

@@ -139,7 +139,7 @@ class PacketReader {
 };
 
 Flow& add_packet(Draft& draft) {
-  Flow& flow = draft.flows.emplace_back();
+  Flow& flow = draft.add_flow();
   flow.first = flow.last = draft.time.arrival;
   flow.packets = 1;
   return flow;
