@@ -1,10 +1,13 @@
 // The words between scoring and incidents: anomalies are grouped, and each group is explained as a finding.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
+#include "alerts/verdict.hpp"
 #include "core/incident.hpp"
 #include "core/node.hpp"
 
@@ -16,9 +19,10 @@ struct Anomaly {
   float score = 0;    // may be below the threshold: such a series only lends support
   int direction = 1;  // −1 for less traffic than expected
   std::size_t test = 0;
-  float excess = 0;  // observed less expected
-  // A pair's latest residuals, newest first, in deviations from its level before the change. Empty for a
-  // total, and for a flood in a bin that is still open.
+  float departure = 0;  // its size, in the logarithm
+  float excess = 0;     // of a pair: observed less expected
+  // A pair's last measured residuals, newest first, in deviations from its level before the change. Empty
+  // for a total, for a pair with too short a past, and for a flood in a bin that is still open.
   std::vector<float> trail;
 };
 
@@ -45,11 +49,19 @@ struct Member {
   int direction = 1;
   float expected = 0;
   float baseline = 0;
-  float observed = 0;  // when it was found
+  float observed = 0;  // when it was found, like the score
+  float score = 0;
+
+  // What it would carry under a later baseline, had nothing happened. A baseline learns from a lasting
+  // incident, so it may explain only so much.
+  float expected_under(float later_baseline) const {
+    constexpr float reach = 0.9F;
+    return expected * std::exp(std::clamp(later_baseline - baseline, -reach, reach));
+  }
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(pair.origin, pair.destination, direction, expected, baseline, observed);
+    archive(pair.origin, pair.destination, direction, expected, baseline, observed, score);
   }
 };
 
@@ -62,11 +74,12 @@ struct Finding {
   std::vector<Member> members;
 };
 
+// Less than this share of the expected traffic is a black hole.
+inline constexpr float black_hole_share = 0.02F;
+
 constexpr bool covers(Pair scope, Pair inner) {
   return (scope.origin == any_node || scope.origin == inner.origin) &&
          (scope.destination == any_node || scope.destination == inner.destination);
 }
-
-inline constexpr Pair whole_network{any_node, any_node};
 
 }  // namespace lacuna::alerts

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "alerts/diagnosis.hpp"
 #include "alerts/flood.hpp"
@@ -12,68 +13,91 @@ namespace lacuna::alerts {
 namespace {
 
 // A series with this share of the threshold can support another's alarm.
-constexpr float support_share = 0.6F;
+constexpr float support_share = 0.65F;
 
-double departure_of(const Finding& finding) {
+bool is_large_enough(const Finding& finding, Bar bar) {
   double departure = 0;
   for (const Member& member : finding.members) {
     if (covers(finding.scope, member.pair)) departure += member.observed - member.expected;
   }
-  return std::abs(departure);
+  return std::abs(departure) >= bar.min_rate;
 }
 
 }  // namespace
 
 void Detector::score(const completion::Model& model, const completion::NodeSlots& nodes) {
-  scorer_.score(model, nodes.size());
+  pair_scorer_.score(model);
+  totals_ = total_scorer_.score(model, pair_scorer_, nodes.size());
   pairs_.assign(model.pairs().capacity(), {});
   std::vector<PairRate> high_rates;
   for_each_pair(model, whole_network, [&](const PairView& view) {
-    pairs_[view.slot] = scorer_.pair(view.slot);
-    if (view.counted && view.observed > flood_ratio * ceiling_of(view)) {
+    pairs_[view.slot] = pair_scorer_.verdict(view.slot);
+    if (view.counted && view.observed > flood_ratio * ordinary_rate(view)) {
       high_rates.push_back({view.pair, view.observed, view.quantum});
     }
   });
-  totals_.resize(2 * nodes.size() + 1);
-  for (std::size_t index = 0; index < totals_.size(); ++index)
-    totals_[index] = scorer_.total(total_scope(index));
-  const auto threshold = static_cast<float>(scorer_.threshold());
-  for (const Anomaly& flood : find_floods(high_rates, {model, scorer_}, nodes, threshold)) {
+  for (const Anomaly& flood : find_floods(high_rates, scene(model), nodes)) {
     Verdict& verdict = pairs_[model.pairs().find(flood.scope)];
-    if (flood.score > verdict.score) verdict = {.score = flood.score};
+    if (flood.score > verdict.score) verdict = {.score = flood.score, .departure = flood.departure};
+  }
+
+  const BinIndex bin = model.window().end() - 1;
+  habits_.expire(bin);
+  for (const auto [key, slot] : model.pairs().known()) {
+    pairs_[slot].score = habits_.review(completion::pair_of(key), bin, pairs_[slot]);
+  }
+  for (std::size_t index = 0; index < totals_.size(); ++index) {
+    totals_[index].score = habits_.review(total_scope(index), bin, totals_[index]);
   }
 }
 
 std::vector<Anomaly> Detector::anomalies(const Scene& scene, float least_score) const {
   std::vector<Anomaly> anomalies;
   for (const auto [key, slot] : scene.model.pairs().known()) {
-    const auto [score, direction, test] = pairs_[slot];
+    const auto [score, direction, test, departure] = pairs_[slot];
     if (score < least_score) continue;
     const PairView view = view_of(scene.model, completion::pair_of(key), slot);
-    Anomaly anomaly{view.pair, score, direction, test, view.observed - scene.expected_before(view, test)};
-    if (view.usual > 0) {
-      for (const float residual : scorer_.trail(slot)) {
-        anomaly.trail.push_back((residual - scorer_.level_before(slot, test)) /
-                                scorer_.deviation(slot, test));
-      }
+    Anomaly& anomaly = anomalies.emplace_back(Anomaly{view.pair, score, direction, test, departure});
+    anomaly.excess = view.observed - scene.expected_before(view, test);
+    if (view.history < static_cast<float>(trail_length) || view.usual <= 0) continue;
+    for (const Lanes residual : pair_scorer_.memory(slot).residuals) {
+      anomaly.trail.push_back((residual[view.lane()] - scene.level_before(view, test)) /
+                              scene.deviation(view));
     }
-    anomalies.push_back(std::move(anomaly));
   }
   for (std::size_t index = 0; index < totals_.size(); ++index) {
-    const auto [score, direction, test] = totals_[index];
-    if (score >= least_score) anomalies.push_back({total_scope(index), score, direction, test});
+    const auto [score, direction, test, departure] = totals_[index];
+    if (score >= least_score) anomalies.push_back({total_scope(index), score, direction, test, departure});
   }
   return anomalies;
 }
 
-std::vector<Finding> Detector::findings(const completion::Model& model, float threshold,
-                                        double min_rate) const {
-  const Scene scene{model, scorer_};
-  const std::vector<Anomaly> all = anomalies(scene, support_share * threshold);
+std::vector<Finding> Detector::findings(const completion::Model& model, Bar bar) const {
+  const std::vector<Anomaly> all = anomalies(scene(model), support_share * bar.threshold);
   std::vector<Finding> findings;
-  for (const Group& group : group_by_node(all, threshold)) {
-    Finding finding = diagnose(group, all, scene);
-    if (departure_of(finding) >= min_rate) findings.push_back(std::move(finding));
+  for (const Group& group : group_by_node(all, bar.threshold)) {
+    Finding finding = diagnose(group, all, scene(model));
+    if (is_large_enough(finding, bar)) findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+std::vector<Finding> Detector::glimpse(BinIndex bin, std::span<const Cell> cells, Timestamp now,
+                                       const completion::Model& model, const completion::NodeSlots& nodes,
+                                       Bar bar) {
+  std::vector<Anomaly> floods = find_floods(watch_.glimpse(bin, cells, now, model), scene(model), nodes);
+  for (Anomaly& flood : floods) flood.score = habits_.discounted(flood.scope, bin, 1, flood.score);
+  std::vector<Finding> findings;
+  for (const Group& group : group_by_node(std::move(floods), bar.threshold)) {
+    Finding finding{.scope = group.scope, .kind = plain_kind(group.scope, 1), .claims = {{group.scope, 1}}};
+    for (const Anomaly& flood : group.members) {
+      const PairView view = view_of(model, flood.scope);
+      finding.score = std::max(finding.score, flood.score);
+      finding.members.push_back(
+          {flood.scope, 1, view.expected, view.baseline, view.expected + flood.excess, flood.score});
+      if (!covers(group.scope, flood.scope)) finding.claims.push_back({flood.scope, 1});
+    }
+    if (is_large_enough(finding, bar)) findings.push_back(std::move(finding));
   }
   return findings;
 }

@@ -10,10 +10,9 @@ namespace lacuna::alerts {
 
 namespace {
 
-// Less than this share of the expected traffic is a black hole.
-constexpr float black_hole_share = 0.02F;
 // A rise is a ramp if no single bin holds this share of it.
 constexpr float ramp_step_share = 0.6F;
+constexpr float onset_share = 0.15F;
 // The log-likelihood ratio at which traffic is taken to have moved to another node, and one pair's most.
 constexpr float shift_evidence = 3.F;
 constexpr float pair_evidence_limit = 4.F;
@@ -33,7 +32,8 @@ void add_members(Finding& finding, Claim claim, std::size_t test, const Scene& s
                                .direction = claim.direction,
                                .expected = unmoved * scene.expected_before(view, test),
                                .baseline = view.baseline,
-                               .observed = view.observed});
+                               .observed = view.observed,
+                               .score = scene.verdicts[view.slot].score});
   });
   finding.claims.push_back(claim);
 }
@@ -45,7 +45,7 @@ std::optional<Pair> shift_partner(const Finding& finding, std::size_t test, cons
   std::map<NodeId, std::pair<float, float>> changes;  // and their variances
   const auto change_of = [&](const PairView& view) {
     const float expected = scene.expected_before(view, test);
-    const float deviation = scene.scorer.deviation(view.slot, test) * (expected + view.offset);
+    const float deviation = scene.deviation(view) * (expected + view.offset);
     return std::pair(view.observed - expected, deviation * deviation);
   };
   for_each_pair(scene.model, finding.scope, [&](const PairView& view) {
@@ -80,20 +80,38 @@ std::optional<Pair> shift_partner(const Anomaly& lead, std::span<const Anomaly> 
   return found == anomalies.end() ? std::nullopt : std::optional(found->scope);
 }
 
-// How many bins in a row the trail has been well on its way to where it is now.
-std::int64_t bins_since_onset(std::span<const float> trail, float share) {
+// How many steps back a trail, newest first, was still this share of the way to where it is now.
+std::int64_t steps_since_onset(std::span<const float> trail, float share) {
   const auto calm = std::ranges::find_if(trail, [&](float past) { return past / trail[0] < share; });
   return std::max<std::int64_t>(calm - trail.begin() - 1, 0);
 }
 
+// Whether a rise took several steps, none of which holds most of it.
 bool is_gradual(std::span<const float> trail) {
-  if (trail.empty()) return false;
-  const auto bins = static_cast<std::size_t>(bins_since_onset(trail, 0.15F)) + 1;
-  float largest_step = 0;
-  for (std::size_t age = 0; age < bins && age + 1 < trail.size(); ++age) {
-    largest_step = std::max(largest_step, trail[age] - trail[age + 1]);
+  const auto steps = static_cast<std::size_t>(steps_since_onset(trail, onset_share)) + 1;
+  float largest = 0;
+  for (std::size_t age = 0; age < steps && age + 1 < trail.size(); ++age) {
+    largest = std::max(largest, trail[age] - trail[age + 1]);
   }
-  return bins > 2 && largest_step < ramp_step_share * trail[0];
+  return steps > 2 && largest < ramp_step_share * trail[0];
+}
+
+// Sets when a pair's finding began, and tells a ramp from a surge.
+void trace_onset(Finding& finding, const Anomaly& lead, const Scene& scene) {
+  bool is_ramp = false;
+  if (lead.test == ramp_test) {
+    const PairView view = view_of(scene.model, lead.scope);
+    std::vector<float> quarters;
+    for (const Lanes quarter : scene.scorer.memory(view.slot).quarters) {
+      quarters.push_back(quarter[view.lane()] - scene.level_before(view, ramp_test));
+    }
+    is_ramp = is_gradual(quarters);
+    finding.bins_ago = (steps_since_onset(quarters, onset_share) + 1) * scene.model.pace().hours(0.25F) - 1;
+  } else if (!lead.trail.empty()) {
+    is_ramp = is_gradual(lead.trail);
+    finding.bins_ago = steps_since_onset(lead.trail, is_ramp ? onset_share : 0.5F);
+  }
+  if (is_ramp && finding.kind == IncidentKind::surge) finding.kind = IncidentKind::ramp;
 }
 
 bool is_black_hole(const Finding& finding) {
@@ -120,11 +138,11 @@ Finding diagnose(const Group& group, std::span<const Anomaly> anomalies, const S
   Finding finding{.scope = group.scope, .kind = plain_kind(group.scope, lead.direction)};
   add_members(finding, {group.scope, lead.direction}, lead.test, scene);
   if (finding.kind == IncidentKind::drop && is_black_hole(finding)) finding.kind = IncidentKind::black_hole;
-  if (finding.kind == IncidentKind::surge && is_gradual(lead.trail)) finding.kind = IncidentKind::ramp;
-  finding.bins_ago =
-      lead.trail.empty()
-          ? static_cast<std::int64_t>(Scorer::step_bins[std::min(lead.test, Scorer::ramp_test - 1)]) - 1
-          : bins_since_onset(lead.trail, finding.kind == IncidentKind::ramp ? 0.15F : 0.5F);
+  if (lead.scope.is_total()) {
+    finding.bins_ago = static_cast<std::int64_t>(step_bins[lead.test]) - 1;
+  } else {
+    trace_onset(finding, lead, scene);
+  }
   if (group.scope != whole_network) {
     const std::optional<Pair> partner =
         group.scope.is_total() ? shift_partner(finding, lead.test, scene) : shift_partner(lead, anomalies);

@@ -1,7 +1,6 @@
 // Floods: rates so far above the expected that they need neither a warm model nor a closed bin.
 #pragma once
 
-#include <cstddef>
 #include <span>
 #include <vector>
 
@@ -11,7 +10,7 @@
 
 namespace lacuna::alerts {
 
-// A flood is this many times a pair's ceiling. It leaves room for a tenfold rise to show through noise.
+// A flood is this many times a pair's ordinary rate. It leaves room for a tenfold rise to show through noise.
 inline constexpr float flood_ratio = 6;
 
 struct PairRate {
@@ -20,12 +19,13 @@ struct PairRate {
   float quantum = 0;
 };
 
-// The most that a pair is expected to carry in the ordinary way; 0 if it has never carried anything.
-float ceiling_of(const PairView& view);
+inline float ordinary_rate(const PairView& view) {
+  return std::max(view.expected, view.usual / 2);
+}
 
-// Those of `rates` that are floods, with scores from `threshold` up. Small pairs count only if, together
-// with the others that flood the same node, they add up to something.
+// Those of `rates` that are floods, with scores from the default threshold up. Small pairs count only if,
+// together with the others that flood the same node, they add up to something.
 std::vector<Anomaly> find_floods(std::span<const PairRate> rates, const Scene& scene,
-                                 const completion::NodeSlots& nodes, float threshold);
+                                 const completion::NodeSlots& nodes);
 
 }  // namespace lacuna::alerts

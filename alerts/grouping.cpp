@@ -13,6 +13,8 @@ namespace {
 
 // A pair with this share of a group's excess is the incident; the others are bystanders.
 constexpr float dominant_share = 0.9F;
+// A node that is not itself in alarm explains a pair's departure up to this many times its own.
+constexpr float explained_ratio = 2.F;
 // Pairs and nodes in alarm are one network-wide event if they take more groups than this to tell.
 constexpr std::size_t most_coincidences = 8;
 
@@ -32,7 +34,8 @@ const Anomaly* widest_cause(const Anomaly& seed, std::span<const Anomaly> strong
     }
     if (other.scope == whole_network) {
       if (other.score >= threshold) return &other;
-    } else if (cause == nullptr) {
+    } else if (cause == nullptr &&
+               (other.score >= threshold || seed.departure < explained_ratio * other.departure)) {
       cause = &other;
     }
   }

@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <span>
 
 #include "alerts/anomaly.hpp"
-#include "alerts/scorer.hpp"
+#include "alerts/pair_scorer.hpp"
 #include "completion/model.hpp"
 
 namespace lacuna::alerts {
@@ -26,6 +27,9 @@ struct PairView {
   float baseline = 0;
   float moved = 0;
   float history = 0;
+  float peak = 0;
+
+  std::size_t lane() const { return slot % completion::lane_count; }
 };
 
 inline PairView view_of(const completion::Model& model, Pair pair, std::uint32_t slot) {
@@ -46,7 +50,15 @@ inline PairView view_of(const completion::Model& model, Pair pair, std::uint32_t
           .quantum = bin.quantum[lane],
           .baseline = bin.baseline[lane],
           .moved = bin.moved[lane],
-          .history = bin.history[lane]};
+          .history = bin.history[lane],
+          .peak = bin.peak[lane]};
+}
+
+// All zero for a pair that the model does not know.
+inline PairView view_of(const completion::Model& model, Pair pair) {
+  const std::uint32_t slot = model.pairs().find(pair);
+  return slot == completion::PairSlots::no_slot ? PairView{.pair = pair, .slot = slot}
+                                                : view_of(model, pair, slot);
 }
 
 // Calls visit(PairView) for each known pair in a scope, in ascending order.
@@ -70,12 +82,23 @@ void for_each_pair(const completion::Model& model, Pair scope, Visit visit) {
 
 struct Scene {
   const completion::Model& model;
-  const Scorer& scorer;
+  const PairScorer& scorer;
+  std::span<const Verdict> verdicts;  // by slot
 
-  // What a pair would carry now without the change that a test looks for.
+  // A pair's residual before the change that a test looks for.
+  float level_before(const PairView& view, std::size_t test) const {
+    return scorer.outcome(view.slot).levels[test][view.lane()];
+  }
+
+  // What it would carry now without that change.
   float expected_before(const PairView& view, std::size_t test) const {
     if (view.usual <= 0) return 0;
-    return std::max(std::exp(view.baseline + scorer.level_before(view.slot, test)) - view.offset, 0.F);
+    return std::max(std::exp(view.baseline + level_before(view, test)) - view.offset, 0.F);
+  }
+
+  // Of its residual from bin to bin, spikes apart.
+  float deviation(const PairView& view) const {
+    return std::sqrt(scorer.outcome(view.slot).core_variances[0][view.lane()] + 1e-3F);
   }
 };
 

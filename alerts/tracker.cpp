@@ -20,8 +20,18 @@ constexpr float young_hours = 0.5F;
 // this share of a typical pair's.
 constexpr double critical_ratio = 7;
 constexpr double critical_share = 0.5;
-// A baseline that learns from a lasting incident can explain away no more than this, in the logarithm.
-constexpr float baseline_reach = 0.9F;
+
+// Back within this many times the old level is a recovery.
+constexpr double recovery_ratio = 2.5;
+// A critical incident becomes the new normal only if its departure has eased below this.
+constexpr float lasting_departure = 1.4F;
+// A surge is a ramp if it climbs to this many times its first departure, by steps smaller than that one.
+constexpr float ramp_growth = 1.7F;
+
+const Member* find_member(std::span<const Member> ascending, Pair pair) {
+  const auto found = std::ranges::lower_bound(ascending, pair, {}, &Member::pair);
+  return found != ascending.end() && found->pair == pair ? &*found : nullptr;
+}
 
 // A member in one bin.
 struct Part {
@@ -91,27 +101,49 @@ void describe(Case& open, std::vector<Part> parts, const Occasion& occasion) {
   if (!incident.pairs.empty()) incident.talkers = talkers_to(incident.pairs[0].destination, *occasion.source);
 }
 
+// What an incident is may show only as it goes on.
+void revise_kind(Case& open) {
+  Incident& incident = open.incident;
+  if (incident.kind == IncidentKind::drop && incident.observed < black_hole_share * incident.expected) {
+    incident.kind = IncidentKind::black_hole;
+  }
+  if (incident.kind == IncidentKind::surge && open.first_departure > 0 &&
+      open.worst_departure > ramp_growth * open.first_departure) {
+    incident.kind = IncidentKind::ramp;
+  }
+}
+
 void describe_as_found(Case& open, const Occasion& occasion) {
   std::vector<Part> parts;
   parts.reserve(open.members.size());
   for (const Member& member : open.members) {
-    parts.push_back({&member, member.observed, member.expected, static_cast<float>(open.incident.score)});
+    parts.push_back({&member, member.observed, member.expected, member.score});
   }
   describe(open, std::move(parts), occasion);
 }
 
-}  // namespace
-
-float expected_now(const Member& member, const PairView& view) {
-  return member.expected *
-         std::exp(std::clamp(view.baseline - member.baseline, -baseline_reach, baseline_reach));
+// Whether a finding only takes an incident's pairs back to about where they were before it.
+bool is_recovery(const Case& open, const Finding& finding) {
+  double observed = 0;
+  double expected = 0;
+  for (const Member& member : finding.members) {
+    const Member* old = find_member(open.members, member.pair);
+    if (old == nullptr) continue;
+    observed += member.observed;
+    expected += old->expected_under(member.baseline);
+  }
+  return finding.claims.front().direction > 0 ? observed < recovery_ratio * expected
+                                              : observed * recovery_ratio >= expected;
 }
+
+}  // namespace
 
 bool Tracker::absorbs(const Case& open, const Finding& finding, const Occasion& occasion) const {
   const bool is_young = occasion.bin - open.fired <= pace_.hours(young_hours);
   return std::ranges::any_of(open.claims, [&](const Claim& claim) {
     if (!covers(claim.scope, finding.scope)) return false;
     const bool is_alike = claim.direction == finding.claims.front().direction;
+    if (!is_alike && is_recovery(open, finding)) return true;
     if (claim.scope == finding.scope) return is_alike;
     // A sharp change inside an old, wide incident is news.
     if (is_young) return is_alike || claim.scope == whole_network;
@@ -146,16 +178,21 @@ void Tracker::raise(Finding finding, const Occasion& occasion) {
                       .origin = std::string(name_of(occasion.names, finding.scope.origin)),
                       .destination = std::string(name_of(occasion.names, finding.scope.destination))},
          .scope = finding.scope,
+         .glimpsed = occasion.is_open,
          .fired = occasion.bin,
          .last_wrong = occasion.bin});
     found = open_.end() - 1;
   }
   // What was known before the incident grew is the better guide to what its first pairs should carry.
-  for (const Member& old : found->members) {
-    const auto same = std::ranges::find(finding.members, old.pair, &Member::pair);
-    if (same != finding.members.end()) *same = old;
+  std::ranges::sort(finding.members, {}, &Member::pair);
+  for (Member& member : finding.members) {
+    if (const Member* old = find_member(found->members, member.pair))
+      member.expected = old->expected_under(member.baseline);
   }
-  found->incident.kind = finding.kind;
+  // The scope is fixed, and a kind that speaks of many pairs would not fit one.
+  if (found->scope.is_total() || found->scope == finding.scope || finding.kind == IncidentKind::shift) {
+    found->incident.kind = finding.kind;
+  }
   found->incident.score = std::max<double>(found->incident.score, finding.score);
   found->claims = std::move(finding.claims);
   found->members = std::move(finding.members);
@@ -171,17 +208,18 @@ void Tracker::follow(Case& open, const Scene& scene, const Occasion& occasion) c
   parts.reserve(open.members.size());
   double excess = 0;
   for (Member& member : open.members) {
-    const PairView view = view_of(scene.model, member.pair, scene.model.pairs().find(member.pair));
+    const PairView view = view_of(scene.model, member.pair);
     if (open.claims.front().scope == whole_network && occasion.bin > open.fired)
       member.baseline += view.moved;
-    const float expected = expected_now(member, view);
+    const float expected = member.expected_under(view.baseline);
     const bool counted =
         view.measured || (view.counted && member.direction > 0 && view.observed > 2 * expected);
-    parts.push_back({&member, view.observed, expected, scene.scorer.pair(view.slot).score, counted});
+    parts.push_back({&member, view.observed, expected, scene.verdicts[view.slot].score, counted});
     if (counted && member.direction == open.claims.front().direction) excess += view.observed - expected;
   }
   if (std::ranges::none_of(parts, &Part::counted)) return;
   const float departure = departure_of(parts);
+  open.departure = departure;
   if (departure < std::min(calm_share * open.worst_departure, calm_departure) || departure <= 0) {
     ++open.calm_bins;
     return;
@@ -190,8 +228,13 @@ void Tracker::follow(Case& open, const Scene& scene, const Occasion& occasion) c
   open.last_wrong = occasion.bin;
   open.incident.excess += excess * to_seconds(grid_.width);
   if (departure <= open.worst_departure) return;
+  // A flood found in an open bin may have filled only the end of it.
+  if (occasion.bin == open.fired && !open.glimpsed) open.first_departure = departure;
+  if (open.worst_departure > 0 && departure - open.worst_departure > 0.7F * open.first_departure)
+    open.first_departure = 0;
   open.worst_departure = departure;
   describe(open, std::move(parts), occasion);
+  revise_kind(open);
 }
 
 void Tracker::follow(const Scene& scene, const Occasion& occasion) {
@@ -204,8 +247,8 @@ void Tracker::follow(const Scene& scene, const Occasion& occasion) {
   std::erase_if(open_, [&](Case& open) {
     if (!is_due(open)) return false;
     const bool is_calm = open.calm_bins >= std::max<std::int64_t>(pace_.hours(calm_hours), 2);
-    const bool is_normal_now =
-        open.incident.severity != Severity::critical && occasion.bin - open.fired >= new_normal_bins();
+    const bool is_grave = open.incident.severity == Severity::critical && open.departure > lasting_departure;
+    const bool is_normal_now = !is_grave && occasion.bin - open.fired >= new_normal_bins();
     if (!is_calm && !is_normal_now && !open.members.empty()) return false;
     open.incident.end = grid_.end_of(open.last_wrong);
     closed_.push_back(std::move(open.incident));

@@ -1,6 +1,7 @@
 // Turns findings into incidents, follows each against what was expected before it began, and closes it.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -24,6 +25,7 @@ struct Occasion {
   const ClosedBin* source = nullptr;  // for its top talkers
   float threshold = 0;
   float typical_rate = 0;
+  bool is_open = false;
 };
 
 // An open incident.
@@ -31,16 +33,20 @@ struct Case {
   Incident incident;
   Pair scope;
   std::vector<Claim> claims;
-  std::vector<Member> members;
+  std::vector<Member> members;  // ascending
+  bool glimpsed = false;        // it fired before its bin had closed
   BinIndex fired{};
   BinIndex last_wrong{};
   std::int64_t calm_bins = 0;
-  float worst_departure = 0;  // in the logarithm
+  // In the logarithm: now, at its worst, and at first. The last is 0 once it has jumped.
+  float departure = 0;
+  float worst_departure = 0;
+  float first_departure = 0;
 
   template <typename Archive>
   void serialize(Archive& archive) {
     archive(incident, scope.origin, scope.destination, claims, members, fired, last_wrong, calm_bins,
-            worst_departure);
+            glimpsed, departure, worst_departure, first_departure);
   }
 };
 
@@ -57,6 +63,8 @@ class Tracker {
 
   // Closes the incidents that `chosen` accepts, with this bin as their end.
   void close_if(BinIndex end, const std::function<bool(const Case&)>& chosen);
+
+  void number_from(std::uint64_t id) { last_id_ = std::max(last_id_ + 1, id) - 1; }
 
   std::span<const Case> open() const { return open_; }
 
@@ -81,8 +89,5 @@ class Tracker {
   std::vector<Incident> closed_;
   std::uint64_t last_id_ = 0;
 };
-
-// What a member would carry now, had nothing happened.
-float expected_now(const Member& member, const PairView& view);
 
 }  // namespace lacuna::alerts

@@ -103,17 +103,23 @@ void Model::measure_error() {
   }
 }
 
-void Model::learn(std::span<const Cell> cells, std::span<const std::uint32_t> held) {
+void Model::learn(std::span<const Cell> cells) {
   const BinIndex bin = window_.end() - 1;
-  std::vector<Lanes> weights(filters_.size());
-  std::ranges::transform(comparison_, weights.begin(), &Comparison::seen);
-  for (const std::uint32_t slot : held) weights[slot / lane_count][slot % lane_count] = 0;
   const TimeOfDay time(pace_, bin);
   for (std::size_t block = 0; block < filters_.size(); ++block) {
-    filters_[block].learn(comparison_[block], weights[block], time, rates_);
+    filters_[block].learn(comparison_[block], time, rates_);
   }
   window_.put(bin, make_slab(cells));
   refits_.begin_if_due(window_, [this] { return candidates(); });
+}
+
+void Model::erase(BinIndex first, BinIndex end, const std::function<bool(Pair)>& chosen) {
+  for (BinIndex bin = std::max(first, window_.first()); bin < std::min(end, window_.end()); ++bin) {
+    if (!window_.at(bin)) continue;
+    auto kept = std::make_shared<std::vector<Measurement>>(*window_.at(bin));
+    std::erase_if(*kept, [&](const Measurement& measurement) { return chosen(pair_of(measurement.key)); });
+    window_.put(bin, kept->empty() ? nullptr : std::move(kept));
+  }
 }
 
 Scaling Model::candidates() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -25,13 +26,19 @@ class Model {
   // Bins come in ascending order. Afterwards comparison() and freed_slots() describe this one.
   void compare(BinIndex bin, std::span<const Cell> cells);
 
-  // Learns the bin that was last compared. The pairs in `held` keep their levels as they are.
-  void learn(std::span<const Cell> cells, std::span<const std::uint32_t> held);
+  // Learns the bin that was last compared.
+  void learn(std::span<const Cell> cells);
 
   // Sets a past bin of the window, for refits to come.
   void revise(BinIndex bin, std::span<const Cell> cells) { window_.put(bin, make_slab(cells)); }
 
-  void rebase(std::uint32_t slot) { filters_[slot / lane_count].rebase(slot % lane_count); }
+  // Takes the pairs that `chosen` accepts out of the window's bins from `first` up to `end`.
+  void erase(BinIndex first, BinIndex end, const std::function<bool(Pair)>& chosen);
+
+  // Takes this rate, or else a pair's last measurement, as its normal from now on.
+  void rebase(std::uint32_t slot, std::optional<float> rate) {
+    filters_[slot / lane_count].rebase(slot % lane_count, rate);
+  }
   void forget_recent(std::uint32_t slot) { filters_[slot / lane_count].forget_recent(slot % lane_count); }
   void count_ignored(std::size_t cells) { status_.ignored_cells += cells; }
   void wait_for_refit() { refits_.wait(); }
@@ -47,8 +54,8 @@ class Model {
   // Everything but the window's slabs, which revise() puts back.
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(pairs_, filters_, comparison_, shared_, refits_, last_bin_, status_, error_, naive_error_,
-            volume_);
+    archive(pairs_, window_, filters_, comparison_, shared_, refits_, last_bin_, status_, error_,
+            naive_error_, volume_);
   }
 
  private:

@@ -90,6 +90,7 @@ void PairFilter::forecast(Comparison& bin, Lanes shared, TimeOfDay time) const {
   bin.norm = level.back();
   bin.usual = usual_.mean;
   bin.offset = offset();
+  bin.peak = peak_;
   bin.history = history_;
 
   const Lanes trust = profile_trust();
@@ -107,6 +108,7 @@ void PairFilter::forecast(Comparison& bin, Lanes shared, TimeOfDay time) const {
   const Lanes error = error_.toward(all(first_deviation), 1);
   const Lanes stale_error = error + bin.staleness * max(misses_.back().mean - error, 0);
   bin.variance = max(square(1.25F * stale_error), bin.sampling_variance) + least_deviation * least_deviation;
+  bin.gap_variance = square(1.25F * stale_error) - square(1.25F * error);
   const Lanes reach = interval_width / 1.25F * sqrt(bin.variance);
   bin.low = known * to_rate(logarithm - reach, bin.offset);
   bin.high = known * to_rate(logarithm + reach, bin.offset);
@@ -119,7 +121,8 @@ void PairFilter::move_baseline(Comparison& bin, Lanes change) {
   bin.estimate = one_if(bin.usual > 0) * to_rate(bin.baseline + bin.level, bin.offset);
 }
 
-void PairFilter::learn(const Comparison& bin, Lanes weight, TimeOfDay time, const Rates& rates) {
+void PairFilter::learn(const Comparison& bin, TimeOfDay time, const Rates& rates) {
+  const Lanes weight = bin.seen;
   // Until a pair has carried something it has no scale, and there is nothing to learn but that.
   const Lanes scaled = weight * one_if(usual_.mean > 0);
   const Lanes error = bin.residual - bin.level;
@@ -141,9 +144,12 @@ void PairFilter::learn(const Comparison& bin, Lanes weight, TimeOfDay time, cons
   if (rates.profile_weight > 0) learn_profile(bin, scaled, time, rates);
   learn_usual(bin, weight, rates);
   carry_ = carry_ * rates.keep_carry + 1e-12F;
+  // One spike lifts the peak only so far, or it would hide the next.
+  const Lanes reached = weight * min(bin.value, 2 * max(peak_, usual_.mean));
+  peak_ = max(peak_ * rates.keep_long, reached + least_offset);
   history_ = min(history_ + weight, 1e6F);
   last_value_ = bin.seen > 0 ? bin.value : last_value_;
-  last_residual_ = bin.seen > 0 ? bin.residual : last_residual_;
+  last_baseline_ = bin.seen > 0 ? bin.baseline : last_baseline_;
 }
 
 void PairFilter::learn_profile(const Comparison& bin, Lanes weight, TimeOfDay time, const Rates& rates) {
@@ -174,7 +180,7 @@ void PairFilter::turn(TimeOfDay from, TimeOfDay to, const Rates& rates) {
 void PairFilter::learn_usual(const Comparison& bin, Lanes weight, const Rates& rates) {
   const Lanes old_offset = offset();
   const LaneMask is_first = (usual_.mean <= 0) & (weight * bin.value > 0);
-  const Lanes sample = is_first ? bin.value : min(bin.value, 10 * usual_.mean);
+  const Lanes sample = is_first ? bin.value : min(bin.value, 10 * max(usual_.mean, bin.expected));
   usual_.weight = usual_.weight * rates.keep_long + weight + 1e-9F;
   usual_.mean += (sample - usual_.mean) * (weight / usual_.weight);
   usual_.mean = usual_.mean > least_offset ? usual_.mean : Lanes{};
@@ -199,11 +205,10 @@ void PairFilter::forget_recent(std::size_t lane) {
   run_[lane] = 0;
 }
 
-void PairFilter::rebase(std::size_t lane) {
-  const float old_offset = offset()[lane];
-  const float value = last_value_[lane];
+void PairFilter::rebase(std::size_t lane, std::optional<float> rate) {
+  const float value = rate.value_or(last_value_[lane]);
   usual_.mean[lane] = value;
-  const float level = last_residual_[lane] + std::log((value + offset()[lane]) / (value + old_offset));
+  const float level = std::log(value + offset()[lane]) - last_baseline_[lane];
   for (Average& average : levels_) average.mean[lane] = level;
   run_[lane] = 0;
 }

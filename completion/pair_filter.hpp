@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstddef>
+#include <optional>
 
 #include "completion/lanes.hpp"
 #include "completion/pace.hpp"
@@ -29,6 +30,7 @@ struct Comparison {
   Lanes estimate{};
   Lanes usual{};
   Lanes offset{};
+  Lanes peak{};  // the highest of the last days, fading
 
   // Logarithms. The residual is y less the baseline; the next three are forecasts of it.
   Lanes baseline{};
@@ -39,6 +41,7 @@ struct Comparison {
   Lanes norm{};        // of the last few days
   Lanes variance{};    // of residual − level
   Lanes sampling_variance{};
+  Lanes gap_variance{};   // what not having been measured lately adds
   Lanes profile_slope{};  // from knot to knot
 
   Lanes history{};    // measured bins behind the forecast
@@ -77,8 +80,7 @@ class PairFilter {
   // Takes in how far the shared term has moved since forecast().
   static void move_baseline(Comparison& bin, Lanes change);
 
-  // `weight` is 1 for the pairs that may learn from this bin.
-  void learn(const Comparison& bin, Lanes weight, TimeOfDay time, const Rates& rates);
+  void learn(const Comparison& bin, TimeOfDay time, const Rates& rates);
 
   // Lets bins pass in which nothing was measured.
   void skip(float bins, const Rates& rates);
@@ -92,8 +94,8 @@ class PairFilter {
   // Falls back on a pair's norm, as if its last hours had not been measured.
   void forget_recent(std::size_t lane);
 
-  // Takes a pair's last measurement as its normal from now on.
-  void rebase(std::size_t lane);
+  // Takes this rate, or else a pair's last measurement, as its normal from now on.
+  void rebase(std::size_t lane, std::optional<float> rate);
 
   Lanes offset() const;
   Lanes last_value() const { return last_value_; }
@@ -113,9 +115,10 @@ class PairFilter {
   Average profile_power_;
   Lanes run_{};  // about how many bins in a row were outliers to one side; signed
   Lanes carry_{};
+  Lanes peak_{};
   Lanes history_{};
   Lanes last_value_{};
-  Lanes last_residual_{};
+  Lanes last_baseline_{};
   std::array<Average, 2> gathered_;  // today, for the knots before and after now
   std::array<Average, TimeOfDay::knots> profile_;
 };

@@ -17,10 +17,9 @@ constexpr std::size_t batch_size = 64;
 constexpr float epochs = 4.F;
 constexpr float most_batches = 6000.F;
 constexpr float learning_rate = 0.004F;
-constexpr float weight_decay = 0.1F;
-// Examples are drawn in proportion to this power of their rate, and their medians weighted by the next.
+constexpr float weight_decay = 0.3F;
+// Examples are drawn in proportion to this power of their rate. At 1, a few bursts would be learnt by heart.
 constexpr float drawing_power = 0.5F;
-constexpr float weighting_power = 0.5F;
 constexpr float interval_weight = 0.3F;
 constexpr float tail = 0.05F;
 // Half of a 90% interval, in mean absolute errors.
@@ -100,11 +99,11 @@ struct Pass {
     above = width(outputs - 1);
   }
 
-  void add_gradient(const Weights& weights, const Example& example, float weight, Weights& gradient) const {
+  void add_gradient(const Weights& weights, const Example& example, Weights& gradient) const {
     Vector<outputs> slope{};
     const auto set = [&](std::size_t k, float value) { slope[k / lane_count][k % lane_count] = value; };
     const float error = median - example.truth;
-    const float pull = weight * error / (std::abs(error) + 0.1F * example.clues.deviation);
+    const float pull = error / (std::abs(error) + 0.1F * example.clues.deviation);
     for (std::size_t k = 0; k < Clues::rival_count; ++k) set(k, pull * gate_scale * example.clues.rivals[k]);
     if (!example.is_zero) {
       set(outputs - 2, interval_weight * (error > below ? tail - 1 : tail));
@@ -189,8 +188,7 @@ void Referee::train(std::span<const Example> examples) {
     for (std::size_t drawn = 0; drawn < batch_size; ++drawn) {
       const Example& example =
           examples[std::ranges::lower_bound(chances, total * uniform(random)) - chances.begin()];
-      const auto weight = static_cast<float>(std::pow(size_of(example), weighting_power));
-      Pass(weights_, example.clues).add_gradient(weights_, example, weight, gradient);
+      Pass(weights_, example.clues).add_gradient(weights_, example, gradient);
     }
     optimiser.step(weights_, gradient, learning_rate * (1 - static_cast<float>(batch) / batches));
   }

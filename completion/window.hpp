@@ -33,6 +33,14 @@ class Window {
   // replaced; an older one is ignored.
   void put(BinIndex bin, Slab slab);
 
+  // The window's place in time, without its slabs.
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    std::uint64_t bins = slabs_.size();
+    archive(first_, bins);
+    slabs_.resize(bins);
+  }
+
   BinIndex first() const { return first_; }
   BinIndex end() const { return first_ + static_cast<std::int64_t>(slabs_.size()); }
   const Slab& at(BinIndex bin) const { return slabs_.at(static_cast<std::size_t>(bin - first_)); }

@@ -1,100 +1,205 @@
 #include "pipeline/analyser.hpp"
 
 #include <algorithm>
-#include <map>
+#include <stdexcept>
+#include <utility>
 
-#include "alerts/detector.hpp"
-#include "alerts/tracker.hpp"
-#include "completion/model.hpp"
+#include "pipeline/analyser_state.hpp"
 
 namespace lacuna::pipeline {
 
 namespace {
 
-struct Track {
-  Track(BinGrid grid, const completion::Options& options) : model(grid, options), detector(model.pace()) {}
+// The traffic that a maintenance window covers.
+class Coverage {
+ public:
+  Coverage(const alerts::Maintenance& window, const completion::NodeSlots& nodes)
+      : is_all_(window.nodes.empty()), nodes_(nodes.size()) {
+    for (const std::string& name : window.nodes) {
+      if (const std::optional<NodeId> node = nodes.find(name)) nodes_[index_of(*node)] = true;
+    }
+  }
 
-  completion::Model model;
-  alerts::Detector detector;
+  bool operator()(Pair scope) const { return is_all_ || has(scope.origin) || has(scope.destination); }
+
+ private:
+  bool has(NodeId node) const { return node != any_node && nodes_[index_of(node)]; }
+
+  bool is_all_;
+  std::vector<bool> nodes_;
 };
 
-std::vector<Reading> readings_of(const Track& track, std::size_t node_count) {
-  std::vector<Reading> readings;
-  readings.reserve(track.model.pairs().known().size() + 2 * node_count + 1);
-  std::vector<Reading> totals(2 * node_count + 1);
-  std::vector<bool> used(totals.size());
-  alerts::for_each_pair(track.model, alerts::whole_network, [&](const alerts::PairView& view) {
-    readings.push_back({view.pair, view.observed, view.expected, view.low, view.high,
-                        track.detector.pair_score(view.slot), view.counted ? 0.F : 1.F});
-    for (const std::size_t index : alerts::totals_of(view.pair)) {
-      used[index] = true;
-      totals[index].observed += view.observed;
-      totals[index].expected += view.expected;
-      totals[index].low += view.low;
-      totals[index].high += view.high;
-      totals[index].estimated_share += view.counted ? 0 : view.observed;
-    }
-  });
-  for (std::size_t index = 0; index < totals.size(); ++index) {
-    if (!used[index]) continue;
-    Reading& total = totals[index];
-    total.pair = alerts::total_scope(index);
-    total.score = track.detector.total_score(index);
-    if (total.observed > 0) total.estimated_share /= total.observed;
-    readings.push_back(total);
-  }
-  return readings;
+void forget_recent(Track& track, std::uint32_t slot) {
+  track.model.forget_recent(slot);
+  track.detector.forget_recent(slot);
 }
 
 }  // namespace
 
-struct Analyser::State {
-  AnalyserOptions options;
-  completion::Pace pace{options.grid, options.model.window};
-  completion::NodeSlots nodes;
-  std::map<Measure, Track> tracks;
-  alerts::Tracker tracker{options.grid, pace};
-};
+Intake Analyser::State::admit(const ClosedBin& bin, Measure measure) {
+  const auto matrix = std::ranges::find(bin.matrices, measure, &Matrix::measure);
+  if (matrix == bin.matrices.end()) return {};
+  Intake intake{.cells = nodes.admit(bin, *matrix)};
+  for (const alerts::Maintenance& window : maintenance) {
+    if (!window.overlaps(options.grid.start_of(bin.index), options.grid.end_of(bin.index))) continue;
+    const Coverage covered(window, nodes);
+    std::erase_if(intake.cells, [&](const Cell& cell) {
+      if (covered(cell.pair)) intake.muted.push_back(cell);
+      return covered(cell.pair);
+    });
+  }
+  return intake;
+}
 
-Analyser::Analyser(const AnalyserOptions& options) : state_(new State{.options = options}) {}
+alerts::Bar Analyser::State::bar(Measure measure) const {
+  return {.threshold = static_cast<float>(alerts::default_threshold / options.alerts.sensitivity),
+          .min_rate = measure == Measure::packets ? options.alerts.min_packet_rate : options.alerts.min_rate};
+}
+
+alerts::Occasion Analyser::State::occasion(const ClosedBin& bin, Measure measure, const Track& track) {
+  return {.bin = bin.index,
+          .measure = measure,
+          .names = nodes.names(),
+          .source = &bin,
+          .threshold = bar(measure).threshold,
+          .typical_rate = track.detector.scene(track.model).scorer.typical_rate(),
+          .is_open = bin.index > last_bin};
+}
+
+MeasureReport Analyser::State::analyse(const ClosedBin& bin, Measure measure, Track& track) {
+  const Intake intake = admit(bin, measure);
+  const auto matrix = std::ranges::find(bin.matrices, measure, &Matrix::measure);
+  if (matrix != bin.matrices.end()) {
+    track.model.count_ignored(matrix->cells.size() - intake.cells.size() - intake.muted.size());
+  }
+  track.model.compare(bin.index, intake.cells);
+  track.detector.score(track.model, nodes);
+  const alerts::Occasion now = occasion(bin, measure, track);
+  for (alerts::Finding& finding : track.detector.findings(track.model, bar(measure))) {
+    tracker.raise(std::move(finding), now);
+  }
+  tracker.follow(track.detector.scene(track.model), now);
+  track.model.learn(intake.cells);
+  return {measure, readings_of(track, intake.muted, tracker.open(), measure, nodes.size()),
+          track.model.status()};
+}
+
+void Analyser::State::revise(const ClosedBin& bin) {
+  if (!last_bin || bin.index > *last_bin || *last_bin - bin.index >= pace.window) return;
+  for (auto& [measure, track] : tracks) track.model.revise(bin.index, admit(bin, measure).cells);
+}
+
+void Analyser::State::silence(const alerts::Maintenance& window) {
+  const Coverage covered(window, nodes);
+  const Timestamp now = options.grid.end_of(last_bin.value_or(BinIndex{}));
+  tracker.close_if(options.grid.bin_of(window.from), [&](const alerts::Case& open) {
+    // One from before a window that is over was wrong anyway.
+    const bool is_in_time = window.until >= now || open.incident.fired + options.grid.width > window.from;
+    if (!covered(open.scope) || !is_in_time || open.incident.start >= window.until) return false;
+    Track& track = tracks.at(open.incident.measure);
+    for (const alerts::Member& member : open.members) {
+      const std::uint32_t slot = track.model.pairs().find(member.pair);
+      if (slot != completion::PairSlots::no_slot) forget_recent(track, slot);
+    }
+    return true;
+  });
+}
+
+Analyser::Analyser(const AnalyserOptions& options) : state_(std::make_unique<State>(options)) {}
 Analyser::~Analyser() = default;
 
 BinReport Analyser::add(const ClosedBin& bin) {
   State& state = *state_;
-  for (const Matrix& matrix : bin.matrices) {
-    state.tracks.try_emplace(matrix.measure, state.options.grid, state.options.model);
+  if (bin.index <= state.last_bin) throw std::invalid_argument("bins must be added in ascending order");
+  const BinGrid grid = state.options.grid;
+  for (const alerts::Maintenance& window : state.maintenance) {
+    if (window.overlaps(grid.start_of(bin.index), grid.end_of(bin.index))) state.silence(window);
   }
-  BinReport report{.bin = bin.index};
-  for (auto& [measure, track] : state.tracks) {
-    std::vector<Cell> cells;
-    const auto matrix = std::ranges::find(bin.matrices, measure, &Matrix::measure);
-    if (matrix != bin.matrices.end()) {
-      cells = state.nodes.admit(bin, *matrix);
-      track.model.count_ignored(matrix->cells.size() - cells.size());
-    }
-    track.model.compare(bin.index, cells);
-    track.detector.score(track.model, state.nodes);
-    const alerts::Scorer& scorer = track.detector.scorer();
-    const alerts::Options& options = state.options.alerts;
-    report.threshold = scorer.threshold() / options.sensitivity;
-    const alerts::Occasion occasion{bin.index,
-                                    measure,
-                                    state.nodes.names(),
-                                    &bin,
-                                    static_cast<float>(report.threshold),
-                                    scorer.typical_rate()};
-    const double min_rate = measure == Measure::packets ? options.min_packet_rate : options.min_rate;
-    for (alerts::Finding& finding : track.detector.findings(track.model, occasion.threshold, min_rate)) {
-      state.tracker.raise(std::move(finding), occasion);
-    }
-    state.tracker.follow({track.model, scorer}, occasion);
-    track.model.learn(cells, {});
-    report.measures.push_back({measure, readings_of(track, state.nodes.size()), track.model.status()});
-  }
+  state.last_bin = bin.index;
+  for (const Matrix& matrix : bin.matrices) state.tracks.try_emplace(matrix.measure, state.options);
+  BinReport report{.bin = bin.index, .threshold = state.bar(Measure::value).threshold};
+  for (auto& [measure, track] : state.tracks) report.measures.push_back(state.analyse(bin, measure, track));
   state.nodes.retire_before(bin.index - state.pace.window);
   report.nodes = state.nodes.names();
-  report.incidents = state.tracker.take_report();
+  report.incidents = take_incidents();
   return report;
+}
+
+std::vector<Incident> Analyser::glimpse(const ClosedBin& so_far, Timestamp now) {
+  State& state = *state_;
+  if (so_far.index <= state.last_bin) return {};
+  const std::size_t open_before = state.tracker.open().size();
+  for (auto& [measure, track] : state.tracks) {
+    const Intake intake = state.admit(so_far, measure);
+    for (alerts::Finding& finding : track.detector.glimpse(so_far.index, intake.cells, now, track.model,
+                                                           state.nodes, state.bar(measure))) {
+      state.tracker.raise(std::move(finding), state.occasion(so_far, measure, track));
+    }
+  }
+  std::vector<Incident> raised;
+  for (const alerts::Case& open : state.tracker.open().subspan(open_before)) raised.push_back(open.incident);
+  return raised;
+}
+
+void Analyser::revise(const ClosedBin& bin) {
+  state_->revise(bin);
+}
+
+void Analyser::reconfigure(const alerts::Options& options) {
+  state_->options.alerts = options;
+}
+
+void Analyser::set_maintenance(std::vector<alerts::Maintenance> windows) {
+  State& state = *state_;
+  const BinGrid grid = state.options.grid;
+  for (const alerts::Maintenance& window : windows) {
+    const bool is_known = std::ranges::find(state.maintenance, window) != state.maintenance.end();
+    if (is_known || !state.last_bin || window.from >= grid.end_of(*state.last_bin)) continue;
+    state.silence(window);
+    const Coverage covered(window, state.nodes);
+    const BinIndex end = grid.bin_of(window.until - Duration(1)) + 1;
+    for (auto& [measure, track] : state.tracks) {
+      track.model.erase(grid.bin_of(window.from), end, covered);
+      if (end <= *state.last_bin) continue;
+      alerts::for_each_pair(track.model, alerts::whole_network, [&](const alerts::PairView& view) {
+        if (covered(view.pair)) forget_recent(track, view.slot);
+      });
+    }
+  }
+  state.maintenance = std::move(windows);
+}
+
+bool Analyser::accept(std::uint64_t incident_id) {
+  State& state = *state_;
+  bool found = false;
+  state.tracker.close_if(state.last_bin.value_or(BinIndex{}) + 1, [&](const alerts::Case& open) {
+    if (open.incident.id != incident_id) return false;
+    for (auto& [measure, track] : state.tracks) {
+      for (const alerts::Member& member : open.members) {
+        const std::uint32_t slot = track.model.pairs().find(member.pair);
+        if (slot == completion::PairSlots::no_slot) continue;
+        // No closed bin has shown a flood that was only glimpsed.
+        const bool is_ahead = open.fired > state.last_bin && measure == open.incident.measure;
+        track.model.rebase(slot, is_ahead ? std::optional(member.observed) : std::nullopt);
+        track.detector.forget_recent(slot);
+      }
+    }
+    found = true;
+    return true;
+  });
+  return found;
+}
+
+std::vector<Incident> Analyser::take_incidents() {
+  return state_->tracker.take_report();
+}
+
+void Analyser::number_incidents_from(std::uint64_t id) {
+  state_->tracker.number_from(id);
+}
+
+void Analyser::wait_for_refit() {
+  for (auto& [measure, track] : state_->tracks) track.model.wait_for_refit();
 }
 
 }  // namespace lacuna::pipeline

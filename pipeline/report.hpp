@@ -28,7 +28,7 @@ struct MeasureReport {
 
 struct BinReport {
   BinIndex bin{};
-  NodeNames nodes;
+  NodeNames nodes;  // may also name nodes that have left
   std::vector<MeasureReport> measures;
   double threshold = 0;             // the score at which an incident opens
   std::vector<Incident> incidents;  // every open one, and those that this bin closed

@@ -1,0 +1,149 @@
+// The analyser's saved state: a signature, the format's version, a CRC-32 of the rest, and then the state in
+// cereal's binary form. Any change to what a serialize() lists, or to a block of Lanes, needs a new version.
+#include <array>
+#include <boost/crc.hpp>
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/chrono.hpp>
+#include <cereal/types/common.hpp>
+#include <cereal/types/map.hpp>
+#include <cereal/types/memory.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/vector.hpp>
+#include <concepts>
+#include <cstring>
+#include <sstream>
+#include <utility>
+
+#include "core/error.hpp"
+#include "pipeline/analyser_state.hpp"
+
+namespace cereal {
+
+template <typename Block, typename... Blocks>
+concept OneOf = (std::same_as<Block, Blocks> || ...);
+
+// Blocks of Lanes hold nothing but floats.
+template <typename Archive,
+          OneOf<lacuna::completion::Lanes, lacuna::completion::Average, lacuna::completion::Comparison,
+                lacuna::completion::PairFilter, lacuna::alerts::PairMemory, lacuna::alerts::PairOutcome>
+              Block>
+void serialize(Archive& archive, Block& block) {
+  archive(binary_data(&block, sizeof block));
+}
+
+template <typename Archive>
+void serialize(Archive& archive, lacuna::Talker& talker) {
+  archive(talker.kind, talker.label, talker.bytes_per_second, talker.packets_per_second);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, lacuna::IncidentPair& pair) {
+  archive(pair.origin, pair.destination, pair.observed, pair.expected, pair.score);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, lacuna::Suspect& suspect) {
+  archive(suspect.kind, suspect.name, suspect.score);
+}
+
+template <typename Archive>
+void serialize(Archive& archive, lacuna::Incident& incident) {
+  archive(incident.id, incident.measure, incident.fired, incident.start, incident.end, incident.origin,
+          incident.destination, incident.kind, incident.severity, incident.observed, incident.expected,
+          incident.score, incident.excess, incident.estimated_share, incident.pair_count, incident.pairs,
+          incident.talkers, incident.suspects);
+}
+
+}  // namespace cereal
+
+namespace lacuna::pipeline {
+
+namespace {
+
+struct Header {
+  std::array<char, 8> signature{'L', 'A', 'C', 'M', 'O', 'D', 'E', 'L'};
+  std::uint32_t version = 1;
+  std::uint32_t checksum = 0;
+};
+
+// The settings that the state is of no use without.
+struct Mould {
+  explicit Mould(const AnalyserOptions& options)
+      : grid(options.grid), window(options.model.window), rank(options.model.rank) {}
+
+  bool operator==(const Mould&) const = default;
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(grid.width, grid.phase, window, rank);
+  }
+
+  BinGrid grid;
+  Duration window;
+  std::optional<std::size_t> rank;
+};
+
+std::uint32_t checksum_of(std::string_view bytes) {
+  boost::crc_32_type crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  return crc.checksum();
+}
+
+std::string_view checked_body(std::string_view saved) {
+  Header header;
+  if (saved.size() < sizeof header) throw Error("the saved model is cut short");
+  std::memcpy(&header, saved.data(), sizeof header);
+  saved.remove_prefix(sizeof header);
+  if (header.signature != Header{}.signature) throw Error("this is not a saved model");
+  if (header.version != Header{}.version) {
+    throw Error("the saved model has format " + std::to_string(header.version) + ", and this release reads " +
+                std::to_string(Header{}.version));
+  }
+  if (header.checksum != checksum_of(saved)) throw Error("the saved model is damaged");
+  return saved;
+}
+
+}  // namespace
+
+std::string Analyser::save() {
+  wait_for_refit();
+  State& state = *state_;
+  std::ostringstream stream(std::string(sizeof(Header), 0), std::ios::ate);
+  cereal::BinaryOutputArchive archive(stream);
+  archive(Mould(state.options), state.nodes, state.tracker, state.maintenance, state.last_bin,
+          std::uint64_t{state.tracks.size()});
+  for (auto& [measure, track] : state.tracks) archive(measure, track.model, track.detector);
+  std::string saved = std::move(stream).str();
+  const Header header{.checksum = checksum_of(std::string_view(saved).substr(sizeof(Header)))};
+  std::memcpy(saved.data(), &header, sizeof header);
+  return saved;
+}
+
+std::optional<BinIndex> Analyser::restore(std::string_view saved,
+                                          const std::function<std::optional<ClosedBin>()>& next_bin) {
+  auto state = std::make_unique<State>(state_->options);
+  std::istringstream stream{std::string(checked_body(saved))};
+  cereal::BinaryInputArchive archive(stream);
+  try {
+    Mould mould(state->options);
+    archive(mould);
+    if (mould != Mould(state->options))
+      throw Error("the model was saved with another bin width, window or rank");
+    std::uint64_t tracks = 0;
+    archive(state->nodes, state->tracker, state->maintenance, state->last_bin, tracks);
+    for (; tracks > 0; --tracks) {
+      Measure measure{};
+      archive(measure);
+      Track& track = state->tracks.try_emplace(measure, state->options).first->second;
+      archive(track.model, track.detector);
+    }
+  } catch (const cereal::Exception&) {
+    throw Error("the saved model is damaged");
+  }
+  while (const std::optional<ClosedBin> bin = next_bin()) state->revise(*bin);
+  state_ = std::move(state);
+  return state_->last_bin;
+}
+
+}  // namespace lacuna::pipeline
