@@ -127,9 +127,13 @@ void Sweeper::plan_chunks(Mode mode) {
   chunk_cycles_.clear();
   first_chunks_.assign(1, 0);
   const auto cut = [&](Chunk whole, std::size_t limit, double cycles_each) {
-    for (std::size_t begin = whole.begin; begin < whole.end; begin += limit) {
-      chunks_.push_back({whole.row, whole.is_dense, begin, std::min(whole.end, begin + limit)});
-      chunk_cycles_.push_back(system_cycles(rank_) + cycles_each * (chunks_.back().end - begin));
+    const std::size_t size = whole.end - whole.begin;
+    const std::size_t count = divide_up(size, limit);
+    for (std::size_t c = 0; c < count; ++c) {
+      const Chunk chunk{whole.row, whole.is_dense, whole.begin + size * c / count,
+                        whole.begin + size * (c + 1) / count};
+      chunks_.push_back(chunk);
+      chunk_cycles_.push_back(system_cycles(rank_) + cycles_each * (chunk.end - chunk.begin));
     }
   };
   const std::vector<Pair>& pairs = window_.dense().pairs();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <string>
 #include <utility>
 
@@ -151,19 +150,20 @@ std::vector<SlabEntry> Window::slab(std::size_t bin) const {
   const Cells& cells = dense_.bin(bin);
   std::vector<SlabEntry> entries;
   entries.reserve(listed.size() + dense_.pairs().size());
+  std::size_t e = 0;
+  const auto add_listed_before = [&](Pair end) {
+    for (; e < listed.size() && Pair{listed[e].first, listed[e].second} < end; ++e) {
+      const auto [origin, destination, value, weight] = listed[e];
+      entries.push_back({origin, destination, value, weight});
+    }
+  };
   for (std::size_t p = 0; p < dense_.pairs().size(); ++p) {
-    const auto [origin, destination] = dense_.pairs()[p];
-    if (!std::isnan(cells.values[p]))
-      entries.push_back({origin, destination, cells.values[p], cells.weight(p)});
+    if (std::isnan(cells.values[p])) continue;
+    const Pair pair = dense_.pairs()[p];
+    add_listed_before(pair);
+    entries.push_back({pair.origin, pair.destination, cells.values[p], cells.weight(p)});
   }
-  const auto dense_count = std::ssize(entries);
-  for (std::size_t e = 0; e < listed.size(); ++e) {
-    const auto [origin, destination, value, weight] = listed[e];
-    entries.push_back({origin, destination, value, weight});
-  }
-  std::inplace_merge(
-      entries.begin(), entries.begin() + dense_count, entries.end(),
-      [](const SlabEntry& left, const SlabEntry& right) { return pair_of(left) < pair_of(right); });
+  add_listed_before({shape().origins, 0});
   return entries;
 }
 
