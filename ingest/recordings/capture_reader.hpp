@@ -19,6 +19,15 @@ struct CaptureCounts {
   std::uint64_t truncated = 0;          // datagrams cut short by the capture's snapshot length
   std::uint64_t fragments_dropped = 0;  // of datagrams that never came whole
   bool ends_early = false;              // in the middle of a frame, as when the capturing program is killed
+
+  CaptureCounts& operator+=(const CaptureCounts& other) {
+    frames += other.frames;
+    not_udp += other.not_udp;
+    truncated += other.truncated;
+    fragments_dropped += other.fragments_dropped;
+    ends_early |= other.ends_early;
+    return *this;
+  }
 };
 
 class CaptureReader {

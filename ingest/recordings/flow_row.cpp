@@ -51,8 +51,10 @@ void FlowRowParser::set_names(Texts names) {
       {reverse_bytes, "obyt outbytes"},
       {reverse_packets, "opkt outpackets"},
       {sampling_rate, "samplingrate"},
-      {start, "ts firstseen timeflowstartns timeflowstartms timeflowstart timestampstart timestampmin"},
-      {end, "te lastseen timeflowendns timeflowendms timeflowend timestampend timestampmax"},
+      {start, "ts firstseen timeflowstartns timeflowstartms timestampstart timestampmin"},
+      {coarse_start, "timeflowstart"},
+      {end, "te lastseen timeflowendns timeflowendms timestampend timestampmax"},
+      {coarse_end, "timeflowend"},
       {duration, "td duration"},
       {received, "tr received timereceivedns timereceived timestamparrival"},
       {period, "stampinserted"},
@@ -76,7 +78,7 @@ void FlowRowParser::set_names(Texts names) {
 bool FlowRowParser::names_flows() const {
   const auto has = [&](Column column) { return positions_[column].has_value(); };
   return has(source) && has(destination) && has(bytes) &&
-         std::ranges::any_of(std::array{start, end, received, period}, has);
+         std::ranges::any_of(std::array{start, end, coarse_start, received, period}, has);
 }
 
 bool FlowRowParser::is_pmacct(Texts fields) const {
@@ -212,6 +214,9 @@ void FlowRowParser::read_times(FlowRow& row) {
   row.received = time(received);
   std::optional<Timestamp> first = time(start);
   std::optional<Timestamp> last = time(end);
+  // GoFlow2 version 1 has seconds beside milliseconds, and may leave the latter at zero.
+  if (!first) first = time(coarse_start);
+  if (!last) last = time(coarse_end);
   if (first && !last && !text(duration).empty()) {
     const auto seconds = parse_number<double>(text(duration), std::chars_format::fixed);
     if (!seconds || !(*seconds >= 0 && *seconds < 1e9)) refuse(duration, "a number of seconds");

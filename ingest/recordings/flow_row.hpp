@@ -52,6 +52,8 @@ class FlowRowParser {
     sampling_rate,
     start,
     end,
+    coarse_start,
+    coarse_end,
     duration,
     received,
     period,
