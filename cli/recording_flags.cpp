@@ -33,6 +33,7 @@ void RecordingFlags::declare(CLI::App& command) {
       ->check(CLI::Range(1, 1024).description(""));
   add_duration(command, "--bin", bin_, "The width of a bin, such as 5m; a trace's own by default");
   add_trace_flags(command, source_.trace);
+  source_.hindsight = command.get_name() == "complete";
   if (command.get_name() == "replay") {
     command.add_option("--sensitivity", sensitivity_, "Above 1 raises more incidents, below 1 fewer")
         ->type_name("X")
@@ -56,6 +57,8 @@ std::unique_ptr<ingest::BinSource> RecordingFlags::open(const daemon::Options& s
   Progress progress("Reading");
   ingest::SourceOptions options = source_;
   options.bin = settings.bin;
+  options.flows = settings.flows;
+  options.lateness = settings.lateness;
   options.on_reading = [&](double done) { progress.update(done); };
   options.on_warning = [](const std::string& warning) { spdlog::warn(warning); };
   return ingest::open_source(inputs_, options);

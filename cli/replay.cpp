@@ -8,6 +8,7 @@
 #include "cli/progress.hpp"
 #include "cli/recording_flags.hpp"
 #include "cli/replay_outputs.hpp"
+#include "daemon/feed_metrics.hpp"
 #include "daemon/http_server.hpp"
 #include "daemon/page/page.hpp"
 #include "daemon/read_api.hpp"
@@ -107,6 +108,7 @@ class Replay {
     daemon::Exposition metrics;
     daemon::expose_analysis(metrics, monitor_.board().standing(), grid_, settings_.model.backend,
                             settings_.metrics);
+    daemon::expose_flows(metrics, source_->flow_health());
     return std::move(metrics).text();
   }
 

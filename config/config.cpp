@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/flow_keys.hpp"
 #include "config/schema.hpp"
 #include "core/error.hpp"
 #include "ingest/text/input.hpp"
@@ -73,9 +74,11 @@ Key metrics_keys(daemon::MetricsOptions& metrics) {
 
 Options parse(std::string_view text, const std::filesystem::path& file) {
   Options options;
+  FlowKeys flow_keys(options);
   read_toml(text, file,
-            {listen_keys(options), window_keys(options), model_keys(options), alerts_keys(options.alerts),
-             metrics_keys(options.metrics)});
+            flow_keys.added_to({listen_keys(options), window_keys(options), model_keys(options),
+                                alerts_keys(options.alerts), metrics_keys(options.metrics)}));
+  flow_keys.finish();
   return options;
 }
 

@@ -8,6 +8,8 @@
 #include "daemon/address.hpp"
 #include "daemon/analysis_metrics.hpp"
 #include "daemon/router.hpp"
+#include "daemon/udp_receiver.hpp"
+#include "ingest/flows/options.hpp"
 #include "pipeline/analyser.hpp"
 
 namespace lacuna::daemon {
@@ -24,6 +26,8 @@ struct Options {
   completion::Options model;
   alerts::Options alerts;
   MetricsOptions metrics;
+  ReceiverOptions receiver;
+  flows::Options flows;
 };
 
 }  // namespace lacuna::daemon

@@ -48,7 +48,7 @@ class Service {
   explicit Service(const Options& options)
       : options_(options),
         analysis_options_(live_analyser_options(options)),
-        intake_(analysis_options_.grid, options.lateness),
+        intake_(options),
         analyser_(analysis_options_),
         router_(options.access),
         http_(options.http, router_) {
@@ -61,6 +61,7 @@ class Service {
     asio::signal_set signals(context_, SIGINT, SIGTERM);
     signals.async_wait([this](const boost::system::error_code&, int) { context_.stop(); });
     worker_.start();
+    intake_.start();
     http_.start();
     spdlog::info("serving on http://{}", http_.address().text());
     tick();

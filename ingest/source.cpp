@@ -1,6 +1,9 @@
 #include "ingest/source.hpp"
 
+#include <utility>
+
 #include "core/error.hpp"
+#include "ingest/flows/flow_source.hpp"
 #include "ingest/text/input.hpp"
 #include "ingest/traces/trace_source.hpp"
 
@@ -11,6 +14,7 @@ namespace lacuna::ingest {
 std::unique_ptr<BinSource> open_source(std::span<const std::string> inputs, const SourceOptions& options) {
   text::InputList list(inputs);
   if (list.current() == nullptr) throw Error("no input was given");
+  if (flows::holds_flows(*list.current(), options)) return flows::open_flows(std::move(list), options);
   return open_trace(list, options);
 }
 

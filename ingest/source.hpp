@@ -9,6 +9,8 @@
 
 #include "core/bin.hpp"
 #include "core/time.hpp"
+#include "ingest/flows/health.hpp"
+#include "ingest/flows/options.hpp"
 #include "ingest/traces/options.hpp"
 
 namespace lacuna::ingest {
@@ -24,6 +26,9 @@ class BinSource {
 
   // How much has been handed out, from 0 to 1.
   virtual double progress() const = 0;
+
+  // Of what has been read so far; all zero for a trace. Safe on any thread.
+  virtual flows::Health flow_health() const { return {}; }
 };
 
 struct SourceOptions {
@@ -33,6 +38,12 @@ struct SourceOptions {
   // Told of whatever is left out of the input without being an error.
   std::function<void(const std::string&)> on_warning;
   TraceOptions trace;
+
+  flows::Options flows;
+  Duration lateness = std::chrono::minutes(2);
+  // Flows are read to the end before any bin closes, and the first and last bins count as whole: the bins add
+  // up to the recording. Otherwise they are what `serve` would have made of it.
+  bool hindsight = false;
 };
 
 // Each input is a file, a folder, or "-" for standard input; together they are one stream. The format is

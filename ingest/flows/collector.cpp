@@ -1,0 +1,345 @@
+#include "ingest/flows/collector.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "ingest/flows/counter.hpp"
+#include "ingest/flows/timeline.hpp"
+#include "ingest/wire/decoder.hpp"
+
+namespace lacuna::flows {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration longest_flow = 24h;
+constexpr std::int64_t excerpt_bins = 3;
+constexpr std::size_t most_notices = 100;
+// Before any bin that a timestamp can name, and far from overflow.
+constexpr BinIndex dawn{std::numeric_limits<std::int32_t>::min()};
+
+Duration disorder_in(Mode mode, const Timing& timing) {
+  if (mode == Mode::live) return 1s;
+  return mode == Mode::replay ? std::max(timing.lateness, timing.grid.width) + timing.grid.width
+                              : Duration::max();
+}
+
+struct Feed {
+  Timestamp last_heard;
+  std::optional<Reception> datagrams;  // or else:
+  LogReception log;
+  float share = 0;  // of its records that arrived for the last closed bin
+};
+
+}  // namespace
+
+struct Collector::State final : wire::FlowSink {
+  State(const Timing& given_timing, const Options& options, Mode given_mode)
+      : timing(given_timing),
+        mode(given_mode),
+        idle_expiry(options.decoder.idle_expiry),
+        decoder(options.decoder),
+        counter(timing, options, [this](std::string notice) { notify(std::move(notice)); }),
+        timeline(disorder_in(mode, timing)),
+        sockets(timing) {}
+
+  void notify(std::string notice) {
+    if (notices.size() < most_notices) notices.push_back(std::move(notice));
+  }
+
+  void take(const wire::Batch& batch) override {
+    const bool was_waiting = batches_in_datagram++ > 0;
+    const bool logged = batch.feed.protocol == wire::Protocol::flow_log;
+    const Timestamp now = logged ? batch.arrival : arrival;
+    Feed& feed = feeds[batch.feed];
+    feed.last_heard = std::max(feed.last_heard, now);
+    if (logged) {
+      feed.log.add(batch);
+    } else {
+      if (!feed.datagrams) feed.datagrams.emplace(timing, now);
+      feed.datagrams->add(batch, now, was_waiting);
+      go_live(now);
+    }
+    recording = {std::min(recording.from, now), std::max(recording.to, now)};
+    records += batch.records;
+    counter.count(batch, std::max(first_open, timing.grid.bin_of(now - timing.lateness - longest_flow)));
+  }
+
+  // From here on the clock closes bins. Those that a backfill left open stay so until the next advance.
+  void go_live(Timestamp now) {
+    if (mode == Mode::hindsight || std::exchange(live, true)) return;
+    if (!counter.surveying_since() && !counter.bins().first_from(dawn)) {
+      first_open = std::max(first_open, timing.grid.bin_of(now - timing.lateness));
+    }
+  }
+
+  Timestamp place(Timestamp wall) {
+    const Duration lead = timeline.lead();
+    const Timestamp time = timeline.place(wall);
+    if (timeline.lead() > lead) {
+      notify(fmt::format(
+          "the time went back to {}. Bins carry on from {}, and are dated ahead of it by the difference",
+          format_time(wall), format_time(time)));
+    }
+    return time;
+  }
+
+  void tidy(Timestamp now) {
+    if (std::chrono::abs(now - last_tidied) < 1s) return;
+    last_tidied = now;
+    decoder.expire(now);
+  }
+
+  void forget_idle_feeds(BinIndex closed) {
+    const Timestamp long_ago = timing.grid.start_of(closed) - idle_expiry;
+    for (auto feed = feeds.begin(); feed != feeds.end();) {
+      if (feed->second.last_heard >= long_ago) {
+        ++feed;
+        continue;
+      }
+      const wire::Address exporter = feed->first.exporter;
+      feed = feeds.erase(feed);
+      const auto sibling = feeds.lower_bound({exporter});
+      if (sibling == feeds.end() || sibling->first.exporter != exporter) counter.forget(exporter);
+    }
+  }
+
+  Audibility judge(const wire::FeedKey& key, Feed& feed, BinIndex index, bool has_flows) {
+    const Period bin{timing.grid.start_of(index), timing.grid.end_of(index)};
+    const bool hindsight = mode == Mode::hindsight;
+    // A mere excerpt has nothing to estimate from, and its sequence numbers often jump. It stands as it is.
+    if (hindsight && recording.to - recording.from < excerpt_bins * timing.grid.width) return {.heard = 1};
+    if (feed.datagrams) {
+      return feed.datagrams->judge(bin, has_flows, timeline.now(), sockets,
+                                   hindsight ? std::optional(recording) : std::nullopt);
+    }
+    const bool too_soon = live && timing.lateness < 2 * timing.grid.width;
+    return feed.log.judge(bin, has_flows, too_soon || counter.bins().holds(index + 1, key), hindsight);
+  }
+
+  SealedBin seal(BinIndex index) {
+    SealedBin sealed = counter.close(index);
+    std::vector<FeedBin> filled = std::exchange(sealed.bin.feeds, {});
+    auto next = filled.begin();
+    for (auto& [key, feed] : feeds) {
+      const bool has_flows = next != filled.end() && next->feed == key;
+      FeedBin bin = has_flows ? std::move(*next++) : FeedBin{.feed = key, .heard = 1};
+      const Audibility audibility = judge(key, feed, index, has_flows);
+      bin.exporter = counter.name_of(key.exporter);
+      bin.heard *= index <= last_remapped ? std::min(audibility.heard, 0.5F) : audibility.heard;
+      bin.arrived = audibility.arrived;
+      bin.unrated &= key.protocol == wire::Protocol::netflow9 || key.protocol == wire::Protocol::ipfix;
+      feed.share = bin.heard * bin.arrived;
+      sealed.bin.feeds.push_back(std::move(bin));
+    }
+    sockets.forget_before(timing.grid.end_of(index));
+    forget_idle_feeds(index);
+    return sealed;
+  }
+
+  // A run of bins in which nobody was heard is left out but for its last, so no jump in time costs its span.
+  void close_before(BinIndex limit, std::vector<SealedBin>& closed) {
+    counter.end_survey();
+    const auto held_from = [&](BinIndex bin) { return counter.bins().first_from(bin).value_or(limit); };
+    const auto next_from = [&](BinIndex bin) {
+      return live ? std::max(bin, std::min(held_from(bin), limit - 1)) : held_from(bin);
+    };
+    for (BinIndex index = in_heard_run ? first_open : next_from(first_open); index < limit;) {
+      const bool wanted = next_from(index) == index;
+      SealedBin sealed = seal(index);
+      first_open = index + 1;
+      in_heard_run =
+          std::ranges::any_of(sealed.bin.feeds, [](const FeedBin& feed) { return feed.heard > 0; });
+      if (wanted || in_heard_run) closed.push_back(std::move(sealed));
+      index = in_heard_run ? first_open : next_from(first_open);
+    }
+    if (counter.bytes().over_limit > 0 && !std::exchange(told_over_limit, true)) {
+      notify("the open bins are full, and flows were left out. Map to fewer nodes, or lower window.lateness");
+    }
+  }
+
+  // The bin after the last that holds anything, up to `limit`.
+  BinIndex end_of_held(BinIndex limit) {
+    counter.end_survey();
+    const auto last = counter.bins().last_before(limit);
+    return last ? *last + 1 : first_open;
+  }
+
+  Timing timing;
+  Mode mode;
+  Duration idle_expiry;
+  std::vector<std::string> notices;
+  wire::Decoder decoder;
+  Counter counter;
+  Timeline timeline;
+  LossLog sockets;
+  std::map<wire::FeedKey, Feed> feeds;
+
+  Timestamp arrival;  // of the datagram that is being decoded
+  std::size_t batches_in_datagram = 0;
+  Timestamp last_tidied;
+  Timestamp last_posted;
+  Period recording{Timestamp::max(), Timestamp()};
+  std::uint64_t records = 0;
+
+  bool live = false;
+  bool in_heard_run = false;  // somebody was heard in the bin before the first open one
+  bool told_over_limit = false;
+  BinIndex first_open = dawn;
+  BinIndex last_remapped = dawn;
+};
+
+Collector::Collector(const Timing& timing, const Options& options, Mode mode)
+    : state_(std::make_unique<State>(timing, options, mode)) {}
+
+Collector::~Collector() = default;
+
+void Collector::configure(const Options& options) {
+  State& state = *state_;
+  state.decoder.configure(options.decoder);
+  if (state.counter.configure(options) && state.live) {
+    state.last_remapped = state.timing.grid.bin_of(state.timeline.now());
+  }
+}
+
+void Collector::receive(const wire::Datagram& datagram) {
+  State& state = *state_;
+  wire::Datagram placed = datagram;
+  state.arrival = placed.arrival = state.place(datagram.arrival);
+  state.batches_in_datagram = 0;
+  state.decoder.decode(placed, state);
+  if (state.live) state.sockets.add(state.arrival, 1, 0);
+  state.tidy(state.timeline.now());
+}
+
+void Collector::note_drops(std::uint64_t datagrams, Timestamp now) {
+  if (state_->live) state_->sockets.add(state_->place(now), 0, static_cast<double>(datagrams));
+}
+
+ingest::Receipt Collector::post(const wire::LoggedFlow& logged, Timestamp now) {
+  State& state = *state_;
+  const Timing& timing = state.timing;
+  state.last_posted = now = state.timeline.tick(now);
+  if (std::max(logged.arrival, logged.flow.last) > now + std::max(timing.lateness, timing.grid.width)) {
+    ++state.records;
+    state.counter.count_stray(logged.flow);
+    return {.stray = 1};
+  }
+  if (logged.arrival >= timing.grid.start_of(timing.grid.bin_of(now - timing.lateness))) state.go_live(now);
+  read(logged);
+  const bool late = logged.flow.last < timing.grid.start_of(state.first_open);
+  return late ? ingest::Receipt{.late = 1} : ingest::Receipt{.accepted = 1};
+}
+
+void Collector::read(const wire::LoggedFlow& logged) {
+  state_->decoder.accept(logged, *state_);
+}
+
+std::vector<SealedBin> Collector::advance(Timestamp now) {
+  State& state = *state_;
+  const auto& [grid, lateness] = state.timing;
+  now = state.timeline.tick(now);
+  std::vector<SealedBin> closed;
+  if (state.live) {
+    state.tidy(now);
+    const auto survey_began = state.counter.surveying_since();
+    if (survey_began && now - *survey_began < lateness + grid.width) return closed;
+    state.close_before(grid.bin_of(now - lateness), closed);
+  } else if (!state.feeds.empty()) {
+    const bool silent = now - state.last_posted >= std::max<Duration>(lateness, 1s);
+    const Timestamp time = silent ? now : std::min(state.recording.to, now);
+    state.close_before(state.end_of_held(grid.bin_of(time - lateness)), closed);
+  }
+  return closed;
+}
+
+std::vector<SealedBin> Collector::close_through(BinIndex last) {
+  State& state = *state_;
+  std::vector<SealedBin> closed;
+  if (last < state.first_open) return closed;
+  state.close_before(state.live ? last + 1 : state.end_of_held(last + 1), closed);
+  state.in_heard_run &= state.first_open == last + 1;
+  state.first_open = last + 1;
+  return closed;
+}
+
+std::vector<SealedBin> Collector::relieve() {
+  State& state = *state_;
+  std::vector<SealedBin> closed;
+  while (state.counter.bins().is_crowded()) {
+    const auto oldest = state.counter.bins().first_from(dawn);
+    if (!oldest || state.timing.grid.end_of(*oldest) + state.timing.lateness > state.recording.to) break;
+    state.close_before(*oldest + 1, closed);
+  }
+  return closed;
+}
+
+std::vector<SealedBin> Collector::flush() {
+  std::vector<SealedBin> closed;
+  state_->close_before(state_->end_of_held(BinIndex{std::numeric_limits<std::int64_t>::max()}), closed);
+  return closed;
+}
+
+std::vector<SealedBin> Collector::open_bins() {
+  Counter& counter = state_->counter;
+  std::vector<SealedBin> bins;
+  for (auto bin = counter.bins().first_from(dawn); bin; bin = counter.bins().first_from(*bin + 1)) {
+    bins.push_back(counter.peek(*bin));
+  }
+  return bins;
+}
+
+void Collector::resume_after(BinIndex last_closed) {
+  close_through(last_closed);
+  state_->timeline.begin_no_earlier_than(state_->timing.grid.start_of(last_closed));
+}
+
+Health Collector::health() const {
+  State& state = *state_;
+  Health health{.records = state.records,
+                .bytes = state.counter.bytes(),
+                .datagrams = state.decoder.health(),
+                .exporters = state.counter.exporters(),
+                .nodes = state.counter.nodes()->size(),
+                .lateness = state.timing.lateness,
+                .clock_lead = state.timeline.lead()};
+  // A feed that has sent nothing but malformed datagrams, or was only restored, is news to the counter.
+  std::map<wire::Address, ExporterHealth> exporters;
+  for (ExporterHealth& exporter : health.exporters) exporters[exporter.address] = std::move(exporter);
+  for (wire::FeedHealth& feed : std::exchange(health.datagrams.feeds, {})) {
+    const wire::Address address = feed.feed.exporter;
+    const auto exporter =
+        exporters.try_emplace(address, ExporterHealth{address, state.counter.name_of(address)});
+    exporter.first->second.feeds.push_back(std::move(feed));
+  }
+  for (const auto& [key, feed] : state.feeds) {
+    float& heard = exporters[key.exporter].heard;
+    heard = std::max(heard, feed.share);
+  }
+  health.exporters.clear();
+  for (auto& [address, exporter] : exporters) health.exporters.push_back(std::move(exporter));
+  return health;
+}
+
+std::vector<std::string> Collector::take_notices() {
+  return std::exchange(state_->notices, {});
+}
+
+wire::Decoder& Collector::decoder() {
+  return state_->decoder;
+}
+
+const mapping::Choice* Collector::choice() const {
+  return state_->counter.choice();
+}
+
+void Collector::restore(const mapping::Choice& choice) {
+  state_->counter.restore(choice);
+}
+
+}  // namespace lacuna::flows

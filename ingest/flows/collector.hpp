@@ -1,0 +1,81 @@
+// Datagrams and logged flows in, bins out. It has no clock, socket or thread: `serve`, `replay`, `complete`
+// and the tests hand it the time. Feeders turns its bins into closed ones.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ingest/flows/health.hpp"
+#include "ingest/flows/options.hpp"
+#include "ingest/flows/reception.hpp"
+#include "ingest/flows/talkers.hpp"
+#include "ingest/measurement_binner.hpp"
+#include "ingest/wire/flow.hpp"
+
+namespace lacuna::mapping {
+struct Choice;
+}
+
+namespace lacuna::wire {
+class Decoder;
+}
+
+namespace lacuna::flows {
+
+enum class Mode : std::uint8_t {
+  live,
+  replay,     // as live, but datagrams may be somewhat out of order
+  hindsight,  // nothing up to a day old is late, and the recording's first and last bins count as whole
+};
+
+class Collector {
+ public:
+  Collector(const Timing& timing, const Options& options, Mode mode = Mode::live);
+  ~Collector();
+
+  // Keeps templates, rates and open bins. Under a new mapping, the bins that are open are incomplete.
+  void configure(const Options& options);
+
+  void receive(const wire::Datagram& datagram);
+  // The kernel dropped this many datagrams since the last one that was received.
+  void note_drops(std::uint64_t datagrams, Timestamp now);
+
+  // A flow from a log, posted at `now`: live, or long after the fact.
+  ingest::Receipt post(const wire::LoggedFlow& logged, Timestamp now);
+  // A flow from a log on disk, whose order says nothing about time.
+  void read(const wire::LoggedFlow& logged);
+
+  // Each of these returns bins in ascending order. Once an exporter is heard, a bin closes `lateness` after
+  // its end, the silent ones empty. Until then only posted flows close bins: those that the newest is
+  // `lateness` past, and after `lateness` without a post, all that hold any.
+  std::vector<SealedBin> advance(Timestamp now);
+  // Closes this bin and all before it, whatever the time.
+  std::vector<SealedBin> close_through(BinIndex last);
+  // Closes the oldest bins, if memory is short.
+  std::vector<SealedBin> relieve();
+  std::vector<SealedBin> flush();
+
+  // The totals so far of the bins that hold any.
+  std::vector<SealedBin> open_bins();
+
+  // Treats this bin and all before it as closed, as after a restart.
+  void resume_after(BinIndex last_closed);
+
+  Health health() const;
+  // What the operator should be told, since the last call.
+  std::vector<std::string> take_notices();
+
+  // For saving and restoring. The choice is null until one has been made.
+  wire::Decoder& decoder();
+  const mapping::Choice* choice() const;
+  void restore(const mapping::Choice& choice);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace lacuna::flows

@@ -1,0 +1,92 @@
+// From flows to the totals of open bins: which flows count, and between which nodes.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "ingest/flows/health.hpp"
+#include "ingest/flows/open_bins.hpp"
+#include "ingest/flows/options.hpp"
+#include "ingest/flows/repeat_watch.hpp"
+#include "ingest/mapping/automatic.hpp"
+
+namespace lacuna::flows {
+
+// Takes what the operator should be told. Each thing is told once.
+using Notify = std::function<void(std::string)>;
+
+class Counter {
+ public:
+  Counter(const Timing& timing, const Options& options, Notify notify);
+
+  // Returns whether the mapping changed.
+  bool configure(const Options& options);
+
+  void count(const wire::Batch& batch, BinIndex first_open);
+  void count_stray(const wire::Flow& flow);
+
+  // With no mapping, flows are held back from the first until the survey is full or is ended.
+  std::optional<Timestamp> surveying_since() const;
+  void end_survey();
+  const mapping::Choice* choice() const { return automatic_ ? &automatic_->choice() : nullptr; }
+  void restore(const mapping::Choice& choice);
+
+  const OpenBins& bins() const { return bins_; }
+  SealedBin peek(BinIndex bin);
+  SealedBin close(BinIndex bin);
+
+  ByteCounts bytes() const;
+  NodeNames nodes();
+  // Those that are configured or have been heard. Their feeds and their hearing are for the caller to add.
+  std::vector<ExporterHealth> exporters() const;
+  std::string name_of(wire::Address exporter) const;
+  void forget(wire::Address exporter);
+
+ private:
+  struct Exporter {
+    ExporterHealth health;
+    // For each edge interface, the end of the latest flow that was observed coming in by it.
+    std::optional<std::unordered_map<std::uint32_t, Timestamp>> edges;
+    bool told_late = false;
+    bool told_repeats = false;
+  };
+  struct HeldBatch {
+    wire::FeedKey feed;
+    Timestamp arrival;
+    BinIndex first_open{};
+    std::size_t flows = 0;
+  };
+
+  Exporter& exporter_at(wire::Address address);
+  void hold(const wire::Batch& batch, BinIndex first_open);
+  void rescale(const wire::FeedKey& feed, double rate);
+  void enter(const wire::FeedKey& feed, std::span<const wire::Flow> flows, Timestamp arrival,
+             BinIndex first_open);
+  bool enters_here(Exporter& exporter, Entry& entry) const;
+  bool is_recent(Timestamp ingress, Timestamp time) const;
+  ReportsIngress ingress_for(BinIndex bin) const;
+  void watch(Exporter& exporter, const wire::FeedKey& feed, const wire::Flow& flow, Timestamp arrival);
+  void tell_late(Exporter& exporter, Timestamp arrival);
+
+  Timing timing_;
+  Options options_;
+  Notify notify_;
+  ByteCounts bytes_;
+  OpenBins bins_;
+  std::map<wire::Address, Exporter> exporters_;
+  std::optional<mapping::AutomaticMapping> automatic_;
+  std::vector<wire::Flow> survey_;
+  std::vector<HeldBatch> survey_batches_;
+  RepeatWatch repeats_;
+  std::uint64_t watched_flows_ = 0;
+  std::vector<Pair> pairs_;  // scratch, as is the next
+  std::vector<Entry> entries_;
+};
+
+}  // namespace lacuna::flows

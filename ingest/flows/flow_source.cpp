@@ -1,0 +1,280 @@
+#include "ingest/flows/flow_source.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <utility>
+
+#include "core/error.hpp"
+#include "ingest/flows/collector.hpp"
+#include "ingest/flows/feeders.hpp"
+#include "ingest/recordings/capture_reader.hpp"
+#include "ingest/recordings/flow_log_reader.hpp"
+
+namespace lacuna::flows {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration stray_distance = 180 * 24h;
+
+// A datagram or a logged flow, kept until the next has shown whether its time can be believed.
+struct Record {
+  Timestamp time;
+  std::optional<wire::LoggedFlow> logged;
+  wire::Datagram datagram;
+  std::vector<std::uint8_t> payload;
+};
+
+// The records of all inputs, less any one whose time is months away from those around it.
+class Records {
+ public:
+  Records(text::InputList inputs, const ingest::SourceOptions& options)
+      : inputs_(std::move(inputs)),
+        options_(options),
+        name_(inputs_.current()->name()),
+        are_captures_(recordings::is_capture(*inputs_.current())) {}
+
+  bool are_captures() const { return are_captures_; }
+  const std::string& name() const { return name_; }
+  double progress() const { return inputs_.progress(); }
+  std::uint64_t strays() const { return strays_; }
+
+  std::optional<Record> next() {
+    for (;;) {
+      while (ahead_.size() < 3 && read()) {
+      }
+      if (ahead_.empty()) return std::nullopt;
+      Record record = std::move(ahead_.front());
+      ahead_.pop_front();
+      if (is_stray(record.time)) {
+        ++strays_;
+        continue;
+      }
+      previous_ = record.time;
+      return record;
+    }
+  }
+
+ private:
+  bool is_stray(Timestamp time) const {
+    const auto far = [](Timestamp first, Timestamp second) {
+      return std::chrono::abs(first - second) > stray_distance;
+    };
+    if (previous_) return far(time, *previous_) && (ahead_.empty() || far(time, ahead_[0].time));
+    return ahead_.size() == 2 && far(time, ahead_[0].time) && far(time, ahead_[1].time);
+  }
+
+  bool read() {
+    for (; text::Input* input = inputs_.current(); inputs_.advance()) {
+      if (!capture_ && !log_) open(*input);
+      if (const auto datagram = capture_ ? capture_->next() : std::nullopt) {
+        ahead_.push_back(
+            {datagram->arrival, {}, *datagram, {datagram->payload.begin(), datagram->payload.end()}});
+        return true;
+      }
+      if (const auto logged = log_ ? log_->next() : std::nullopt) {
+        ahead_.push_back({logged->arrival, logged});
+        return true;
+      }
+      if (capture_) warn_of(capture_->counts(), input->name());
+      capture_.reset();
+      log_.reset();
+    }
+    return false;
+  }
+
+  void open(text::Input& input) {
+    if (input.name() != name_) name_ = "the inputs";
+    if (input.peek().empty()) return;
+    if (recordings::is_capture(input) != are_captures_ || !holds_flows(input, options_)) {
+      throw InputError(input.name(),
+                       fmt::format("is not {}, as the first input is; inputs must be of one kind",
+                                   are_captures_ ? "a capture" : "a flow log"));
+    }
+    if (are_captures_) {
+      capture_.emplace(input);
+    } else {
+      log_.emplace(input);
+    }
+  }
+
+  void warn_of(const recordings::CaptureCounts& counts, const std::string& name) const {
+    if (!options_.on_warning) return;
+    if (counts.ends_early) options_.on_warning(name + ": ends in the middle of a frame");
+    if (counts.truncated > 0) {
+      options_.on_warning(
+          fmt::format("{}: {} datagrams were cut short; capture with -s 0", name, counts.truncated));
+    }
+    if (counts.fragments_dropped > 0) {
+      options_.on_warning(
+          fmt::format("{}: {} IP fragments never made a whole datagram; capture by host, not by port", name,
+                      counts.fragments_dropped));
+    }
+  }
+
+  text::InputList inputs_;
+  const ingest::SourceOptions& options_;
+  std::string name_;
+  bool are_captures_;
+  std::optional<recordings::CaptureReader> capture_;
+  std::optional<recordings::FlowLogReader> log_;
+  std::deque<Record> ahead_;
+  std::optional<Timestamp> previous_;
+  std::uint64_t strays_ = 0;
+};
+
+class FlowSource final : public ingest::BinSource {
+ public:
+  FlowSource(text::InputList inputs, ingest::SourceOptions options)
+      : options_(std::move(options)),
+        timing_{{options_.bin.value_or(BinGrid().width)}, options_.lateness},
+        records_(std::move(inputs), options_),
+        streams_(records_.are_captures() && !options_.hindsight),
+        collector_(timing_, options_.flows, options_.hindsight ? Mode::hindsight : Mode::replay),
+        feeders_(timing_.grid, options_.flows.limits) {
+    while (!ended_ && (!streams_ || ready_.empty())) {
+      if (step() && options_.on_reading) options_.on_reading(records_.progress());
+    }
+    bin_count_ = ready_.size();
+    if (options_.hindsight) foresee();
+  }
+
+  BinGrid grid() const override { return timing_.grid; }
+
+  double progress() const override {
+    return streams_ ? records_.progress() : 1 - static_cast<double>(ready_.size()) / bin_count_;
+  }
+
+  std::optional<ClosedBin> next() override {
+    while (!ended_ && ready_.empty()) step();
+    if (ready_.empty()) return std::nullopt;
+    ClosedBin bin = feeders_.resolve(std::move(ready_.front()));
+    ready_.pop_front();
+    return bin;
+  }
+
+  Health flow_health() const override {
+    const std::scoped_lock lock(health_mutex_);
+    return health_;
+  }
+
+ private:
+  // Takes one record. True when the recording's time has moved on by a second.
+  bool step() {
+    std::optional<Record> record = records_.next();
+    if (!record) {
+      finish();
+      return true;
+    }
+    const bool ticks =
+        std::exchange(second_, std::chrono::floor<std::chrono::seconds>(record->time)) != second_;
+    if (ticks) keep(streams_ ? collector_.advance(record->time) : collector_.relieve());
+    if (record->logged) {
+      collector_.read(*record->logged);
+    } else {
+      record->datagram.payload = record->payload;
+      collector_.receive(record->datagram);
+    }
+    return ticks;
+  }
+
+  void keep(std::vector<SealedBin> bins) {
+    for (const std::string& notice : collector_.take_notices()) warn(notice);
+    if (bins.empty()) return;
+    for (SealedBin& sealed : bins) {
+      check_span(sealed.bin.index);
+      ready_.push_back(options_.hindsight ? std::move(sealed.bin)
+                                          : with_talkers(std::move(sealed), timing_.grid.width));
+    }
+    publish();
+  }
+
+  void publish() {
+    const std::scoped_lock lock(health_mutex_);
+    health_ = collector_.health();
+  }
+
+  void check_span(BinIndex bin) {
+    const BinIndex first = first_bin_.value_or(bin);
+    first_bin_ = first;
+    if (bin - first < options_.trace.limits.bins) return;
+    throw InputError(
+        records_.name(),
+        fmt::format("from {} to {} is more than the limit of {} bins of {}; split the recording, or "
+                    "choose a wider --bin",
+                    format_time(timing_.grid.start_of(first)), format_time(timing_.grid.start_of(bin)),
+                    options_.trace.limits.bins, format_duration(timing_.grid.width)));
+  }
+
+  void finish() {
+    ended_ = true;
+    keep(collector_.flush());
+    publish();
+    const Health health = flow_health();
+    if (health.records == 0) {
+      throw InputError(records_.name(),
+                       records_.are_captures()
+                           ? "no flow records were found; `lacuna inspect` shows what it holds"
+                           : "no flow records were found");
+    }
+    std::uint64_t without_template = 0;
+    for (const ExporterHealth& exporter : health.exporters) {
+      for (const wire::FeedHealth& feed : exporter.feeds) {
+        without_template += feed.sets_dropped + feed.missing_templates.size();
+      }
+    }
+    if (without_template > 0) warn("left out: data whose template never came; `lacuna inspect` says whose");
+    warn_of(records_.strays(), "records whose times are months from the rest");
+    warn_of(health.datagrams.malformed, "malformed datagrams");
+    warn_of(health.datagrams.not_allowed, "datagrams from outside listen.allow");
+    warn_of(health.bytes.late, "bytes that came after their bins had closed; see window.lateness");
+    warn_of(health.bytes.unmapped, "bytes in flows that have nothing to map them by");
+    warn_of(health.bytes.dropped, "bytes that the exporters did not forward");
+  }
+
+  // The automatic mapping only ever adds nodes, so the last bin's names serve for all.
+  void foresee() {
+    if (ready_.empty()) return;
+    for (PartialBin& bin : ready_) bin.nodes = ready_.back().nodes;
+    feeders_.foresee(ready_);
+  }
+
+  void warn(const std::string& warning) const {
+    if (options_.on_warning) options_.on_warning(warning);
+  }
+  void warn_of(double count, std::string_view what) const {
+    if (count > 0) warn(fmt::format("left out: {:.0f} {}", count, what));
+  }
+
+  ingest::SourceOptions options_;
+  Timing timing_;
+  Records records_;
+  bool streams_;  // bins close as the recording's time passes; otherwise it is all read first
+  Collector collector_;
+  Feeders feeders_;
+  std::deque<PartialBin> ready_;
+  std::size_t bin_count_ = 0;
+  std::optional<BinIndex> first_bin_;
+  Timestamp second_;
+  bool ended_ = false;
+  mutable std::mutex health_mutex_;
+  Health health_;
+};
+
+}  // namespace
+
+bool holds_flows(text::Input& input, const ingest::SourceOptions& options) {
+  if (recordings::is_capture(input)) return true;
+  input.decode_text(options.trace.encoding);
+  return recordings::is_flow_log(input);
+}
+
+std::unique_ptr<ingest::BinSource> open_flows(text::InputList inputs, const ingest::SourceOptions& options) {
+  if (options.bin && *options.bin < 1s) throw Error("a bin is at least 1s wide");
+  return std::make_unique<FlowSource>(std::move(inputs), options);
+}
+
+}  // namespace lacuna::flows

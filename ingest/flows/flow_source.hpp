@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "ingest/source.hpp"
+#include "ingest/text/input.hpp"
+
+namespace lacuna::flows {
+
+// Whether the input is a capture of exports or a flow log. It decodes the input as text unless it is a
+// capture.
+bool holds_flows(text::Input& input, const ingest::SourceOptions& options);
+
+// Runs captures, or flow logs, through the collector that `serve` uses. Throws InputError.
+std::unique_ptr<ingest::BinSource> open_flows(text::InputList inputs, const ingest::SourceOptions& options);
+
+}  // namespace lacuna::flows

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ingest/wire/address.hpp"
+#include "ingest/wire/options.hpp"
+
+namespace lacuna::mapping {
+class Mapping;
+}
+
+namespace lacuna::flows {
+
+struct ExporterOptions {
+  wire::Address address;
+  std::string name;  // empty: its address
+  // The interfaces by which traffic enters the network. If set, flows that came in by others do not count.
+  std::optional<std::vector<std::uint32_t>> edge_interfaces;
+};
+
+struct Limits {
+  std::size_t open_entries = 16'000'000;  // a pair from one feed in one open bin is one
+  std::size_t survey_flows = 250'000;     // held back until the automatic mapping is chosen
+  std::size_t known_pairs = 4'000'000;    // whose feeders are remembered
+};
+
+struct Options {
+  std::shared_ptr<const mapping::Mapping> mapping;  // null: chosen from the traffic
+  std::size_t automatic_nodes = 100;
+  std::vector<ExporterOptions> exporters;
+  wire::DecoderOptions decoder;
+  Limits limits;
+};
+
+}  // namespace lacuna::flows

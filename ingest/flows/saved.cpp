@@ -1,0 +1,134 @@
+#include "ingest/flows/saved.hpp"
+
+#include <fmt/core.h>
+#include <cereal/archives/portable_binary.hpp>
+#include <cereal/types/chrono.hpp>
+#include <cereal/types/common.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <sstream>
+
+#include "core/error.hpp"
+
+namespace lacuna::flows {
+namespace {
+
+constexpr std::uint32_t version = 1;
+
+using FeedEntry = std::pair<wire::FeedKey, KnownFeed>;
+
+// Lists each type's fields once, for both directions.
+template <class Archive>
+struct Fields {
+  void operator()(char& letter) { archive(letter); }
+  void operator()(Feeder& feeder) { archive(feeder.feed, feeder.bytes); }
+
+  void operator()(FeedEntry& entry) {
+    auto& [key, feed] = entry;
+    archive(key.exporter.high, key.exporter.low, key.domain, key.protocol, feed.id, feed.bins_heard,
+            feed.last_heard);
+  }
+
+  void operator()(KnownPair& pair) {
+    archive(pair.pair.origin, pair.pair.destination, pair.last_active, pair.late_until, pair.usual_bytes,
+            pair.byte_quantum, pair.packet_quantum, pair.feeder_count, pair.incomplete_bins,
+            pair.made_up_bins, pair.short_bins);
+  }
+
+  // A list grows as its items are read, so a damaged count cannot ask for more memory than the bytes hold.
+  template <class List>
+  void operator()(List& list) {
+    std::uint64_t count = list.size();
+    archive(count);
+    for (std::size_t index = 0; index < count; ++index) {
+      if (index == list.size()) list.push_back({});
+      (*this)(list[index]);
+    }
+  }
+
+  void operator()(mapping::Choice& choice) {
+    archive(choice.made, choice.v4_bits, choice.v6_bits);
+    (*this)(choice.nodes);
+  }
+
+  void operator()(FeederHistory& history) {
+    std::vector<std::string> nodes = history.nodes ? *history.nodes : std::vector<std::string>();
+    std::vector<FeedEntry> feeds(history.feeds.begin(), history.feeds.end());
+    archive(history.next_feed_id);
+    (*this)(nodes);
+    (*this)(feeds);
+    (*this)(history.pairs);
+    (*this)(history.feeders);
+    history.nodes = std::make_shared<const std::vector<std::string>>(std::move(nodes));
+    history.feeds = {feeds.begin(), feeds.end()};
+  }
+
+  Archive& archive;
+};
+
+template <class Value>
+std::string write(Value value) {
+  std::ostringstream stream;
+  cereal::PortableBinaryOutputArchive archive(stream);
+  archive(version);
+  Fields<cereal::PortableBinaryOutputArchive>{archive}(value);
+  return std::move(stream).str();
+}
+
+template <class Value>
+Value read(std::string_view saved, std::string_view what, bool (*is_sound)(const Value&)) {
+  std::istringstream stream{std::string(saved)};
+  try {
+    cereal::PortableBinaryInputArchive archive(stream);
+    std::uint32_t found = 0;
+    archive(found);
+    if (found != version) {
+      throw Error(
+          fmt::format("the saved {} has version {}, and this release reads {}", what, found, version));
+    }
+    Value value;
+    Fields<cereal::PortableBinaryInputArchive>{archive}(value);
+    if (is_sound(value)) return value;
+  } catch (const cereal::Exception&) {
+    throw Error(fmt::format("the saved {} is cut short", what));
+  }
+  throw Error(fmt::format("the saved {} is damaged", what));
+}
+
+bool is_sound(const FeederHistory& history) {
+  std::size_t feeders = 0;
+  for (const KnownPair& pair : history.pairs) {
+    if (index_of(std::max(pair.pair.origin, pair.pair.destination)) >= history.nodes->size()) return false;
+    if (!std::isfinite(pair.usual_bytes + pair.byte_quantum + pair.packet_quantum)) return false;
+    feeders += pair.feeder_count;
+  }
+  return feeders == history.feeders.size() &&
+         std::ranges::adjacent_find(history.pairs, std::greater_equal{}, &KnownPair::pair) ==
+             history.pairs.end();
+}
+
+bool is_sound(const mapping::Choice& choice) {
+  return choice.v4_bits <= 32 && choice.v6_bits <= 64;
+}
+
+}  // namespace
+
+std::string save(const FeederHistory& history) {
+  return write(history);
+}
+
+FeederHistory read_feeder_history(std::string_view saved) {
+  return read<FeederHistory>(saved, "list of feeders", is_sound);
+}
+
+std::string save(const mapping::Choice& choice) {
+  return write(choice);
+}
+
+mapping::Choice read_choice(std::string_view saved) {
+  return read<mapping::Choice>(saved, "automatic mapping", is_sound);
+}
+
+}  // namespace lacuna::flows

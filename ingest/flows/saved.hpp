@@ -1,0 +1,19 @@
+// The stored form of what has been learnt from flows: a version number, and then the fields, in cereal's
+// portable binary encoding. Reading throws Error for what is damaged or comes from a later release.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ingest/flows/feeders.hpp"
+#include "ingest/mapping/automatic.hpp"
+
+namespace lacuna::flows {
+
+std::string save(const FeederHistory& history);
+FeederHistory read_feeder_history(std::string_view saved);
+
+std::string save(const mapping::Choice& choice);
+mapping::Choice read_choice(std::string_view saved);
+
+}  // namespace lacuna::flows

@@ -1,0 +1,67 @@
+// Top talkers, from a priority sample (Duffield, Lund and Thorup, 2007) of each destination's flows in a bin.
+// A flow's priority is its weight over a uniform random number, and the highest are kept. Most flows cost one
+// comparison, and the sample answers for addresses, ports, protocols and flags alike. Up to its size it is
+// exact.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "core/bin.hpp"
+#include "ingest/flows/partial_bin.hpp"
+#include "ingest/wire/flow.hpp"
+
+namespace lacuna::flows {
+
+class TalkerSketch {
+ public:
+  static constexpr std::size_t flows_per_node = 128;
+
+  void offer(NodeId destination, const wire::Flow& flow, const Volume& volume) {
+    random_ = random_ * 6364136223846793005ULL + 1442695040888963407ULL;
+    const float uniform = (static_cast<float>(static_cast<std::uint32_t>(random_ >> 40U)) + 1) * 0x1p-24F;
+    const float weight = weight_of(volume.bytes, volume.packets);
+    const std::size_t node = index_of(destination);
+    if (node < floors_.size() && weight <= floors_[node] * uniform) return;
+    keep(node, flow, volume, weight / uniform);
+  }
+
+  std::size_t size() const { return size_; }
+
+  std::vector<NodeTalkers> summarise(Duration width) const;
+
+ private:
+  struct Kept {
+    wire::Address source;
+    wire::Address destination;
+    float priority = 0;
+    float bytes = 0;
+    float packets = 0;
+    std::uint16_t source_port = 0;
+    std::uint16_t destination_port = 0;
+    std::uint8_t protocol = 0;
+    std::uint8_t tcp_flags = 0;
+  };
+
+  // Packets weigh too, so that a flood of small ones stands out beside bulk transfers.
+  static float weight_of(double bytes, double packets) { return static_cast<float>(bytes + 1000 * packets); }
+
+  void keep(std::size_t node, const wire::Flow& flow, const Volume& volume, float priority);
+  void summarise(std::size_t node, TalkerKind kind, double seconds, std::vector<Talker>& talkers) const;
+
+  std::uint64_t random_ = 0;
+  std::size_t size_ = 0;
+  std::vector<float> floors_;               // by node: the highest priority that was turned away
+  std::vector<std::vector<Kept>> samples_;  // by node: a heap, lowest priority first
+};
+
+// A bin as it leaves the collector. Summing up its talkers is left to a thread that nobody waits for.
+struct SealedBin {
+  PartialBin bin;
+  TalkerSketch sketch;
+};
+
+PartialBin with_talkers(SealedBin sealed, Duration width);
+
+}  // namespace lacuna::flows

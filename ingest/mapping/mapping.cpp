@@ -1,0 +1,135 @@
+#include "ingest/mapping/mapping.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace lacuna::mapping {
+namespace {
+
+std::uint64_t fingerprint_of(Rules& rules) {
+  std::uint64_t hash = 0;
+  const auto mix = [&](auto... numbers) {
+    for (const std::uint64_t number : {static_cast<std::uint64_t>(numbers)...}) {
+      hash = (hash ^ (hash >> 29U) ^ number) * 0x9e3779b97f4a7c15ULL + 1;
+    }
+  };
+  const NodeNames names = rules.nodes.names();
+  for (const std::string& name : *names) {
+    mix(name.size());
+    for (const unsigned char letter : name) mix(letter);
+  }
+  for (const Criterion criterion : rules.order) mix(criterion);
+  for (const auto& [at, node] : rules.interfaces) mix(at.first.high, at.first.low, at.second, node);
+  for (const auto* list : {&rules.prefixes, &rules.next_hops}) {
+    mix(list->size());
+    for (const auto& [prefix, node] : *list) mix(prefix.address.high, prefix.address.low, prefix.bits, node);
+  }
+  for (const auto& [number, node] : rules.as_numbers) mix(number, node);
+  for (const auto& [exporter, node] : rules.exporters) mix(exporter.high, exporter.low, node);
+  return hash;
+}
+
+std::vector<Criterion> criteria_in_use(const Rules& rules) {
+  std::vector<Criterion> order = rules.order;
+  if (rules.interfaces.empty()) std::erase(order, Criterion::interface);
+  if (rules.prefixes.empty()) std::erase(order, Criterion::prefix);
+  if (rules.next_hops.empty()) std::erase(order, Criterion::next_hop);
+  if (rules.as_numbers.empty()) std::erase(order, Criterion::as_number);
+  if (rules.exporters.empty()) std::erase(order, Criterion::exporter);
+  return order;
+}
+
+template <class Nodes, class Key>
+NodeId look_up(const Nodes& nodes, const Key& key) {
+  const auto found = nodes.find(key);
+  return found == nodes.end() ? no_node : found->second;
+}
+
+NodeId look_up(const PrefixTable& table, wire::Address address) {
+  return address == wire::Address() ? no_node : table.find(address);
+}
+
+// One end of every flow in a tight loop, so that the processor overlaps the searches' cache misses.
+template <class Nodes, class Key>
+void decide(NodeId Pair::* end, const Nodes& nodes, Key wire::Flow::* field,
+            std::span<const wire::Flow> flows, std::span<Pair> pairs) {
+  for (std::size_t index = 0; index < flows.size(); ++index) {
+    if (pairs[index].*end == no_node) pairs[index].*end = look_up(nodes, flows[index].*field);
+  }
+}
+
+}  // namespace
+
+Mapping::Mapping(Rules rules)
+    : nodes_(rules.nodes.names()),
+      fingerprint_(fingerprint_of(rules)),
+      order_(criteria_in_use(rules)),
+      prefixes_(std::move(rules.prefixes)),
+      next_hops_(std::move(rules.next_hops)),
+      as_numbers_(rules.as_numbers.begin(), rules.as_numbers.end()),
+      exporters_(rules.exporters.begin(), rules.exporters.end()) {
+  for (const auto& [interface, node] : rules.interfaces)
+    interfaces_[interface.first][interface.second] = node;
+}
+
+void Mapping::map(wire::Address exporter, std::span<const wire::Flow> flows, std::span<Pair> pairs) const {
+  std::ranges::fill(pairs, unmapped);
+  for (const Criterion criterion : order_) apply(criterion, exporter, flows, pairs);
+  for (std::size_t index = 0; index < flows.size(); ++index) {
+    Pair& pair = pairs[index];
+    if (pair == unmapped && !can_judge(flows[index])) continue;
+    if (pair.origin == no_node) pair.origin = other_node;
+    if (pair.destination == no_node) pair.destination = other_node;
+  }
+}
+
+void Mapping::apply(Criterion criterion, wire::Address exporter, std::span<const wire::Flow> flows,
+                    std::span<Pair> pairs) const {
+  using wire::Flow;
+  switch (criterion) {
+    case Criterion::interface:
+      if (const auto found = interfaces_.find(exporter); found != interfaces_.end()) {
+        decide(&Pair::origin, found->second, &Flow::input_interface, flows, pairs);
+        decide(&Pair::destination, found->second, &Flow::output_interface, flows, pairs);
+      }
+      break;
+    case Criterion::prefix:
+      decide(&Pair::origin, prefixes_, &Flow::source, flows, pairs);
+      decide(&Pair::destination, prefixes_, &Flow::destination, flows, pairs);
+      break;
+    case Criterion::next_hop:
+      decide(&Pair::destination, next_hops_, &Flow::next_hop, flows, pairs);
+      break;
+    case Criterion::as_number:
+      decide(&Pair::origin, as_numbers_, &Flow::source_as, flows, pairs);
+      decide(&Pair::destination, as_numbers_, &Flow::destination_as, flows, pairs);
+      break;
+    case Criterion::exporter: {
+      const NodeId node = look_up(exporters_, exporter);
+      for (Pair& pair : pairs) {
+        if (pair.origin == no_node) pair.origin = node;
+      }
+    }
+  }
+}
+
+// Whether a flow that matched no rule is known to lie outside every node, or merely does not say.
+bool Mapping::can_judge(const wire::Flow& flow) const {
+  return std::ranges::any_of(order_, [&](Criterion criterion) {
+    switch (criterion) {
+      case Criterion::interface:
+        return flow.input_interface != 0 || flow.output_interface != 0;
+      case Criterion::prefix:
+        return !flow.source.is_unspecified() || !flow.destination.is_unspecified();
+      case Criterion::next_hop:
+        return !flow.next_hop.is_unspecified();
+      case Criterion::as_number:
+        return flow.source_as != 0 || flow.destination_as != 0;
+      case Criterion::exporter:
+        break;
+    }
+    return true;
+  });
+}
+
+}  // namespace lacuna::mapping

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "core/node.hpp"
+#include "ingest/mapping/prefix_table.hpp"
+#include "ingest/mapping/rules.hpp"
+#include "ingest/wire/flow.hpp"
+
+namespace lacuna::mapping {
+
+// For a flow that has none of the fields that the mapping goes by.
+inline constexpr Pair unmapped{no_node, no_node};
+
+// Rules, made fast to search. It never changes, so threads may share it.
+class Mapping {
+ public:
+  explicit Mapping(Rules rules);
+
+  const NodeNames& nodes() const { return nodes_; }
+
+  // The same for the same rules and nodes, on every machine.
+  std::uint64_t fingerprint() const { return fingerprint_; }
+
+  // Gives each of one exporter's flows its pair, or `unmapped`.
+  void map(wire::Address exporter, std::span<const wire::Flow> flows, std::span<Pair> pairs) const;
+
+ private:
+  using NodeByNumber = std::unordered_map<std::uint32_t, NodeId>;
+
+  void apply(Criterion criterion, wire::Address exporter, std::span<const wire::Flow> flows,
+             std::span<Pair> pairs) const;
+  bool can_judge(const wire::Flow& flow) const;
+
+  NodeNames nodes_;
+  std::uint64_t fingerprint_;
+  std::vector<Criterion> order_;  // only those that have rules
+  std::unordered_map<wire::Address, NodeByNumber, wire::AddressHash> interfaces_;
+  PrefixTable prefixes_;
+  PrefixTable next_hops_;
+  NodeByNumber as_numbers_;
+  std::unordered_map<wire::Address, NodeId, wire::AddressHash> exporters_;
+};
+
+}  // namespace lacuna::mapping
