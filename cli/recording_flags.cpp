@@ -54,14 +54,19 @@ daemon::Options RecordingFlags::settings() const {
 }
 
 std::unique_ptr<ingest::BinSource> RecordingFlags::open(const daemon::Options& settings) const {
+  return open_recording(inputs_, settings, source_);
+}
+
+std::unique_ptr<ingest::BinSource> open_recording(const std::vector<std::string>& inputs,
+                                                  const daemon::Options& settings,
+                                                  ingest::SourceOptions options) {
   Progress progress("Reading");
-  ingest::SourceOptions options = source_;
   options.bin = settings.bin;
   options.flows = settings.flows;
   options.lateness = settings.lateness;
   options.on_reading = [&](double done) { progress.update(done); };
   options.on_warning = [](const std::string& warning) { spdlog::warn(warning); };
-  return ingest::open_source(inputs_, options);
+  return ingest::open_source(inputs, options);
 }
 
 void RecordingFlags::check_outputs(const std::vector<std::string>& outputs) const {

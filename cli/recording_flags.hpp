@@ -13,6 +13,11 @@
 
 namespace lacuna::cli {
 
+// Opens inputs under the settings, showing progress and logging warnings.
+std::unique_ptr<ingest::BinSource> open_recording(const std::vector<std::string>& inputs,
+                                                  const daemon::Options& settings,
+                                                  ingest::SourceOptions options);
+
 class RecordingFlags {
  public:
   void declare(CLI::App& command);

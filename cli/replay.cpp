@@ -82,8 +82,7 @@ class Replay {
     Progress progress("Replaying");
     while (const auto bin = source_->next()) {
       keep_pace(bin->index);
-      const auto report = monitor_.add(*bin);
-      if (flags_.listen) monitor_.flush();
+      const auto report = monitor_.add(*bin, !flags_.listen);
       for (const Incident& incident : report->incidents) incidents_.insert_or_assign(incident.id, incident);
       if (scores) scores->add(*report);
       progress.update(source_->progress());

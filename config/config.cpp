@@ -4,6 +4,7 @@
 
 #include "config/flow_keys.hpp"
 #include "config/schema.hpp"
+#include "config/service_keys.hpp"
 #include "core/error.hpp"
 #include "ingest/text/input.hpp"
 
@@ -16,14 +17,6 @@ using daemon::Options;
 constexpr std::size_t max_file_bytes = std::size_t{16} << 20U;
 constexpr std::int64_t min_window_bins = 4;
 constexpr std::int64_t max_window_bins = 1'000'000;
-
-daemon::Address address(const Value& value) {
-  return value.parsed(daemon::parse_address, daemon::address_form);
-}
-
-Key listen_keys(Options& options) {
-  return {.name = "listen", .keys = {{"http", [&](const Value& value) { options.http = address(value); }}}};
-}
 
 Key window_keys(Options& options) {
   const auto bin = [&](const Value& value) {
@@ -77,7 +70,8 @@ Options parse(std::string_view text, const std::filesystem::path& file) {
   FlowKeys flow_keys(options);
   read_toml(text, file,
             flow_keys.added_to({listen_keys(options), window_keys(options), model_keys(options),
-                                alerts_keys(options.alerts), metrics_keys(options.metrics)}));
+                                alerts_keys(options.alerts), metrics_keys(options.metrics),
+                                state_keys(options.state), notify_keys(options.notify)}));
   flow_keys.finish();
   return options;
 }

@@ -110,6 +110,9 @@ void expose_models(Exposition& metrics, const BinReport& report, BinGrid grid) {
        &Status::error);
   each(metrics.gauge("model_naive_error_ratio", "The same error for a forecast that repeats the last value."),
        &Status::naive_error);
+  each(metrics.counter("cells_ignored_total",
+                       "Cells that were unusable, or past the limits on nodes and pairs."),
+       &Status::ignored_cells);
   each(metrics.counter("refits_total", "Refits that took effect."), &Status::refits);
   each(metrics.counter("refits_late_total", "Refits that were not done when they were due."),
        &Status::late_refits);

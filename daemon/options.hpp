@@ -7,10 +7,11 @@
 #include "completion/options.hpp"
 #include "daemon/address.hpp"
 #include "daemon/analysis_metrics.hpp"
+#include "daemon/notify/options.hpp"
 #include "daemon/router.hpp"
 #include "daemon/udp_receiver.hpp"
 #include "ingest/flows/options.hpp"
-#include "pipeline/analyser.hpp"
+#include "pipeline/state/options.hpp"
 
 namespace lacuna::daemon {
 
@@ -28,6 +29,8 @@ struct Options {
   MetricsOptions metrics;
   ReceiverOptions receiver;
   flows::Options flows;
+  pipeline::StateOptions state;
+  NotifyOptions notify;
 };
 
 }  // namespace lacuna::daemon

@@ -20,7 +20,7 @@ using pipeline::Store;
 constexpr std::uint64_t default_incidents = 1000;
 constexpr std::uint64_t most_incidents = 100'000;
 
-Response status(const Board& board, Store& store, const Parameters& /*parameters*/) {
+Response status(const Board& board, Store& store, bool can_accept) {
   const pipeline::Standing standing = board.standing();
   const BinReport nothing;
   const BinReport& report = standing.report ? *standing.report : nothing;
@@ -33,6 +33,7 @@ Response status(const Board& board, Store& store, const Parameters& /*parameters
       .member("first", kept ? std::optional(grid.start_of(kept->first)) : std::nullopt)
       .member("last", kept ? std::optional(grid.start_of(kept->last)) : std::nullopt)
       .member("threshold", standing.report ? std::optional(report.threshold) : std::nullopt)
+      .member("can_accept", can_accept)
       .member("incidents_active", standing.open_incidents.size());
   json.list("measures", report.measures, [&](const MeasureReport& measure) {
     json.begin_object()
@@ -147,8 +148,8 @@ Response series(const Board& board, Store& store, const Parameters& parameters) 
 
 }  // namespace
 
-void add_read_api(Router& router, const Board& board, Store& store) {
-  const auto add = [&](const char* path, auto* answer) {
+void add_read_api(Router& router, const Board& board, Store& store, bool can_accept) {
+  const auto add = [&](const char* path, auto answer) {
     router.add("GET", path, [&board, &store, answer](const Request&, const Parameters& parameters) {
       try {
         return answer(board, store, parameters);
@@ -157,7 +158,8 @@ void add_read_api(Router& router, const Board& board, Store& store) {
       }
     });
   };
-  add("/api/v1/status", status);
+  add("/api/v1/status",
+      [&, can_accept](const Board&, Store&, const Parameters&) { return status(board, store, can_accept); });
   add("/api/v1/incidents", incidents);
   add("/api/v1/incidents/{id}", incident);
   add("/api/v1/matrix", matrix);

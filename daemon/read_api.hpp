@@ -7,7 +7,8 @@
 namespace lacuna::daemon {
 
 // The routes that tell of results: status, incidents, matrix and series. The daemon and a replay share them.
-// The board and the store must outlive the router.
-void add_read_api(Router& router, const pipeline::Board& board, pipeline::Store& store);
+// The board and the store must outlive the router. `can_accept` tells the page whether to offer that button.
+void add_read_api(Router& router, const pipeline::Board& board, pipeline::Store& store,
+                  bool can_accept = false);
 
 }  // namespace lacuna::daemon

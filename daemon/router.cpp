@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "daemon/address.hpp"
 #include "pipeline/json_writer.hpp"
 
 namespace lacuna::daemon {
@@ -52,6 +53,12 @@ bool is_secret(std::string_view guess, std::string_view secret) {
     difference |= static_cast<unsigned char>(guess[at] ^ secret[at % secret.size()]);
   }
   return difference == 0;
+}
+
+// Another site's name can be made to point at loopback, so a name other than localhost proves nothing.
+bool is_our_own_page(const Request& request) {
+  const auto host = parse_address(request.host);
+  return host && host->is_loopback() && request.origin.ends_with("://" + request.host);
 }
 
 }  // namespace
@@ -130,8 +137,12 @@ void Router::authorise(const Request& request, const Route& route) const {
     if (is_secret(request.authorization, "Bearer " + access_.token)) return;
     throw HttpError(Status::unauthorized, "this route needs the header 'Authorization: Bearer TOKEN'");
   }
+  if (!on_loopback_) {
+    throw HttpError(Status::unauthorized,
+                    "HTTP is not on loopback, so changes need a token: set listen.token_file");
+  }
   // With no token, any page open in a browser on this machine could otherwise post to us.
-  if (!request.origin.empty() && !request.origin.ends_with("://" + request.host)) {
+  if (!request.origin.empty() && !is_our_own_page(request)) {
     throw HttpError(Status::forbidden, "requests from another site's page are refused");
   }
 }

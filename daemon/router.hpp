@@ -66,13 +66,17 @@ using Parameters = std::map<std::string, std::string, std::less<>>;
 struct Access {
   std::string token;           // if set, every request that changes something must bear it
   bool token_to_read = false;  // and so must the rest, but for open routes
+
+  bool operator==(const Access&) const = default;
 };
 
 class Router {
  public:
   using Handler = std::function<Response(const Request&, const Parameters&)>;
 
-  explicit Router(Access access = {}) : access_(std::move(access)) {}
+  // Without a token, only a router that is served on loopback lets anything be changed.
+  explicit Router(Access access = {}, bool on_loopback = true)
+      : access_(std::move(access)), on_loopback_(on_loopback) {}
 
   // A path such as "/api/v1/incidents/{id}".
   void add(std::string method, std::string path, Handler handler);
@@ -97,6 +101,7 @@ class Router {
   void authorise(const Request& request, const Route& route) const;
 
   Access access_;
+  bool on_loopback_;
   std::vector<Route> routes_;
 };
 

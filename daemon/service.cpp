@@ -1,19 +1,23 @@
 #include "daemon/service.hpp"
 
+#include <fmt/format.h>
 #include <spdlog/spdlog.h>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/host_name.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 
 #include <atomic>
 #include <csignal>
 
+#include "daemon/analysis.hpp"
+#include "daemon/clock.hpp"
+#include "daemon/control_api.hpp"
 #include "daemon/http_server.hpp"
 #include "daemon/intake.hpp"
-#include "daemon/worker.hpp"
-#include "pipeline/backend.hpp"
-#include "pipeline/board.hpp"
-#include "pipeline/json_writer.hpp"
+#include "daemon/page/page.hpp"
+#include "daemon/read_api.hpp"
+#include "daemon/supervisor.hpp"
 
 namespace lacuna::daemon {
 namespace {
@@ -21,118 +25,189 @@ namespace {
 namespace asio = boost::asio;
 using namespace std::chrono_literals;
 
+// The loop counts ticks and not the wall clock's time, which may jump.
 constexpr Duration tick_interval = 100ms;
-constexpr std::size_t queue_limit_bytes = std::size_t{2} << 30U;
-// Uploads can wait and datagrams cannot, so uploads are turned away long before the queue is full.
-constexpr std::size_t upload_limit_bytes = queue_limit_bytes / 8;
+constexpr std::uint64_t ticks_between_saves = 1s / tick_interval;
+constexpr std::uint64_t ticks_between_glimpses = 5s / tick_interval;
+// Clients wait this long for a restore, rather than be shown a daemon with no incidents.
+constexpr Duration restore_patience = 5s;
 
-Timestamp wall_clock() {
-  return std::chrono::floor<Duration>(std::chrono::system_clock::now());
+constexpr std::string_view intake_record_prefix = "intake/";
+
+// Compares only what a reload cannot change.
+std::vector<std::string_view> keys_that_need_a_restart(const Options& running, const Options& wanted) {
+  const auto model = [](const Options& options) {
+    return std::tie(options.backend, options.model.method, options.model.rank, options.model.threads);
+  };
+  const auto window = [](const Options& options) {
+    return std::tie(options.bin, options.lateness, options.model.window);
+  };
+  const auto listen = [](const Options& options) {
+    return std::tie(options.http, options.access, options.receiver.addresses);
+  };
+  const auto sockets = [](const Options& options) {
+    return std::tie(options.receiver.buffer_bytes, options.receiver.sockets);
+  };
+  std::vector<std::string_view> keys;
+  if (listen(running) != listen(wanted)) keys.emplace_back("[listen]");
+  if (sockets(running) != sockets(wanted)) keys.emplace_back("the sockets of [flows]");
+  if (window(running) != window(wanted)) keys.emplace_back("[window]");
+  if (model(running) != model(wanted)) keys.emplace_back("[model]");
+  if (running.state != wanted.state) keys.emplace_back("[state]");
+  if (running.notify != wanted.notify) keys.emplace_back("[notify]");
+  return keys;
 }
 
-std::size_t bytes_of(const ClosedBin& bin) {
-  std::size_t bytes = sizeof(bin);
-  for (const Matrix& matrix : bin.matrices) bytes += sizeof(matrix) + matrix.cells.size() * sizeof(Cell);
-  return bytes;
-}
-
-pipeline::AnalyserOptions live_analyser_options(const Options& options) {
-  pipeline::AnalyserOptions live{{.width = options.bin.value_or(default_bin)}, options.model, options.alerts};
-  live.model.backend = pipeline::choose_backend(options.backend);
-  live.model.refit_patience = live.grid.width / 4;
-  return live;
+std::string page_address(Address address) {
+  if (address.host == "0.0.0.0" || address.host == "::") address.host = asio::ip::host_name();
+  return "http://" + address.text();
 }
 
 class Service {
  public:
-  explicit Service(const Options& options)
-      : options_(options),
-        analysis_options_(live_analyser_options(options)),
-        intake_(options),
-        analyser_(analysis_options_),
-        router_(options.access),
-        http_(options.http, router_) {
+  explicit Service(const Inputs& inputs)
+      : inputs_(inputs),
+        options_(inputs.load()),
+        router_(options_.access, options_.http.is_loopback()),
+        http_(std::in_place, options_.http, router_),
+        analysis_(options_, page_address(http_->address())),
+        intake_(options_) {
+    options_.flows.mapping.reset();  // the intake has it, and a reload must be able to free it
     router_.add("GET", "/metrics", [this](const Request&, const Parameters&) { return scrape(); });
-    router_.add("POST", "/api/v1/measurements",
-                [this](const Request& request, const Parameters&) { return upload(request.body); });
+    add_read_api(router_, analysis_.board(), analysis_.store(), true);
+    add_page(router_, analysis_.board(), analysis_.store());
+    add_control_api(router_, intake_, analysis_);
   }
 
+  // Its handlers use the members that are destroyed before it would be.
+  ~Service() { http_.reset(); }
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+
   void run() {
-    asio::signal_set signals(context_, SIGINT, SIGTERM);
-    signals.async_wait([this](const boost::system::error_code&, int) { context_.stop(); });
-    worker_.start();
-    intake_.start();
-    http_.start();
-    spdlog::info("serving on http://{}", http_.address().text());
+    start();
+    await_signal();
     tick();
     context_.run();
+
+    Supervisor::stopping();
     spdlog::info("stopping");
-    analyse(intake_.finish());
-    worker_.stop();
-    worker_.check();
+    http_.reset();
+    analysis_.add([this] { return intake_.finish(); });
+    save_intake();
+    analysis_.stop();
   }
 
  private:
+  void start() {
+    if (!options_.http.is_loopback() && options_.access.token.empty()) {
+      spdlog::warn(
+          "HTTP is not on loopback and listen.token_file is not set, so routes that change anything are "
+          "shut");
+    }
+    restore_intake();
+    if (inputs_.open_primer) {
+      analysis_.start([this] { return inputs_.open_primer(inputs_.load()); });
+    } else {
+      analysis_.start(nullptr);
+    }
+    if (const auto last = analysis_.last_bin()) intake_.resume_after(*last);
+    intake_.start();
+    analysis_.await_ready(restore_patience);
+    http_->start();
+    spdlog::info("serving on http://{}", http_->address().text());
+  }
+
+  void restore_intake() {
+    for (const char* name : {"templates", "mapping", "feeders"}) {
+      try {
+        if (auto bytes = analysis_.store().record(std::string(intake_record_prefix) + name))
+          intake_.restore({name, *bytes});
+      } catch (const Error& error) {
+        spdlog::warn("the saved {} cannot be used, and will be learnt again: {}", name, error.what());
+      }
+    }
+  }
+
+  void save_intake() {
+    pipeline::Changes changes;
+    for (SavedPart& part : intake_.changed_parts()) {
+      changes.records[std::string(intake_record_prefix) + part.name] = std::move(part.bytes);
+    }
+    if (!changes.records.empty()) analysis_.store().commit(std::move(changes));
+  }
+
+  void await_signal() {
+    signals_.async_wait([this](const boost::system::error_code&, int signal) {
+      if (signal != SIGHUP) {
+        context_.stop();
+        return;
+      }
+      reload();
+      await_signal();
+    });
+  }
+
+  void reload() {
+    try {
+      const Options wanted = inputs_.load();
+      intake_.reconfigure(wanted);
+      analysis_.reconfigure(wanted);
+      const auto ignored = keys_that_need_a_restart(options_, wanted);
+      if (!ignored.empty()) spdlog::warn("changes to {} take a restart", fmt::join(ignored, ", "));
+      reload_failed_ = false;
+      spdlog::info("reloaded the configuration");
+    } catch (const Error& error) {
+      reload_failed_ = true;
+      spdlog::error("{}; the old settings stay", error.what());
+    }
+  }
+
   void tick() {
-    worker_.check();
-    analyse(intake_.advance(wall_clock()));
+    analysis_.add([this] { return intake_.advance(wall_clock()); });
+    if (analysis_.is_ready() && !std::exchange(announced_, true)) Supervisor::ready();
+    if (ticks_ % ticks_between_saves == 0) {
+      save_intake();
+      analysis_.tend();
+    }
+    if (ticks_ % ticks_between_glimpses == 0) analysis_.glimpse(intake_.open_bins(), wall_clock());
+    if (!analysis_.is_stuck()) supervisor_.alive();
+    ++ticks_;
     timer_.expires_after(tick_interval);
     timer_.async_wait([this](const boost::system::error_code&) { tick(); });
   }
 
-  void analyse(std::vector<ClosedBin> bins) {
-    for (ClosedBin& closed : bins) {
-      const std::size_t bytes = bytes_of(closed);
-      const auto task = [this, bin = std::make_shared<ClosedBin>(std::move(closed))] {
-        const auto began = Worker::Clock::now();
-        auto report = std::make_shared<const pipeline::BinReport>(analyser_.add(*bin));
-        board_.post(std::move(report), std::chrono::duration<double>(Worker::Clock::now() - began).count());
-      };
-      if (!worker_.offer(task, bytes)) ++bins_dropped_;
-    }
-  }
-
-  Response upload(std::string_view body) {
-    if (worker_.load().bytes > upload_limit_bytes) {
-      throw HttpError(Status::unavailable, "earlier measurements are still being analysed; send these again");
-    }
-    const ingest::Receipt receipt = intake_.post(body, wall_clock());
-    pipeline::JsonWriter json;
-    json.begin_object()
-        .member("accepted", receipt.accepted)
-        .member("late", receipt.late)
-        .member("stray", receipt.stray);
-    return {.body = json.end_object().take() + '\n'};
-  }
-
   Response scrape() const {
     Exposition metrics;
-    expose_analysis(metrics, board_.standing(), analysis_options_.grid, analysis_options_.model.backend,
-                    options_.metrics);
+    analysis_.expose(metrics, wall_clock());
     intake_.expose(metrics);
-    metrics.gauge("bins_queued", "Closed bins that wait for analysis.").add(worker_.load().tasks);
-    metrics.counter("bins_dropped_total", "Closed bins lost because analysis fell too far behind.")
-        .add(bins_dropped_);
+    metrics.gauge("config_reload_failed", "1 if the last reload was refused.").add(reload_failed_ ? 1 : 0);
+    metrics.gauge("start_time_seconds", "When the daemon started.")
+        .add(to_seconds(started_.time_since_epoch()));
     return {.content_type = std::string(Exposition::content_type), .body = std::move(metrics).text()};
   }
 
-  Options options_;
-  pipeline::AnalyserOptions analysis_options_;
-  Intake intake_;
-  pipeline::Analyser analyser_;
-  pipeline::Board board_;
-  std::atomic<std::uint64_t> bins_dropped_ = 0;
-  Worker worker_{queue_limit_bytes};
+  const Inputs& inputs_;
+  Timestamp started_ = wall_clock();
   asio::io_context context_{1};
+  asio::signal_set signals_{context_, SIGHUP, SIGINT, SIGTERM};  // early, so that none is lost while starting
   asio::steady_timer timer_{context_};
+  Options options_;
   Router router_;
-  HttpServer http_;  // last, so that it stops before what its handlers use
+  std::optional<HttpServer> http_;
+  Analysis analysis_;
+  Intake intake_;
+  Supervisor supervisor_;
+  std::uint64_t ticks_ = 0;
+  bool announced_ = false;
+  std::atomic<bool> reload_failed_ = false;
 };
 
 }  // namespace
 
-void serve(const Options& options) {
-  Service(options).run();
+void serve(const Inputs& inputs) {
+  std::signal(SIGPIPE, SIG_IGN);  // a log reader or a receiver that goes away is no reason to stop
+  Service(inputs).run();
 }
 
 }  // namespace lacuna::daemon

@@ -15,6 +15,16 @@ void Board::post(std::span<const Incident> incidents) {
   note(incidents);
 }
 
+void Board::resume(std::span<const Incident> incidents) {
+  const std::scoped_lock lock(mutex_);
+  for (const Incident& incident : incidents) open_.insert_or_assign(incident.id, incident);
+}
+
+void Board::post(std::shared_ptr<const MaintenancePlan> maintenance) {
+  const std::scoped_lock lock(mutex_);
+  standing_.maintenance = std::move(maintenance);
+}
+
 Standing Board::standing() const {
   const std::scoped_lock lock(mutex_);
   Standing standing = standing_;

@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "core/incident.hpp"
+#include "pipeline/maintenance.hpp"
 #include "pipeline/report.hpp"
 
 namespace lacuna::pipeline {
 
 struct Standing {
   std::shared_ptr<const BinReport> report;  // the newest; null before the first
+  std::shared_ptr<const MaintenancePlan> maintenance = std::make_shared<MaintenancePlan>();
   std::vector<Incident> open_incidents;
   std::array<std::uint64_t, incident_kinds.size()> incidents_raised{};  // by kind when fired
   std::uint64_t bins = 0;
@@ -28,6 +30,11 @@ class Board {
 
   // Incidents that opened, changed or closed between bins.
   void post(std::span<const Incident> incidents);
+
+  // Incidents that were raised before a restart, and so are not counted again when they are posted.
+  void resume(std::span<const Incident> incidents);
+
+  void post(std::shared_ptr<const MaintenancePlan> maintenance);
 
   Standing standing() const;
 

@@ -1,33 +1,252 @@
 #include "pipeline/monitor.hpp"
 
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
 #include <utility>
 
 namespace lacuna::pipeline {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr std::size_t most_unsaved_readings = 100'000;
+// Routine snapshots take no more than one part in this many of the time.
+constexpr int snapshot_time_share = 200;
+// Stored bins are replayed this many at a time, so that a long backlog need not fit in memory.
+constexpr std::size_t replay_batch_bins = 64;
+
+constexpr const char* snapshot_record = "analyser";
+constexpr const char* plan_record = "maintenance";
+
+// A range of stored bins, read in batches.
+class StoredBins {
+ public:
+  StoredBins(Store& store, BinRange range) : store_(store), range_(range) {}
+
+  std::optional<ClosedBin> next() {
+    if (batch_.empty()) {
+      batch_ = store_.bins(range_, replay_batch_bins);
+      if (batch_.empty()) return std::nullopt;
+      range_.first = batch_.back().index + 1;
+      std::ranges::reverse(batch_);
+    }
+    ClosedBin bin = std::move(batch_.back());
+    batch_.pop_back();
+    return bin;
+  }
+
+ private:
+  Store& store_;
+  BinRange range_;
+  std::vector<ClosedBin> batch_;
+};
+
+std::vector<alerts::Maintenance> spans_of(const MaintenancePlan& plan) {
+  std::vector<alerts::Maintenance> spans;
+  for (const MaintenanceWindow& window : plan.windows) {
+    if (window.node == any_node_name) {
+      spans.push_back({{}, window.from, window.until});
+    } else if (!window.node.empty()) {
+      spans.push_back({{window.node}, window.from, window.until});
+    } else if (!window.fed_nodes.empty()) {
+      spans.push_back({window.fed_nodes, window.from, window.until});
+    }
+  }
+  return spans;
+}
 
 }  // namespace
 
-Monitor::Monitor(const AnalyserOptions& options, Store* store) : store_(store), analyser_(options) {}
+Monitor::Monitor(const AnalyserOptions& options, Store* store, Listener listener)
+    : options_(options),
+      store_(store),
+      listener_(std::move(listener)),
+      analyser_(std::make_unique<Analyser>(options)) {}
 
-std::shared_ptr<const BinReport> Monitor::add(const ClosedBin& bin) {
+void Monitor::restore(std::optional<BinRange> stored) {
+  keeps_snapshots_ = true;
+  store_->recovering([&] { recover(std::exchange(stored, std::nullopt)); });
+}
+
+void Monitor::recover(std::optional<BinRange> stored) {
+  last_bin_.reset();
+  if (const auto plan = store_->record(plan_record)) plan_ = plan_from_json(*plan);
+  if (!stored || !load_snapshot(*stored)) rebuild(stored);
+  reconcile();
+  apply_plan();
+  if (!stored) return;
+  StoredBins rest(*store_, {last_bin_ ? *last_bin_ + 1 : stored->first, stored->last});
+  while (const auto bin = rest.next()) add(*bin, true);
+  commit(true);
+  spdlog::info("restored the window up to {}", format_time(options_.grid.start_of(stored->last)));
+}
+
+bool Monitor::load_snapshot(BinRange stored) {
+  const auto snapshot = store_->record(snapshot_record);
+  if (!snapshot) return false;
+  StoredBins window(*store_, stored);
+  try {
+    last_bin_ = analyser_->restore(*snapshot, [&] { return window.next(); });
+    return true;
+  } catch (const StorageError&) {
+    throw;
+  } catch (const Error& error) {
+    spdlog::warn("the saved model does not fit ({}), so it is learnt again from the stored window",
+                 error.what());
+    return false;
+  }
+}
+
+// Bins that have readings were reported before, so their incidents are in the store already.
+void Monitor::rebuild(std::optional<BinRange> stored) {
+  analyser_ = std::make_unique<Analyser>(options_);
+  const std::vector<Incident> newest = store_->incidents({.limit = 1});
+  analyser_->number_incidents_from(newest.empty() ? 1 : newest.front().id + 1);
+  analyser_->set_maintenance(spans_of(plan_));
+  const auto reported = store_->reading_range();
+  if (!stored || !reported) return;
+  StoredBins known(*store_, {stored->first, reported->last});
+  while (const auto bin = known.next()) learn_quietly(*bin);
+}
+
+void Monitor::learn_quietly(const ClosedBin& bin) {
+  analyser_->add(bin);
+  last_bin_ = bin.index;
+}
+
+// Makes the store and the board agree with the analyser on what is open.
+void Monitor::reconcile() {
+  std::vector<Incident> incidents = analyser_->take_incidents();
+  board_.resume(incidents);
+  for (Incident& stored : store_->incidents({.only_open = true})) {
+    if (std::ranges::find(incidents, stored.id, &Incident::id) != incidents.end()) continue;
+    stored.end = last_bin_ ? std::max(stored.fired, options_.grid.end_of(*last_bin_)) : stored.fired;
+    board_.resume({&stored, 1});
+    incidents.push_back(std::move(stored));
+  }
+  publish(incidents);
+}
+
+void Monitor::prime(ingest::BinSource& source, Timestamp now) {
+  while (auto bin = source.next()) {
+    bin->index = options_.grid.bin_of(source.grid().start_of(bin->index));
+    if (options_.grid.end_of(bin->index) > now) break;
+    if (last_bin_ && bin->index <= *last_bin_) continue;
+    learn_quietly(*bin);
+    unsaved_.bins.push_back(std::make_shared<const ClosedBin>(std::move(*bin)));
+    if (unsaved_.bins.size() == replay_batch_bins) commit(true);
+  }
+  publish(analyser_->take_incidents());
+  commit(true);
+}
+
+std::shared_ptr<const BinReport> Monitor::add(const ClosedBin& bin, bool more_follow) {
   const auto began = Clock::now();
-  auto report = std::make_shared<const BinReport>(analyser_.add(bin));
-  board_.post(report, std::chrono::duration<double>(Clock::now() - began).count());
-  if (store_ == nullptr) return report;
+  auto report = std::make_shared<const BinReport>(analyser_->add(bin));
+  const double seconds = std::chrono::duration<double>(Clock::now() - began).count();
+  last_bin_ = bin.index;
+  ++bins_since_snapshot_;
+
+  const bool is_news = note(report->incidents);
   unsaved_.reports.push_back(report);
-  unsaved_.incidents.insert(unsaved_.incidents.end(), report->incidents.begin(), report->incidents.end());
   for (const MeasureReport& measure : report->measures) unsaved_readings_ += measure.readings.size();
-  if (unsaved_readings_ > most_unsaved_readings) flush();
+  if (is_news || !more_follow || ++unsaved_readings_ > most_unsaved_readings)
+    commit(is_news || snapshot_is_due());
+  board_.post(report, seconds);
+  if (listener_) listener_(report->incidents);
   return report;
 }
 
+void Monitor::glimpse(const ClosedBin& so_far, Timestamp now) {
+  if (last_bin_ && so_far.index <= *last_bin_) return;
+  publish(analyser_->glimpse(so_far, now));
+}
+
+void Monitor::reconfigure(const alerts::Options& options) {
+  options_.alerts = options;
+  analyser_->reconfigure(options);
+  commit(true);
+}
+
+std::optional<Incident> Monitor::accept(std::uint64_t id) {
+  if (!analyser_->accept(id)) return std::nullopt;
+  const std::vector<Incident> incidents = analyser_->take_incidents();
+  publish(incidents);
+  const auto closed = std::ranges::find(incidents, id, &Incident::id);
+  return closed == incidents.end() ? std::nullopt : std::optional(*closed);
+}
+
+MaintenanceWindow Monitor::schedule(MaintenanceWindow window) {
+  std::erase_if(plan_.windows, [this](const MaintenanceWindow& old) {
+    return last_bin_ && old.until < options_.grid.start_of(*last_bin_ - window_bins());
+  });
+  if (plan_.windows.size() >= MaintenancePlan::most_windows) {
+    throw Error("there are already " + std::to_string(MaintenancePlan::most_windows) +
+                " maintenance windows");
+  }
+  window.id = plan_.next_id++;
+  plan_.windows.push_back(window);
+  apply_plan();
+  return window;
+}
+
+bool Monitor::cancel(std::uint64_t id, Timestamp now) {
+  const auto window = std::ranges::find(plan_.windows, id, &MaintenanceWindow::id);
+  if (window == plan_.windows.end()) return false;
+  window->until = std::min(window->until, now);
+  if (window->until <= window->from) plan_.windows.erase(window);
+  apply_plan();
+  return true;
+}
+
+void Monitor::apply_plan() {
+  unsaved_.records[plan_record] = to_json(plan_);
+  analyser_->set_maintenance(spans_of(plan_));
+  publish(analyser_->take_incidents());
+  commit(true);
+  board_.post(std::make_shared<const MaintenancePlan>(plan_));
+}
+
 void Monitor::flush() {
-  if (store_ != nullptr) store_->commit(std::exchange(unsaved_, {}));
+  commit(true);
+}
+
+void Monitor::publish(std::span<const Incident> incidents) {
+  if (incidents.empty()) return;
+  commit(note(incidents));
+  board_.post(incidents);
+  if (listener_) listener_(incidents);
+}
+
+// Queues them to be saved. True if any has opened, closed or changed its severity.
+bool Monitor::note(std::span<const Incident> incidents) {
+  bool is_news = false;
+  for (const Incident& incident : incidents) {
+    const auto [known, is_new] = open_.try_emplace(incident.id, incident.severity);
+    is_news |= is_new || incident.end || std::exchange(known->second, incident.severity) != incident.severity;
+    if (incident.end) open_.erase(known);
+    unsaved_.incidents.push_back(incident);
+  }
+  return is_news;
+}
+
+bool Monitor::snapshot_is_due() const {
+  return Clock::now() >= next_snapshot_ || bins_since_snapshot_ > window_bins() / 8;
+}
+
+void Monitor::commit(bool with_snapshot) {
+  Changes changes = std::exchange(unsaved_, {});
   unsaved_readings_ = 0;
+  if (store_ == nullptr) return;
+  const auto began = Clock::now();
+  with_snapshot = with_snapshot && keeps_snapshots_;
+  if (with_snapshot) {
+    changes.records[snapshot_record] = analyser_->save();
+    if (last_bin_) changes.oldest_needed = *last_bin_ - window_bins();
+  }
+  store_->commit(std::move(changes));
+  if (!with_snapshot) return;
+  bins_since_snapshot_ = 0;
+  next_snapshot_ = began + (Clock::now() - began) * snapshot_time_share;
 }
 
 }  // namespace lacuna::pipeline

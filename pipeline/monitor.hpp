@@ -1,13 +1,21 @@
 // The analyser with what surrounds it: the board that others read, and the store that outlives the process.
+//
+// The store has every closed bin and a snapshot of the analyser. Restoring loads the snapshot and replays the
+// bins after it. A snapshot goes into the same transaction as any incident that opens or closes and any
+// command, so a replay finds nothing new to fire; and nobody hears of an incident before it is stored.
 #pragma once
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 
+#include "ingest/source.hpp"
 #include "pipeline/analyser.hpp"
 #include "pipeline/board.hpp"
+#include "pipeline/maintenance.hpp"
 #include "pipeline/state/store.hpp"
 
 namespace lacuna::pipeline {
@@ -15,22 +23,69 @@ namespace lacuna::pipeline {
 // For one thread at a time; the board is for any.
 class Monitor {
  public:
-  // With no store, nothing is kept.
-  Monitor(const AnalyserOptions& options, Store* store);
+  using Listener = std::function<void(std::span<const Incident>)>;
 
-  std::shared_ptr<const BinReport> add(const ClosedBin& bin);
+  // With no store, nothing is kept. The listener hears of every open incident at each bin, and of each end.
+  Monitor(const AnalyserOptions& options, Store* store, Listener listener = {});
 
-  // Saves what has been gathering. Bins are cheaper to save many at a time.
+  // Takes up where the store left off, and keeps snapshots from here on. Call it first, or not at all.
+  // `stored` are the bins that the store had when it was opened; later ones are on their way to add().
+  void restore(std::optional<BinRange> stored);
+
+  // Learns from the bins of a recording that ended before `now`. Its incidents are not news.
+  void prime(ingest::BinSource& source, Timestamp now);
+
+  // The caller stores the bin itself, as soon as it closes. With `more_follow`, results may wait to be saved
+  // with later ones, which is much cheaper.
+  std::shared_ptr<const BinReport> add(const ClosedBin& bin, bool more_follow = false);
+
+  // Looks for floods in a bin that is still open.
+  void glimpse(const ClosedBin& so_far, Timestamp now);
+
+  void reconfigure(const alerts::Options& options);
+
+  // Closes an open incident and takes its traffic as normal. Empty if there is no such.
+  std::optional<Incident> accept(std::uint64_t id);
+
+  // Gives the window its id. Throws Error if there are too many.
+  MaintenanceWindow schedule(MaintenanceWindow window);
+
+  // Ends a window now or, if it has not begun, removes it. False if there is no such.
+  bool cancel(std::uint64_t id, Timestamp now);
+
+  // Saves all that has been waiting, with a snapshot.
   void flush();
 
   const Board& board() const { return board_; }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  void recover(std::optional<BinRange> stored);
+  bool load_snapshot(BinRange stored);
+  void rebuild(std::optional<BinRange> stored);
+  void learn_quietly(const ClosedBin& bin);
+  void reconcile();
+  void apply_plan();
+  void publish(std::span<const Incident> incidents);
+  bool note(std::span<const Incident> incidents);
+  void commit(bool with_snapshot);
+  bool snapshot_is_due() const;
+  std::int64_t window_bins() const { return options_.model.window / options_.grid.width + 1; }
+
+  AnalyserOptions options_;
   Store* store_;
-  Analyser analyser_;
+  Listener listener_;
+  std::unique_ptr<Analyser> analyser_;
   Board board_;
+  MaintenancePlan plan_;
+  std::map<std::uint64_t, Severity> open_;
+  std::optional<BinIndex> last_bin_;
   Changes unsaved_;
   std::size_t unsaved_readings_ = 0;
+  bool keeps_snapshots_ = false;
+  std::int64_t bins_since_snapshot_ = 0;
+  Clock::time_point next_snapshot_;
 };
 
 }  // namespace lacuna::pipeline

@@ -103,6 +103,15 @@ void Store::replace_damaged(std::string_view cause) {
                cause, aside.string());
 }
 
+void Store::recovering(const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const DamageError& damage) {
+    start_afresh(damage.what());
+    read();
+  }
+}
+
 void Store::start_afresh(std::string_view cause) {
   const std::scoped_lock lock(mutex_);
   try {
@@ -215,12 +224,12 @@ std::optional<BinRange> Store::reading_range() {
   return range_of("SELECT (SELECT min(bin) FROM reports), (SELECT max(bin) FROM reports)");
 }
 
-std::vector<ClosedBin> Store::bins(BinRange range) {
+std::vector<ClosedBin> Store::bins(BinRange range, std::size_t limit) {
   const std::scoped_lock lock(mutex_);
   std::vector<ClosedBin> bins;
   Query rows = database_->query("SELECT packed FROM bins WHERE bin BETWEEN ? AND ? ORDER BY bin",
                                 number(range.first), number(range.last));
-  while (rows.next()) {
+  while (bins.size() < limit && rows.next()) {
     ClosedBin bin = unpack_bin(rows.bytes(0));
     if (!bins.empty() && *bins.back().nodes == *bin.nodes) bin.nodes = bins.back().nodes;
     bins.push_back(std::move(bin));

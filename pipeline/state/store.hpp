@@ -17,16 +17,10 @@
 #include "core/incident.hpp"
 #include "pipeline/state/database.hpp"
 #include "pipeline/state/history.hpp"
+#include "pipeline/state/options.hpp"
 #include "pipeline/state/state_file.hpp"
 
 namespace lacuna::pipeline {
-
-struct StateOptions {
-  std::optional<std::filesystem::path> directory;  // empty: a temporary store, lost at exit
-  Duration history = std::chrono::days(7);         // how long readings are kept, for plots and the API
-  Duration incident_history = std::chrono::days(365);
-  std::size_t max_unsaved_bytes = std::size_t{512} << 20U;  // held while the disk refuses them
-};
 
 // Can be read at any time, without waiting for the store.
 struct StoreHealth {
@@ -73,13 +67,13 @@ class Store {
   // Saves these and any that were left over, all or none. False if the disk refused.
   bool commit(Changes changes);
 
-  // For damage that a reader met: sets the file aside, and goes on with an empty one.
-  void start_afresh(std::string_view cause);
+  // Runs `read`. If that meets damage, sets the file aside and runs it again on an empty one.
+  void recovering(const std::function<void()>& read);
 
   // These read what has been saved, and throw DamageError if it cannot be read back.
   std::optional<std::string> record(const std::string& name);
   std::optional<BinRange> bin_range();
-  std::vector<ClosedBin> bins(BinRange range);
+  std::vector<ClosedBin> bins(BinRange range, std::size_t limit = SIZE_MAX);
   std::optional<BinRange> reading_range();
   std::optional<BinReport> readings(BinIndex bin);
   std::vector<SeriesPoint> series(const SeriesName& name, BinRange range);
@@ -100,6 +94,7 @@ class Store {
 
   void open();
   void adopt_grid();
+  void start_afresh(std::string_view cause);
   void replace_damaged(std::string_view cause);
   void write_unsaved();
   void expire(BinIndex newest);

@@ -12,8 +12,10 @@
 
 namespace lacuna::test {
 
-inline std::vector<std::string> lacuna_command(std::vector<std::string> arguments) {
+inline std::vector<std::string> lacuna_command(std::vector<std::string> arguments,
+                                               const std::vector<std::string>& wrapper = {}) {
   arguments.insert(arguments.begin(), LACUNA_PROGRAM);
+  arguments.insert(arguments.begin(), wrapper.begin(), wrapper.end());
   return arguments;
 }
 
@@ -51,8 +53,9 @@ inline std::string flood_trace(int first_bin = 0, int end_bin = flood_trace_bins
 // A running `lacuna serve` or `lacuna replay --listen`, on a port that the system chose.
 class Server : public Process {
  public:
-  explicit Server(std::vector<std::string> arguments, const std::vector<std::string>& environment = {})
-      : Process(lacuna_command(std::move(arguments)), "", environment) {
+  explicit Server(std::vector<std::string> arguments, const std::vector<std::string>& environment = {},
+                  const std::vector<std::string>& wrapper = {})
+      : Process(lacuna_command(std::move(arguments), wrapper), "", environment) {
     const std::string announcement = "serving on http://127.0.0.1:";
     if (!says(announcement)) throw std::runtime_error("it did not start: " + errors());
     const std::string log = errors();

@@ -13,8 +13,8 @@ using namespace std::chrono_literals;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-Router echo_router(Access access = {}) {
-  Router router(std::move(access));
+Router echo_router(Access access = {}, bool on_loopback = true) {
+  Router router(std::move(access), on_loopback);
   router.add("POST", "/echo",
              [](const Request& request, const Parameters&) { return Response{.body = request.body}; });
   router.add("GET", "/nodes/{name}", [](const Request&, const Parameters& parameters) {
@@ -67,9 +67,17 @@ TEST(Router, CanAskForTheTokenToRead) {
   EXPECT_EQ(router.handle({"GET", "/alive"}).status, Status::ok);
 }
 
+TEST(Router, ChangesNothingOffLoopbackWithoutAToken) {
+  const Router router = echo_router({}, false);
+  EXPECT_EQ(router.handle({"POST", "/echo"}).status, Status::unauthorized);
+  EXPECT_EQ(router.handle({"GET", "/nodes/a"}).status, Status::ok);
+}
+
 TEST(Router, RefusesChangesFromAnotherSitesPage) {
   const Router router = echo_router();
   EXPECT_EQ(router.handle({"POST", "/echo", "localhost:9730", "https://example.org"}).status,
+            Status::forbidden);
+  EXPECT_EQ(router.handle({"POST", "/echo", "example.org:9730", "http://example.org:9730"}).status,
             Status::forbidden);
   EXPECT_EQ(router.handle({"POST", "/echo", "localhost:9730", "http://localhost:9730"}).status, Status::ok);
 }

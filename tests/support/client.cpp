@@ -18,6 +18,10 @@ std::size_t keep(char* bytes, std::size_t /*one*/, std::size_t count, void* body
   return count;
 }
 
+sockaddr_in loopback(std::uint16_t port) {
+  return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
 }  // namespace
 
 Reply request(std::uint16_t port, const std::string& method, const std::string& target, std::string_view body,
@@ -54,9 +58,15 @@ std::optional<double> sample(std::string_view exposition, std::string_view serie
   return std::stod(std::string(exposition.substr(at + start.size(), 32)));
 }
 
+void send_datagram(std::uint16_t port, std::string_view bytes) {
+  const sockaddr_in address = loopback(port);
+  const int sender = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+  sendto(sender, bytes.data(), bytes.size(), 0, reinterpret_cast<const sockaddr*>(&address), sizeof(address));
+  close(sender);
+}
+
 Connection::Connection(std::uint16_t port) : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-  const sockaddr_in address{
-      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const sockaddr_in address = loopback(port);
   if (connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0) {
     throw std::system_error(errno, std::generic_category(), "connect");
   }

@@ -1,0 +1,178 @@
+#include "daemon/analysis.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "daemon/clock.hpp"
+#include "daemon/state_metrics.hpp"
+#include "pipeline/backend.hpp"
+#include "pipeline/describe.hpp"
+
+namespace lacuna::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t queue_limit_bytes = std::size_t{2} << 30U;
+// Uploads can wait and datagrams cannot, so uploads are turned away long before the queue is full.
+constexpr std::size_t upload_limit_bytes = queue_limit_bytes / 8;
+constexpr auto command_patience = 30s;
+// No bin takes this long, at any size that fits in memory.
+constexpr auto stuck_after = 15min;
+
+std::size_t bytes_of(const ClosedBin& bin) {
+  std::size_t bytes = sizeof(bin);
+  for (const Matrix& matrix : bin.matrices) bytes += sizeof(Matrix) + matrix.cells.size() * sizeof(Cell);
+  return bytes;
+}
+
+pipeline::AnalyserOptions live_options(const Options& options) {
+  pipeline::AnalyserOptions live{{.width = options.bin.value_or(default_bin)}, options.model, options.alerts};
+  live.model.backend = pipeline::choose_backend(options.backend);
+  live.model.refit_patience = live.grid.width / 4;
+  return live;
+}
+
+}  // namespace
+
+Analysis::Analysis(const Options& options, const std::string& page)
+    : options_(live_options(options)),
+      metrics_options_(options.metrics),
+      store_(options.state, options_.grid),
+      monitor_(options_, &store_, [this](std::span<const Incident> incidents) { announce(incidents); }),
+      worker_(queue_limit_bytes) {
+  if (!options.state.directory) spdlog::warn("state.directory is not set, so nothing will outlast a restart");
+  store_.recovering([&] {
+    notifier_ = std::make_unique<Notifier>(options.notify, page, store_);
+    for (const Incident& open : store_.incidents({.only_open = true})) logged_[open.id] = open.severity;
+    stored_ = store_.bin_range();
+  });
+  if (stored_) last_bin_ = stored_->last;
+}
+
+void Analysis::start(const std::function<std::unique_ptr<ingest::BinSource>()>& open_primer) {
+  if (open_primer && !stored_) {
+    monitor_.restore(std::nullopt);
+    monitor_.prime(*open_primer(), wall_clock());
+    if (const auto primed = store_.bin_range()) last_bin_ = primed->last;
+    if (last_bin_) spdlog::info("primed up to {}", format_time(grid().start_of(*last_bin_)));
+    restored_.set_value();
+  } else {
+    if (open_primer) spdlog::info("not priming, since the state has a window already");
+    const auto restore = [this] {
+      monitor_.restore(stored_);
+      restored_.set_value();
+    };
+    worker_.offer(restore, 0);
+  }
+  notifier_->start();
+  worker_.start();
+}
+
+void Analysis::stop() {
+  worker_.stop();
+  worker_.check();
+  monitor_.flush();
+  notifier_->save();
+  if (const std::uint64_t unsaved = store_.health().unsaved_bins) {
+    throw Error(fmt::format("{} closed bins could not be saved", unsaved));
+  }
+}
+
+void Analysis::add(const std::function<std::vector<ClosedBin>()>& close) {
+  const std::scoped_lock lock(order_mutex_);
+  std::vector<std::shared_ptr<const ClosedBin>> fresh;
+  for (ClosedBin& bin : close()) {
+    if (last_bin_ && bin.index <= *last_bin_) {
+      ++bins_dropped_;
+      continue;
+    }
+    last_bin_ = bin.index;
+    fresh.push_back(std::make_shared<const ClosedBin>(std::move(bin)));
+  }
+  if (fresh.empty()) return;
+  store_.commit({.bins = fresh});
+  for (const auto& bin : fresh) {
+    const auto analyse = [this, bin, more_follow = bin != fresh.back()] { monitor_.add(*bin, more_follow); };
+    if (!worker_.offer(analyse, bytes_of(*bin))) ++bins_dropped_;
+  }
+}
+
+void Analysis::glimpse(std::vector<ClosedBin> open_bins, Timestamp now) {
+  // Only totals that are still growing can be read as rates so far. A posted measurement is whole already.
+  for (ClosedBin& bin : open_bins) {
+    for (Matrix& matrix : bin.matrices)
+      std::erase_if(matrix.cells, [](const Cell& cell) { return !cell.lower_bound; });
+  }
+  if (open_bins.empty() || worker_.load().tasks > 1) return;
+  const auto look = [this, now, bins = std::move(open_bins)] {
+    for (const ClosedBin& bin : bins) monitor_.glimpse(bin, now);
+  };
+  worker_.offer(look, 0);
+}
+
+void Analysis::reconfigure(const Options& options) {
+  metrics_options_ = options.metrics;
+  worker_.offer([this, alerts = options.alerts] { monitor_.reconfigure(alerts); }, 0);
+}
+
+void Analysis::command(std::function<void(pipeline::Monitor&)> command) {
+  // Whoever takes this first decides: the worker runs the command, or the caller withdraws it.
+  const auto taken = std::make_shared<std::atomic<bool>>(false);
+  const auto task = std::make_shared<std::packaged_task<void(pipeline::Monitor&)>>(std::move(command));
+  std::future<void> done = task->get_future();
+  worker_.offer(
+      [this, taken, task] {
+        if (!taken->exchange(true)) (*task)(monitor_);
+      },
+      0);
+  if (done.wait_for(command_patience) == std::future_status::timeout && !taken->exchange(true)) {
+    throw HttpError(Status::unavailable, "the analysis is behind, and nothing was changed; try again");
+  }
+  done.get();
+}
+
+void Analysis::tend() {
+  worker_.check();
+  notifier_->save();
+  if (store_.health().failing) store_.commit({});
+}
+
+bool Analysis::is_stuck() const {
+  return is_ready() && worker_.load().current_task > stuck_after;
+}
+
+bool Analysis::has_room_for_uploads() const {
+  return worker_.load().bytes <= upload_limit_bytes;
+}
+
+std::optional<BinIndex> Analysis::last_bin() const {
+  const std::scoped_lock lock(order_mutex_);
+  return last_bin_;
+}
+
+void Analysis::announce(std::span<const Incident> incidents) {
+  notifier_->note(incidents);
+  for (const Incident& incident : incidents) {
+    const auto [logged, is_new] = logged_.try_emplace(incident.id, incident.severity);
+    if (is_new || std::exchange(logged->second, incident.severity) != incident.severity) {
+      spdlog::warn("incident {}: {}", incident.id, pipeline::describe(incident));
+    }
+    if (!incident.end) continue;
+    spdlog::info("incident {} has ended", incident.id);
+    logged_.erase(logged);
+  }
+}
+
+void Analysis::expose(Exposition& metrics, Timestamp now) const {
+  const pipeline::Standing standing = board().standing();
+  expose_analysis(metrics, standing, options_.grid, options_.model.backend, metrics_options_);
+  metrics.gauge("analysis_queue_length", "Closed bins and commands that wait for the analysis.")
+      .add(worker_.load().tasks);
+  metrics.counter("bins_dropped_total", "Closed bins that came out of order, or found the queue full.")
+      .add(bins_dropped_);
+  expose_state(metrics, store_.health());
+  expose_maintenance(metrics, *standing.maintenance, now);
+  notifier_->expose(metrics);
+}
+
+}  // namespace lacuna::daemon

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "daemon/exposition.hpp"
+#include "pipeline/maintenance.hpp"
+#include "pipeline/state/store.hpp"
+
+namespace lacuna::daemon {
+
+void expose_state(Exposition& metrics, const pipeline::StoreHealth& health);
+
+void expose_maintenance(Exposition& metrics, const pipeline::MaintenancePlan& plan, Timestamp now);
+
+}  // namespace lacuna::daemon

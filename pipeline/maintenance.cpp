@@ -1,0 +1,43 @@
+#include "pipeline/maintenance.hpp"
+
+#include "pipeline/json_object.hpp"
+#include "pipeline/json_writer.hpp"
+
+namespace lacuna::pipeline {
+
+std::string to_json(const MaintenanceWindow& window) {
+  JsonWriter json;
+  json.begin_object().member("id", window.id);
+  if (window.exporter.empty()) {
+    json.member("node", window.node);
+  } else {
+    json.member("exporter", window.exporter);
+    json.list("nodes", window.fed_nodes, [&](const std::string& node) { json.value(node); });
+  }
+  json.member("from", window.from).member("until", window.until).member("comment", window.comment);
+  return json.end_object().take();
+}
+
+std::string to_json(const MaintenancePlan& plan) {
+  JsonWriter json;
+  json.begin_object().list("windows", plan.windows,
+                           [&](const MaintenanceWindow& window) { json.literal(to_json(window)); });
+  return json.member("next_id", plan.next_id).end_object().take();
+}
+
+MaintenancePlan plan_from_json(std::string_view text) {
+  const JsonObject json(text);
+  MaintenancePlan plan{.next_id = json.count("next_id")};
+  for (const JsonObject& window : json.objects("windows")) {
+    plan.windows.push_back({.id = window.count("id"),
+                            .node = window.has("node") ? window.text("node") : "",
+                            .exporter = window.has("exporter") ? window.text("exporter") : "",
+                            .fed_nodes = window.texts("nodes"),
+                            .from = window.time("from"),
+                            .until = window.time("until"),
+                            .comment = window.text("comment")});
+  }
+  return plan;
+}
+
+}  // namespace lacuna::pipeline

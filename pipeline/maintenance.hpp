@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/time.hpp"
+
+namespace lacuna::pipeline {
+
+// A span in which a node or an exporter raises no alert, and its traffic is not learnt.
+struct MaintenanceWindow {
+  std::uint64_t id = 0;
+  std::string node;  // one of these two is set; the node "*" is the whole network
+  std::string exporter;
+  std::vector<std::string> fed_nodes;  // those that the exporter fed when the window was made
+  Timestamp from;
+  Timestamp until;
+  std::string comment;
+
+  bool covers(Timestamp time) const { return from <= time && time < until; }
+};
+
+struct MaintenancePlan {
+  static constexpr std::size_t most_windows = 10'000;
+
+  std::uint64_t next_id = 1;
+  std::vector<MaintenanceWindow> windows;
+};
+
+std::string to_json(const MaintenanceWindow& window);
+
+// The form in which the plan is both served and stored.
+std::string to_json(const MaintenancePlan& plan);
+MaintenancePlan plan_from_json(std::string_view text);
+
+}  // namespace lacuna::pipeline
