@@ -18,6 +18,8 @@ foreach(folder IN LISTS LACUNA_FOLDERS)
   endif()
 endforeach()
 
+include(cmake/Install.cmake)
+
 option(LACUNA_TESTS "Build the tests" ON)
 if(LACUNA_TESTS)
   enable_testing()
