@@ -13,6 +13,15 @@
 #include "pipeline/backend.hpp"
 
 namespace lacuna::cli {
+namespace {
+
+std::string choices(const auto& meanings) {
+  std::string text;
+  for (const auto& [name, meaning] : meanings) text += (text.empty() ? "" : "|") + name;
+  return text;
+}
+
+}  // namespace
 
 void RecordingFlags::declare(CLI::App& command) {
   command.add_option("input", inputs_, "Files or folders, read as one stream; - is standard input")
@@ -20,10 +29,10 @@ void RecordingFlags::declare(CLI::App& command) {
       ->required();
   command.add_option("--config", config_, "A configuration file")->type_name("FILE");
   command.add_option("--backend", backend_, "Where the model is fitted; auto takes a GPU if there is one")
-      ->type_name("")
+      ->option_text(choices(config::backend_names()))
       ->check(CLI::IsMember(config::backend_names()));
   command.add_option("--solver", solver_, "How the tensor is fitted")
-      ->type_name("")
+      ->option_text(choices(config::solver_names()))
       ->check(CLI::IsMember(config::solver_names()));
   command.add_option("--rank", rank_, "The tensor's rank, 0 to turn it off; chosen from the data by default")
       ->type_name("N")

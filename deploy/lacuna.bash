@@ -7,7 +7,7 @@ _lacuna() {
   elif [[ $word == -* ]]; then
     choices=$("$program" "${COMP_WORDS[@]:1:COMP_CWORD > 1}" --help | grep -oE '^  (-.,)?--[a-z-]+' | grep -oE -- '--.*')
   else
-    choices=$("$program" "${COMP_WORDS[1]}" --help | grep -F -- "  $previous " | sed -n 's/.*{\(.*\)}.*/\1/p' | tr , ' ')
+    choices=$("$program" "${COMP_WORDS[1]}" --help | awk -v flag="$previous" '$1 == flag && $2 ~ /\|/ { print $2 }' | tr '|' ' ')
   fi 2>/dev/null
   mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }

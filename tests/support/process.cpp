@@ -39,7 +39,8 @@ std::uint16_t free_port() {
 }
 
 std::optional<std::string> find_program(const std::string& name) {
-  const Outcome found = run({"sh", "-c", R"(PATH=$1/bin:$1/sbin:$PATH:/usr/sbin command -v "$0")", name, source_file(".tools/peers/usr")});
+  const Outcome found = run({"sh", "-c", R"(PATH=$1/bin:$1/sbin:$PATH:/usr/sbin command -v "$0")", name,
+                             source_file(".tools/peers/usr")});
   if (found.status != 0) return std::nullopt;
   return found.output.substr(0, found.output.find('\n'));
 }

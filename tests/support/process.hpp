@@ -21,7 +21,8 @@ bool eventually(const std::function<bool()>& condition,
 // A port on 127.0.0.1 that was free, for TCP and for UDP, a moment ago.
 std::uint16_t free_port();
 
-// The full path of a program that is installed, or that `scripts/setup peers` unpacked. Empty when it is absent.
+// The full path of a program that is installed, or that `scripts/setup peers` unpacked. Empty when it is
+// absent.
 std::optional<std::string> find_program(const std::string& name);
 
 // A child process, killed on destruction if it still runs.
