@@ -49,12 +49,13 @@ void fit_row(const Problem& problem, const SweepOptions& options, const Factors&
 }
 
 void sweep_by_qr(const Problem& problem, const SweepOptions& options, Factors& factors) {
-  const std::array modes{&factors.origin, &factors.destination, &factors.time};
+  const std::array modes{&Factors::origin, &Factors::destination, &Factors::time};
   for (std::size_t mode = 0; mode < 3; ++mode) {
     const Factors before = factors;
+    std::vector<float>& factor = factors.*modes[mode];
     for (std::size_t half = 0; half < 2 * options.smoothing_rounds; ++half) {
-      for (std::size_t row = half % 2; row < modes[mode]->size() / factors.rank; row += 2) {
-        fit_row(problem, options, before, mode, row, *modes[mode]);
+      for (std::size_t row = half % 2; row < factor.size() / factors.rank; row += 2) {
+        fit_row(problem, options, before, mode, row, factor);
       }
     }
   }
