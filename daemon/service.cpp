@@ -69,7 +69,7 @@ class Service {
       : inputs_(inputs),
         options_(inputs.load()),
         router_(options_.access, options_.http.is_loopback()),
-        http_(std::in_place, options_.http, router_),
+        http_(std::make_unique<HttpServer>(options_.http, router_)),
         analysis_(options_, page_address(http_->address())),
         intake_(options_) {
     options_.flows.mapping.reset();  // the intake has it, and a reload must be able to free it
@@ -194,7 +194,7 @@ class Service {
   asio::steady_timer timer_{context_};
   Options options_;
   Router router_;
-  std::optional<HttpServer> http_;
+  std::unique_ptr<HttpServer> http_;
   Analysis analysis_;
   Intake intake_;
   Supervisor supervisor_;

@@ -11,7 +11,7 @@
 #include "core/time.hpp"
 
 namespace boost::json {
-class value;
+class value;  // NOLINT(readability-identifier-naming): Boost's name
 }
 
 namespace lacuna::pipeline {

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <future>
 #include <random>
 #include <thread>
 
@@ -193,7 +192,7 @@ TEST(State, AHundredKillsAtRandomMomentsChangeNothing) {
       continue;
     }
     const Server& daemon = site.start();
-    auto killer = std::async(std::launch::async, [&] {
+    const std::jthread killer([&] {
       std::this_thread::sleep_for(moment);
       daemon.signal(SIGKILL);
     });
