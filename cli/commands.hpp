@@ -10,6 +10,7 @@ namespace lacuna::cli {
 void add_serve(CLI::App& app);
 void add_replay(CLI::App& app);
 void add_complete(CLI::App& app);
+void add_inspect(CLI::App& app);
 void add_generate(CLI::App& app);
 void add_check_config(CLI::App& app);
 

@@ -26,7 +26,8 @@ int run(int argc, char** argv) {
   app.fallthrough();
   app.add_flag_callback(
       "-q,--quiet", [] { spdlog::set_level(spdlog::level::warn); }, "Log only warnings and errors");
-  for (const auto add : {add_serve, add_replay, add_complete, add_generate, add_check_config}) add(app);
+  for (const auto add : {add_serve, add_replay, add_complete, add_inspect, add_generate, add_check_config})
+    add(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -1,0 +1,98 @@
+// The parts of `lacuna inspect`: a survey of the exports, findings about it, and two ways to print both.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/time.hpp"
+#include "ingest/recordings/capture_reader.hpp"
+#include "ingest/wire/decoder.hpp"
+
+namespace lacuna::cli {
+
+// Of all feeds together.
+inline constexpr std::size_t most_surveyed_interfaces = 1'000'000;
+
+// Bytes are scaled, and at the IP layer.
+struct InterfaceSurvey {
+  double bytes_in = 0;
+  double bytes_out = 0;
+  double least_rate = 0;  // of the flows sampled here; 0 if there were none
+  double most_rate = 0;
+};
+
+struct FeedSurvey {
+  wire::FeedHealth health;
+
+  // How many flows there were, and how many of them had each property.
+  std::uint64_t flows = 0;
+  std::uint64_t with_addresses = 0;
+  std::uint64_t with_ipv6 = 0;
+  std::uint64_t with_as_numbers = 0;
+  std::uint64_t with_next_hop = 0;
+  std::uint64_t with_interfaces = 0;
+  std::uint64_t with_packets = 0;
+  std::uint64_t at_ingress = 0;
+  std::uint64_t at_egress = 0;
+  std::uint64_t with_no_rate = 0;
+  std::uint64_t before_rate = 0;  // that came before the rate was first announced
+
+  double bytes = 0;
+  double dropped_bytes = 0;
+  double late_bytes = 0;
+  double least_rate = 0;
+  double most_rate = 0;
+  std::map<std::uint32_t, InterfaceSurvey> interfaces;
+
+  Duration heard_for() const { return health.last_seen - health.first_seen; }
+};
+
+struct Survey {
+  Duration lateness{0};
+  wire::DecoderHealth decoder;  // whose feeds have moved to `feeds`
+  std::vector<FeedSurvey> feeds;
+  recordings::CaptureCounts captures;
+  std::uint64_t kernel_drops = 0;
+};
+
+class Surveyor final : public wire::FlowSink {
+ public:
+  Surveyor(wire::DecoderOptions options, Duration lateness);
+
+  void add(const wire::Datagram& datagram);
+  void add(const wire::LoggedFlow& logged) { decoder_.accept(logged, *this); }
+  void take(const wire::Batch& batch) override;
+
+  Survey finish() &&;
+
+ private:
+  void add_to_interfaces(FeedSurvey& feed, const wire::Flow& flow, double bytes);
+
+  wire::Decoder decoder_;
+  Duration lateness_;
+  Timestamp last_expiry_;
+  std::map<wire::FeedKey, FeedSurvey> feeds_;
+  std::size_t interfaces_ = 0;
+};
+
+struct Finding {
+  std::string_view code;  // for scripts, which rely on it
+  std::string problem;
+  std::string advice;
+};
+
+// "1 record", "2 records".
+std::string counted(std::uint64_t count, std::string_view thing);
+
+// About the input as a whole.
+std::vector<Finding> findings_of(const Survey& survey);
+std::vector<Finding> findings_of(const FeedSurvey& feed, Duration lateness);
+
+std::string as_text(const Survey& survey, bool every_interface);
+std::string as_json(const Survey& survey);
+
+}  // namespace lacuna::cli
