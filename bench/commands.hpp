@@ -9,6 +9,8 @@
 namespace lacuna::bench {
 
 void add_als(CLI::App& program);
+void add_correlation(CLI::App& program);
 void add_ideas(CLI::App& program);
+void add_pagerank(CLI::App& program);
 
 }  // namespace lacuna::bench
