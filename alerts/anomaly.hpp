@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "alerts/verdict.hpp"
@@ -64,6 +66,21 @@ struct Member {
     archive(pair.origin, pair.destination, direction, expected, baseline, observed, score);
   }
 };
+
+// Within about ±3, even for a black hole.
+inline float log_ratio(float observed, float expected) {
+  const double offset = 0.05 * std::max(observed, expected) + 1e-30;
+  return static_cast<float>(std::log((observed + offset) / (expected + offset)));
+}
+
+struct Accusation {
+  std::vector<Suspect> suspects;
+  // The links and routers near the top of that list through which most of the traffic has gone wrong.
+  std::vector<Suspect> convicted;
+};
+
+// Ranks the suspects for an incident's members, which are in ascending order and hold one bin's rates.
+using Blame = std::function<Accusation(std::span<const Member>)>;
 
 struct Finding {
   Pair scope;

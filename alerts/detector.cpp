@@ -72,10 +72,10 @@ std::vector<Anomaly> Detector::anomalies(const Scene& scene, float least_score) 
   return anomalies;
 }
 
-std::vector<Finding> Detector::findings(const completion::Model& model, Bar bar) const {
+std::vector<Finding> Detector::findings(const completion::Model& model, Bar bar, Joiner& joiner) const {
   const std::vector<Anomaly> all = anomalies(scene(model), support_share * bar.threshold);
   std::vector<Finding> findings;
-  for (const Group& group : group_by_node(all, bar.threshold)) {
+  for (const Group& group : joiner.join(group_by_node(all, bar.threshold), all)) {
     Finding finding = diagnose(group, all, scene(model));
     if (is_large_enough(finding, bar)) findings.push_back(std::move(finding));
   }

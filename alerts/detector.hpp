@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "alerts/anomaly.hpp"
+#include "alerts/correlation.hpp"
 #include "alerts/flood_watch.hpp"
 #include "alerts/habits.hpp"
 #include "alerts/pair_scorer.hpp"
@@ -29,7 +30,7 @@ class Detector {
   void score(const completion::Model& model, const completion::NodeSlots& nodes);
 
   // Of the bin last scored.
-  std::vector<Finding> findings(const completion::Model& model, Bar bar) const;
+  std::vector<Finding> findings(const completion::Model& model, Bar bar, Joiner& joiner) const;
   Scene scene(const completion::Model& model) const { return {model, pair_scorer_, pairs_}; }
   float total_score(std::size_t index) const { return totals_[index].score; }
 

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <vector>
+
+#include "alerts/topology.hpp"
+
 namespace lacuna::alerts {
 
 struct Options {
@@ -8,6 +12,7 @@ struct Options {
   // A departure from the forecast smaller than this raises no incident: in a trace's unit, or bytes a second.
   double min_rate = 0;
   double min_packet_rate = 0;  // the same for packets a second
+  std::vector<Link> links;     // with none, only nodes are suspects
 };
 
 }  // namespace lacuna::alerts

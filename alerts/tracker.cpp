@@ -5,6 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "alerts/correlation_kin.hpp"
+
 namespace lacuna::alerts {
 
 namespace {
@@ -65,9 +67,21 @@ std::vector<Talker> talkers_to(const std::string& destination, const ClosedBin& 
   return found == bin.talkers.end() ? std::vector<Talker>{} : found->talkers;
 }
 
+std::vector<Suspect> suspects_of(std::span<const Part> parts, const Occasion& occasion) {
+  std::vector<Member> members;
+  for (const Part& part : parts) {
+    if (!part.counted) continue;
+    Member& member = members.emplace_back(*part.member);
+    member.observed = part.observed;
+    member.expected = part.expected;
+  }
+  return occasion.blame(members).suspects;
+}
+
 // Records this bin as the incident's worst.
 void describe(Case& open, std::vector<Part> parts, const Occasion& occasion) {
   Incident& incident = open.incident;
+  incident.suspects = suspects_of(parts, occasion);
   incident.observed = incident.expected = incident.estimated_share = 0;
   for (const Part& part : parts) {
     if (part.member->direction != open.claims.front().direction) continue;
@@ -160,14 +174,24 @@ void Tracker::raise(Finding finding, const Occasion& occasion) {
              return covers(claim.scope, open.scope) && claim.direction == open.claims.front().direction;
            });
   };
-  auto found =
-      std::ranges::find_if(open_, [&](const Case& open) { return absorbs(open, finding, occasion); });
+  auto found = std::ranges::find_if(
+      open_, [&](const Case& open) { return absorbs(open, finding, occasion) || echoes(open, finding); });
   if (found != open_.end()) {
     if (found->incident.measure != occasion.measure) return;
     found->incident.score = std::max<double>(found->incident.score, finding.score);
     return;
   }
-  found = std::ranges::find_if(open_, grows);
+  std::ranges::sort(finding.members, {}, &Member::pair);
+  const Accusation accusation = occasion.blame(finding.members);
+  found = std::ranges::find_if(open_,
+                               [&](const Case& open) { return shares_culprit(open, finding, accusation); });
+  if (found == open_.end()) {
+    found = std::ranges::find_if(open_, grows);
+  } else if (found->incident.measure == occasion.measure) {
+    finding = united(*found, finding);
+  } else {
+    return;
+  }
   if (found == open_.end()) {
     if (open_.size() == max_open_incidents) return;
     open_.push_back(

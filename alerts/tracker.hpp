@@ -26,6 +26,7 @@ struct Occasion {
   float threshold = 0;
   float typical_rate = 0;
   bool is_open = false;
+  Blame blame;
 };
 
 // An open incident.

@@ -5,6 +5,7 @@
 #include "config/flow_keys.hpp"
 #include "config/schema.hpp"
 #include "config/service_keys.hpp"
+#include "config/topology_keys.hpp"
 #include "core/error.hpp"
 #include "ingest/text/input.hpp"
 
@@ -70,8 +71,9 @@ Options parse(std::string_view text, const std::filesystem::path& file) {
   FlowKeys flow_keys(options);
   read_toml(text, file,
             flow_keys.added_to({listen_keys(options), window_keys(options), model_keys(options),
-                                alerts_keys(options.alerts), metrics_keys(options.metrics),
-                                state_keys(options.state), notify_keys(options.notify)}));
+                                alerts_keys(options.alerts), link_keys(options.alerts.links),
+                                metrics_keys(options.metrics), state_keys(options.state),
+                                notify_keys(options.notify)}));
   flow_keys.finish();
   return options;
 }

@@ -57,13 +57,15 @@ alerts::Bar Analyser::State::bar(Measure measure) const {
 }
 
 alerts::Occasion Analyser::State::occasion(const ClosedBin& bin, Measure measure, const Track& track) {
-  return {.bin = bin.index,
-          .measure = measure,
-          .names = nodes.names(),
-          .source = &bin,
-          .threshold = bar(measure).threshold,
-          .typical_rate = track.detector.scene(track.model).scorer.typical_rate(),
-          .is_open = bin.index > last_bin};
+  return {
+      .bin = bin.index,
+      .measure = measure,
+      .names = nodes.names(),
+      .source = &bin,
+      .threshold = bar(measure).threshold,
+      .typical_rate = track.detector.scene(track.model).scorer.typical_rate(),
+      .is_open = bin.index > last_bin,
+      .blame = investigator.blame_in(track.detector.scene(track.model), nodes.names(), bin.index > last_bin)};
 }
 
 MeasureReport Analyser::State::analyse(const ClosedBin& bin, Measure measure, Track& track) {
@@ -75,7 +77,7 @@ MeasureReport Analyser::State::analyse(const ClosedBin& bin, Measure measure, Tr
   track.model.compare(bin.index, intake.cells);
   track.detector.score(track.model, nodes);
   const alerts::Occasion now = occasion(bin, measure, track);
-  for (alerts::Finding& finding : track.detector.findings(track.model, bar(measure))) {
+  for (alerts::Finding& finding : track.detector.findings(track.model, bar(measure), joiner)) {
     tracker.raise(std::move(finding), now);
   }
   tracker.follow(track.detector.scene(track.model), now);
@@ -147,6 +149,7 @@ void Analyser::revise(const ClosedBin& bin) {
 
 void Analyser::reconfigure(const alerts::Options& options) {
   state_->options.alerts = options;
+  state_->investigator.set_links(options.links);
 }
 
 void Analyser::set_maintenance(std::vector<alerts::Maintenance> windows) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "alerts/detector.hpp"
+#include "alerts/suspects.hpp"
 #include "alerts/tracker.hpp"
 #include "completion/model.hpp"
 #include "pipeline/analyser.hpp"
@@ -46,6 +47,8 @@ struct Analyser::State {
   completion::NodeSlots nodes;
   std::map<Measure, Track> tracks;
   alerts::Tracker tracker;
+  alerts::Joiner joiner{options.model.backend};
+  alerts::Investigator investigator{options.alerts.links, options.model.backend};
   std::vector<alerts::Maintenance> maintenance;
   std::optional<BinIndex> last_bin;
 };

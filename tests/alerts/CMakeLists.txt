@@ -1,0 +1,1 @@
+lacuna_test(alerts lacuna_alerts)

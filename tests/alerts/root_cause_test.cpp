@@ -1,0 +1,133 @@
+// Routes, causes and the joining of groups, on cases small enough to work out by hand.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+
+#include "alerts/correlation.hpp"
+#include "alerts/grouping.hpp"
+#include "alerts/suspects_causes.hpp"
+
+namespace lacuna::alerts {
+namespace {
+
+// Two equal ways from a to d, a dearer direct one, and an island.
+const std::vector<Link> diamond{{"ab", "a", "b"}, {"bd", "b", "d"},    {"ca", "c", "a"},
+                                {"cd", "c", "d"}, {"ad", "a", "d", 3}, {"xy", "x", "y"}};
+
+Pair pair(std::uint32_t origin, std::uint32_t destination) {
+  return {NodeId{origin}, NodeId{destination}};
+}
+
+class DiamondCauses : public testing::Test {
+ protected:
+  using Shares = std::map<std::string, float>;
+
+  // By suspect, the largest share among its causes.
+  Shares shares_of(Pair traffic) const {
+    std::vector<kernels::Target> targets;
+    causes.append(traffic, targets);
+    Shares shares;
+    for (const auto [cause, share] : targets) {
+      float& largest = shares[causes.suspect(cause).name];
+      largest = std::max(largest, share);
+    }
+    return shares;
+  }
+
+  Topology topology{diamond};
+  Causes causes{
+      std::make_shared<std::vector<std::string>>(std::vector<std::string>{"a", "d", "x", "elsewhere"}),
+      topology};
+};
+
+TEST_F(DiamondCauses, EqualRoutesShareAPair) {
+  EXPECT_EQ(
+      shares_of(pair(0, 1)),
+      (Shares{
+          {"a", 1}, {"d", 1}, {"b", 0.5}, {"c", 0.5}, {"ab", 0.5}, {"bd", 0.5}, {"ca", 0.5}, {"cd", 0.5}}));
+}
+
+TEST_F(DiamondCauses, APairWithoutARouteDependsOnItsEndsAlone) {
+  EXPECT_EQ(shares_of(pair(0, 2)), (Shares{{"a", 1}, {"x", 1}}));
+  EXPECT_EQ(shares_of(pair(3, 1)), (Shares{{"elsewhere", 1}, {"d", 1}}));
+  EXPECT_EQ(shares_of(pair(0, 0)), (Shares{{"a", 1}}));
+}
+
+TEST_F(DiamondCauses, LoadsAreTheSumOfThePairsShares) {
+  std::vector<Causes::Amount> amounts;
+  std::vector<float> expected(causes.size());
+  for (std::uint32_t cell = 0; cell < 16; ++cell) {
+    amounts.push_back({pair(cell / 4, cell % 4), static_cast<float>(cell + 1)});
+    std::vector<kernels::Target> targets;
+    causes.append(amounts.back().pair, targets);
+    for (const auto [cause, share] : targets) expected[cause] += share * amounts.back().amount;
+  }
+  EXPECT_EQ(causes.loads(amounts), expected);
+}
+
+constexpr float threshold = 6;
+const std::vector<float> step{9, 0, 1, 0, -1, 0, 0, 1};
+const std::vector<float> climb{9, 9, 8, 8, 7, 5, 2, 0};
+
+// Node `origin` surges to nodes 100 and up.
+void add_fan_out(std::vector<Anomaly>& anomalies, std::uint32_t origin, const std::vector<float>& trail,
+                 std::uint32_t width = 20) {
+  for (std::uint32_t destination = 100; destination < 100 + width; ++destination) {
+    anomalies.push_back({.scope = pair(origin, destination), .score = 9, .excess = 1, .trail = trail});
+  }
+}
+
+std::vector<Group> joined(const std::vector<Anomaly>& anomalies,
+                          Joiner joiner = Joiner(kernels::Backend::cpu)) {
+  return joiner.join(group_by_node(anomalies, threshold), anomalies);
+}
+
+TEST(Joiner, NeedsAThirdToConfirmAMatch) {
+  std::vector<Anomaly> anomalies;
+  for (const std::uint32_t origin : {0, 1}) add_fan_out(anomalies, origin, step);
+  EXPECT_EQ(joined(anomalies).size(), 2U);
+  add_fan_out(anomalies, 2, step);
+  EXPECT_EQ(joined(anomalies).size(), 1U);
+}
+
+TEST(Joiner, KeepsApartWhatMovesDifferently) {
+  std::vector<Anomaly> anomalies;
+  for (std::uint32_t origin = 0; origin < 6; ++origin)
+    add_fan_out(anomalies, origin, origin % 2 == 0 ? step : climb);
+  const std::vector<Group> groups = joined(anomalies);
+  ASSERT_EQ(groups.size(), 2U);
+  for (const Group& group : groups) {
+    const auto& shape = group.members.front().trail;
+    EXPECT_EQ(std::ranges::count(group.members, shape, &Anomaly::trail), 60);
+  }
+}
+
+TEST(Joiner, JoinsUnrelatedPairsOnlyInACrowd) {
+  std::vector<Anomaly> anomalies{{.scope = pair(50, 51), .score = 9, .excess = 1, .trail = climb}};
+  for (std::uint32_t origin = 0; origin < 9; ++origin) {
+    EXPECT_EQ(joined(anomalies).size(), anomalies.size());
+    anomalies.push_back({.scope = pair(origin, origin + 100), .score = 8, .excess = 1, .trail = step});
+  }
+  const std::vector<Group> groups = joined(anomalies);
+  ASSERT_EQ(groups.size(), 2U);
+  EXPECT_EQ(groups[0].scope, pair(50, 51));
+  EXPECT_EQ(groups[1].scope, whole_network);
+}
+
+TEST(Joiner, GoesOnWithoutItsGpu) {
+  std::vector<Anomaly> anomalies;
+  for (const std::uint32_t origin : {0, 1, 2})
+    add_fan_out(anomalies, origin, step, kernels::least_gpu_profiles);
+  int failures = 0;
+  const auto make = [&](kernels::Backend backend) {
+    if (backend == kernels::Backend::cpu) return kernels::make_correlator(backend);
+    ++failures;
+    throw kernels::DeviceError("lost");
+  };
+  EXPECT_EQ(joined(anomalies, Joiner(kernels::Backend::cuda, make)).size(), 1U);
+  EXPECT_EQ(failures, 1);
+}
+
+}  // namespace
+}  // namespace lacuna::alerts
