@@ -1,11 +1,13 @@
 #include "ingest/flows/open_bins.hpp"
 
-#include <boost/unordered/unordered_flat_map.hpp>
-
 #include <algorithm>
 #include <array>
+#include <list>
 #include <map>
+#include <unordered_map>
 #include <utility>
+
+#include "ingest/flows/volume_table.hpp"
 
 namespace lacuna::flows {
 namespace {
@@ -16,9 +18,7 @@ using wire::RateSource;
 constexpr std::size_t entries_per_table = 32;
 constexpr std::size_t entries_per_talker = 2;
 constexpr double largest_packet_bytes = 9216;
-
-template <class Value>
-using ByPair = boost::unordered_flat_map<Pair, Value, PairHash>;
+constexpr std::size_t parts_fetched_together = 64;
 
 // Flows of one feed in one bin that may later be rescaled, or discarded, together.
 struct Table {
@@ -26,11 +26,11 @@ struct Table {
   RateSource rate_source = RateSource::announced;  // or none or fallback
   double assumed_rate = 1;                         // for those two
   double bytes = 0;
-  ByPair<Volume> volumes;
+  VolumeTable volumes;
 };
 
 struct FeedTables {
-  std::vector<Table> tables;
+  std::list<Table> tables;
   bool overflowed = false;
 };
 
@@ -61,8 +61,7 @@ std::vector<FeedBin> tallies_of(const Bin& bin, const ReportsIngress& reports_in
     for (const Table& table : feed.tables) {
       if (is_counted_elsewhere(key, table, reports_ingress)) continue;
       out.unrated |= table.rate_source == RateSource::none;
-      if (out.tallies.empty()) out.tallies.reserve(table.volumes.size());
-      for (const auto& [pair, volume] : table.volumes) out.tallies.push_back({pair, volume});
+      table.volumes.append_to(out.tallies);
     }
   }
   return feeds;
@@ -77,6 +76,15 @@ struct OpenBins::State {
     BinIndex index{};
     Bin* bin = nullptr;
     FeedTables* feed = nullptr;
+  };
+
+  // A flow's share of one bin, while its place in the table is on its way from memory.
+  struct Part {
+    const Entry* entry = nullptr;
+    Volume volume;
+    Bin* bin = nullptr;
+    FeedTables* feed = nullptr;
+    Table* table = nullptr;
   };
 
   bool is_full() const { return entries + late.size() >= entry_limit; }
@@ -113,19 +121,26 @@ struct OpenBins::State {
       return;
     }
     Table& table = table_for(entry, *target->feed);
-    const bool full = is_full();
-    if (full && !table.volumes.contains(entry.pair)) {
-      counts.over_limit += part.bytes;
-      target->feed->overflowed = true;
-      return;
+    table.volumes.prefetch(entry.pair);
+    parts.push_back({&entry, part, target->bin, target->feed, &table});
+    if (parts.size() == parts_fetched_together) enter_parts();
+  }
+
+  void enter_parts() {
+    for (const auto& [entry, volume, bin, feed, table] : parts) {
+      const bool full = is_full();
+      if (full && !table->volumes.contains(entry->pair)) {
+        counts.over_limit += volume.bytes;
+        feed->overflowed = true;
+        continue;
+      }
+      const std::size_t before = table->volumes.size() + entries_per_talker * bin->sketch.size();
+      table->volumes.add(entry->pair, volume);
+      table->bytes += volume.bytes;
+      if (!full) bin->sketch.offer(entry->pair.destination, *entry->flow, volume);
+      grow(*bin, table->volumes.size() + entries_per_talker * bin->sketch.size() - before);
     }
-    const auto [volume, is_new] = table.volumes.try_emplace(entry.pair);
-    volume->second += part;
-    table.bytes += part.bytes;
-    TalkerSketch& sketch = target->bin->sketch;
-    const std::size_t talkers = sketch.size();
-    if (!full) sketch.offer(entry.pair.destination, *entry.flow, part);
-    grow(*target->bin, (is_new ? 1 : 0) + entries_per_talker * (sketch.size() - talkers));
+    parts.clear();
   }
 
   void add_late(Pair pair, double bytes, Duration delay) {
@@ -140,7 +155,8 @@ struct OpenBins::State {
   std::size_t entry_limit;
   ByteCounts& counts;
   std::map<BinIndex, Bin> bins;
-  ByPair<LateTally> late;
+  std::unordered_map<Pair, LateTally, PairHash> late;
+  std::vector<Part> parts;
   std::size_t entries = 0;
   std::uint64_t batch = 0;
   std::array<Target, 128> targets;
@@ -178,6 +194,7 @@ std::size_t OpenBins::add(const wire::FeedKey& feed, std::span<const Entry> entr
       from = to;
     }
   }
+  state.enter_parts();
   return late_flows;
 }
 
@@ -189,10 +206,11 @@ double OpenBins::rescale(const wire::FeedKey& feed, double rate) {
     for (Table& table : found->second.tables) {
       if (table.rate_source == RateSource::announced) continue;
       const double factor = rate / table.assumed_rate;
-      for (auto& [pair, volume] : table.volumes) {
+      for (auto& [pair, volume] : table.volumes.take()) {
         volume = volume.part(factor);
         volume.byte_squares *= factor;
         volume.packet_squares *= factor;
+        table.volumes.add(pair, volume);
       }
       added += table.bytes * (factor - 1);
       table.bytes *= factor;
@@ -208,8 +226,8 @@ void OpenBins::renumber(std::span<const NodeId> nodes) {
     bin.sketch = {};
     for (auto& [key, feed] : bin.feeds) {
       for (Table& table : feed.tables) {
-        for (const auto& [pair, volume] : std::exchange(table.volumes, {})) {
-          table.volumes[{nodes[index_of(pair.origin)], nodes[index_of(pair.destination)]}] += volume;
+        for (const auto& [pair, volume] : table.volumes.take()) {
+          table.volumes.add({nodes[index_of(pair.origin)], nodes[index_of(pair.destination)]}, volume);
         }
       }
     }

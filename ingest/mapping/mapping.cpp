@@ -1,6 +1,7 @@
 #include "ingest/mapping/mapping.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace lacuna::mapping {
@@ -45,11 +46,19 @@ NodeId look_up(const Nodes& nodes, const Key& key) {
   return found == nodes.end() ? no_node : found->second;
 }
 
-NodeId look_up(const PrefixTable& table, wire::Address address) {
-  return address == wire::Address() ? no_node : table.find(address);
+void decide(NodeId Pair::* end, const PrefixTable& table, wire::Address wire::Flow::* field,
+            std::span<const wire::Flow> flows, std::span<Pair> pairs) {
+  std::array<Search, 64> searches;
+  std::size_t count = 0;
+  for (std::size_t index = 0; index < flows.size(); ++index) {
+    const wire::Address& address = flows[index].*field;
+    if (pairs[index].*end != no_node || address == wire::Address()) continue;
+    searches[count++] = {&address, &(pairs[index].*end)};
+    if (count == searches.size()) table.find(std::span(searches).first(std::exchange(count, 0)));
+  }
+  table.find(std::span(searches).first(count));
 }
 
-// One end of every flow in a tight loop, so that the processor overlaps the searches' cache misses.
 template <class Nodes, class Key>
 void decide(NodeId Pair::* end, const Nodes& nodes, Key wire::Flow::* field,
             std::span<const wire::Flow> flows, std::span<Pair> pairs) {

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 namespace lacuna::mapping {
 namespace {
 
 constexpr unsigned stride_bits = 6;
+constexpr std::size_t searches_together = 64;
 constexpr std::uint32_t branch_mark = 0x8000'0000;
 
 struct Slot {
@@ -40,7 +42,9 @@ void paint(std::span<Slot> slots, std::span<const PrefixRule> rules, unsigned de
 
 }  // namespace
 
-PrefixTable::PrefixTable(std::vector<PrefixRule> rules) {
+// With either size of the top, the commonest lengths, /24 and /48, end at the bottom of a branch.
+PrefixTable::PrefixTable(std::vector<PrefixRule> rules)
+    : top_bits_(rules.size() < 64 ? stride_bits : 3 * stride_bits) {
   std::ranges::stable_sort(rules, {}, &PrefixRule::prefix);
   const auto v6 = std::ranges::stable_partition(
       rules, [](const PrefixRule& rule) { return rule.prefix.address.is_v4(); });
@@ -48,28 +52,28 @@ PrefixTable::PrefixTable(std::vector<PrefixRule> rules) {
   for (auto& [prefix, node] : v4) {
     prefix = {{prefix.address.low << 32U, 0}, static_cast<std::uint8_t>(prefix.bits - wire::v4_offset_bits)};
   }
-  v4_.build(v4);
-  v6_.build(v6);
-}
-
-void PrefixTable::Trie::build(std::span<const PrefixRule> sorted) {
-  // Either way, the commonest lengths, /24 and /48, end at the bottom of a branch.
-  top_bits_ = sorted.size() < 64 ? stride_bits : 3 * stride_bits;
-  std::vector<Slot> slots(std::size_t{1} << top_bits_);
-  paint(slots, sorted, 0, no_node);
-  top_.reserve(slots.size());
-  for (const Slot& slot : slots) {
-    top_.push_back(slot.longer.empty() ? index_of(slot.node) : branch_mark | branches_.size());
-    if (slot.longer.empty()) continue;
-    branches_.emplace_back();
-    build_branch(branches_.size() - 1, slot.longer, top_bits_, slot.node);
-  }
+  v4_top_ = build_top(v4);
+  v6_top_ = build_top(v6);
   branches_.shrink_to_fit();
   leaves_.shrink_to_fit();
 }
 
-void PrefixTable::Trie::build_branch(std::size_t index, std::span<const PrefixRule> rules, unsigned depth,
-                                     NodeId inherited) {
+std::vector<std::uint32_t> PrefixTable::build_top(std::span<const PrefixRule> sorted) {
+  std::vector<Slot> slots(std::size_t{1} << top_bits_);
+  paint(slots, sorted, 0, no_node);
+  std::vector<std::uint32_t> top;
+  top.reserve(slots.size());
+  for (const Slot& slot : slots) {
+    top.push_back(slot.longer.empty() ? index_of(slot.node) : branch_mark | branches_.size());
+    if (slot.longer.empty()) continue;
+    branches_.emplace_back();
+    build_branch(branches_.size() - 1, slot.longer, top_bits_, slot.node);
+  }
+  return top;
+}
+
+void PrefixTable::build_branch(std::size_t index, std::span<const PrefixRule> rules, unsigned depth,
+                               NodeId inherited) {
   std::array<Slot, std::size_t{1} << stride_bits> slots;
   paint(slots, rules, depth, inherited);
   Branch branch{.first_child = static_cast<std::uint32_t>(branches_.size()),
@@ -95,17 +99,58 @@ void PrefixTable::Trie::build_branch(std::size_t index, std::span<const PrefixRu
 #ifdef __x86_64__
 [[gnu::target("popcnt")]]  // in every x86-64 processor since 2008, but not in the compiler's baseline
 #endif
-NodeId PrefixTable::Trie::find(wire::Address address) const {
-  const std::uint32_t entry = top_[address.high >> (64 - top_bits_)];
-  if ((entry & branch_mark) == 0) return NodeId{entry};
-  const Branch* branch = &branches_[entry & ~branch_mark];
-  for (unsigned used = top_bits_;; used = stride_bits) {
-    address = {address.high << used | address.low >> (64 - used), address.low << used};
-    const std::uint64_t bit = std::uint64_t{1} << (address.high >> (64 - stride_bits));
-    if ((branch->children & bit) == 0) {
-      return leaves_[branch->first_leaf + std::popcount(branch->leaf_starts & (bit | (bit - 1))) - 1];
+void PrefixTable::find_together(std::span<const Search> searches) const {
+  struct Walk {
+    __uint128_t bits;  // those not yet used
+    const std::uint32_t* top;
+    const Branch* branch;
+    NodeId* node;
+  };
+  struct Arrival {
+    const NodeId* leaf;
+    NodeId* node;
+  };
+  std::array<Walk, searches_together> walks;
+  std::array<Arrival, searches_together> arrivals;
+  std::size_t walking = 0;
+  std::size_t arrived = 0;
+  for (const auto& [address, node] : searches) {
+    const bool is_v4 = address->is_v4();
+    const __uint128_t bits =
+        is_v4 ? __uint128_t{address->low} << 96U : __uint128_t{address->high} << 64U | address->low;
+    const std::uint32_t* top =
+        &(is_v4 ? v4_top_ : v6_top_)[static_cast<std::uint64_t>(bits >> 64U) >> (64 - top_bits_)];
+    __builtin_prefetch(top);
+    walks[walking++] = {bits << top_bits_, top, nullptr, node};
+  }
+  for (Walk walk : std::span(walks).first(std::exchange(walking, 0))) {
+    *walk.node = NodeId{*walk.top};
+    if ((*walk.top & branch_mark) == 0) continue;
+    walk.branch = &branches_[*walk.top & ~branch_mark];
+    __builtin_prefetch(walk.branch);
+    walks[walking++] = walk;
+  }
+  while (walking > 0) {
+    for (const auto [bits, top, branch, node] : std::span(walks).first(std::exchange(walking, 0))) {
+      const std::uint64_t bit = std::uint64_t{1} << static_cast<unsigned>(bits >> (128 - stride_bits));
+      if ((branch->children & bit) != 0) {
+        const Branch* child = &branches_[branch->first_child + std::popcount(branch->children & (bit - 1))];
+        __builtin_prefetch(child);
+        walks[walking++] = {bits << stride_bits, top, child, node};
+      } else {
+        const NodeId* leaf =
+            &leaves_[branch->first_leaf + std::popcount(branch->leaf_starts & (bit | (bit - 1))) - 1];
+        __builtin_prefetch(leaf);
+        arrivals[arrived++] = {leaf, node};
+      }
     }
-    branch = &branches_[branch->first_child + std::popcount(branch->children & (bit - 1))];
+  }
+  for (const auto& [leaf, node] : std::span(arrivals).first(arrived)) *node = *leaf;
+}
+
+void PrefixTable::find(std::span<const Search> searches) const {
+  for (std::size_t first = 0; first < searches.size(); first += searches_together) {
+    find_together(searches.subspan(first, std::min(searches_together, searches.size() - first)));
   }
 }
 

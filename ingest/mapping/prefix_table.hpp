@@ -20,40 +20,38 @@ struct PrefixRule {
   NodeId node{};
 };
 
+// With no default values, since arrays of these are made for every datagram.
+struct Search {
+  const wire::Address* address;
+  NodeId* node;  // where the answer goes
+};
+
 class PrefixTable {
  public:
   // Of two rules for one prefix, the later wins.
   explicit PrefixTable(std::vector<PrefixRule> rules = {});
 
-  NodeId find(wire::Address address) const {
-    return address.is_v4() ? v4_.find({address.low << 32U, 0}) : v6_.find(address);
-  }
+  // Searches go down a level at a time, all together, so that they wait for memory together.
+  void find(std::span<const Search> searches) const;
 
  private:
-  // Its addresses and prefixes begin at the highest bit, whatever their family.
-  class Trie {
-   public:
-    void build(std::span<const PrefixRule> sorted);
-    NodeId find(wire::Address address) const;
-
-   private:
-    struct Branch {
-      std::uint64_t children = 0;     // the slots that branch again
-      std::uint64_t leaf_starts = 0;  // of the others, those whose node differs from the one before
-      std::uint32_t first_child = 0;
-      std::uint32_t first_leaf = 0;
-    };
-
-    void build_branch(std::size_t index, std::span<const PrefixRule> rules, unsigned depth, NodeId inherited);
-
-    unsigned top_bits_ = 0;
-    std::vector<std::uint32_t> top_;  // a node, or a marked index of branches_
-    std::vector<Branch> branches_;
-    std::vector<NodeId> leaves_;
+  struct Branch {
+    std::uint64_t children = 0;     // the slots that branch again
+    std::uint64_t leaf_starts = 0;  // of the others, those whose node differs from the one before
+    std::uint32_t first_child = 0;
+    std::uint32_t first_leaf = 0;
   };
 
-  Trie v4_;
-  Trie v6_;
+  // Prefixes and addresses begin at the highest bit, whatever their family.
+  std::vector<std::uint32_t> build_top(std::span<const PrefixRule> sorted);
+  void build_branch(std::size_t index, std::span<const PrefixRule> rules, unsigned depth, NodeId inherited);
+  void find_together(std::span<const Search> searches) const;
+
+  unsigned top_bits_;
+  std::vector<std::uint32_t> v4_top_;  // a node, or a marked index of branches_
+  std::vector<std::uint32_t> v6_top_;
+  std::vector<Branch> branches_;
+  std::vector<NodeId> leaves_;
 };
 
 }  // namespace lacuna::mapping
