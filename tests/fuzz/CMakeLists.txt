@@ -15,6 +15,7 @@ endfunction()
 
 lacuna_fuzz(fields lacuna_ingest)
 lacuna_fuzz(measurements lacuna_ingest)
+lacuna_fuzz(prefixes lacuna_ingest)
 lacuna_fuzz(source lacuna_ingest)
 lacuna_fuzz(datagrams lacuna_ingest)
 lacuna_fuzz(recording lacuna_ingest)
