@@ -1,0 +1,136 @@
+#!/usr/bin/env python3
+"""Sends the same flows over loopback to `lacuna serve` and to nfcapd; compares loss and CPU time per record."""
+
+import argparse
+import json
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import time
+import urllib.request
+from itertools import product
+from pathlib import Path
+from random import uniform
+
+# One-second bins and a short window make the model refit many times in a run.
+CONFIG = """
+[listen]
+flows = ["127.0.0.1:{port}"]
+http = "127.0.0.1:0"
+[window]
+bin = "1s"
+length = "3m"
+lateness = "3s"
+[model]
+backend = "cpu"
+threads = 1
+rank = 8
+[mapping]
+prefix_file = "prefixes.csv"
+"""
+
+
+def free_port() -> int:
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def cpu_seconds(pid: int) -> float:
+    """User and system time of all of a process's threads, those that have ended too."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def wait_for(log: Path, pattern: str) -> str:
+    for _ in range(600):
+        if found := re.search(pattern, log.read_text()):
+            return found[1]
+        time.sleep(0.1)
+    raise SystemExit(f"it did not start:\n{log.read_text()}")
+
+
+def send(options: argparse.Namespace, port: int, pid: int) -> tuple[dict[str, float], float]:
+    """What was sent, and the CPU time that the receiver took meanwhile."""
+    before = cpu_seconds(pid)
+    command = [options.build / "lacuna-flow-bench", "send", options.protocol, port, options.rate, options.seconds]
+    sent = json.loads(subprocess.check_output([str(word) for word in command]))
+    time.sleep(1)
+    return sent, cpu_seconds(pid) - before
+
+
+def result(sent: dict[str, float], received: float, cpu: float) -> dict[str, float]:
+    return {
+        "records_per_second": round(sent["records"] / sent["seconds"]),
+        "lost": sent["records"] - received,
+        "cpu_ns_per_record": round(1e9 * cpu / received, 1),
+    }
+
+
+def history(options: argparse.Namespace) -> bytes:
+    """Enough of a past, at about the level of what will be sent, for the model to be fitted from the start."""
+    packets = options.rate * 10_500 / options.nodes**2
+    rows = ["time,origin,destination,measure,value"]
+    now = int(time.time())
+    for second, origin, destination in product(range(now - 120, now - 5), *[range(options.nodes)] * 2):
+        for measure, level in ("packets", packets), ("bytes", 764 * packets):
+            rows.append(f"{second},node-{origin},node-{destination},{measure},{level * uniform(0.9, 1.1):.0f}")
+    return "\n".join(rows).encode()
+
+
+def run_lacuna(options: argparse.Namespace, folder: Path) -> dict[str, float]:
+    port, log = free_port(), folder / "lacuna.log"
+    prefixes = subprocess.check_output([options.build / "lacuna-flow-bench", "prefixes", str(options.nodes)])
+    (folder / "prefixes.csv").write_bytes(prefixes)
+    (folder / "lacuna.toml").write_text(CONFIG.format(port=port))
+    command = [options.build / "lacuna", "serve", "--config", folder / "lacuna.toml"]
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def total(name: str) -> float:
+        metrics = opener.open(f"{url}/metrics").read().decode()
+        return sum(map(float, re.findall(rf"^lacuna_{name}(?:{{.*}})? (\S+)$", metrics, re.MULTILINE)))
+
+    with log.open("w") as output, subprocess.Popen(command, stderr=output) as daemon:
+        try:
+            url = wait_for(log, r"serving on (http://127\.0\.0\.1:\d+)")
+            opener.open(f"{url}/api/v1/measurements", history(options)).read()
+            while total("bins_total") < 115:
+                time.sleep(0.2)
+            refits = total("refits_total")
+            sent, cpu = send(options, port, daemon.pid)
+            return result(sent, total("flow_records_total"), cpu) | {"refits": total("refits_total") - refits}
+        finally:
+            daemon.terminate()
+
+
+def run_nfcapd(options: argparse.Namespace, folder: Path) -> dict[str, float]:
+    port, log = free_port(), folder / "nfcapd.log"
+    (folder / "flows").mkdir()
+    command = ["nfcapd", "-b", "127.0.0.1", "-p", str(port), "-w", str(folder / "flows"), "-B", str(32 << 20)]
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as daemon:
+        try:
+            wait_for(log, "(Startup)")
+            sent, cpu = send(options, port, daemon.pid)
+        finally:
+            daemon.terminate()
+    return result(sent, sum(map(int, re.findall(r"Flows: (\d+)", log.read_text()))), cpu)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--protocol", choices=["netflow5", "netflow9", "ipfix"], default="netflow9")
+    parser.add_argument("--rate", type=int, default=1_000_000, help="records a second")
+    parser.add_argument("--seconds", type=float, default=20)
+    parser.add_argument("--nodes", type=int, default=32)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        ours, theirs = run_lacuna(options, Path(folder)), run_nfcapd(options, Path(folder))
+    ratio = round(ours["cpu_ns_per_record"] / theirs["cpu_ns_per_record"], 2)
+    print(json.dumps({"lacuna": ours, "nfcapd": theirs, "cpu_ratio": ratio}))
+
+
+if __name__ == "__main__":
+    main()
