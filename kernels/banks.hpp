@@ -72,10 +72,12 @@ struct Pattern {
   int column_step = 1;
 };
 
+constexpr int element_of(Layout layout, Pattern pattern, int lane) {
+  return layout.at(lane / pattern.columns * pattern.row_step, lane % pattern.columns * pattern.column_step);
+}
+
 constexpr int ways(Layout layout, Pattern pattern) {
-  return ways(pattern.access_bytes, [&](int lane) {
-    return layout.at(lane / pattern.columns * pattern.row_step, lane % pattern.columns * pattern.column_step);
-  });
+  return ways(pattern.access_bytes, [&](int lane) { return element_of(layout, pattern, lane); });
 }
 
 // The least padding that gives the pattern its fewest ways.

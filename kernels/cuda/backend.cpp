@@ -99,16 +99,24 @@ class CudaSolver final : public Solver {
  private:
   void check_tuning(const SweepOptions& options) const {
     if (tuning_.implicit_products && tuning_.tensor_cores) return;
-    if (tuning_.implicit_products == tuning_.tensor_cores || width_for(rank_) != 32 ||
-        std::isfinite(options.huber)) {
+    if (tuning_.implicit_products == tuning_.tensor_cores || tuning_.storage != Storage::sparse ||
+        width_for(rank_) != 32 || std::isfinite(options.huber)) {
       throw std::invalid_argument(
-          "implicit products or tensor cores can be turned off only singly, at ranks 17 to 32, and without "
-          "a Huber threshold");
+          "implicit products or tensor cores can be turned off only singly, on sparse storage, at ranks 17 "
+          "to "
+          "32, and without a Huber threshold");
     }
   }
 
   void update_layout() {
-    if (!layout_) layout_ = make_sparse_layout({device_, slabs_, factors_, tuning_});
+    const bool dense = tuning_.storage == Storage::by_density
+                           ? suits_dense_layout(shape(), entry_count(), layout_ && dense_)
+                           : tuning_.storage == Storage::dense;
+    if (!layout_ || dense != dense_) {
+      const Workspace workspace{device_, slabs_, factors_, tuning_};
+      layout_ = dense ? make_dense_layout(workspace) : make_sparse_layout(workspace);
+      dense_ = dense;
+    }
     layout_->update();
   }
 
@@ -118,6 +126,7 @@ class CudaSolver final : public Solver {
   Slabs slabs_;
   FactorSet factors_;
   std::unique_ptr<Layout> layout_;
+  bool dense_ = false;
 };
 
 }  // namespace

@@ -103,4 +103,10 @@ class Buffer {
   std::size_t size_ = 0;
 };
 
+// Makes scratch memory at least this large, with room to grow. Its contents may be lost.
+template <typename T>
+void reserve(const Device& device, Buffer<T>& scratch, std::size_t size) {
+  if (scratch.size() < size) scratch = Buffer<T>(device, size + size / 4);
+}
+
 }  // namespace lacuna::kernels::cuda

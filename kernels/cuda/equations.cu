@@ -1,12 +1,10 @@
-// One block for each row adds up its partial sums; then one warp solves the system in registers, by
-// Cholesky's method in its root-free form G = L·D·Lᵀ. A lane holds whole rows of the symmetric matrix, so
-// after the elimination it has its row of L to the left of the diagonal and its row of D·Lᵀ to the right, and
-// neither substitution needs a transpose.
+// One block for each row adds up its partial sums, and one of its warps solves the system. A smooth time
+// factor is solved many times over with new right-hand sides, so its systems are factorised once and kept.
 #include "kernels/cuda/equations.hpp"
 
-#include <cfloat>
+#include <algorithm>
 
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/cholesky.cuh"
 
 namespace lacuna::kernels::cuda {
 namespace {
@@ -20,8 +18,14 @@ struct Problem {
   const float* second_scales;
   float ridge;
   float smoothness;
-  std::uint32_t first_row;
-  std::uint32_t row_step;
+};
+
+// By columns, so that a warp's accesses coalesce.
+template <int Width>
+struct KeptSystem {
+  float factorised[Width][Width];
+  float inverse_pivots[Width];
+  float right[Width];
 };
 
 template <int Width>
@@ -42,139 +46,149 @@ __device__ void add_partials(Equations equations, std::size_t row, float* total)
   }
 }
 
-// Row i of the system is in lane i % 32, as its row number i / 32.
+// A lane's share of a system, unpacked and no longer in the scale of the half copies.
 template <int Width>
-class System {
- public:
-  __device__ System(const Problem& problem, std::size_t row, const float* total) {
+struct System {
+  using Method = Cholesky<Width>;
+  float matrix[Method::held][Width];
+  typename Method::Vector lift;  // what the guard and the ridge add to the diagonal
+  typename Method::Vector right;
+  typename Method::Vector inverse_pivots = {};
+
+  __device__ System(const float* total, const float* scales, float ridge) {
     // Triangular numbers take every value once modulo a power of two, so the packed form needs no padding.
     static_assert(banks::ways(sizeof(float), [](int lane) { return triangle(lane); }) == 1);
-    float scales[held];
 #pragma unroll
-    for (int n = 0; n < held; ++n)
-      scales[n] = problem.first_scales[index(n)] * problem.second_scales[index(n)];
-#pragma unroll
-    for (int n = 0; n < held; ++n) {
-      const int i = index(n);
-      float ridge = problem.ridge;
-      right_[n] = total[triangle(Width) + i] * scales[n];
-      for (const std::size_t neighbour : {row - 1, row + 1}) {
-        if (problem.smoothness == 0 || neighbour >= problem.factor.rows) continue;
-        ridge += problem.smoothness;
-        right_[n] += problem.smoothness * problem.factor.values[neighbour * Width + i];
-      }
-      lift_[n] = diagonal_guard * total[triangle(i) + i] * scales[n] * scales[n] + ridge;
+    for (int n = 0; n < Method::held; ++n) {
+      const int i = Method::index(n);
+      right[n] = total[triangle(Width) + i] * scales[i];
+      lift[n] = diagonal_guard * total[triangle(i) + i] * scales[i] * scales[i] + ridge;
 #pragma unroll
       for (int j = 0; j < Width; ++j) {
         const float left = total[triangle(i) + j];
         const float above = total[triangle(j) + i];
-        matrix_[n][j] = (j <= i ? left : above) * scales[n] * of_row(scales[j / warp_lanes], j);
+        matrix[n][j] = (j <= i ? left : above) * scales[i] * scales[j];
       }
     }
   }
 
-  // Factorises, and substitutes forwards on the way.
-  __device__ void eliminate() {
-#pragma unroll
-    for (int k = 0; k < Width; ++k) {
-      const int owner = k / warp_lanes;
-      // G is positive semidefinite, so only rounding can leave less than nothing of its diagonal.
-      const float pivot = of_row(fmaxf(matrix_[owner][k], 0) + lift_[owner], k);
-      const float inverse = pivot >= FLT_MIN ? __fdividef(1, pivot) : 0;
-      if (index(owner) == k) inverse_pivots_[owner] = inverse;
-
-      float multipliers[held];
-      const float right = of_row(right_[owner], k);
-#pragma unroll
-      for (int n = owner; n < held; ++n) {
-        multipliers[n] = index(n) > k ? matrix_[n][k] * inverse : 0;
-        right_[n] -= multipliers[n] * right;
-      }
-#pragma unroll
-      for (int j = k + 1; j < Width; ++j) {
-        const float above = of_row(matrix_[owner][j], k);
-#pragma unroll
-        for (int n = owner; n < held; ++n) matrix_[n][j] -= multipliers[n] * above;
-      }
-    }
-  }
-
-  // A row that has left the range of floats starts again from zero.
-  __device__ void substitute_backwards(float* solution) {
-#pragma unroll
-    for (int k = Width - 1; k > 0; --k) {
-      const int owner = k / warp_lanes;
-      const float known = of_row(right_[owner] * inverse_pivots_[owner], k);
-#pragma unroll
-      for (int n = 0; n <= owner; ++n) right_[n] -= index(n) < k ? matrix_[n][k] * known : 0;
-    }
-    bool finite = true;
-#pragma unroll
-    for (int n = 0; n < held; ++n) {
-      right_[n] *= inverse_pivots_[n];
-      finite &= fabsf(right_[n]) <= FLT_MAX;
-    }
-    finite = __all_sync(all_lanes, finite);
+  __device__ void keep(KeptSystem<Width>& kept) const {
     if (lane_index() >= Width) return;
 #pragma unroll
-    for (int n = 0; n < held; ++n) solution[index(n)] = finite ? right_[n] : 0;
+    for (int n = 0; n < Method::held; ++n) {
+      const int i = Method::index(n);
+      kept.inverse_pivots[i] = inverse_pivots[n];
+      kept.right[i] = right[n];
+#pragma unroll
+      for (int j = 0; j < Width; ++j) kept.factorised[j][i] = matrix[n][j];
+    }
   }
-
- private:
-  static constexpr int held = divide_up(Width, warp_lanes);
-
-  // Lanes beyond a narrow system repeat its rows.
-  __device__ static int index(int n) { return n * warp_lanes + lane_index() % Width; }
-  __device__ static float of_row(float value, int row) {
-    return __shfl_sync(all_lanes, value, row % warp_lanes);
-  }
-
-  float matrix_[held][Width];
-  float lift_[held];  // what the guard and the ridge add to the diagonal
-  float right_[held];
-  float inverse_pivots_[held] = {};
 };
 
+// With `kept`, only factorises.
 template <int Width>
-__global__ void __launch_bounds__(max_threads) solve_rows(Problem problem) {
+__global__ void __launch_bounds__(max_threads) solve_rows(Problem problem, KeptSystem<Width>* kept) {
   __shared__ alignas(16) float total[partial_floats(Width)];
-  const std::size_t row = problem.first_row + std::size_t{blockIdx.x} * problem.row_step;
+  __shared__ alignas(16) float scales[Width];
+  __shared__ alignas(16) float columns[2][Cholesky<Width>::held * warp_lanes];
+  const std::size_t row = blockIdx.x;
+  const unsigned column = threadIdx.x % Width;
+  const float scale = problem.first_scales[column] * problem.second_scales[column];
   add_partials<Width>(problem.equations, row, total);
+  if (threadIdx.x < Width) scales[column] = scale;
   __syncthreads();
-  if (warp_index() > 0) return;
-  System<Width> system(problem, row, total);
-  system.eliminate();
-  system.substitute_backwards(problem.factor.values + row * Width);
+  if (uniform_warp_index() > 0) return;
+
+  const float neighbours = (row > 0 ? 1.0F : 0.0F) + (row + 1 < problem.factor.rows ? 1.0F : 0.0F);
+  System<Width> system(total, scales, problem.ridge + neighbours * problem.smoothness);
+  Cholesky<Width>::factorise(system.matrix, system.lift, system.inverse_pivots, columns);
+  if (kept != nullptr) return system.keep(kept[row]);
+  Cholesky<Width>::substitute([&](int n, int k) { return system.matrix[n][k]; }, system.inverse_pivots,
+                              system.right, problem.factor.values + row * Width);
 }
 
-void solve_every(const Device& device, const Problem& problem, int width) {
-  const std::uint32_t rows = divide_up(problem.factor.rows - problem.first_row, problem.row_step);
+// In a *step* the even bins, or the odd ones, are solved, and news travels one bin. So a block can take
+// several steps on its own bins without hearing from the others, if it also works on a halo as wide as that.
+constexpr int own_bins = 16;
+constexpr int halo_bins = 12;
+constexpr int span_bins = own_bins + 2 * halo_bins;
+constexpr int smoothing_threads = span_bins / 2 * warp_lanes;
+
+template <int Width>
+__global__ void __launch_bounds__(smoothing_threads)
+    smooth_rows(const KeptSystem<Width>* __restrict__ kept, const float* before, FactorView factor,
+                float smoothness, int steps) {
+  using Method = Cholesky<Width>;
+  static_assert(own_bins % 2 == 0 && halo_bins % 2 == 0 && banks::stride_ways(sizeof(float), 1) == 1);
+  __shared__ float rows[span_bins][Width];
+  // Bins before the first wrap round, and so are outside the factor too.
+  const std::size_t first_bin = std::size_t{blockIdx.x} * own_bins - halo_bins;
+  for (int cell = threadIdx.x; cell < span_bins * Width; cell += smoothing_threads) {
+    const std::size_t bin = first_bin + cell / Width;
+    rows[cell / Width][cell % Width] = bin < factor.rows ? before[bin * Width + cell % Width] : 0;
+  }
+  __syncthreads();
+
+  for (int step = 0; step < steps; ++step) {
+    const int place = 2 * uniform_warp_index() + step % 2;
+    const int reach = steps - 1 - step;
+    if (first_bin + place < factor.rows && place >= halo_bins - reach &&
+        place < halo_bins + own_bins + reach) {
+      const KeptSystem<Width>& system = kept[first_bin + place];
+      typename Method::Vector right;
+      typename Method::Vector inverse_pivots;
+#pragma unroll
+      for (int n = 0; n < Method::held; ++n) {
+        const int i = Method::index(n);
+        right[n] = system.right[i] + smoothness * (rows[place - 1][i] + rows[place + 1][i]);
+        inverse_pivots[n] = system.inverse_pivots[i];
+      }
+      Method::substitute([&](int n, int k) { return system.factorised[k][Method::index(n)]; }, inverse_pivots,
+                         right, rows[place]);
+    }
+    __syncthreads();
+  }
+
+  for (int cell = threadIdx.x; cell < own_bins * Width; cell += smoothing_threads) {
+    const int place = halo_bins + cell / Width;
+    const std::size_t bin = first_bin + place;
+    if (bin < factor.rows) factor.values[bin * Width + cell % Width] = rows[place][cell % Width];
+  }
+}
+
+template <int Width>
+void solve_with_width(const Device& device, const Problem& problem, std::uint32_t smoothing_rounds) {
+  const FactorView& factor = problem.factor;
   // Few rows have many partial sums each, and want many threads; many rows want many blocks in flight.
-  const unsigned threads = rows <= 2 * device.multiprocessors() ? max_threads : 2 * warp_lanes;
-  with_width(width,
-             [&](auto constant) { launch(device, solve_rows<constant()>, {dim3(rows), threads}, problem); });
+  const Grid grid{dim3(factor.rows),
+                  factor.rows <= 2 * device.multiprocessors() ? max_threads : 2 * warp_lanes};
+  const Buffer<KeptSystem<Width>> kept(device, problem.smoothness > 0 ? factor.rows : 0);
+  launch(device, solve_rows<Width>, grid, problem, kept.data());
+  if (kept.size() == 0) return;
+
+  const Buffer<float> before(device, std::size_t{factor.rows} * Width);
+  for (std::int64_t steps = 2 * std::int64_t{smoothing_rounds}; steps > 0; steps -= halo_bins) {
+    check(cudaMemcpyAsync(before.data(), factor.values, before.size() * sizeof(float),
+                          cudaMemcpyDeviceToDevice, device.stream()),
+          "copying the time factor");
+    launch(device, smooth_rows<Width>, {dim3(divide_up(factor.rows, own_bins)), smoothing_threads},
+           kept.data(), before.data(), factor, problem.smoothness,
+           static_cast<int>(std::min<std::int64_t>(steps, halo_bins)));
+  }
 }
 
 }  // namespace
 
 void solve(const Device& device, Equations equations, const FactorSet& factors, Mode mode,
            const SweepOptions& options) {
-  const Factor& factor = factors[mode];
-  if (factor.rows() == 0) return;
-  Problem problem{.equations = equations,
-                  .factor = factor.view(),
-                  .first_scales = factors[first_other(mode)].view().scales,
-                  .second_scales = factors[second_other(mode)].view().scales,
-                  .ridge = mode == time_mode ? options.time_ridge : options.ridge,
-                  .smoothness = mode == time_mode ? options.smoothness : 0,
-                  .first_row = 0,
-                  .row_step = 1};
-  if (problem.smoothness == 0) return solve_every(device, problem, factor.width());
-  problem.row_step = 2;
-  for (std::uint64_t half_round = 0; half_round < 2ULL * options.smoothing_rounds; ++half_round) {
-    problem.first_row = half_round % 2;
-    solve_every(device, problem, factor.width());
-  }
+  const Problem problem{.equations = equations,
+                        .factor = factors[mode].view(),
+                        .first_scales = factors[first_other(mode)].view().scales,
+                        .second_scales = factors[second_other(mode)].view().scales,
+                        .ridge = mode == time_mode ? options.time_ridge : options.ridge,
+                        .smoothness = mode == time_mode ? options.smoothness : 0};
+  with_width(factors[mode].width(),
+             [&](auto constant) { solve_with_width<constant()>(device, problem, options.smoothing_rounds); });
 }
 
 }  // namespace lacuna::kernels::cuda

@@ -11,7 +11,7 @@ constexpr int copy_threads = 1024;
 constexpr int scaled_exponent = 3;
 constexpr int least_exponent = -126;
 
-// One block for each column.
+// The grid's first dimension is the column. Blocks along the second each find its peak, and share its rows.
 __global__ void __launch_bounds__(copy_threads) make_copies(FactorView factor, int width) {
   __shared__ unsigned warp_peaks[copy_threads / warp_lanes];
   static_assert(banks::stride_ways(sizeof(unsigned), 1) == 1);
@@ -29,16 +29,19 @@ __global__ void __launch_bounds__(copy_threads) make_copies(FactorView factor, i
   peak = __uint_as_float(__reduce_max_sync(all_lanes, warp_peaks[lane_index()]));
 
   const int exponent = peak > 0 ? max(ilogbf(peak) - scaled_exponent, least_exponent) : 0;
-  if (threadIdx.x == 0) factor.scales[column] = ldexpf(1, exponent);
+  if (threadIdx.x == 0 && blockIdx.y == 0) factor.scales[column] = ldexpf(1, exponent);
   const float shrink = ldexpf(1, -exponent);
   const std::size_t plane = column / 8;
   const std::size_t group = column % 8;
-#pragma unroll 4
-  for (std::size_t row = threadIdx.x; row <= factor.rows; row += copy_threads) {
+  const std::size_t interleaved_place =
+      plane / 4 * 32 + group / 2 * min(width / 4, 8) + plane % 4 * 2 + group % 2;
+  const std::size_t share = divide_up(factor.copy_rows(), gridDim.y);
+  const std::size_t end = min(factor.copy_rows(), (blockIdx.y + 1) * share);
+  for (std::size_t row = blockIdx.y * share + threadIdx.x; row < end; row += copy_threads) {
     const float value = row < factor.rows ? __ldg(&factor.values[row * width + column]) * shrink : 0;
     const std::uint16_t half = __half_as_ushort(__float2half(value));
-    factor.planes[(plane * (factor.rows + 1) + row) * 8 + group] = half;
-    factor.interleaved[row * width + group * (width / 8) + plane] = half;
+    factor.planes[row / 8 * 8 * width + plane * 64 + row % 8 * 8 + group] = half;
+    factor.interleaved[row * width + interleaved_place] = half;
   }
 }
 
@@ -62,7 +65,7 @@ void Factor::reshape(std::uint32_t dropped, std::uint32_t rows) {
   copy_rows(values.data(), values_.data() + std::size_t{dropped} * width_, kept);
   values_ = std::move(values);
   rows_ = rows;
-  copies_ = Buffer<std::uint16_t>(device_, 2 * (std::size_t{rows} + 1) * width_);
+  copies_ = Buffer<std::uint16_t>(device_, 2 * view().copy_rows() * width_);
   stale_ = true;
 }
 
@@ -89,7 +92,8 @@ std::vector<float> Factor::download() const {
 }
 
 void Factor::refresh_copies() {
-  launch(device_, make_copies, {dim3(width_), copy_threads}, view(), width_);
+  const unsigned shares = std::max(1U, device_.multiprocessors() / width_);
+  launch(device_, make_copies, {dim3(width_, shares), copy_threads}, view(), width_);
   stale_ = false;
 }
 

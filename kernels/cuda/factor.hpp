@@ -26,15 +26,19 @@ void with_width(int width, Function function) {
 }
 
 // Column r of the copies is divided by scales[r], a power of two that brings its largest value into [8, 16).
-// No product of two then overflows, whatever the factors' size. Both copies end with one more row, of zeros.
+// No product of two then overflows, whatever the factors' size. Both copies end with at least one row of
+// zeros.
 struct FactorView {
   float* values;  // [row][width]
   float* scales;
-  // For shared memory: column 8c + g of a row is at [c][row][g].
+  // For shared memory: column 8c + g of a row is at [row / 8][c][row % 8][g].
   std::uint16_t* planes;
-  // For global memory: the same is at [row][g][c], so that a lane's share of a row is one load.
+  // For global memory: column 8c + 2m + b is at [row][c / 4][m][c % 4][b], so that member m of a group takes
+  // its share of up to four planes in one load. With two planes, the fourth dimension is two long.
   std::uint16_t* interleaved;
   std::uint32_t rows;
+
+  constexpr std::size_t copy_rows() const { return divide_up(std::size_t{rows} + 1, 8) * 8; }
 };
 
 class Factor {
@@ -54,7 +58,7 @@ class Factor {
   FactorView view() const;
   int width() const { return width_; }
   std::uint32_t rows() const { return rows_; }
-  std::size_t copy_bytes() const { return (std::size_t{rows_} + 1) * width_ * sizeof(std::uint16_t); }
+  std::size_t copy_bytes() const { return copies_.size() / 2 * sizeof(std::uint16_t); }
 
  private:
   void copy_rows(float* to, const float* from, std::size_t rows) const;

@@ -49,4 +49,9 @@ __device__ inline int warp_index() {
   return static_cast<int>(threadIdx.x / warp_lanes);
 }
 
+// The same, in a form from which the compiler can tell that a branch on it does not split the warp.
+__device__ inline int uniform_warp_index() {
+  return __shfl_sync(all_lanes, warp_index(), 0);
+}
+
 }  // namespace lacuna::kernels::cuda

@@ -1,6 +1,7 @@
 // An arrangement of the slabs' entries from which normal equations are quick to form.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 
 #include "kernels/cuda/device.hpp"
@@ -35,5 +36,10 @@ class Layout {
 };
 
 std::unique_ptr<Layout> make_sparse_layout(const Workspace& workspace);
+std::unique_ptr<Layout> make_dense_layout(const Workspace& workspace);
+
+// Whether the dense layout would be the faster. It leans to the one in use, so that a tensor on the edge is
+// not laid out afresh with every bin.
+bool suits_dense_layout(Shape shape, std::size_t entries, bool dense_now);
 
 }  // namespace lacuna::kernels::cuda

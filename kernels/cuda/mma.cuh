@@ -48,14 +48,6 @@ __device__ inline float fit_half(float value) {
   return fminf(fmaxf(value, -largest_half), largest_half);
 }
 
-__device__ inline Pair low_halves(Pair first, Pair second) {
-  return __byte_perm(first, second, 0x5410);
-}
-
-__device__ inline Pair high_halves(Pair first, Pair second) {
-  return __byte_perm(first, second, 0x7632);
-}
-
 __device__ inline Pair multiply(Pair left, Pair right) {
   Pair product = 0;
   asm("mul.rn.f16x2 %0, %1, %2;" : "=r"(product) : "r"(left), "r"(right));
@@ -92,6 +84,20 @@ __device__ inline std::uint32_t shared_address(const void* pointer) {
 __device__ inline void load_transposed(Pair (&matrices)[4], std::uint32_t row_address) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
                : "=r"(matrices[0]), "=r"(matrices[1]), "=r"(matrices[2]), "=r"(matrices[3])
+               : "r"(row_address));
+}
+
+// The same, where lane (g, m) gets columns 2m and 2m + 1 of row g.
+__device__ inline void load_matrices(Pair (&matrices)[4], std::uint32_t row_address) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(matrices[0]), "=r"(matrices[1]), "=r"(matrices[2]), "=r"(matrices[3])
+               : "r"(row_address));
+}
+
+// Two matrices, transposed, whose rows the first 16 lanes name.
+__device__ inline void load_transposed(Pair (&matrices)[2], std::uint32_t row_address) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0,%1}, [%2];"
+               : "=r"(matrices[0]), "=r"(matrices[1])
                : "r"(row_address));
 }
 

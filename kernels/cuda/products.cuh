@@ -3,6 +3,7 @@
 // positive semidefinite.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "kernels/cuda/mma.cuh"
@@ -31,22 +32,66 @@ __device__ inline Packed<4> stream_words(const void* global) {
   return {{words.x, words.y, words.z, words.w}};
 }
 
-// What a lane needs of a tile. The compiler drops the keys that a kernel does not use.
+// What a lane needs of a tile.
 struct TileShare {
   std::uint32_t key;  // of entry number `lane`
-  Packed<4> member_keys[2];
+
   Packed<4> values;
   Packed<4> root_weights;
-
-  __device__ explicit TileShare(const Tile* tile)
-      : key(__ldcs(&tile->keys[place_in_tile(lane_index())])),
-        member_keys{stream_words(&tile->keys[8 * member_index()]),
-                    stream_words(&tile->keys[8 * member_index() + 4])},
-        values(stream_words(&tile->values[8 * member_index()])),
-        root_weights(stream_words(&tile->root_weights[8 * member_index()])) {}
 };
 
-// Gathers a factor's rows for a tile. `row_of` turns a key into a row.
+// The lane's own key, and its group's key in each quarter.
+struct Keys {
+  std::uint32_t own;
+  std::uint32_t of_group[quarters];
+};
+
+// A lane's place in a run of tiles. Stepping pointers is cheaper than working them out for each tile.
+class TileCursor {
+ public:
+  __device__ explicit TileCursor(const Tile* tile)
+      : key_(&tile->keys[place_in_tile(lane_index())]),
+
+        values_(&tile->values[8 * member_index()]) {}
+
+  __device__ TileShare next() {
+    const TileShare share{__ldcs(key_),
+
+                          stream_words(values_), stream_words(values_ + tile_entries)};
+    key_ += sizeof(Tile) / sizeof(*key_);
+
+    values_ += sizeof(Tile) / sizeof(*values_);
+    return share;
+  }
+
+ private:
+  const std::uint32_t* key_;
+
+  const std::uint16_t* values_;
+};
+
+// D = I·B moves an 8 × 8 matrix from the layout of B to that of D, which transposes it. This does two.
+__device__ inline void transpose(Pair& first, Pair& second) {
+  const int offset = group_index() - 2 * member_index();
+  const Pair diagonal = to_pair(offset == 0 ? 1 : 0, offset == 1 ? 1 : 0);
+  Pair transposed[2] = {};
+  mma(transposed, {diagonal, 0, 0, diagonal}, first, second);
+  first = transposed[0];
+  second = transposed[1];
+}
+
+template <int Planes>
+__device__ void transpose(Pair (&rows)[Planes][quarters]) {
+#pragma unroll
+  for (int quarter = 0; quarter < quarters; ++quarter) {
+#pragma unroll
+    for (int plane = 0; plane < Planes; plane += 2) transpose(rows[plane][quarter], rows[plane + 1][quarter]);
+  }
+}
+
+// Gathers a factor's rows for a tile. `row_of` turns a key into a row. From shared memory they come as the
+// tensor cores want them. From global memory they come transposed, a group to an entry, since a load costs a
+// cycle for each cache line that each of its quarter-warps touches.
 template <int Width, bool Shared>
 class Rows;
 
@@ -54,9 +99,8 @@ template <int Width>
 class Rows<Width, true> {
  public:
   // Takes its room from `cache`, and starts to fill it.
-  __device__ Rows(const FactorView& factor, uint4*& cache)
-      : address_(shared_address(cache)), plane_bytes_((factor.rows + 1) * sizeof(uint4)) {
-    const unsigned size = (factor.rows + 1) * (Width / 8);
+  __device__ Rows(const FactorView& factor, uint4*& cache) : address_(shared_address(cache)) {
+    const unsigned size = factor.copy_rows() * (Width / 8);
     for (unsigned index = threadIdx.x; index < size; index += blockDim.x) {
       copy_async(cache + index, reinterpret_cast<const uint4*>(factor.planes) + index);
     }
@@ -65,53 +109,53 @@ class Rows<Width, true> {
 
   // Eight rows that differ modulo 8 are free of conflicts; bank_order.hpp arranges for them to.
   template <typename RowOf>
-  __device__ void gather(Pair (&rows)[Width / 8][quarters], const TileShare& tile, RowOf row_of) const {
-    static_assert(banks::stride_ways(sizeof(uint4), 1) == 1);
-    const std::uint32_t address = address_ + row_of(tile.key) * sizeof(uint4);
+  __device__ void gather(Pair (&rows)[Width / 8][quarters], const Keys& keys, RowOf row_of) const {
+    static_assert(banks::stride_ways(row_bytes, 1) == 1);
+    const std::uint32_t row = row_of(keys.own);
+    const std::uint32_t address = address_ + (row + (row & ~7U) * (Width / 8 - 1)) * row_bytes;
 #pragma unroll
-    for (int plane = 0; plane < Width / 8; ++plane)
-      load_transposed(rows[plane], address + plane * plane_bytes_);
+    for (int plane = 0; plane < Width / 8; ++plane) {
+      load_transposed(rows[plane], address + plane * 8 * row_bytes);
+    }
   }
 
  private:
+  static constexpr std::uint32_t row_bytes = sizeof(uint4);  // in one plane
   std::uint32_t address_;
-  std::uint32_t plane_bytes_;
 };
 
 template <int Width>
 class Rows<Width, false> {
  public:
   __device__ Rows(const FactorView& factor, uint4*& /*cache*/)
-      : shares_(reinterpret_cast<const Share*>(factor.interleaved) + group_index()) {}
+      : shares_(reinterpret_cast<const Share*>(factor.interleaved) + member_index()) {}
 
   template <typename RowOf>
-  __device__ void gather(Pair (&rows)[Width / 8][quarters], const TileShare& tile, RowOf row_of) const {
+  __device__ void gather(Pair (&rows)[Width / 8][quarters], const Keys& keys, RowOf row_of) const {
 #pragma unroll
     for (int quarter = 0; quarter < quarters; ++quarter) {
-      const std::uint32_t* keys = &tile.member_keys[quarter / 2].at[quarter % 2 * 2];
-      const Share even = shares_[std::size_t{row_of(keys[0])} * 8];
-      const Share odd = shares_[std::size_t{row_of(keys[1])} * 8];
+      const std::uint32_t row = row_of(keys.of_group[quarter]);
 #pragma unroll
-      for (int word = 0; word < Width / 16; ++word) {
-        rows[2 * word][quarter] = low_halves(even.at[word], odd.at[word]);
-        rows[2 * word + 1][quarter] = high_halves(even.at[word], odd.at[word]);
+      for (int plane = 0; plane < Width / 8; plane += share_planes) {
+        const Share share = shares_[std::size_t{row} * (Width / 2 / share_planes) + plane];
+#pragma unroll
+        for (int word = 0; word < share_planes; ++word) rows[plane + word][quarter] = share.at[word];
       }
     }
   }
 
  private:
-  using Share = Packed<Width / 16>;
+  static constexpr int share_planes = std::min(Width / 8, 4);
+  using Share = Packed<share_planes>;
   const Share* shares_;
 };
 
 // Multiplies √w by the root of Huber's weight. Each lane sums its own columns of a·h. The tensor cores add up
-// the eight groups' sums, which would otherwise take shuffles: a product with the identity transposes them,
-// and one with rows of −1 subtracts them from x.
+// the eight groups' sums, which would otherwise take shuffles: once they are transposed, a product with rows
+// of −1 subtracts them from x.
 template <int Width>
 __device__ void reweight(Packed<4>& root_weights, const Products<Width>& plain, const Pair (&own)[Width / 8],
                          float root_huber) {
-  const int offset = group_index() - 2 * member_index();
-  const Pair diagonal = to_pair(offset == 0 ? 1 : 0, offset == 1 ? 1 : 0);
   const Pair minus_ones = to_pair(-1, -1);
 #pragma unroll
   for (int quarter = 0; quarter < quarters; quarter += 2) {
@@ -121,10 +165,9 @@ __device__ void reweight(Packed<4>& root_weights, const Products<Width>& plain, 
       sums[0] = multiply_add(own[plane], plain.h[plane][quarter], sums[0]);
       sums[1] = multiply_add(own[plane], plain.h[plane][quarter + 1], sums[1]);
     }
-    Pair transposed[2] = {};
-    mma(transposed, {diagonal, 0, 0, diagonal}, sums[0], sums[1]);
+    transpose(sums[0], sums[1]);
     Pair residuals[2] = {plain.x[quarter], plain.x[quarter + 1]};
-    mma(residuals, {minus_ones, 0, 0, minus_ones}, transposed[0], transposed[1]);
+    mma(residuals, {minus_ones, 0, 0, minus_ones}, sums[0], sums[1]);
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const float2 residual = to_floats(residuals[half]);
@@ -139,7 +182,7 @@ __device__ void reweight(Packed<4>& root_weights, const Products<Width>& plain, 
 template <int Width, bool FirstShared, bool SecondShared, bool Robust>
 class ImplicitProducts {
  public:
-  using Fetched = TileShare;
+  using Cursor = TileCursor;
 
   __device__ ImplicitProducts(const SparsePass& pass, uint4* cache)
       : pass_(pass), first_(pass.first, cache), second_(pass.second, cache) {
@@ -162,11 +205,19 @@ class ImplicitProducts {
   }
 
   __device__ Products<Width> products(const TileShare& tile, std::uint32_t /*tile_number*/) const {
+    Keys keys{tile.key, {}};
+    if constexpr (!FirstShared || !SecondShared) {
+#pragma unroll
+      for (int q = 0; q < quarters; ++q)
+        keys.of_group[q] = __shfl_sync(all_lanes, tile.key, 8 * q + group_index());
+    }
     Products<Width> products;
     Pair second[Width / 8][quarters];
-    first_.gather(products.h, tile, [](std::uint32_t key) { return first_index(key); });
-    second_.gather(second, tile,
+    first_.gather(products.h, keys, [](std::uint32_t key) { return first_index(key); });
+    second_.gather(second, keys,
                    [&](std::uint32_t key) { return min(second_index(key) + shift_, pass_.second.rows); });
+    if constexpr (!FirstShared && SecondShared) transpose(products.h);
+    if constexpr (FirstShared && !SecondShared) transpose(second);
 #pragma unroll
     for (int quarter = 0; quarter < quarters; ++quarter) {
       products.x[quarter] = tile.values.at[quarter];
@@ -175,6 +226,8 @@ class ImplicitProducts {
         products.h[plane][quarter] = multiply(products.h[plane][quarter], second[plane][quarter]);
       }
     }
+
+    if constexpr (!FirstShared && !SecondShared) transpose(products.h);
 
     Packed<4> root_weights = tile.root_weights;
     if constexpr (Robust) reweight(root_weights, products, own_, pass_.root_huber);

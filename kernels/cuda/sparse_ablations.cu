@@ -75,8 +75,9 @@ class ProductWriter {
 
 class ProductReader {
  public:
-  struct Fetched {
-    __device__ explicit Fetched(const Tile* /*tile*/) {}
+  struct Cursor {
+    __device__ explicit Cursor(const Tile* /*tile*/) {}
+    __device__ static std::nullptr_t next() { return nullptr; }
   };
 
   __device__ ProductReader(const SparsePass& pass, uint4* /*cache*/)
@@ -84,7 +85,7 @@ class ProductReader {
 
   __device__ void begin(const Run& /*run*/) {}
 
-  __device__ Products<width> products(Fetched /*nothing*/, std::uint32_t tile_number) const {
+  __device__ Products<width> products(std::nullptr_t /*tile*/, std::uint32_t tile_number) const {
     const auto unpack = [](Pair(&pairs)[quarters], const uint4* stored) {
       const Packed<4> words = stream_words(stored);
 #pragma unroll

@@ -2,7 +2,6 @@
 // for time. For the nodes, the window is cut into blocks of bins that are sorted apart, so a new or replaced
 // slab sorts only its own block again, and an eviction sorts nothing.
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -37,11 +36,7 @@ class SparseLayout final : public Layout {
     if (revision_ == slabs_.revision()) return;
     update_blocks();
     order_new_slabs();
-    std::size_t partials = 0;
-    for (const Mode mode : modes) partials = std::max(partials, plan_pass(mode));
-    if (partials_.size() < partials * partial_floats(width_)) {
-      partials_ = Buffer<float>(device_, std::bit_ceil(partials) * partial_floats(width_));
-    }
+    for (const Mode mode : modes) plan_pass(mode);
     revision_ = slabs_.revision();
   }
 
@@ -168,8 +163,7 @@ class SparseLayout final : public Layout {
     return segments;
   }
 
-  // Returns the number of partial sums.
-  std::size_t plan_pass(Mode mode) {
+  void plan_pass(Mode mode) {
     Pass& pass = passes_[mode];
     const Plan plan = pass.planner.plan(segments(mode), factors_[mode].rows());
     pass.runs = Buffer<Run>(device_, plan.runs);
@@ -179,7 +173,7 @@ class SparseLayout final : public Layout {
     pass.blocks = plan.blocks;
     pass.tiles = plan.tiles;
     pass.imbalance = plan.imbalance;
-    return plan.row_starts.back();
+    reserve(device_, partials_, std::size_t{plan.row_starts.back()} * partial_floats(width_));
   }
 
   const Device& device_;

@@ -57,44 +57,48 @@ class TensorSums {
   float right_[bands][4] = {};
 };
 
-inline constexpr std::uint32_t prefetch_tiles = 8;
+inline constexpr std::uint32_t cache_line_bytes = 128;
+inline constexpr std::uint32_t prefetch_tiles = warp_lanes * cache_line_bytes / sizeof(Tile);
 
 // Asks for a run's next few tiles, from number `first` on.
 __device__ inline void prefetch(const Run& run, std::uint32_t first) {
-  constexpr int lines_per_tile = sizeof(Tile) / 128;
-  const std::uint32_t tile = lane_index() / lines_per_tile;
-  if (tile < prefetch_tiles && first + tile < run.count) {
-    prefetch_to_l2(reinterpret_cast<const char*>(run.tiles + first) + 128 * lane_index());
-  }
+  const std::uint32_t offset = first * sizeof(Tile) + lane_index() * cache_line_bytes;
+  if (offset < run.count * sizeof(Tile)) prefetch_to_l2(reinterpret_cast<const char*>(run.tiles) + offset);
 }
 
 // Tiles come to the L2 cache several steps ahead, and to registers one step ahead.
 template <int Width, typename Source, typename Sink>
 __device__ void walk_runs(const SparsePass& pass, Source& source, Sink& sink) {
   const auto start_cycle = static_cast<std::uint32_t>(clock());
-  const unsigned warp = blockIdx.x * warps_per_block(Width) + warp_index();
+  const unsigned warp = blockIdx.x * warps_per_block(Width) + uniform_warp_index();
   const std::uint32_t first = pass.warp_starts[warp];
   const std::uint32_t end = pass.warp_starts[warp + 1];
   if (first == end) return;
 
   Run run = pass.runs[first];
   prefetch(run, 0);
-  typename Source::Fetched fetched(run.tiles);
+  typename Source::Cursor cursor(run.tiles);
+  auto fetched = cursor.next();
+  const auto take = [&](std::uint32_t tile) {
+    const auto current = fetched;
+    fetched = cursor.next();
+    sink.add(source.products(current, run.tiles_before + tile), run.tiles_before + tile);
+  };
   for (std::uint32_t index = first; index < end; ++index) {
     const Run following = pass.runs[min(index + 1, end - 1)];
     source.begin(run);
+    for (std::uint32_t batch = 0; batch < run.count; batch += prefetch_tiles) {
+      prefetch(run, batch + prefetch_tiles);
+      if (batch + prefetch_tiles >= run.count) prefetch(following, 0);
+      const std::uint32_t batch_end = min(batch + prefetch_tiles, run.count - 1);
 #pragma unroll 2
-    for (std::uint32_t tile = 0; tile < run.count; ++tile) {
-      if (tile % prefetch_tiles == 0) {
-        prefetch(run, tile + prefetch_tiles);
-        if (tile + prefetch_tiles >= run.count) prefetch(following, 0);
-      }
-      const typename Source::Fetched current = fetched;
-      fetched = typename Source::Fetched(tile + 1 < run.count ? run.tiles + tile + 1 : following.tiles);
-      sink.add(source.products(current, run.tiles_before + tile), run.tiles_before + tile);
+      for (std::uint32_t tile = batch; tile < batch_end; ++tile) take(tile);
     }
-    if (run.partial != keep_summing)
+    cursor = typename Source::Cursor(following.tiles);
+    take(run.count - 1);
+    if (run.partial != keep_summing) {
       sink.flush(pass.partials + std::size_t{run.partial} * partial_floats(Width));
+    }
     run = following;
   }
   if (pass.block_cycles != nullptr && lane_index() == 0) {

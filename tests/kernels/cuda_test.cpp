@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <numeric>
+#include <tuple>
 
 #include "kernels/cuda/plan.hpp"
 #include "kernels/reference/backend.hpp"
@@ -88,6 +88,32 @@ TEST_F(CudaPlan, HeatConductionBalancesBest) {
 
 constexpr SweepOptions robust{.ridge = 0.2F, .time_ridge = 0.1F, .smoothness = 2, .huber = 0.4F};
 
+testing::AssertionResult have_close_rows(const Factors& actual, const Factors& expected) {
+  return are_close(actual, expected, 2e-2);
+}
+
+// In every bin, to a root mean square of 0.5% of the values' scale.
+testing::AssertionResult predict_alike(const Factors& actual, const Factors& expected) {
+  const std::size_t rank = expected.rank;
+  const std::size_t pairs = expected.origin.size() / rank * (expected.destination.size() / rank);
+  for (std::size_t t = 0; t < expected.time.size(); t += rank) {
+    double squares = 0;
+    for (std::size_t i = 0; i < expected.origin.size(); i += rank) {
+      for (std::size_t j = 0; j < expected.destination.size(); j += rank) {
+        double difference = 0;
+        for (std::size_t r = 0; r < rank; ++r) {
+          difference += actual.origin[i + r] * actual.destination[j + r] * actual.time[t + r] -
+                        expected.origin[i + r] * expected.destination[j + r] * expected.time[t + r];
+        }
+        squares += difference * difference;
+      }
+    }
+    const double error = std::sqrt(squares / static_cast<double>(pairs));
+    if (!(error <= 5e-3)) return testing::AssertionFailure() << "bin " << t / rank << " is off by " << error;
+  }
+  return testing::AssertionSuccess();
+}
+
 class Cuda : public testing::Test {
  protected:
   void SetUp() override {
@@ -110,9 +136,10 @@ class Cuda : public testing::Test {
     on_both([&](Solver& s) { s.set_factors(factors); });
   }
 
-  testing::AssertionResult sweeps_agree(const SweepOptions& options) {
+  testing::AssertionResult sweeps_agree(const SweepOptions& options,
+                                        decltype(&have_close_rows) check = have_close_rows) {
     on_both([&](Solver& s) { s.sweep(options); });
-    const testing::AssertionResult result = are_close(solver->factors(), oracle->factors(), 2e-2);
+    const testing::AssertionResult result = check(solver->factors(), oracle->factors());
     oracle->set_factors(solver->factors());
     return result;
   }
@@ -142,8 +169,8 @@ TEST_F(Cuda, EveryIdeaCanBeTurnedOff) {
                                {.balancing = Balancing::row_per_block},
                                {.shared_cache = false},
                                {.bank_order = false},
-                               {.implicit_products = false},
-                               {.tensor_cores = false}}) {
+                               {.storage = Storage::sparse, .implicit_products = false},
+                               {.storage = Storage::sparse, .tensor_cores = false}}) {
     start(problem, 27, tuning);
     EXPECT_TRUE(sweeps_agree({}));
   }
@@ -175,22 +202,82 @@ TEST_F(Cuda, FactorsFarOutsideHalfPrecision) {
   }
 }
 
+// Above the planted rank of 3, two components become nearly equal. Dense storage rounds each product of two
+// columns, which moves weight between such twins by a few percent; so there it is judged by its predictions.
 TEST_F(Cuda, AWindowThatSlidesAcrossBlocksOfBins) {
-  Problem trace({7, 6, 1400}, uniform(0.6), random);
-  trace.weigh(0.2, random);
-  for (const Storage storage : {Storage::sparse, Storage::dense}) {
-    start(Problem({7, 6, 600}, uniform(0.5), random), 5, {.storage = storage});
+  for (const auto& [storage, nodes, rank] :
+       {std::tuple(Storage::sparse, 7U, 5U), {Storage::dense, 7U, 3U}, {Storage::dense, 20U, 5U}}) {
+    const auto check = storage == Storage::dense && rank > 3 ? predict_alike : have_close_rows;
+    SCOPED_TRACE(testing::Message() << nodes << " nodes, rank " << rank);
+    Problem trace({nodes, nodes - 1, 1400}, uniform(0.6), random);
+    trace.weigh(0.2, random);
+    start(Problem({nodes, nodes - 1, 600}, uniform(0.5), random), rank, {.storage = storage});
     for (std::uint32_t bin = 0; bin < trace.shape.bins; ++bin) {
       const std::vector<SlabEntry> slab = trace.slab(bin);
       on_both([&](Solver& s) {
         s.append(slab);
         s.evict(bin == 900 ? 530 : bin < 900 ? 1 : 0);
         if (bin % 101 == 0) s.replace(bin % s.shape().bins, slab);
-        if (bin == 333) s.grow(9, 40);
+        if (bin == 333) s.grow(21, 40);
       });
       if (bin % 37 == 0 || bin % 256 < 2) {
-        ASSERT_TRUE(sweeps_agree(bin % 2 == 0 ? robust : SweepOptions{})) << "at bin " << bin;
+        ASSERT_TRUE(sweeps_agree(bin % 2 == 0 ? robust : SweepOptions{}, check)) << "at bin " << bin;
       }
+    }
+  }
+}
+
+// With few entries and a strong pull, a bin feels neighbours as far away as the rounds reach.
+TEST_F(Cuda, SmoothingAcrossBlocksAndLaunches) {
+  const Problem problem({5, 4, 83}, [](auto, auto, auto t) { return t % 40 == 7 ? 1 : 0; }, random);
+  for (const std::uint32_t rounds : {1U, 6U, 7U, 20U}) {
+    for (const std::size_t rank : {2, 33}) {
+      start(problem, rank);
+      EXPECT_TRUE(sweeps_agree({.time_ridge = 0, .smoothness = 50, .smoothing_rounds = rounds})) << rounds;
+    }
+  }
+}
+
+TEST_F(Cuda, DenseStorage) {
+  for (const Shape shape : {Shape{23, 27, 70}, {15, 18, 300}, {0, 3, 2}, {3, 3, 0}}) {
+    Problem problem(shape, [](auto i, auto, auto t) { return i == 2 || t == 9 ? 0 : 0.8; }, random);
+    problem.weigh(0.3, random);
+    for (const std::size_t rank : {5, 30, 41}) {
+      start(problem, rank, {.storage = Storage::dense});
+      EXPECT_TRUE(sweeps_agree({})) << shape.origins << " origins, rank " << rank;
+      EXPECT_TRUE(sweeps_agree(robust)) << shape.origins << " origins, rank " << rank;
+    }
+  }
+}
+
+// Large enough to be dense by choice, until it grows idle nodes.
+TEST_F(Cuda, StorageFollowsTheDensity) {
+  const Problem problem({64, 64, 1100}, uniform(0.97), random);
+  start(problem, 3);
+  const auto is_dense = [&] {
+    const auto dense =
+        make_solver({.backend = Backend::cuda, .rank = 3, .tuning = {.storage = Storage::dense}});
+    dense->load(solver->shape(), problem.entries, {});
+    dense->set_factors(solver->factors());
+    dense->sweep(robust);
+    EXPECT_TRUE(sweeps_agree(robust));
+    return static_cast<bool>(have_same_bits(solver->factors(), dense->factors()));
+  };
+  EXPECT_TRUE(is_dense());
+  on_both([](Solver& s) { s.grow(200, 64); });
+  EXPECT_FALSE(is_dense());
+}
+
+// Small enough for compute-sanitizer's racecheck.
+TEST_F(Cuda, EveryKernelOnce) {
+  const Problem problem({4, 3, 6}, uniform(0.9), random);
+  for (const Storage storage : {Storage::sparse, Storage::dense}) {
+    for (const std::size_t rank : {3, 17, 33}) {
+      start(problem, rank, {.storage = storage});
+      on_both([&](Solver& s) { s.append(problem.slab(0)); });
+      on_both([&](Solver& s) { s.evict(1); });
+      EXPECT_TRUE(sweeps_agree({}));
+      EXPECT_TRUE(sweeps_agree(robust));
     }
   }
 }
