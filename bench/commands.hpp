@@ -9,8 +9,10 @@
 namespace lacuna::bench {
 
 void add_als(CLI::App& program);
+void add_banks(CLI::App& program);
 void add_correlation(CLI::App& program);
 void add_ideas(CLI::App& program);
 void add_pagerank(CLI::App& program);
+void add_window(CLI::App& program);
 
 }  // namespace lacuna::bench

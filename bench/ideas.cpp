@@ -28,11 +28,12 @@ std::vector<Variant> all_variants() {
   constexpr Storage sparse = Storage::sparse;
   return {
       {.name = "plain"},
-      {.name = "robust", .sweep = {.smoothness = 1, .smoothing_rounds = 2, .huber = 0.3F}},
+      {.name = "robust", .sweep = robust_sweep},
       {.name = "rank-8", .rank = 8},
       {.name = "rank-16", .rank = 16},
       {.name = "rank-64", .rank = 64},
-      {"sparse", {.storage = sparse, .time_parts = true}},
+      {"sparse", {.storage = sparse}},
+      {"heat", {.storage = sparse, .time_parts = true}},
       {"equal-entries", {.storage = sparse, .balancing = Balancing::equal_entries, .time_parts = true}},
       {"row-per-block", {.storage = sparse, .balancing = Balancing::row_per_block, .time_parts = true}},
       {"no-shared-cache", {.storage = sparse, .shared_cache = false}},

@@ -9,9 +9,11 @@ int run(int argc, char** argv) {
   CLI::App program("Times Lacuna's numerical kernels.", "lacuna-bench");
   program.require_subcommand(1);
   lacuna::bench::add_als(program);
+  lacuna::bench::add_banks(program);
   lacuna::bench::add_correlation(program);
-  lacuna::bench::add_pagerank(program);
   lacuna::bench::add_ideas(program);
+  lacuna::bench::add_pagerank(program);
+  lacuna::bench::add_window(program);
   try {
     program.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -10,6 +10,9 @@
 
 namespace lacuna::bench {
 
+// A sweep as the daemon asks for it, with a threshold of three times the benchmark tensors' noise.
+inline constexpr kernels::SweepOptions robust_sweep{.smoothness = 1, .smoothing_rounds = 6, .huber = 0.3F};
+
 struct Problem {
   kernels::Shape shape;
   std::vector<kernels::Entry> training;
