@@ -143,7 +143,7 @@ def draw_chart(results: Results, path: Path) -> None:
             place = {"xytext": (9 * side, 0), "textcoords": "offset points", "ha": "left" if side > 0 else "right"}
             axes.annotate(figure(value), (value, row), va="center", color=colour, **place)
     axes.set_xscale("log")
-    axes.margins(x=0.1)
+    axes.margins(x=0.15)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set_yticks(range(len(workloads)), list(workloads))
     axes.set_ylim(len(workloads) - 0.5, -0.7)
