@@ -65,7 +65,8 @@ std::int64_t number_of(NodeId node) {
 void write_columns(pipeline::JsonWriter& json, std::vector<SeriesPoint>& points, BinIndex first_bin) {
   constexpr std::array titles{"origin", "destination", "bin",   "expected", "observed",
                               "low",    "high",        "score", "estimated"};
-  std::ranges::stable_sort(points, {}, [](const SeriesPoint& point) { return point.reading.pair.key(); });
+  std::ranges::sort(points, {},
+                    [](const SeriesPoint& point) { return std::pair(point.reading.pair.key(), point.bin); });
   std::array<Column, titles.size()> columns;
   for (const auto& [bin, reading] : points) {
     const std::int64_t expected = level_of(reading.expected);

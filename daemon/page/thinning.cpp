@@ -10,7 +10,6 @@ namespace lacuna::daemon::page {
 namespace {
 
 using pipeline::BinRange;
-using pipeline::BinReport;
 using pipeline::MeasureReport;
 using pipeline::Reading;
 using pipeline::Store;
@@ -174,7 +173,7 @@ class Selector {
 Selection select_for_report(Store& store) {
   Selection selection{.readings = Excerpt(store.grid()), .incidents = store.incidents({})};
   selection.incident_count = selection.incidents.size();
-  std::ranges::stable_sort(selection.incidents, std::greater{}, &Incident::score);
+  std::ranges::sort(selection.incidents, std::greater{}, &Incident::score);
   selection.incidents.resize(std::min(selection.incident_count, most_incidents));
   if (const auto range = store.reading_range()) Selector(store, *range, selection).collect();
   std::ranges::sort(selection.incidents, {}, &Incident::id);

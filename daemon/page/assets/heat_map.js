@@ -3,11 +3,12 @@
 import { Axis, orderNodes } from "./axis.js";
 import { byId, clamp, fill, hideTooltip, showChoices, showTooltip } from "./dom.js";
 import { inScope, rowsWhere } from "./excerpt.js";
-import { ALL, describeReading, formatCount, formatRate, printable, scopeLabel, shownPerUnit } from "./format.js";
+import { ALL, describeReading, formatRate, plural, printable, scopeLabel, shownPerUnit } from "./format.js";
 
 const SHADINGS = ["Traffic", "Departure"];
 const SHADES = 65;
 const MOST_DECADES = 5;
+const QUIET_SHARE = 0.05; // of the cells, which may fall below the scale rather than stretch it
 const LABEL_PX = 12;
 const MOST_LABEL_PX = 96;
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
@@ -133,13 +134,10 @@ export class HeatMap {
   #trafficScale() {
     const { matrix, measure } = this.#view;
     const unit = shownPerUnit(measure);
-    let [least, most] = [Infinity, 0];
-    for (const pair of this.#cells) {
-      const value = matrix.observed[pair];
-      if (value > 0) [least, most] = [Math.min(least, value), Math.max(most, value)];
-    }
-    const top = most ? Math.ceil(Math.log10(most * unit)) : 1;
-    const bottom = clamp(Math.round(Math.log10(least * unit)), top - MOST_DECADES, top - 1);
+    const values = Float64Array.from(this.#cells, (pair) => matrix.observed[pair]).filter((value) => value > 0).sort();
+    const [quiet = 1, busiest = 10] = [values[Math.floor(values.length * QUIET_SHARE)], values.at(-1)];
+    const top = Math.ceil(Math.log10(busiest * unit));
+    const bottom = clamp(Math.round(Math.log10(quiet * unit)), top - MOST_DECADES, top - 1);
     return {
       stops: ["traffic-0", "traffic-1", "traffic-2"],
       ends: [bottom, top].map((power) => formatRate(10 ** power / unit, measure)),
@@ -231,10 +229,10 @@ export class HeatMap {
     const pick = this.#shading === "Traffic" ? "busiest" : "most unusual";
     let hint = zoomed ? "Drag to move." : "Click a cell, or a name for its total.";
     if (rows.nodesPerBlock * columns.nodesPerBlock > 1) {
-      hint = `A cell shows the ${pick} of ${rows.nodesPerBlock} × ${columns.nodesPerBlock} pairs.`;
+      hint = `A cell is the ${pick} of ${rows.nodesPerBlock} × ${columns.nodesPerBlock}.`;
     }
     if (!rows.count || !columns.count) hint = this.#ordered.length ? "No node matches." : "No matrix is kept for this time.";
-    fill("map-note", `${formatCount(rows.count)} origins × ${formatCount(columns.count)} destinations. ${hint}`);
+    fill("map-note", `${plural(rows.count, "origin")} × ${plural(columns.count, "destination")}. ${hint}`);
   }
 
   // The scope under the pointer, with its row of the matrix if it has one.

@@ -3,7 +3,7 @@
 import { ask, byId, clamp, fill, showChoices } from "./dom.js";
 import { ALL, DAY, HOUR, formatCount, formatTime, inWords, plural } from "./format.js";
 import { HeatMap } from "./heat_map.js";
-import { NETWORK, showFigures, showHeader, showIncident, showIncidents, showScope } from "./panels.js";
+import { NETWORK, showFigures, showHeader, showIncident, showIncidents, showScope, worstFirst } from "./panels.js";
 import { linkTo, readPlace } from "./place.js";
 import { Plot } from "./plot.js";
 import { LiveSource, ReportSource } from "./sources.js";
@@ -47,7 +47,7 @@ async function incidentOf(place) {
   if (place.incident !== null) return source.incident(place.incident);
   if (place.origin !== null || place.destination !== null) return undefined;
   const candidates = source.incidents.filter(({ end }) => !source.live || end === null);
-  return candidates.sort((one, other) => other.score - one.score)[0];
+  return candidates.sort(worstFirst)[0];
 }
 
 function timeOf(place, incident) {
@@ -101,7 +101,8 @@ function showPlots({ place, incident, measure, scope, time, range, whole, networ
   const common = { measure, width, longestStep, cursor: time };
   timeline.show({ ...common, ...whole, series: network, incidents });
   const others = incidents.filter((each) => each.id !== incident?.id && each.measure === measure && touches(each, scope));
-  plot.show({ ...common, ...range, series, incidents: incident ? [incident, ...others] : others });
+  plot.show({ ...common, ...range, series, chosen: incident, incidents: incident ? [incident, ...others] : others });
+  byId("incident-key").className = `key during ${incident?.severity ?? ""}`;
 
   const useful = [...SPANS].filter(([, span]) => span === Infinity || (span >= 24 * width && span < last - first));
   const chosen = SPANS.has(place.span) ? place.span : place.from === null && "Auto";
@@ -110,7 +111,10 @@ function showPlots({ place, incident, measure, scope, time, range, whole, networ
   const times = series.time.filter((each) => each >= range.from && each <= range.to);
   const bins = Math.round((times.at(-1) - times[0]) / width) + 1;
   const thinned = longestStep > width && times.length < bins;
-  fill("plot-note", thinned && `Thinned: ${formatCount(times.length)} of ${plural(bins, "bin")}`);
+  const beginsLate = times[0] - Math.max(range.from, first) > longestStep;
+  fill("plot-note", thinned
+    ? `Thinned: ${formatCount(times.length)} of ${plural(bins, "bin")}`
+    : beginsLate && `No readings before ${formatTime(times[0])}`);
 }
 
 function showView(view) {

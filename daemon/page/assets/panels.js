@@ -12,6 +12,9 @@ const MOST_TABLE_ROWS = 20;
 
 export const NETWORK = { origin: ALL, destination: ALL };
 
+export const worstFirst = (one, other) =>
+  (other.severity === "critical") - (one.severity === "critical") || other.score - one.score;
+
 const quietly = (...text) => element("span", { class: "quiet" }, text);
 const pill = (text, tone = "") => element("span", { class: `pill ${tone}` }, text);
 const dayAndClock = (time) => `${formatDay(time)} ${formatClock(time)}`;
@@ -72,9 +75,8 @@ function matchesFilter(incident, words) {
 export function showIncidents(incidents, chosen) {
   const words = byId("incident-filter").value.toLowerCase().split(/\s+/);
   const newest = (one, other) => (other.end === null) - (one.end === null) || other.id - one.id;
-  const worst = (one, other) => other.score - one.score;
   const listed = incidents.filter((incident) => matchesFilter(incident, words));
-  listed.sort(byId("incident-order").value === "score" ? worst : newest);
+  listed.sort(byId("incident-order").value === "score" ? worstFirst : newest);
   fill("incident-count", listed.length < incidents.length && `${formatCount(listed.length)} of `, formatCount(incidents.length));
 
   const list = byId("incidents");

@@ -59,7 +59,7 @@ export class Plot {
     container.onpointerleave = container.onpointercancel = () => this.#leave();
   }
 
-  // The view: series, measure, from, to, width (of a bin), longestStep, cursor and incidents.
+  // The view: series, measure, from, to, width (of a bin), longestStep, cursor, incidents and the chosen one.
   show(view) {
     this.#view = view;
     this.#draw();
@@ -88,6 +88,9 @@ export class Plot {
     const y = (value) => box.bottom - clamp(value / ceiling, 0, 1) * (box.bottom - box.top);
     const runs = runsOf(series, rows, this.#x, longestStep);
     const visible = incidents.filter(({ start, end }) => start <= to && (end ?? Infinity) > from);
+    // Short ones are drawn last, so that long ones do not hide them.
+    const lengthOf = ({ start, end }) => (end ?? to) - start;
+    visible.sort((one, other) => lengthOf(other) - lengthOf(one));
     const middle = { x: (box.left + box.right) / 2, y: (box.top + box.bottom) / 2, "text-anchor": "middle" };
     this.#container.replaceChildren(
       shape("svg", { role: "img", "aria-label": "Observed against expected traffic" },
@@ -146,13 +149,15 @@ export class Plot {
     return shape("rect", { x: from, width: Math.max(leastPx, to - from), y: top, height: bottom - top, ...attributes });
   }
 
-  #shade({ start, end, severity }) {
-    return this.#stretch(start, (end ?? Infinity) - this.#view.width, { class: `during ${severity}` }, 2);
+  #shade({ id, start, end, severity }) {
+    const { chosen, width } = this.#view;
+    const classes = `during ${severity}${chosen && chosen.id !== id ? " other" : ""}`;
+    return this.#stretch(start, (end ?? Infinity) - width, { class: classes }, 2);
   }
 
   #marker(incident) {
-    const attributes = { class: `marker ${incident.severity}`, y: this.#box.bottom + 5, height: 6, rx: 2 };
-    const marker = this.#stretch(incident.start, (incident.end ?? Infinity) - this.#view.width, attributes, 5);
+    const attributes = { class: `marker ${incident.severity}`, y: this.#box.bottom + 4, height: 8, rx: 2 };
+    const marker = this.#stretch(incident.start, (incident.end ?? Infinity) - this.#view.width, attributes, 6);
     marker.onpointerdown = (event) => event.stopPropagation();
     marker.onclick = () => this.#actions.open(incident);
     marker.onpointermove = (event) => {
