@@ -17,6 +17,7 @@
 #include "core/error.hpp"
 #include "daemon/udp_receiver.hpp"
 #include "ingest/recordings/flow_log_reader.hpp"
+#include "ingest/text/json_reader.hpp"
 
 namespace lacuna::cli {
 namespace {
@@ -29,6 +30,16 @@ struct Arguments {
   bool json = false;
   bool every_interface = false;
 };
+
+[[noreturn]] void refuse(text::Input& input) {
+  if (input.peek().empty()) throw InputError(input.name(), "it is empty");
+  // If its first object is broken, that is the better cause.
+  if (text::looks_like_json(input.peek())) text::JsonReader(input).next();
+  throw InputError(
+      input.name(),
+      "it is no pcap or pcapng capture, and no flow log (nfdump -o csv, or GoFlow2's or pmacct's "
+      "JSON) with addresses, bytes and times");
+}
 
 Survey survey_files(const std::vector<std::string>& paths, Surveyor& surveyor) {
   text::InputList inputs(paths);
@@ -49,11 +60,7 @@ Survey survey_files(const std::vector<std::string>& paths, Surveyor& surveyor) {
       recordings::FlowLogReader reader(*input);
       read_all(reader);
     } else {
-      throw InputError(input->name(), input->peek().empty()
-                                          ? "it is empty"
-                                          : "it is no pcap or pcapng capture, and no flow log (nfdump -o "
-                                            "csv, or GoFlow2's or pmacct's JSON) "
-                                            "with addresses, bytes and times");
+      refuse(*input);
     }
   }
   Survey survey = std::move(surveyor).finish();

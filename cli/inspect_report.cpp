@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
@@ -130,8 +129,9 @@ std::string interfaces_text(const FeedSurvey& feed, bool every_interface) {
   if (feed.interfaces.empty()) return {};
   std::vector<std::pair<std::uint32_t, InterfaceSurvey>> busiest(feed.interfaces.begin(),
                                                                  feed.interfaces.end());
-  std::ranges::stable_sort(busiest, std::greater(),
-                           [](const auto& entry) { return entry.second.bytes_in + entry.second.bytes_out; });
+  std::ranges::sort(busiest, {}, [](const auto& entry) {
+    return std::pair(-entry.second.bytes_in - entry.second.bytes_out, entry.first);
+  });
   if (!every_interface && busiest.size() > listed_interfaces) busiest.resize(listed_interfaces);
   const auto amount = [&](double bytes) {
     const auto rate = bits_per_second(feed, bytes);

@@ -107,7 +107,7 @@ FlowRow FlowRowParser::parse(Texts fields) {
   row.reverse_bytes = number<std::uint64_t>(reverse_bytes);
   row.reverse_packets = number<std::uint64_t>(reverse_packets);
   // pmacct writes 1 for an exporter that announces nothing, and a configured default should then hold.
-  if (const auto rate = number<std::uint64_t>(sampling_rate); rate > (is_pmacct(fields) ? 1 : 0)) {
+  if (const auto rate = number<std::uint64_t>(sampling_rate); rate > (is_pmacct(fields) ? 1U : 0U)) {
     flow.sampling_rate = static_cast<double>(rate);
     flow.rate_source = wire::RateSource::announced;
   }
@@ -219,7 +219,8 @@ void FlowRowParser::read_times(FlowRow& row) {
   if (!last) last = time(coarse_end);
   if (first && !last && !text(duration).empty()) {
     const auto seconds = parse_number<double>(text(duration), std::chars_format::fixed);
-    if (!seconds || !(*seconds >= 0 && *seconds < 1e9)) refuse(duration, "a number of seconds");
+    if (!seconds || std::isnan(*seconds) || *seconds < 0 || *seconds > 1e9)
+      refuse(duration, "a number of seconds");
     last = *first + Duration(std::llround(*seconds * 1000));
   }
   if (!last) last = first ? first : row.received ? row.received : time(period);

@@ -132,7 +132,7 @@ class FlowReader {
     flow.packets = counts.packets;
     const bool has_forward = (counts.bytes | counts.packets) != 0;
     if ((counts.reverse_bytes | counts.reverse_packets) != 0) {
-      Flow& back = has_forward ? draft_.flows.emplace_back(Flow(flow)) : flow;
+      Flow& back = has_forward ? draft_.flows.emplace_back(flow) : flow;
       back.turn_round(counts.reverse_bytes, counts.reverse_packets);
       back.tcp_flags = layout_.reverse_tcp_flags(record);
     } else if (!has_forward) {
@@ -182,7 +182,8 @@ class FlowReader {
     const bool is_firewall = layout_.counting == Counting::firewall;
     // A firewall's events come by several templates, which need not agree on any other field.
     const std::uint64_t instance = is_firewall ? 0 : layout_.start.slot(record);
-    const std::uint64_t place = is_firewall ? 0 : flow.input_interface * 4ULL + std::uint8_t(flow.direction);
+    const std::uint64_t place =
+        is_firewall ? 0 : flow.input_interface * 4ULL + static_cast<std::uint8_t>(flow.direction);
     std::uint64_t key = FeedKeyHash{}(feed_.key());
     for (const std::uint64_t part :
          {flow.source.high, flow.source.low, flow.destination.high, flow.destination.low, ports,

@@ -83,13 +83,14 @@ std::int64_t SequenceTracker::advance(std::uint32_t number, const ExportTime& ti
     newest_ = seen;
     return 0;
   }
+  Seen& newest = *newest_;
   if (restarted) {
     settle(time.arrival + 2 * reorder_window);
-    newest_ = seen;
+    newest = seen;
     return note_oddity();
   }
-  const std::int64_t cancelled = learn_rule(*newest_, seen);
-  return cancelled + follow(*newest_, seen);
+  const std::int64_t cancelled = learn_rule(newest, seen);
+  return cancelled + follow(newest, seen);
 }
 
 std::int64_t SequenceTracker::learn_rule(const Seen& newest, const Seen& seen) {
@@ -118,7 +119,8 @@ std::int64_t SequenceTracker::follow(Seen& newest, const Seen& seen) {
   const bool starts_run = std::exchange(after_stray_, std::nullopt) == range.begin;
   if (ahead == 0 || (ahead > 0 && !countable)) {
     newest = seen;
-    if (oddity_ > 0 && --oddity_ == 0) erratic_ = false;
+    oddity_ = std::max(oddity_ - 1, 0);
+    if (oddity_ == 0) erratic_ = false;
     return 0;
   }
   if (could_be_lost(ahead, seen.time.arrival - newest.time.arrival)) {

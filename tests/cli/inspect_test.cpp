@@ -127,6 +127,8 @@ TEST(Inspect, RefusesOtherFilesAndBadUsage) {
   const Outcome trace = lacuna({"inspect", "-"}, flood_trace(0, 1));
   EXPECT_EQ(trace.status, 1);
   EXPECT_NE(trace.errors.find("standard input: it is no pcap"), std::string::npos);
+  EXPECT_NE(lacuna({"inspect", "-"}, R"({"bytes": NaN})").errors.find("standard input:1: "),
+            std::string::npos);
   EXPECT_EQ(lacuna({"inspect"}).status, 2);
   EXPECT_EQ(lacuna({"inspect", "--listen", "nowhere"}).status, 2);
   EXPECT_EQ(lacuna({"inspect", "a.pcap", "--listen", "127.0.0.1:0"}).status, 2);
