@@ -124,12 +124,12 @@ struct Cluster {
   bool is_joined = false;
 };
 
-// Whether each has at least half as many series tied to the other as the smaller has in all. A fan-in and a
-// fan-out have one pair in common, and every tie between them ends in that one.
+// Whether each has many series tied to the other, for the size of the smaller: half, or a quarter if that is
+// more than two. Two failed nodes have up to two pairs in common, and every tie between them ends in those.
 bool are_tied(const Cluster& one, const Cluster& other, SeriesSet Cluster::* reach) {
   const int tied = std::min(one.own.common(other.*reach), other.own.common(one.*reach));
   return one.direction() == other.direction() && tied > 0 &&
-         2 * tied >= std::min(one.own.size(), other.own.size());
+         (tied > 2 ? 4 : 2) * tied >= std::min(one.own.size(), other.own.size());
 }
 
 // Whether a node's total is in alarm through pairs that move together and that another cluster has taken.

@@ -64,7 +64,7 @@ class Survey {
     loads = causes.loads(busy);
   }
 
-  // The anomalous members, and the other pairs that moved as most of them did.
+  // The anomalous members, then the other pairs that moved as most of them did; the strongest first.
   std::vector<Witness> witnesses(std::span<const Member> members) const {
     std::vector<Witness> called;
     float balance = 0;
@@ -85,7 +85,6 @@ class Survey {
     std::ranges::stable_sort(called, std::greater{}, [](const Witness& witness) {
       return std::pair(witness.is_member, witness.residual);
     });
-    if (called.size() > max_witnesses) called.resize(max_witnesses);
     return called;
   }
 
@@ -107,11 +106,13 @@ struct Evidence {
   std::vector<float> guilt;  // by cause: the share of its pairs that are anomalous
 };
 
-Evidence gather(std::span<const Witness> witnesses, const Survey& survey) {
+// Drops the witnesses for which there is no room.
+Evidence gather(std::vector<Witness>& witnesses, const Survey& survey) {
   kernels::Graph graph;
   std::vector<float> guilt(survey.causes.size());
   std::vector<std::vector<kernels::Target>> victims(survey.causes.size());
-  for (std::uint32_t vertex = 0; vertex < witnesses.size(); ++vertex) {
+  for (std::uint32_t vertex = 0; vertex < witnesses.size() && graph.targets.size() < max_dependencies;
+       ++vertex) {
     const Witness& witness = witnesses[vertex];
     survey.causes.append(witness.pair, graph.targets);
     graph.end_vertex();
@@ -120,6 +121,7 @@ Evidence gather(std::span<const Witness> witnesses, const Survey& survey) {
       victims[cause].push_back({vertex, share * witness.weight()});
     }
   }
+  witnesses.resize(graph.vertices());
   std::ranges::transform(guilt, survey.loads, guilt.begin(), [](float harmed, float load) {
     return harmed / (std::max(load, harmed) + granted_alibi);
   });
@@ -160,13 +162,13 @@ std::vector<Suspect> shortlist(const std::map<std::size_t, float>& ranks, const 
 }
 
 Accusation investigate(std::span<const Member> members, const Survey& survey, kernels::PageRank& pagerank) {
-  const std::vector<Witness> witnesses = survey.witnesses(members);
+  std::vector<Witness> witnesses = survey.witnesses(members);
+  if (witnesses.empty() || !witnesses.front().is_member) return {};
+  const auto [graph, guilt] = gather(witnesses, survey);
   std::vector<kernels::Target> seeds;
   for (std::uint32_t vertex = 0; vertex < witnesses.size() && witnesses[vertex].is_member; ++vertex) {
     seeds.push_back({vertex, witnesses[vertex].weight()});
   }
-  if (seeds.empty()) return {};
-  const auto [graph, guilt] = gather(witnesses, survey);
   const std::vector<float> ranks = pagerank.rank(graph, seeds);
   // A walk can stray to another incident's cause, which none of this one's pairs depends on.
   std::map<std::size_t, float> involved;

@@ -18,8 +18,8 @@
 namespace lacuna::alerts {
 
 inline constexpr std::size_t max_suspects = 5;
-// The most pairs in one graph; the strongest are kept.
-inline constexpr std::size_t max_witnesses = 65'536;
+// A graph takes pairs, strongest first, until it has this many edges from them to their causes.
+inline constexpr std::size_t max_dependencies = 500'000;
 
 class Investigator {
  public:

@@ -1,6 +1,6 @@
 #include "alerts/suspects_causes.hpp"
 
-#include <algorithm>
+#include <map>
 #include <utility>
 
 namespace lacuna::alerts {
@@ -45,20 +45,13 @@ void Causes::add_routes(const Topology::Demands& demands, Topology::Router desti
 }
 
 void Causes::append(Pair pair, std::vector<kernels::Target>& causes) const {
-  const auto first = static_cast<std::ptrdiff_t>(causes.size());
-  const auto add = [&](std::size_t cause, float share) {
-    const auto known =
-        std::ranges::find(causes.begin() + first, causes.end(), cause, &kernels::Target::vertex);
-    if (known == causes.end()) {
-      causes.push_back({static_cast<std::uint32_t>(cause), share});
-    } else {
-      known->weight += share;
-    }
-  };
+  std::map<std::size_t, float> shares;
+  const auto add = [&](std::size_t cause, float share) { shares[cause] += share; };
   add_ends(pair, 1, add);
   const auto origin = routers_[index_of(pair.origin)];
   const auto destination = routers_[index_of(pair.destination)];
   if (origin && destination) add_routes({{*origin, 1}}, *destination, add);
+  for (const auto& [cause, share] : shares) causes.push_back({static_cast<std::uint32_t>(cause), share});
 }
 
 std::vector<float> Causes::loads(std::span<const Amount> pairs) const {
