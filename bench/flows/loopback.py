@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from random import uniform
@@ -38,10 +39,20 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def cpu_seconds(pid: int) -> float:
-    """User and system time of all of a process's threads, those that have ended too."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+def cpu_seconds(task: Path) -> float:
+    """User and system time of a process or a thread, given its folder in /proc."""
+    fields = (task / "stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def receiving_seconds(pid: int) -> float:
+    """The time of Lacuna's threads that receive, decode, map and count."""
+    seconds = 0.0
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(OSError):  # a refit's thread may end meanwhile
+            if "receive" in (task / "comm").read_text():
+                seconds += cpu_seconds(task)
+    return seconds
 
 
 def wait_for(log: Path, pattern: str) -> str:
@@ -54,11 +65,11 @@ def wait_for(log: Path, pattern: str) -> str:
 
 def send(options: argparse.Namespace, port: int, pid: int) -> tuple[dict[str, float], float]:
     """What was sent, and the CPU time that the receiver took meanwhile."""
-    before = cpu_seconds(pid)
+    before = cpu_seconds(Path(f"/proc/{pid}"))
     command = [options.build / "lacuna-flow-bench", "send", options.protocol, port, options.rate, options.seconds]
     sent = json.loads(subprocess.check_output([str(word) for word in command]))
     time.sleep(1)
-    return sent, cpu_seconds(pid) - before
+    return sent, cpu_seconds(Path(f"/proc/{pid}")) - before
 
 
 def result(sent: dict[str, float], received: float, cpu: float) -> dict[str, float]:
@@ -100,7 +111,10 @@ def run_lacuna(options: argparse.Namespace, folder: Path) -> dict[str, float]:
                 time.sleep(0.2)
             refits = total("refits_total")
             sent, cpu = send(options, port, daemon.pid)
-            return result(sent, total("flow_records_total"), cpu) | {"refits": total("refits_total") - refits}
+            return result(sent, total("flow_records_total"), cpu) | {
+                "receiving_ns_per_record": round(1e9 * receiving_seconds(daemon.pid) / sent["records"], 1),
+                "refits": total("refits_total") - refits,
+            }
         finally:
             daemon.terminate()
 
@@ -120,7 +134,7 @@ def run_nfcapd(options: argparse.Namespace, folder: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--build", type=lambda name: Path(name).resolve(), default="build")
     parser.add_argument("--protocol", choices=["netflow5", "netflow9", "ipfix"], default="netflow9")
     parser.add_argument("--rate", type=int, default=1_000_000, help="records a second")
     parser.add_argument("--seconds", type=float, default=20)

@@ -33,7 +33,7 @@ struct Sums {
 Sums add_up(const std::vector<Contribution>& contributions) {
   Sums sums;
   for (const auto& [feeder, standing, volume] : contributions) {
-    const double weight = std::max<double>({feeder.bytes, volume.bytes, 1});
+    const auto weight = std::max<double>({feeder.bytes, volume.bytes, 1});
     sums.volume += volume.part(standing.correction);
     sums.weight += weight;
     sums.unseen += weight * standing.unseen;

@@ -114,9 +114,8 @@ void TalkerSketch::summarise(std::size_t node, TalkerKind kind, double seconds,
         least_share * weight_of(total.bytes, total.packets))
       top.emplace_back(entry);
   }
-  std::ranges::stable_sort(top, std::greater{}, [](const auto& entry) {
-    return weight_of(entry.second.bytes, entry.second.packets);
-  });
+  std::ranges::sort(top, std::greater{},
+                    [](const auto& entry) { return weight_of(entry.second.bytes, entry.second.packets); });
   top.resize(std::min(top.size(), talkers_per_kind));
   for (const auto& [key, volume] : top) {
     talkers.push_back({kind, label_of(key, kind), volume.bytes / seconds, volume.packets / seconds});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "core/csv.hpp"
 #include "core/error.hpp"
@@ -126,7 +127,7 @@ void read_prefix_file(text::Input& input, Rules& rules) {
   }
   if (rows.empty()) throw InputError(input.name(), "no prefixes were found");
 
-  std::ranges::stable_sort(rows, {}, [](const Row& row) { return row.rule.prefix; });
+  std::ranges::sort(rows, {}, [](const Row& row) { return std::pair(row.rule.prefix, row.line); });
   const auto clash = std::ranges::adjacent_find(rows, [](const Row& first, const Row& second) {
     return first.rule.prefix == second.rule.prefix && first.rule.node != second.rule.node;
   });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <tuple>
 #include <utility>
 
 namespace lacuna::mapping {
@@ -40,15 +41,30 @@ void paint(std::span<Slot> slots, std::span<const PrefixRule> rules, unsigned de
   }
 }
 
+bool is_for_v4(const PrefixRule& rule) {
+  return rule.prefix.address.is_v4();
+}
+
+// IPv4 first, then by prefix, then as they were given.
+std::vector<PrefixRule> in_order(const std::vector<PrefixRule>& rules) {
+  std::vector<std::tuple<bool, wire::Prefix, std::size_t>> keys;
+  keys.reserve(rules.size());
+  for (const PrefixRule& rule : rules) keys.emplace_back(!is_for_v4(rule), rule.prefix, keys.size());
+  std::ranges::sort(keys);
+  std::vector<PrefixRule> sorted;
+  sorted.reserve(rules.size());
+  for (const auto& [is_v6, prefix, position] : keys) sorted.push_back(rules[position]);
+  return sorted;
+}
+
 }  // namespace
 
 // With either size of the top, the commonest lengths, /24 and /48, end at the bottom of a branch.
 PrefixTable::PrefixTable(std::vector<PrefixRule> rules)
     : top_bits_(rules.size() < 64 ? stride_bits : 3 * stride_bits) {
-  std::ranges::stable_sort(rules, {}, &PrefixRule::prefix);
-  const auto v6 = std::ranges::stable_partition(
-      rules, [](const PrefixRule& rule) { return rule.prefix.address.is_v4(); });
-  const std::span v4(rules.begin(), v6.begin());
+  rules = in_order(rules);
+  const std::span v6(std::ranges::find_if_not(rules, is_for_v4), rules.end());
+  const std::span v4 = std::span(rules).first(rules.size() - v6.size());
   for (auto& [prefix, node] : v4) {
     prefix = {{prefix.address.low << 32U, 0}, static_cast<std::uint8_t>(prefix.bits - wire::v4_offset_bits)};
   }
