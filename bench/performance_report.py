@@ -140,7 +140,11 @@ def draw_chart(results: Results, path: Path) -> None:
         axes.annotate(f"{figure(theirs / ours)}×", ((ours * theirs) ** 0.5, row - 0.14), ha="center", weight="bold")
         for value, colour, label, side in [(ours, "#0b6bcb", "Lacuna", -1), (theirs, "#6b7580", "PyTorch", 1)]:
             axes.scatter(value, row, s=70, color=colour, label=None if row else label, zorder=2)
-            place = {"xytext": (9 * side, 0), "textcoords": "offset points", "ha": "left" if side > 0 else "right"}
+            place: dict[str, Any] = {
+                "xytext": (9 * side, 0),
+                "textcoords": "offset points",
+                "ha": "left" if side > 0 else "right",
+            }
             axes.annotate(figure(value), (value, row), va="center", color=colour, **place)
     axes.set_xscale("log")
     axes.margins(x=0.15)

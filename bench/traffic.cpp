@@ -91,6 +91,7 @@ std::vector<std::vector<kernels::SlabEntry>> Traffic::slabs(std::uint32_t first_
   std::vector<std::vector<kernels::SlabEntry>> slabs(count);
   const std::uint32_t threads = std::max(1U, std::thread::hardware_concurrency());
   std::vector<std::future<void>> workers;
+  workers.reserve(threads);
   for (std::uint32_t thread = 0; thread < threads; ++thread) {
     workers.push_back(std::async(std::launch::async, [&, thread] {
       for (std::uint32_t bin = thread; bin < count; bin += threads) slabs[bin] = slab(first_bin + bin);

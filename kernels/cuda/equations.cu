@@ -30,7 +30,7 @@ struct KeptSystem {
 
 template <int Width>
 __device__ void add_partials(Equations equations, std::size_t row, float* total) {
-  constexpr int quads = partial_floats(Width) / 4;
+  constexpr unsigned quads = partial_floats(Width) / 4;
   static_assert(banks::stride_ways(sizeof(float4), 1) == 1);
   const std::uint32_t first = equations.row_starts[row];
   const std::uint32_t last = equations.row_starts[row + 1];
