@@ -7,6 +7,7 @@ target_link_libraries(lacuna-bench PRIVATE lacuna_kernels CLI11::CLI11 fmt::fmt-
 set_target_properties(lacuna-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_subdirectory(flows)
+add_subdirectory(merge)
 
 # The files that use CLI11 hold no loop that is timed, and take three times as long to compile optimised.
 set_source_files_properties(main.cpp als.cpp banks.cpp ideas.cpp window.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -73,8 +73,9 @@ Options parse(std::string_view text, const std::filesystem::path& file) {
             flow_keys.added_to({listen_keys(options), window_keys(options), model_keys(options),
                                 alerts_keys(options.alerts), link_keys(options.alerts.links),
                                 metrics_keys(options.metrics), state_keys(options.state),
-                                notify_keys(options.notify)}));
+                                notify_keys(options.notify), cluster_keys(options.cluster)}));
   flow_keys.finish();
+  check_role(options, file);
   return options;
 }
 

@@ -5,6 +5,9 @@
 #include <fstream>
 #include <system_error>
 
+#include "core/error.hpp"
+#include "pipeline/cluster/message.hpp"
+
 namespace lacuna::config {
 namespace {
 
@@ -50,6 +53,19 @@ Key target_keys(std::string_view name, std::vector<daemon::Target>& targets) {
        {"timeout", [&](const Value& value) { targets.back().timeout = value.duration(100ms, 5min); }}}};
 }
 
+std::string cluster_name(const Value& value) {
+  if (!pipeline::is_cluster_name(value.text()))
+    value.must_be("up to 64 letters, digits, hyphens and underscores");
+  return value.text();
+}
+
+std::string broker_url(const Value& value) {
+  std::string text = value.text();
+  if (!text.starts_with("nats://") && !text.starts_with("tls://"))
+    value.fail("must be URLs that begin with nats:// or tls://");
+  return text;
+}
+
 }  // namespace
 
 Key listen_keys(daemon::Options& options) {
@@ -83,6 +99,58 @@ Key notify_keys(daemon::NotifyOptions& notify) {
           .keys = {{"page_url", [&](const Value& value) { notify.page_url = url(value); }},
                    target_keys("alertmanager", notify.alertmanagers),
                    target_keys("webhook", notify.webhooks)}};
+}
+
+Key cluster_keys(daemon::ClusterOptions& cluster) {
+  using daemon::Role;
+  const auto role = [&](const Value& value) {
+    cluster.role =
+        value.choice<Role>({{"single", Role::single}, {"edge", Role::edge}, {"analyser", Role::analyser}});
+  };
+  const auto brokers = [&](const Value& list) {
+    list.each([&](const Value& value) { cluster.brokers.push_back(broker_url(value)); });
+  };
+  const auto retired = [&](const Value& list) {
+    list.each([&](const Value& value) { cluster.retired_edges.insert(cluster_name(value)); });
+  };
+  const auto check = [&](const Value& table) {
+    if (cluster.role != Role::single && cluster.brokers.empty()) table.fail("needs the key 'brokers'");
+    if (cluster.role == Role::edge && cluster.name.empty()) table.fail("needs the key 'name' for an edge");
+  };
+  return {
+      .name = "cluster",
+      .keys = {{.name = "role", .read = role, .required = true},
+               {"name", [&](const Value& value) { cluster.name = cluster_name(value); }},
+               {"brokers", brokers},
+               {"stream", [&](const Value& value) { cluster.stream = cluster_name(value); }},
+               {"replicas", [&](const Value& value) { cluster.replicas = value.integer(1, 5); }},
+               {"token_file", [&](const Value& value) { cluster.token = token_in(value); }},
+               {"credentials_file",
+                [&](const Value& value) { cluster.credentials_file = readable_file(value); }},
+               {"ca_file", [&](const Value& value) { cluster.ca_file = readable_file(value); }},
+               {"certificate_file", [&](const Value& value) { cluster.certificate = readable_file(value); }},
+               {"key_file", [&](const Value& value) { cluster.key = readable_file(value); }},
+               {"spool_mib",
+                [&](const Value& value) { cluster.spool_bytes = value.integer(1, 1 << 20) << 20U; }},
+               {"patience", [&](const Value& value) { cluster.patience = value.duration(0s, 1h); }},
+               {"revisable", [&](const Value& value) { cluster.revisable = value.duration(0s, 366 * 24h); }},
+               {"retired_edges", retired}},
+      .check = check};
+}
+
+void check_role(const daemon::Options& options, const std::filesystem::path& file) {
+  const bool takes_flows = !options.receiver.addresses.empty();
+  if (options.cluster.role == daemon::Role::analyser && takes_flows) {
+    throw InputError(file.string(), "an analyser reads only its stream, so listen.flows must be empty");
+  }
+  if (options.cluster.role != daemon::Role::edge) return;
+  if (!options.state.directory)
+    throw InputError(file.string(), "an edge needs state.directory for its spool");
+  if (takes_flows && !options.flows.mapping) {
+    throw InputError(
+        file.string(),
+        "an edge needs nodes or a prefix file, since each edge would pick other nodes by itself");
+  }
 }
 
 }  // namespace lacuna::config

@@ -3,11 +3,12 @@ pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 find_package(CURL REQUIRED)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+pkg_check_modules(nats REQUIRED IMPORTED_TARGET libnats)
 
 lacuna_library(daemon)
 target_compile_definitions(lacuna_daemon PRIVATE LACUNA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lacuna_daemon PUBLIC lacuna_pipeline PkgConfig::prometheus Threads::Threads
-                                    PRIVATE CURL::libcurl PkgConfig::systemd)
+                                    PRIVATE CURL::libcurl PkgConfig::systemd PkgConfig::nats)
 
 find_package(ZLIB REQUIRED)
 file(GLOB page_assets CONFIGURE_DEPENDS page/assets/*)

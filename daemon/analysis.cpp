@@ -49,7 +49,7 @@ Analysis::Analysis(const Options& options, const std::string& page)
   if (stored_) last_bin_ = stored_->last;
 }
 
-void Analysis::start(const std::function<std::unique_ptr<ingest::BinSource>()>& open_primer) {
+void Analysis::start(const OpenPrimer& open_primer) {
   if (open_primer && !stored_) {
     monitor_.restore(std::nullopt);
     monitor_.prime(*open_primer(), wall_clock());
@@ -80,31 +80,54 @@ void Analysis::stop() {
 
 void Analysis::add(const std::function<std::vector<ClosedBin>()>& close) {
   const std::scoped_lock lock(order_mutex_);
-  std::vector<std::shared_ptr<const ClosedBin>> fresh;
-  for (ClosedBin& bin : close()) {
-    if (last_bin_ && bin.index <= *last_bin_) {
+  if (std::vector<ClosedBin> closed = close(); !closed.empty())
+    save_and_queue({}, std::move(closed), {}, false);
+}
+
+bool Analysis::add_merged(pipeline::Changes changes, std::vector<ClosedBin> closed,
+                          std::vector<ClosedBin> revised, bool is_history) {
+  const std::scoped_lock lock(order_mutex_);
+  return save_and_queue(std::move(changes), std::move(closed), std::move(revised), is_history);
+}
+
+bool Analysis::save_and_queue(pipeline::Changes changes, std::vector<ClosedBin> closed,
+                              std::vector<ClosedBin> revised, bool is_history) {
+  for (ClosedBin& bin : closed) {
+    if (bin.index <= last_bin_) {
       ++bins_dropped_;
       continue;
     }
     last_bin_ = bin.index;
-    fresh.push_back(std::make_shared<const ClosedBin>(std::move(bin)));
+    changes.bins.push_back(std::make_shared<const ClosedBin>(std::move(bin)));
   }
-  if (fresh.empty()) return;
-  store_.commit({.bins = fresh});
-  for (const auto& bin : fresh) {
-    const auto analyse = [this, bin, more_follow = bin != fresh.back()] { monitor_.add(*bin, more_follow); };
-    if (!worker_.offer(analyse, bytes_of(*bin))) ++bins_dropped_;
+  const std::size_t fresh = changes.bins.size();
+  for (ClosedBin& bin : revised) changes.bins.push_back(std::make_shared<const ClosedBin>(std::move(bin)));
+  const auto bins = changes.bins;
+  const bool saved = store_.commit(std::move(changes));
+  for (std::size_t at = 0; at < bins.size(); ++at) {
+    const auto analyse = [this, bin = bins[at], at, fresh, is_history] {
+      in_history_ = is_history;
+      if (at < fresh) {
+        monitor_.add(*bin, at + 1 < fresh);
+      } else {
+        monitor_.revise(*bin);
+      }
+      in_history_ = false;
+    };
+    if (!worker_.offer(analyse, bytes_of(*bins[at]))) ++bins_dropped_;
   }
+  return saved;
 }
 
-void Analysis::glimpse(std::vector<ClosedBin> open_bins, Timestamp now) {
+void Analysis::glimpse(const std::function<std::vector<ClosedBin>()>& open_bins, Timestamp now) {
+  if (worker_.load().tasks > 1) return;
+  std::vector<ClosedBin> bins = open_bins();
   // Only totals that are still growing can be read as rates so far. A posted measurement is whole already.
-  for (ClosedBin& bin : open_bins) {
+  for (ClosedBin& bin : bins) {
     for (Matrix& matrix : bin.matrices)
       std::erase_if(matrix.cells, [](const Cell& cell) { return !cell.lower_bound; });
   }
-  if (open_bins.empty() || worker_.load().tasks > 1) return;
-  const auto look = [this, now, bins = std::move(open_bins)] {
+  const auto look = [this, now, bins = std::move(bins)] {
     for (const ClosedBin& bin : bins) monitor_.glimpse(bin, now);
   };
   worker_.offer(look, 0);
@@ -151,6 +174,10 @@ std::optional<BinIndex> Analysis::last_bin() const {
 }
 
 void Analysis::announce(std::span<const Incident> incidents) {
+  if (in_history_) {
+    notifier_->pass_over(incidents);
+    return;
+  }
   notifier_->note(incidents);
   for (const Incident& incident : incidents) {
     const auto [logged, is_new] = logged_.try_emplace(incident.id, incident.severity);

@@ -13,54 +13,50 @@
 
 #include "daemon/exposition.hpp"
 #include "daemon/notify/notifier.hpp"
-#include "daemon/options.hpp"
+#include "daemon/sink.hpp"
 #include "daemon/worker.hpp"
 #include "pipeline/monitor.hpp"
 
 namespace lacuna::daemon {
 
-// Any thread may call it.
-class Analysis {
+class Analysis : public Sink {
  public:
   // Opens the store, or throws Error. `page` is the daemon's address, for links in notifications.
   Analysis(const Options& options, const std::string& page);
 
-  // Restores in the background; or, if the store has no bins and `open_primer` is set, learns that recording.
-  void start(const std::function<std::unique_ptr<ingest::BinSource>()>& open_primer);
-
-  // Finishes the bins that are queued, and saves.
-  void stop();
-
-  // Stores the bins that `close` returns, then queues them. Callers take turns from `close` on, which keeps
-  // their bins in order; one that is still not the newest is counted and dropped.
-  void add(const std::function<std::vector<ClosedBin>()>& close);
-
+  // Restores in the background.
+  void start(const OpenPrimer& open_primer) override;
+  void stop() override;
+  // A bin that is not the newest is counted and dropped.
+  void add(const std::function<std::vector<ClosedBin>()>& close) override;
   // Passed over while closed bins wait.
-  void glimpse(std::vector<ClosedBin> open_bins, Timestamp now);
-
-  void reconfigure(const Options& options);
+  void glimpse(const std::function<std::vector<ClosedBin>()>& open_bins, Timestamp now) override;
+  void reconfigure(const Options& options) override;
+  void tend() override;
+  bool await_ready(Duration patience) const override {
+    return ready_.wait_for(patience) == std::future_status::ready;
+  }
+  bool is_stuck() const override;
+  bool has_room_for_uploads() const override;
+  std::optional<BinIndex> last_bin() const override;
+  pipeline::Store& store() override { return store_; }
+  void expose(Exposition& metrics, Timestamp now) const override;
 
   // Runs `command` between bins, and waits for it. Throws what it throws, or HttpError if the wait is long.
   void command(std::function<void(pipeline::Monitor&)> command);
 
-  // About once a second: saves what notifications have gone out, and retries a disk that refused. Rethrows a
-  // failure of the analysis thread.
-  void tend();
-
-  // Whether the state has been restored, after waiting this long at most.
-  bool await_ready(Duration patience) const { return ready_.wait_for(patience) == std::future_status::ready; }
-  bool is_ready() const { return await_ready(Duration::zero()); }
-  bool is_stuck() const;
-  bool has_room_for_uploads() const;
-
-  std::optional<BinIndex> last_bin() const;
   BinGrid grid() const { return options_.grid; }
-  pipeline::Store& store() { return store_; }
   const pipeline::Board& board() const { return monitor_.board(); }
 
-  void expose(Exposition& metrics, Timestamp now) const;
+ protected:
+  // Saves the changes and the bins in one transaction, and returns whether the disk took it. `revised` are
+  // fuller versions of bins that were added before. Nobody is notified of incidents that are history.
+  bool add_merged(pipeline::Changes changes, std::vector<ClosedBin> closed, std::vector<ClosedBin> revised,
+                  bool is_history);
 
  private:
+  bool save_and_queue(pipeline::Changes changes, std::vector<ClosedBin> closed,
+                      std::vector<ClosedBin> revised, bool is_history);
   void announce(std::span<const Incident> incidents);
 
   pipeline::AnalyserOptions options_;
@@ -69,6 +65,7 @@ class Analysis {
   std::unique_ptr<Notifier> notifier_;
   pipeline::Monitor monitor_;
   std::map<std::uint64_t, Severity> logged_;  // the open incidents
+  bool in_history_ = false;                   // these two belong to the analysis thread
   std::optional<pipeline::BinRange> stored_;  // when the store was opened
   mutable std::mutex order_mutex_;
   std::optional<BinIndex> last_bin_;

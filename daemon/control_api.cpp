@@ -17,13 +17,13 @@ using pipeline::Monitor;
 
 constexpr std::size_t most_window_bytes = 8192;
 
-Response post_measurements(const Request& request, Intake& intake, Analysis& analysis) {
-  if (!analysis.has_room_for_uploads()) {
+Response post_measurements(const Request& request, Intake& intake, Sink& sink) {
+  if (!sink.has_room_for_uploads()) {
     throw HttpError(Status::unavailable, "earlier measurements are still being analysed; send these again");
   }
   const ingest::Receipt receipt = intake.post(request.body, wall_clock());
   // The bins that this body closed are on the disk before it is acknowledged.
-  analysis.add([&] { return intake.advance(wall_clock()); });
+  sink.add([&] { return intake.advance(wall_clock()); });
   JsonWriter json;
   json.begin_object()
       .member("accepted", receipt.accepted)
@@ -124,10 +124,23 @@ Response verdict(bool is_well, const char* otherwise) {
 
 }  // namespace
 
-void add_control_api(Router& router, Intake& intake, Analysis& analysis) {
-  router.add("POST", "/api/v1/measurements", [&](const Request& request, const Parameters&) {
-    return post_measurements(request, intake, analysis);
+void add_intake_api(Router& router, Intake& intake, Sink& sink, Role role) {
+  router.add("POST", "/api/v1/measurements", [&, role](const Request& request, const Parameters&) {
+    if (role == Role::analyser)
+      throw HttpError(Status::conflict, "an analyser reads only its stream; post to an edge");
+    return post_measurements(request, intake, sink);
   });
+  router.add("GET", "/api/v1/exporters",
+             [&](const Request&, const Parameters&) { return exporters(*intake.health()); });
+  router.add_open("/healthz", [&](const Request&, const Parameters&) {
+    return verdict(!sink.is_stuck(), "the analysis is stuck");
+  });
+  router.add_open("/readyz", [&](const Request&, const Parameters&) {
+    return verdict(sink.is_ready(), "the state is being restored");
+  });
+}
+
+void add_control_api(Router& router, const Intake& intake, Analysis& analysis) {
   router.add("POST", "/api/v1/incidents/{id}/accept", [&](const Request&, const Parameters& parameters) {
     return accept(id_parameter(parameters), analysis);
   });
@@ -139,14 +152,6 @@ void add_control_api(Router& router, Intake& intake, Analysis& analysis) {
   });
   router.add("DELETE", "/api/v1/maintenance/{id}", [&](const Request&, const Parameters& parameters) {
     return cancel(id_parameter(parameters), analysis);
-  });
-  router.add("GET", "/api/v1/exporters",
-             [&](const Request&, const Parameters&) { return exporters(*intake.health()); });
-  router.add_open("/healthz", [&](const Request&, const Parameters&) {
-    return verdict(!analysis.is_stuck(), "the analysis is stuck");
-  });
-  router.add_open("/readyz", [&](const Request&, const Parameters&) {
-    return verdict(analysis.is_ready(), "the state is being restored");
   });
 }
 

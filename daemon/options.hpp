@@ -7,6 +7,7 @@
 #include "completion/options.hpp"
 #include "daemon/address.hpp"
 #include "daemon/analysis_metrics.hpp"
+#include "daemon/cluster/options.hpp"
 #include "daemon/notify/options.hpp"
 #include "daemon/router.hpp"
 #include "daemon/udp_receiver.hpp"
@@ -31,6 +32,7 @@ struct Options {
   flows::Options flows;
   pipeline::StateOptions state;
   NotifyOptions notify;
+  ClusterOptions cluster;
 };
 
 }  // namespace lacuna::daemon

@@ -68,16 +68,17 @@ Response incident(const Board& /*board*/, Store& store, const Parameters& parame
   return json_response(pipeline::to_json(*found));
 }
 
-// The newest comes from the board, which has it even while the disk is full.
+// The store has late corrections, but only the board has the newest bin while the disk is full.
 std::shared_ptr<const BinReport> report_at(const Board& board, Store& store, std::optional<Timestamp> time) {
   auto newest = board.standing().report;
-  if (newest && (!time || store.grid().bin_of(*time) == newest->bin)) return newest;
   const auto kept = store.reading_range();
-  auto report = kept ? store.readings(time ? store.grid().bin_of(*time) : kept->last) : std::nullopt;
-  if (!report)
-    throw HttpError(Status::not_found,
-                    time ? "no closed bin is kept for that time" : "no bin has closed yet");
-  return std::make_shared<const BinReport>(std::move(*report));
+  if (!newest && !kept) throw HttpError(Status::not_found, "no bin has closed yet");
+  const BinIndex last = newest ? newest->bin : kept.value_or(pipeline::BinRange()).last;
+  const BinIndex bin = time ? store.grid().bin_of(*time) : last;
+  if (auto report = store.readings(bin)) return std::make_shared<const BinReport>(std::move(*report));
+  if (!newest || newest->bin != bin)
+    throw HttpError(Status::not_found, "no closed bin is kept for that time");
+  return newest;
 }
 
 Measure chosen_measure(const Parameters& parameters, const BinReport& report) {

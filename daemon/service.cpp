@@ -12,6 +12,8 @@
 
 #include "daemon/analysis.hpp"
 #include "daemon/clock.hpp"
+#include "daemon/cluster/publisher.hpp"
+#include "daemon/cluster/subscriber.hpp"
 #include "daemon/control_api.hpp"
 #include "daemon/http_server.hpp"
 #include "daemon/intake.hpp"
@@ -55,6 +57,7 @@ std::vector<std::string_view> keys_that_need_a_restart(const Options& running, c
   if (model(running) != model(wanted)) keys.emplace_back("[model]");
   if (running.state != wanted.state) keys.emplace_back("[state]");
   if (running.notify != wanted.notify) keys.emplace_back("[notify]");
+  if (running.cluster != wanted.cluster) keys.emplace_back("[cluster]");
   return keys;
 }
 
@@ -70,13 +73,15 @@ class Service {
         options_(inputs.load()),
         router_(options_.access, options_.http.is_loopback()),
         http_(std::make_unique<HttpServer>(options_.http, router_)),
-        analysis_(options_, page_address(http_->address())),
         intake_(options_) {
+    if (options_.cluster.role == Role::edge) {
+      sink_ = std::make_unique<Publisher>(options_);
+    } else {
+      sink_ = make_analysis();
+    }
     options_.flows.mapping.reset();  // the intake has it, and a reload must be able to free it
     router_.add("GET", "/metrics", [this](const Request&, const Parameters&) { return scrape(); });
-    add_read_api(router_, analysis_.board(), analysis_.store(), true);
-    add_page(router_, analysis_.board(), analysis_.store());
-    add_control_api(router_, intake_, analysis_);
+    add_intake_api(router_, intake_, *sink_, options_.cluster.role);
   }
 
   // Its handlers use the members that are destroyed before it would be.
@@ -93,12 +98,22 @@ class Service {
     Supervisor::stopping();
     spdlog::info("stopping");
     http_.reset();
-    analysis_.add([this] { return intake_.finish(); });
+    sink_->add([this] { return intake_.finish(); });
     save_intake();
-    analysis_.stop();
+    sink_->stop();
   }
 
  private:
+  std::unique_ptr<Analysis> make_analysis() {
+    const std::string page = page_address(http_->address());
+    auto analysis = options_.cluster.role == Role::analyser ? std::make_unique<Subscriber>(options_, page)
+                                                            : std::make_unique<Analysis>(options_, page);
+    add_read_api(router_, analysis->board(), analysis->store(), true);
+    add_page(router_, analysis->board(), analysis->store());
+    add_control_api(router_, intake_, *analysis);
+    return analysis;
+  }
+
   void start() {
     if (!options_.http.is_loopback() && options_.access.token.empty()) {
       spdlog::warn(
@@ -107,13 +122,13 @@ class Service {
     }
     restore_intake();
     if (inputs_.open_primer) {
-      analysis_.start([this] { return inputs_.open_primer(inputs_.load()); });
+      sink_->start([this] { return inputs_.open_primer(inputs_.load()); });
     } else {
-      analysis_.start(nullptr);
+      sink_->start(nullptr);
     }
-    if (const auto last = analysis_.last_bin()) intake_.resume_after(*last);
+    if (const auto last = sink_->last_bin()) intake_.resume_after(*last);
     intake_.start();
-    analysis_.await_ready(restore_patience);
+    sink_->await_ready(restore_patience);
     http_->start();
     spdlog::info("serving on http://{}", http_->address().text());
   }
@@ -121,7 +136,7 @@ class Service {
   void restore_intake() {
     for (const char* name : {"templates", "mapping", "feeders"}) {
       try {
-        if (auto bytes = analysis_.store().record(std::string(intake_record_prefix) + name))
+        if (auto bytes = sink_->store().record(std::string(intake_record_prefix) + name))
           intake_.restore({name, *bytes});
       } catch (const Error& error) {
         spdlog::warn("the saved {} cannot be used, and will be learnt again: {}", name, error.what());
@@ -134,7 +149,7 @@ class Service {
     for (SavedPart& part : intake_.changed_parts()) {
       changes.records[std::string(intake_record_prefix) + part.name] = std::move(part.bytes);
     }
-    if (!changes.records.empty()) analysis_.store().commit(std::move(changes));
+    if (!changes.records.empty()) sink_->store().commit(std::move(changes));
   }
 
   void await_signal() {
@@ -152,7 +167,7 @@ class Service {
     try {
       const Options wanted = inputs_.load();
       intake_.reconfigure(wanted);
-      analysis_.reconfigure(wanted);
+      sink_->reconfigure(wanted);
       const auto ignored = keys_that_need_a_restart(options_, wanted);
       if (!ignored.empty()) spdlog::warn("changes to {} take a restart", fmt::join(ignored, ", "));
       reload_failed_ = false;
@@ -164,14 +179,15 @@ class Service {
   }
 
   void tick() {
-    analysis_.add([this] { return intake_.advance(wall_clock()); });
-    if (analysis_.is_ready() && !std::exchange(announced_, true)) Supervisor::ready();
+    sink_->add([this] { return intake_.advance(wall_clock()); });
+    if (sink_->is_ready() && !std::exchange(announced_, true)) Supervisor::ready();
     if (ticks_ % ticks_between_saves == 0) {
       save_intake();
-      analysis_.tend();
+      sink_->tend();
     }
-    if (ticks_ % ticks_between_glimpses == 0) analysis_.glimpse(intake_.open_bins(), wall_clock());
-    if (!analysis_.is_stuck()) supervisor_.alive();
+    if (ticks_ % ticks_between_glimpses == 0)
+      sink_->glimpse([this] { return intake_.open_bins(); }, wall_clock());
+    if (!sink_->is_stuck()) supervisor_.alive();
     ++ticks_;
     timer_.expires_after(tick_interval);
     timer_.async_wait([this](const boost::system::error_code&) { tick(); });
@@ -179,7 +195,7 @@ class Service {
 
   Response scrape() const {
     Exposition metrics;
-    analysis_.expose(metrics, wall_clock());
+    sink_->expose(metrics, wall_clock());
     intake_.expose(metrics);
     metrics.gauge("config_reload_failed", "1 if the last reload was refused.").add(reload_failed_ ? 1 : 0);
     metrics.gauge("start_time_seconds", "When the daemon started.")
@@ -195,8 +211,8 @@ class Service {
   Options options_;
   Router router_;
   std::unique_ptr<HttpServer> http_;
-  Analysis analysis_;
   Intake intake_;
+  std::unique_ptr<Sink> sink_;
   Supervisor supervisor_;
   std::uint64_t ticks_ = 0;
   bool announced_ = false;

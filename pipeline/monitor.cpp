@@ -156,6 +156,17 @@ std::shared_ptr<const BinReport> Monitor::add(const ClosedBin& bin, bool more_fo
   return report;
 }
 
+void Monitor::revise(const ClosedBin& bin) {
+  analyser_->revise(bin);
+  if (!unsaved_.reports.empty()) commit(false);
+  std::optional<BinReport> report;
+  store_->recovering([&] { report = store_->readings(bin.index); });
+  if (!report) return;
+  replace_estimates(*report, bin);
+  unsaved_.reports.push_back(std::make_shared<const BinReport>(std::move(*report)));
+  commit(false);
+}
+
 void Monitor::glimpse(const ClosedBin& so_far, Timestamp now) {
   if (last_bin_ && so_far.index <= *last_bin_) return;
   publish(analyser_->glimpse(so_far, now));

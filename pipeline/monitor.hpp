@@ -39,6 +39,9 @@ class Monitor {
   // with later ones, which is much cheaper.
   std::shared_ptr<const BinReport> add(const ClosedBin& bin, bool more_follow = false);
 
+  // Takes a fuller version of a bin that was added before. The caller stores it.
+  void revise(const ClosedBin& bin);
+
   // Looks for floods in a bin that is still open.
   void glimpse(const ClosedBin& so_far, Timestamp now);
 

@@ -5,6 +5,7 @@ include(GoogleTest)
 set(CMAKE_CXX_FLAGS_RELEASE "-Og")
 
 add_subdirectory(support)
+add_subdirectory(cluster)
 foreach(folder IN LISTS LACUNA_FOLDERS)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})

@@ -25,6 +25,9 @@ class Channel {
   // Takes an incident's latest state. Returns how many others were given up to make room.
   virtual std::size_t note(const Incident& incident) = 0;
 
+  // Takes an incident from the past, which is no news unless it is noted later, still open.
+  virtual void pass_over(const Incident& /*incident*/) {}
+
   // What to send now, if anything. Until its on_delivered is called, the same news is offered again.
   virtual std::optional<Message> next(Timestamp now) = 0;
 };

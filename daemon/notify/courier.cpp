@@ -24,6 +24,11 @@ void Courier::note(std::span<const Incident> incidents) {
   changed_.notify_one();
 }
 
+void Courier::pass_over(std::span<const Incident> incidents) {
+  const std::scoped_lock lock(mutex_);
+  for (const Incident& incident : incidents) channel_->pass_over(incident);
+}
+
 void Courier::inspect(const std::function<void(const Channel&)>& look) const {
   const std::scoped_lock lock(mutex_);
   look(*channel_);

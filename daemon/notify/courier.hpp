@@ -31,6 +31,7 @@ class Courier {
 
   void start();
   void note(std::span<const Incident> incidents);
+  void pass_over(std::span<const Incident> incidents);
 
   // Runs `look` while the channel stands still.
   void inspect(const std::function<void(const Channel&)>& look) const;

@@ -87,6 +87,10 @@ void Notifier::note(std::span<const Incident> incidents) {
   for (const Receiver& receiver : receivers_) receiver.courier->note(incidents);
 }
 
+void Notifier::pass_over(std::span<const Incident> incidents) {
+  for (const Receiver& receiver : receivers_) receiver.courier->pass_over(incidents);
+}
+
 void Notifier::save() {
   pipeline::JsonWriter json;
   json.begin_object().list("webhooks", receivers_, [&](const Receiver& receiver) {

@@ -28,6 +28,8 @@ class Notifier {
 
   void start();
   void note(std::span<const Incident> incidents);
+  // For incidents from the past, of which nobody need hear.
+  void pass_over(std::span<const Incident> incidents);
 
   // Saves what the webhooks have been told, if that has changed. For one thread at a time.
   void save();

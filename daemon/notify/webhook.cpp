@@ -19,6 +19,10 @@ std::size_t WebhookChannel::note(const Incident& incident) {
   return 1;
 }
 
+void WebhookChannel::pass_over(const Incident& incident) {
+  memory_.newest_id = std::max(memory_.newest_id, incident.id);
+}
+
 std::optional<Message> WebhookChannel::next(Timestamp /*now*/) {
   for (; !waiting_.empty(); waiting_.erase(waiting_.begin())) {
     const Incident& incident = waiting_.begin()->second;

@@ -22,6 +22,7 @@ class WebhookChannel : public Channel {
       : page_(std::move(page)), memory_(std::move(memory)) {}
 
   std::size_t note(const Incident& incident) override;
+  void pass_over(const Incident& incident) override;
   std::optional<Message> next(Timestamp now) override;
 
   const WebhookMemory& memory() const { return memory_; }

@@ -66,6 +66,26 @@ groups:
         annotations:
           summary: The kernel drops datagrams for {{ $labels.listener }}
 
+  - name: lacuna-cluster
+    rules:
+      - alert: LacunaEdgeBehind
+        expr: lacuna_edge_behind == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Bins close without the edge {{ $labels.edge }}; its traffic is estimated
+      - alert: LacunaEdgeRefused
+        expr: lacuna_edge_refused == 1
+        labels: {severity: warning}
+        annotations:
+          summary: The bins of the edge {{ $labels.edge }} are refused; the analyser's log says why
+      - alert: LacunaBrokersUnreachable
+        expr: lacuna_cluster_connected == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Lacuna cannot use its NATS stream
+
   - name: lacuna-health
     rules:
       - alert: LacunaDown

@@ -149,6 +149,9 @@ tests:
       - {series: 'lacuna_state_durable', values: 1x15}
       - {series: 'lacuna_notifications_failing{kind="webhook",receiver="chat:443"}', values: 0x5 1x10}
       - {series: 'lacuna_config_reload_failed', values: 0x5 1x10}
+      - {series: 'lacuna_edge_behind{edge="west"}', values: 0x5 1x10}
+      - {series: 'lacuna_edge_refused{edge="west"}', values: 0x5 1x10}
+      - {series: 'lacuna_cluster_connected', values: 1x5 0x10}
     promql_expr_test:
       - {expr: 'ALERTS{alertname!="LacunaDown"}', eval_time: 5m}
       - expr: count by (alertname) (ALERTS{alertstate="firing",alertname!="LacunaDown"})
@@ -158,3 +161,6 @@ tests:
           - {labels: '{alertname="LacunaStateNotSaved"}', value: 1}
           - {labels: '{alertname="LacunaNotificationsFailing"}', value: 1}
           - {labels: '{alertname="LacunaReloadFailed"}', value: 1}
+          - {labels: '{alertname="LacunaEdgeBehind"}', value: 1}
+          - {labels: '{alertname="LacunaEdgeRefused"}', value: 1}
+          - {labels: '{alertname="LacunaBrokersUnreachable"}', value: 1}

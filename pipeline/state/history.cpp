@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <map>
 
 #include "pipeline/state/database.hpp"
 #include "pipeline/state/packing.hpp"
@@ -56,6 +57,25 @@ std::optional<Reading> read_one(Database& database, BinIndex bin, Measure measur
     if (const Reading reading = reading_at(row, index, pair.origin); reading.pair == pair) return reading;
   }
   return std::nullopt;
+}
+
+void add_up_totals(std::vector<Reading>& readings) {
+  std::map<Pair, std::pair<double, double>> sums;  // observed, and estimated
+  for (const Reading& reading : readings) {
+    if (reading.pair.is_total()) continue;
+    const auto [origin, destination] = reading.pair;
+    for (const Pair total : {Pair{origin, any_node}, Pair{any_node, destination}, Pair{any_node, any_node}}) {
+      auto& [observed, estimated] = sums[total];
+      observed += reading.observed;
+      estimated += reading.observed * reading.estimated_share;
+    }
+  }
+  for (Reading& reading : readings) {
+    if (!reading.pair.is_total()) continue;
+    const auto [observed, estimated] = sums[reading.pair];
+    reading.observed = static_cast<float>(observed);
+    reading.estimated_share = observed > 0 ? static_cast<float>(estimated / observed) : 0;
+  }
 }
 
 }  // namespace
@@ -114,6 +134,30 @@ std::vector<SeriesPoint> read_series(Database& database, const SeriesName& name,
     if (const auto reading = read_one(database, bin, name.measure, *pair)) points.push_back({bin, *reading});
   }
   return points;
+}
+
+void replace_estimates(BinReport& report, const ClosedBin& bin) {
+  NodeTable nodes;
+  std::vector<NodeId> ours;  // by the bin's number for a node
+  for (const std::string& name : *bin.nodes) nodes.intern(name);
+  ours.assign(nodes.size(), any_node);
+  for (std::size_t node = report.nodes->size(); node-- > 0;) {
+    if (const auto theirs = nodes.find((*report.nodes)[node]))
+      ours[index_of(*theirs)] = static_cast<NodeId>(node);
+  }
+  for (const Matrix& matrix : bin.matrices) {
+    const auto measure = std::ranges::find(report.measures, matrix.measure, &MeasureReport::measure);
+    if (measure == report.measures.end()) continue;
+    std::vector<Reading>& readings = measure->readings;
+    for (const Cell& cell : matrix.cells) {
+      const Pair pair{ours[index_of(cell.pair.origin)], ours[index_of(cell.pair.destination)]};
+      const auto reading = std::ranges::lower_bound(readings, pair, {}, &Reading::pair);
+      if (cell.lower_bound || pair.is_total() || reading == readings.end() || reading->pair != pair) continue;
+      reading->observed = static_cast<float>(cell.value);
+      reading->estimated_share = 0;
+    }
+    add_up_totals(readings);
+  }
 }
 
 }  // namespace lacuna::pipeline

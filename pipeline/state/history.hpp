@@ -38,4 +38,8 @@ std::optional<BinReport> read_readings(Database& database, BinIndex bin);
 
 std::vector<SeriesPoint> read_series(Database& database, const SeriesName& name, BinRange range);
 
+// Puts a bin's measured values in place of what a report from read_readings observed, and corrects its
+// totals. Forecasts and scores stand.
+void replace_estimates(BinReport& report, const ClosedBin& bin);
+
 }  // namespace lacuna::pipeline

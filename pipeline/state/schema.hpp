@@ -15,6 +15,9 @@ inline constexpr std::array<std::string_view, 1> state_migrations{R"(
   -- Whole things that are replaced as they change, compressed: the model, templates, silences.
   CREATE TABLE records (name TEXT PRIMARY KEY, packed BLOB NOT NULL);
 
+  -- In a cluster, an analyser's recent bins as each edge sent them, or an edge's spool.
+  CREATE TABLE parts (bin INTEGER NOT NULL, name TEXT NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (bin, name));
+
   CREATE TABLE incidents (id INTEGER PRIMARY KEY, start_ms INTEGER NOT NULL, end_ms INTEGER, json TEXT NOT NULL);
   CREATE INDEX incidents_by_end ON incidents (end_ms);
 

@@ -89,7 +89,9 @@ void Store::adopt_grid() {
                  was, format_duration(grid_.width), file_->keep_copy(*database_, "bin-" + was).string());
   }
   database_->transact([&] {
-    database_->execute("DELETE FROM grid; DELETE FROM bins; DELETE FROM reports; DELETE FROM readings");
+    database_->execute(
+        "DELETE FROM grid; DELETE FROM bins; DELETE FROM reports; DELETE FROM readings;"
+        "DELETE FROM parts; DELETE FROM records WHERE name LIKE 'cluster/%'");
     database_->run("INSERT INTO grid VALUES (?, ?)", grid_.width.count(), grid_.phase.count());
   });
 }
@@ -136,6 +138,11 @@ bool Store::commit(Changes changes) {
   for (Incident& incident : changes.incidents) unsaved_.incidents[incident.id] = std::move(incident);
   for (auto& [name, bytes] : changes.records) unsaved_.records[name] = std::move(bytes);
   if (changes.oldest_needed) unsaved_.oldest_needed = changes.oldest_needed;
+  for (const auto& [key, bytes] : changes.parts) unsaved_.bytes += bytes.size();
+  unsaved_.parts.merge(changes.parts);
+  unsaved_.oldest_part = std::max(unsaved_.oldest_part, changes.oldest_part);
+  while (!unsaved_.parts.empty() && unsaved_.parts.begin()->first.first < unsaved_.oldest_part)
+    drop_oldest_part();
   try {
     database_->transact([this] { write_unsaved(); });
     if (health_.failing.exchange(false)) spdlog::info("the state is being saved again");
@@ -153,7 +160,17 @@ bool Store::commit(Changes changes) {
   return false;
 }
 
+void Store::drop_oldest_part() {
+  unsaved_.bytes -= unsaved_.parts.begin()->second.size();
+  unsaved_.parts.erase(unsaved_.parts.begin());
+}
+
 void Store::write_unsaved() {
+  if (unsaved_.oldest_part) database_->run("DELETE FROM parts WHERE bin < ?", number(*unsaved_.oldest_part));
+  for (const auto& [key, bytes] : unsaved_.parts) {
+    database_->run("REPLACE INTO parts VALUES (?, ?, ?)", number(key.first), std::string_view(key.second),
+                   Blob{bytes});
+  }
   if (unsaved_.oldest_needed)
     database_->run("DELETE FROM bins WHERE bin < ?", number(*unsaved_.oldest_needed));
   for (const auto& [bin, packed] : unsaved_.bins)
@@ -189,7 +206,8 @@ void Store::note_failure(const StorageError& error) {
        unsaved_.reports.pop_front()) {
     unsaved_.bytes -= bytes_of(*unsaved_.reports.front());
   }
-  for (; unsaved_.bytes > options_.max_unsaved_bytes; unsaved_.bins.pop_front()) {
+  while (unsaved_.bytes > options_.max_unsaved_bytes && !unsaved_.parts.empty()) drop_oldest_part();
+  for (; unsaved_.bytes > options_.max_unsaved_bytes && !unsaved_.bins.empty(); unsaved_.bins.pop_front()) {
     unsaved_.bytes -= unsaved_.bins.front().second.size();
     ++health_.lost_bins;
   }
@@ -275,6 +293,27 @@ std::optional<Incident> Store::incident(std::uint64_t id) {
   Query rows = database_->query("SELECT json FROM incidents WHERE id = ?", static_cast<std::int64_t>(id));
   if (!rows.next()) return std::nullopt;
   return stored_incident(rows.bytes(0));
+}
+
+std::map<std::string, std::string> Store::parts(BinIndex bin) {
+  const std::scoped_lock lock(mutex_);
+  std::map<std::string, std::string> parts;
+  Query rows = database_->query("SELECT name, bytes FROM parts WHERE bin = ?", number(bin));
+  while (rows.next()) parts.emplace(rows.bytes(0), rows.bytes(1));
+  for (auto part = unsaved_.parts.lower_bound({bin, ""});
+       part != unsaved_.parts.end() && part->first.first == bin; ++part) {
+    parts[part->first.second] = part->second;
+  }
+  return parts;
+}
+
+std::map<BinIndex, std::size_t> Store::part_sizes(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  std::map<BinIndex, std::size_t> sizes;
+  Query rows =
+      database_->query("SELECT bin, length(bytes) FROM parts WHERE name = ?", std::string_view(name));
+  while (rows.next()) sizes.emplace(BinIndex{rows.integer(0)}, rows.integer(1));
+  return sizes;
 }
 
 }  // namespace lacuna::pipeline

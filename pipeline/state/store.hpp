@@ -40,6 +40,9 @@ struct IncidentFilter {
   std::size_t limit = SIZE_MAX;  // the newest are kept
 };
 
+// By bin and name.
+using Parts = std::map<std::pair<BinIndex, std::string>, std::string>;
+
 // What one transaction is to save.
 struct Changes {
   std::vector<std::shared_ptr<const ClosedBin>> bins;
@@ -47,6 +50,8 @@ struct Changes {
   std::vector<Incident> incidents;
   std::map<std::string, std::string> records;
   std::optional<BinIndex> oldest_needed;  // bins before it may go
+  Parts parts;
+  std::optional<BinIndex> oldest_part;  // and parts before this
 };
 
 // All that Lacuna keeps. A disk that refuses a write stops nothing: the changes wait in memory, up to a
@@ -82,6 +87,10 @@ class Store {
   std::vector<Incident> incidents(const IncidentFilter& filter);
   std::optional<Incident> incident(std::uint64_t id);
 
+  // One bin's parts by name, unsaved ones too; and the lengths of the saved parts of one name.
+  std::map<std::string, std::string> parts(BinIndex bin);
+  std::map<BinIndex, std::size_t> part_sizes(const std::string& name);
+
  private:
   struct Unsaved {
     std::deque<std::pair<BinIndex, std::string>> bins;  // packed
@@ -89,7 +98,9 @@ class Store {
     std::map<std::uint64_t, Incident> incidents;
     std::map<std::string, std::string> records;  // compressed
     std::optional<BinIndex> oldest_needed;
-    std::size_t bytes = 0;  // of the bins and the reports
+    Parts parts;
+    std::optional<BinIndex> oldest_part;
+    std::size_t bytes = 0;  // of the bins, the reports and the parts
   };
 
   void open();
@@ -97,6 +108,7 @@ class Store {
   void start_afresh(std::string_view cause);
   void replace_damaged(std::string_view cause);
   void write_unsaved();
+  void drop_oldest_part();
   void expire(BinIndex newest);
   void note_failure(const StorageError& error);
   void measure_file();

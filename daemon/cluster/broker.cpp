@@ -1,0 +1,235 @@
+#include "daemon/cluster/broker.hpp"
+
+#include <nats/nats.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <span>
+
+namespace lacuna::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::int64_t request_timeout_ms = 3000;
+constexpr std::int64_t fetch_timeout_ms = 500;
+constexpr int fetch_batch = 32;
+// Idle fetches between checks that the consumer still exists, and has sent nothing that was lost.
+constexpr int fetches_between_checks = 4;
+// The broker's limit counts a message's headers too.
+constexpr std::size_t header_room = 256;
+
+std::int64_t nanoseconds(Duration duration) {
+  return std::chrono::nanoseconds(duration).count();
+}
+
+void check(natsStatus status, std::string_view action) {
+  if (status == NATS_OK) return;
+  // The detail begins with a place in the library's source, in brackets.
+  const char* detail = nats_GetLastError(nullptr);
+  std::string_view cause = detail != nullptr ? detail : natsStatus_GetText(status);
+  if (const std::size_t end = cause.find("): "); cause.starts_with('(') && end != std::string_view::npos)
+    cause.remove_prefix(end + 3);
+  throw BrokerError(fmt::format("cannot {}: {}", action, cause.empty() ? natsStatus_GetText(status) : cause));
+}
+
+template <class Thing, auto Destroy>
+struct Destroyer {
+  void operator()(Thing* thing) const { Destroy(thing); }
+};
+
+template <class Thing, auto Destroy>
+using Handle = std::unique_ptr<Thing, Destroyer<Thing, Destroy>>;
+
+// Calls a function of the library that makes something and returns it through its first parameter.
+template <class Owner, class Make, class... Arguments>
+natsStatus make(Owner& owner, Make function, Arguments... arguments) {
+  typename Owner::pointer thing = nullptr;
+  const natsStatus status = function(&thing, arguments...);
+  owner.reset(thing);
+  return status;
+}
+
+Handle<natsOptions, natsOptions_Destroy> connection_options(const ClusterOptions& cluster) {
+  Handle<natsOptions, natsOptions_Destroy> owner;
+  check(make(owner, natsOptions_Create), "prepare a connection");
+  natsOptions* options = owner.get();
+  std::vector<const char*> urls(cluster.brokers.size());
+  std::ranges::transform(cluster.brokers, urls.begin(), &std::string::c_str);
+  check(natsOptions_SetServers(options, urls.data(), static_cast<int>(urls.size())), "read cluster.brokers");
+  natsOptions_SetAllowReconnect(options, false);
+  natsOptions_SetSendAsap(options, true);
+  natsOptions_SetWriteDeadline(options, 10 * request_timeout_ms);
+  natsOptions_SetName(options, ("lacuna " + cluster.name).c_str());
+  const auto is_tls = [](const std::string& url) { return url.starts_with("tls://"); };
+  if (!cluster.ca_file.empty() || !cluster.certificate.empty() ||
+      std::ranges::any_of(cluster.brokers, is_tls)) {
+    check(natsOptions_SetSecure(options, true), "turn on TLS");
+  }
+  if (!cluster.ca_file.empty())
+    check(natsOptions_LoadCATrustedCertificates(options, cluster.ca_file.c_str()), "read cluster.ca_file");
+  if (!cluster.certificate.empty()) {
+    const std::filesystem::path& key = cluster.key.empty() ? cluster.certificate : cluster.key;
+    check(natsOptions_LoadCertificatesChain(options, cluster.certificate.c_str(), key.c_str()),
+          "read cluster.certificate_file");
+  }
+  if (!cluster.token.empty())
+    check(natsOptions_SetToken(options, cluster.token.c_str()), "use cluster.token_file");
+  if (!cluster.credentials_file.empty()) {
+    check(natsOptions_SetUserCredentialsFromFiles(options, cluster.credentials_file.c_str(), nullptr),
+          "use cluster.credentials_file");
+  }
+  return owner;
+}
+
+}  // namespace
+
+struct Broker::State {
+  void open_stream(const ClusterOptions& options, Duration retention) {
+    jsErrCode code{};
+    const natsStatus found = make(info, js_GetStreamInfo, context.get(), stream.c_str(), nullptr, &code);
+    if (found != NATS_NOT_FOUND) {
+      check(found, "reach the stream");
+      return;
+    }
+    const std::string subjects = subject_of("*");
+    const char* subject_list = subjects.c_str();
+    jsStreamConfig config;
+    jsStreamConfig_Init(&config);
+    config.Name = stream.c_str();
+    config.Subjects = &subject_list;
+    config.SubjectsLen = 1;
+    config.Storage = js_FileStorage;
+    config.MaxAge = nanoseconds(retention);
+    config.Replicas = options.replicas.value_or(std::min<int>(options.brokers.size(), 3));
+    check(make(info, js_AddStream, context.get(), &config, nullptr, &code), "make the stream");
+  }
+
+  void check_consumer() {
+    Handle<jsConsumerInfo, jsConsumerInfo_Destroy> consumer;
+    check(make(consumer, natsSubscription_GetConsumerInfo, subscription.get(), nullptr, nullptr),
+          "reach the consumer");
+    if (consumer->Delivered.Consumer != delivered)
+      throw BrokerError("a message was lost on its way from the broker");
+    pending = consumer->NumPending;
+  }
+
+  std::string subject_of(std::string_view edge) const { return fmt::format("{}.bins.{}", stream, edge); }
+
+  std::string stream;
+  Handle<natsConnection, natsConnection_Destroy> connection;
+  Handle<jsCtx, jsCtx_Destroy> context;
+  Handle<jsStreamInfo, jsStreamInfo_Destroy> info;
+  Handle<natsSubscription, natsSubscription_Destroy> subscription;
+  Handle<natsMsg, natsMsg_Destroy> last_fetched;
+  std::uint64_t delivered = 0;
+  std::uint64_t pending = 0;
+  int idle_fetches = 0;
+};
+
+Broker::Broker(const ClusterOptions& options, Duration retention) : state_(std::make_unique<State>()) {
+  state_->stream = options.stream;
+  check(make(state_->connection, natsConnection_Connect, connection_options(options).get()), "connect");
+  jsOptions context;
+  jsOptions_Init(&context);
+  context.Wait = request_timeout_ms;
+  check(make(state_->context, natsConnection_JetStream, state_->connection.get(), &context), "use JetStream");
+  state_->open_stream(options, retention);
+}
+
+// Closed first, or dropping the subscription would wait on a broker that may be gone.
+Broker::~Broker() {
+  natsConnection_Close(state_->connection.get());
+}
+
+std::int64_t Broker::stream_created() const {
+  return state_->info->Created;
+}
+
+std::size_t Broker::message_limit() const {
+  std::int64_t limit = natsConnection_GetMaxPayload(state_->connection.get());
+  if (const std::int64_t of_stream = state_->info->Config->MaxMsgSize; of_stream > 0)
+    limit = std::min(limit, of_stream);
+  return std::max<std::size_t>(limit, header_room) - header_room;
+}
+
+void Broker::publish(const std::string& edge, const std::string& id, std::string_view bytes) {
+  jsPubOptions options;
+  jsPubOptions_Init(&options);
+  options.MsgId = id.c_str();
+  check(js_Publish(nullptr, state_->context.get(), state_->subject_of(edge).c_str(), bytes.data(),
+                   static_cast<int>(bytes.size()), &options, nullptr),
+        "publish");
+}
+
+// The consumer is a new one each time. A durable one would hand out newer messages ahead of those that a
+// crash left unacknowledged, and analysers would then see different orders.
+void Broker::subscribe(std::uint64_t after) {
+  jsSubOptions options;
+  jsSubOptions_Init(&options);
+  options.Stream = state_->stream.c_str();
+  options.Config.DeliverPolicy = js_DeliverByStartSequence;
+  options.Config.OptStartSeq = after + 1;
+  options.Config.AckPolicy = js_AckAll;
+  options.Config.AckWait = nanoseconds(24h);
+  options.Config.MaxAckPending = -1;
+  options.Config.InactiveThreshold = nanoseconds(5min);
+  check(make(state_->subscription, js_PullSubscribe, state_->context.get(), state_->subject_of("*").c_str(),
+             nullptr, nullptr, &options, nullptr),
+        "read the stream");
+}
+
+std::uint64_t Broker::fetch(const Visit& visit) {
+  State& state = *state_;
+  natsMsgList list{};
+  const natsStatus status =
+      natsSubscription_Fetch(&list, state.subscription.get(), fetch_batch, fetch_timeout_ms, nullptr);
+  const Handle<natsMsgList, natsMsgList_Destroy> messages(&list);
+  if (status == NATS_TIMEOUT) {
+    if (++state.idle_fetches % fetches_between_checks == 0) state.check_consumer();
+    return state.pending;
+  }
+  check(status, "fetch");
+  for (natsMsg*& message : std::span(list.Msgs, list.Count)) {
+    Handle<jsMsgMetaData, jsMsgMetaData_Destroy> about;
+    check(make(about, natsMsg_GetMetaData, message), "read a message");
+    if (about->Sequence.Consumer != ++state.delivered)
+      throw BrokerError("a message was lost on its way from the broker");
+    visit(about->Sequence.Stream,
+          Timestamp(std::chrono::floor<Duration>(std::chrono::nanoseconds(about->Timestamp))),
+          {natsMsg_GetData(message), static_cast<std::size_t>(natsMsg_GetDataLength(message))});
+    state.pending = about->NumPending;
+    state.last_fetched.reset(std::exchange(message, nullptr));
+  }
+  return state.pending;
+}
+
+void Broker::acknowledge() {
+  if (const auto message = std::move(state_->last_fetched))
+    check(natsMsg_Ack(message.get(), nullptr), "acknowledge");
+}
+
+void keep_connected(const ClusterOptions& options, Duration retention, const std::stop_token& stop,
+                    std::atomic<bool>& connected, const std::function<void(Broker&)>& session) {
+  std::string last_cause;
+  std::mutex mutex;
+  std::condition_variable_any never;
+  while (!stop.stop_requested()) {
+    try {
+      Broker broker(options, retention);
+      spdlog::info("connected to the stream {}", options.stream);
+      connected = true;
+      session(broker);
+    } catch (const Error& error) {
+      const bool is_news = connected.exchange(false) || last_cause != error.what();
+      if (is_news) spdlog::warn("NATS: {}; will keep trying", error.what());
+      last_cause = error.what();
+    }
+    std::unique_lock lock(mutex);
+    never.wait_for(lock, stop, 1s, [] { return false; });
+  }
+}
+
+}  // namespace lacuna::daemon

@@ -1,0 +1,56 @@
+// One connection to NATS JetStream. It is not repaired: after any BrokerError, make another.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "core/error.hpp"
+#include "daemon/cluster/options.hpp"
+
+namespace lacuna::daemon {
+
+class BrokerError : public Error {
+ public:
+  using Error::Error;
+};
+
+class Broker {
+ public:
+  // Connects, and makes the stream if there is none, to keep messages for `retention`.
+  Broker(const ClusterOptions& options, Duration retention);
+  ~Broker();
+  Broker(const Broker&) = delete;
+  Broker& operator=(const Broker&) = delete;
+
+  std::int64_t stream_created() const;
+  std::size_t message_limit() const;
+
+  // Returns once the stream has stored it. The broker drops a repeat of an id that it saw lately.
+  void publish(const std::string& edge, const std::string& id, std::string_view bytes);
+
+  // Begins to read after this position.
+  void subscribe(std::uint64_t after);
+
+  // Waits a moment for messages, and visits them in the stream's order, with none left out. Returns how many
+  // more the stream holds.
+  using Visit = std::function<void(std::uint64_t position, Timestamp stamp, std::string_view bytes)>;
+  std::uint64_t fetch(const Visit& visit);
+
+  // Of all that has been fetched.
+  void acknowledge();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Runs `session` on one new connection after another, pausing between them, until a stop is requested.
+void keep_connected(const ClusterOptions& options, Duration retention, const std::stop_token& stop,
+                    std::atomic<bool>& connected, const std::function<void(Broker&)>& session);
+
+}  // namespace lacuna::daemon

@@ -1,0 +1,172 @@
+#include "pipeline/cluster/edge_shares.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "ingest/flows/pair_verdict.hpp"
+
+namespace lacuna::pipeline {
+namespace {
+
+constexpr float learning_rate = 1.F / 8;
+constexpr std::size_t talkers_per_kind = 5;
+
+// What one edge, or all of them, have to say of a pair.
+struct Share {
+  Pair pair;
+  double value = 0;
+  double variance = 0;  // from sampling: value times quantum
+  float quantum = 0;    // the largest, which stands for a zero's
+  float usual_present = 0;
+  float usual_absent = 0;
+  bool reported = false;
+  bool lower_bound = false;
+
+  void add(const Share& other) {
+    value += other.value;
+    variance += other.variance;
+    quantum = std::max(quantum, other.quantum);
+    usual_present += other.usual_present;
+    usual_absent += other.usual_absent;
+    reported |= other.reported;
+    lower_bound |= other.lower_bound;
+  }
+};
+
+// Visits each pair of two ascending lists once, with a null for the list that lacks it.
+template <class Known, class Visit>
+void zip(const std::vector<Cell>& cells, const std::vector<Known>& known, const Visit& visit) {
+  auto cell = cells.begin();
+  auto usual = known.begin();
+  while (cell != cells.end() || usual != known.end()) {
+    const bool has_cell = cell != cells.end() && (usual == known.end() || cell->pair <= usual->pair);
+    const bool has_usual = usual != known.end() && (!has_cell || cell->pair == usual->pair);
+    visit(has_cell ? &*cell++ : nullptr, has_usual ? &*usual++ : nullptr);
+  }
+}
+
+std::vector<Cell> judge(std::vector<Share> shares) {
+  // Stable, so that every analyser adds in the same order.
+  std::ranges::stable_sort(shares, {}, [](const Share& share) { return share.pair.key(); });
+  std::vector<Cell> cells;
+  for (auto next = shares.begin(); next != shares.end();) {
+    Share sum = *next++;
+    for (; next != shares.end() && next->pair == sum.pair; ++next) sum.add(*next);
+    const bool is_short = sum.usual_absent > flows::real_share * (sum.usual_present + sum.usual_absent);
+    if (!sum.reported || (is_short && sum.value == 0)) continue;
+    cells.push_back({.pair = sum.pair,
+                     .value = is_short || sum.value == 0 ? sum.value : sum.value + sum.usual_absent,
+                     .quantum = sum.value > 0 ? static_cast<float>(sum.variance / sum.value) : sum.quantum,
+                     .lower_bound = is_short || sum.lower_bound});
+  }
+  return cells;
+}
+
+// Adds up those that are the same, and keeps the largest of each kind.
+std::vector<Talker> leading(std::vector<Talker> talkers) {
+  std::ranges::stable_sort(talkers, {},
+                           [](const Talker& talker) { return std::tie(talker.kind, talker.label); });
+  std::vector<Talker> sums;
+  for (Talker& talker : talkers) {
+    if (sums.empty() || sums.back().kind != talker.kind || sums.back().label != talker.label) {
+      sums.push_back(std::move(talker));
+    } else {
+      sums.back().bytes_per_second += talker.bytes_per_second;
+      sums.back().packets_per_second += talker.packets_per_second;
+    }
+  }
+  // A talker may lead in bytes or, as in a SYN flood, only in packets.
+  std::vector<Talker> kept;
+  for (const auto rate : {&Talker::bytes_per_second, &Talker::packets_per_second}) {
+    std::ranges::stable_sort(sums, std::greater(), rate);
+    std::map<TalkerKind, std::size_t> taken;
+    for (const Talker& talker : sums) {
+      if (taken[talker.kind]++ < talkers_per_kind && std::ranges::find(kept, talker) == kept.end())
+        kept.push_back(talker);
+    }
+  }
+  std::ranges::stable_sort(kept, {}, &Talker::kind);
+  return kept;
+}
+
+}  // namespace
+
+std::array<std::vector<Cell>, EdgeShares::measures> EdgeShares::cells_of(const ClosedBin& bin) {
+  std::vector<NodeId> ids;
+  ids.reserve(bin.nodes->size());
+  for (const std::string& name : *bin.nodes) ids.push_back(nodes_.intern(name));
+  std::array<std::vector<Cell>, measures> result;
+  for (const Matrix& matrix : bin.matrices) {
+    std::vector<Cell>& cells = result.at(static_cast<std::size_t>(matrix.measure)) = matrix.cells;
+    for (Cell& cell : cells)
+      cell.pair = {ids[index_of(cell.pair.origin)], ids[index_of(cell.pair.destination)]};
+    if (!std::ranges::is_sorted(cells, {}, &Cell::pair)) std::ranges::sort(cells, {}, &Cell::pair);
+  }
+  return result;
+}
+
+ClosedBin EdgeShares::merge(BinIndex index, const EdgeBins& parts) {
+  ClosedBin merged{.index = index};
+  for (const auto& [edge, bin] : parts) {
+    usual_.try_emplace(edge);
+    merged.exporters.insert(merged.exporters.end(), bin.exporters.begin(), bin.exporters.end());
+  }
+  std::array<std::vector<Share>, measures> shares;
+  for (const auto& [edge, known] : usual_) {
+    const auto part = parts.find(edge);
+    const auto cells =
+        part == parts.end() ? std::array<std::vector<Cell>, measures>() : cells_of(part->second);
+    for (std::size_t measure = 0; measure < measures; ++measure) {
+      zip(cells.at(measure), known.at(measure), [&](const Cell* cell, const Usual* usual) {
+        const float rate = usual == nullptr ? 0 : usual->rate;
+        shares.at(measure).push_back(cell == nullptr
+                                         ? Share{.pair = usual->pair, .usual_absent = rate}
+                                         : Share{cell->pair, cell->value, cell->value * cell->quantum,
+                                                 cell->quantum, rate, 0, true, cell->lower_bound});
+      });
+    }
+  }
+  for (std::size_t measure = 0; measure < measures; ++measure) {
+    std::vector<Cell> cells = judge(std::move(shares.at(measure)));
+    if (!cells.empty()) merged.matrices.push_back({static_cast<Measure>(measure), std::move(cells)});
+  }
+  merge_talkers(parts, merged);
+  merged.nodes = nodes_.names();
+  return merged;
+}
+
+void EdgeShares::merge_talkers(const EdgeBins& parts, ClosedBin& merged) {
+  std::map<NodeId, std::vector<Talker>> by_node;
+  for (const auto& [edge, bin] : parts) {
+    for (const auto& [destination, talkers] : bin.talkers) {
+      std::vector<Talker>& all = by_node[nodes_.intern(name_of(bin.nodes, destination))];
+      all.insert(all.end(), talkers.begin(), talkers.end());
+    }
+  }
+  for (auto& [node, talkers] : by_node) merged.talkers.push_back({node, leading(std::move(talkers))});
+}
+
+void EdgeShares::learn(BinIndex index, const EdgeBins& parts, BinIndex oldest) {
+  for (auto& [edge, known] : usual_) {
+    const auto part = parts.find(edge);
+    const auto cells =
+        part == parts.end() ? std::array<std::vector<Cell>, measures>() : cells_of(part->second);
+    for (std::size_t measure = 0; measure < measures; ++measure) {
+      std::vector<Usual> next;
+      next.reserve(known.at(measure).size());
+      zip(cells.at(measure), known.at(measure), [&](const Cell* cell, const Usual* usual) {
+        if (cell == nullptr) {
+          if (usual->seen >= oldest) next.push_back(*usual);
+          return;
+        }
+        const auto value = static_cast<float>(cell->value);
+        float rate = usual == nullptr ? value : usual->rate;
+        if (!cell->lower_bound) rate += learning_rate * (value - rate);
+        next.push_back({cell->pair, rate, index});
+      });
+      known.at(measure) = std::move(next);
+    }
+  }
+}
+
+}  // namespace lacuna::pipeline
