@@ -14,6 +14,10 @@ namespace {
 
 // A series with this share of the threshold can support another's alarm.
 constexpr float support_share = 0.65F;
+// The excess, in typical pairs, at which a flood fires: where nothing else is looking, and where the step
+// tests will catch a smaller one a bin later.
+constexpr float lone_flood_excess = 1.F;
+constexpr float backed_flood_excess = 5.F;
 
 bool is_large_enough(const Finding& finding, Bar bar) {
   double departure = 0;
@@ -21,6 +25,24 @@ bool is_large_enough(const Finding& finding, Bar bar) {
     if (covers(finding.scope, member.pair)) departure += member.observed - member.expected;
   }
   return std::abs(departure) >= bar.min_rate;
+}
+
+// One bin says too little of whether a second node in mild alarm has a cause of its own. The next will tell.
+bool should_wait(const Group& group, std::span<const Finding> stronger, Bar bar) {
+  const Anomaly& lead = group.members.front();
+  float now = 0;
+  float before = 0;
+  for (const Anomaly& member : group.members) {
+    if (member.trail.empty()) continue;
+    now += member.trail[0];
+    before += member.trail[1];
+  }
+  return group.scope.is_total() && std::abs(before) < std::abs(now) / 2 && lead.score < 2 * bar.threshold &&
+         std::ranges::any_of(
+             stronger,
+             [&](const Finding& other) {
+               return other.scope.is_total() && other.claims.front().direction == lead.direction;
+             });
 }
 
 }  // namespace
@@ -36,7 +58,8 @@ void Detector::score(const completion::Model& model, const completion::NodeSlots
       high_rates.push_back({view.pair, view.observed, view.quantum});
     }
   });
-  for (const Anomaly& flood : find_floods(high_rates, scene(model), nodes)) {
+  const float least_excess = model.warming_up() ? lone_flood_excess : backed_flood_excess;
+  for (const Anomaly& flood : find_floods(high_rates, scene(model), nodes, least_excess)) {
     Verdict& verdict = pairs_[model.pairs().find(flood.scope)];
     if (flood.score > verdict.score) verdict = {.score = flood.score, .departure = flood.departure};
   }
@@ -76,6 +99,7 @@ std::vector<Finding> Detector::findings(const completion::Model& model, Bar bar,
   const std::vector<Anomaly> all = anomalies(scene(model), support_share * bar.threshold);
   std::vector<Finding> findings;
   for (const Group& group : joiner.join(group_by_node(all, bar.threshold), all)) {
+    if (should_wait(group, findings, bar)) continue;
     Finding finding = diagnose(group, all, scene(model));
     if (is_large_enough(finding, bar)) findings.push_back(std::move(finding));
   }
@@ -85,7 +109,8 @@ std::vector<Finding> Detector::findings(const completion::Model& model, Bar bar,
 std::vector<Finding> Detector::glimpse(BinIndex bin, std::span<const Cell> cells, Timestamp now,
                                        const completion::Model& model, const completion::NodeSlots& nodes,
                                        Bar bar) {
-  std::vector<Anomaly> floods = find_floods(watch_.glimpse(bin, cells, now, model), scene(model), nodes);
+  std::vector<Anomaly> floods =
+      find_floods(watch_.glimpse(bin, cells, now, model), scene(model), nodes, lone_flood_excess);
   for (Anomaly& flood : floods) flood.score = habits_.discounted(flood.scope, bin, 1, flood.score);
   std::vector<Finding> findings;
   for (const Group& group : group_by_node(std::move(floods), bar.threshold)) {

@@ -14,8 +14,9 @@ namespace {
 constexpr float ramp_step_share = 0.6F;
 constexpr float onset_share = 0.15F;
 // The log-likelihood ratio at which traffic is taken to have moved to another node, and one pair's most.
-constexpr float shift_evidence = 3.F;
+constexpr float shift_evidence = 2.F;
 constexpr float pair_evidence_limit = 4.F;
+constexpr float shift_deviation = 0.05F;
 // Two pairs are a shift if what one gained is within this share of what the other lost.
 constexpr float shift_mismatch = 0.25F;
 
@@ -38,32 +39,40 @@ void add_members(Finding& finding, Claim claim, std::size_t test, const Scene& s
   finding.claims.push_back(claim);
 }
 
-// The other node whose pairs each changed by the opposite of what this node's did.
-std::optional<Pair> shift_partner(const Finding& finding, std::size_t test, const Scene& scene) {
-  const bool by_destination = finding.scope.origin == any_node;
+// The other node whose pairs each changed by the opposite of what this node's did. One that has
+// fallen wholly silent may have lost all that it carried, as when its router has died.
+std::optional<Pair> shift_partner(Pair scope, std::size_t test, const Scene& scene) {
+  const bool by_destination = scope.origin == any_node;
   const auto far_end = [&](Pair pair) { return by_destination ? pair.origin : pair.destination; };
-  std::map<NodeId, std::pair<float, float>> changes;  // and their variances
-  const auto change_of = [&](const PairView& view) {
-    const float expected = scene.expected_before(view, test);
-    const float deviation = scene.deviation(view) * (expected + view.offset);
-    return std::pair(view.observed - expected, deviation * deviation);
+  std::map<NodeId, float> moved;
+  for_each_pair(scene.model, scope, [&](const PairView& view) {
+    if (view.counted) moved[far_end(view.pair)] = view.observed - scene.expected_before(view, test);
+  });
+  const auto node_of = [&](Pair pair) {
+    return by_destination ? Pair{any_node, pair.destination} : Pair{pair.origin, any_node};
   };
-  for_each_pair(scene.model, finding.scope, [&](const PairView& view) {
-    if (view.counted) changes[far_end(view.pair)] = change_of(view);
+  std::vector<bool> is_heard(2 * completion::max_nodes + 1);
+  for_each_pair(scene.model, whole_network, [&](const PairView& view) {
+    if (view.counted) is_heard[total_index(node_of(view.pair))] = true;
   });
   std::map<Pair, float> evidence;
   for_each_pair(scene.model, whole_network, [&](const PairView& view) {
-    const auto ours = changes.find(far_end(view.pair));
-    if (ours == changes.end() || covers(finding.scope, view.pair) || !view.counted) return;
-    const auto [moved, our_variance] = ours->second;
-    const auto [change, variance] = change_of(view);
-    const auto misfit = [](float error, float spread) {
-      return 2 * std::log1p(error * error / (3 * spread + 1e-30F)) + 0.5F * std::log(spread + 1e-30F);
+    const auto ours = moved.find(far_end(view.pair));
+    const Pair node = node_of(view.pair);
+    if (ours == moved.end() || node == scope || (!view.counted && is_heard[total_index(node)])) return;
+    const float observed = view.counted ? view.observed : 0;
+    const float expected = scene.expected_before(view, test);
+    const float offset = view.offset + shift_mismatch * std::abs(ours->second);
+    // Student's t with three degrees of freedom, in the logarithm.
+    const auto misfit = [&](float rate) {
+      const float error = std::log((observed + offset) / (std::max(rate, 0.F) + offset));
+      return 2 * std::log1p(std::pow(error / (scene.deviation(view) + shift_deviation), 2.F) / 3);
     };
-    const float gain = misfit(change, variance) - misfit(change + moved, variance + our_variance);
-    const Pair node =
-        by_destination ? Pair{any_node, view.pair.destination} : Pair{view.pair.origin, any_node};
-    evidence[node] += std::clamp(gain, -pair_evidence_limit, pair_evidence_limit);
+    // A pair cannot lose more than it carries.
+    const float overdrawn = ours->second > 2 * expected ? 1 : 0;
+    evidence[node] += std::clamp(misfit(expected) - misfit(expected - ours->second), -pair_evidence_limit,
+                                 pair_evidence_limit) -
+                      overdrawn;
   });
   const auto best = std::ranges::max_element(evidence, {}, [](const auto& entry) { return entry.second; });
   if (best == evidence.end() || best->second < shift_evidence) return std::nullopt;
@@ -144,8 +153,8 @@ Finding diagnose(const Group& group, std::span<const Anomaly> anomalies, const S
     trace_onset(finding, lead, scene);
   }
   if (group.scope != whole_network) {
-    const std::optional<Pair> partner =
-        group.scope.is_total() ? shift_partner(finding, lead.test, scene) : shift_partner(lead, anomalies);
+    const std::optional<Pair> partner = group.scope.is_total() ? shift_partner(group.scope, lead.test, scene)
+                                                               : shift_partner(lead, anomalies);
     if (partner) {
       finding.kind = IncidentKind::shift;
       add_members(finding, {*partner, -lead.direction}, lead.test, scene);

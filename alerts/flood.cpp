@@ -10,16 +10,21 @@ namespace {
 
 // The bins that it takes to know a pair's size.
 constexpr float least_history = 3.F;
+// And to know that it is idle, not sparsely sampled.
+constexpr float least_idle_history = 12.F;
 // Fewer sampled packets than this prove nothing.
 constexpr float least_samples = 30.F;
 // A pair that spikes by habit must go this many of its deviations up, or this many times past its peak.
 constexpr float habit_deviations = 8.F;
 constexpr float peak_ratio = 4.F;
-// The excess that matters, in typical pairs: on a pair that is busy, on one that is idle or was never seen,
-// and to or from a new node, whose ordinary traffic may be anything.
-constexpr float busy_excess = 1.F;
+// The excess that matters on a pair that is idle or was never seen, in typical pairs.
 constexpr float idle_excess = 5.F;
-constexpr float new_node_excess = 100.F;
+// A stranger is a pair that first appears in the first day of one of its nodes. It may only have gone
+// unmeasured until then, so it is a flood only at this many times the largest pair.
+constexpr float stranger_ratio = 3.F;
+constexpr float stranger_hours = 24.F;
+// While pairs' habits are unknown, floods must be larger in networks of more pairs than this.
+constexpr float few_pairs = 200.F;
 // A pair is idle if the flood is more than this many times its ordinary rate.
 constexpr float idle_ratio = 100.F;
 
@@ -32,27 +37,41 @@ float flood_line(const PairView& view, const Scene& scene) {
   return std::max(flood_ratio * ordinary_rate(view), std::min(habitual, peak_ratio * view.peak));
 }
 
+bool is_often_zero(const PairView& view, const Scene& scene) {
+  return scene.scorer.memory(view.slot).zero_chance.mean[view.lane()] > 0.05F;
+}
+
+float largest_usual(const completion::Model& model) {
+  Lanes largest{};
+  for (const Comparison& bin : model.comparison()) largest = completion::lanes::max(largest, bin.usual);
+  return std::max({largest[0], largest[1], largest[2], largest[3]});
+}
+
 }  // namespace
 
 std::vector<Anomaly> find_floods(std::span<const PairRate> rates, const Scene& scene,
-                                 const completion::NodeSlots& nodes) {
-  const completion::Window& window = scene.model.window();
-  const float typical = scene.scorer.typical_rate();
-  if (static_cast<float>(window.measured_bins()) < least_history || typical <= 0) return {};
-  const auto is_new = [&](NodeId node) {
-    return static_cast<float>(window.end() - nodes.first_seen(node)) <= least_history;
-  };
+                                 const completion::NodeSlots& nodes, float least_excess) {
+  const completion::Model& model = scene.model;
+  const auto bins = static_cast<float>(model.window().measured_bins());
+  float typical = scene.scorer.typical_rate();
+  if (rates.empty() || bins < least_history || typical <= 0) return {};
+  if (model.warming_up())
+    typical *= std::sqrt(std::max(static_cast<float>(model.pairs().known().size()) / few_pairs, 1.F));
+  const auto first_day = std::min(model.pace().hours(stranger_hours), model.pace().window / 2);
+  const auto is_new = [&](NodeId node) { return model.window().end() - nodes.first_seen(node) <= first_day; };
+  const float stranger_line = stranger_ratio * largest_usual(model);
 
   std::vector<Anomaly> floods;
   std::map<Pair, float> weights;  // of the floods to and from each node; 1 matters
   for (const auto& [pair, rate, quantum] : rates) {
-    const PairView view = view_of(scene.model, pair);
-    const float line = flood_line(view, scene);
+    const PairView view = view_of(model, pair);
+    const bool is_unseen =
+        view.history < least_history || (view.history < least_idle_history && is_often_zero(view, scene));
+    const bool is_stranger = is_unseen && (is_new(pair.origin) || is_new(pair.destination));
+    const float line = std::max(flood_line(view, scene), is_stranger ? stranger_line : 0);
     if (rate <= line || rate < least_samples * quantum) continue;
-    const bool is_idle = rate > idle_ratio * ordinary_rate(view) || view.history < least_history;
-    const bool is_between_known = !is_new(pair.origin) && !is_new(pair.destination);
-    const float matters =
-        typical * (is_between_known ? (is_idle ? idle_excess : busy_excess) : new_node_excess);
+    const bool is_idle = is_unseen || rate > idle_ratio * ordinary_rate(view);
+    const float matters = typical * (is_idle ? idle_excess : least_excess);
     const float excess = rate - view.expected;
     const float beyond = std::log(rate / std::max(line, std::min(matters, rate / 2)));
     floods.push_back({.scope = pair,
@@ -65,7 +84,7 @@ std::vector<Anomaly> find_floods(std::span<const PairRate> rates, const Scene& s
   for (Anomaly& flood : floods) {
     const float weight =
         std::max(weights[{flood.scope.origin, any_node}], weights[{any_node, flood.scope.destination}]);
-    flood.score = weight < 1 ? default_threshold * weight : std::min(flood.score, default_threshold * weight);
+    flood.score = std::min(flood.score, default_threshold * weight);
   }
   return floods;
 }

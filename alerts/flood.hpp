@@ -24,8 +24,9 @@ inline float ordinary_rate(const PairView& view) {
 }
 
 // Those of `rates` that are floods, with scores from the default threshold up. Small pairs count only if,
-// together with the others that flood the same node, they add up to something.
+// together with the others that flood the same node, they add up to something: `least_excess` typical pairs,
+// if they are busy.
 std::vector<Anomaly> find_floods(std::span<const PairRate> rates, const Scene& scene,
-                                 const completion::NodeSlots& nodes);
+                                 const completion::NodeSlots& nodes, float least_excess);
 
 }  // namespace lacuna::alerts

@@ -27,11 +27,12 @@ constexpr float least_bin_share = 0.7F;
 // A move back toward the norm counts for this share, and for no more than the limit.
 constexpr float return_share = 0.5F;
 constexpr float return_limit = 0.4F;
+constexpr float pooled_return_limit = 0.1F;
 // The variance is raised to this power, not to a half: noisy pairs have the heavier tails.
 constexpr float variance_power = 0.6F;
 constexpr float size_power = 0.65F;
 // A surge makes a small pair matter as one of this share of its rate does.
-constexpr float surge_size_share = 0.1F;
+constexpr float surge_size_share = 0.2F;
 constexpr float profile_doubt = 0.3F;
 
 // Gains bring the tests to one scale. Most spikes last a single bin, and rises are commoner than falls.
@@ -40,26 +41,33 @@ constexpr float single_bin_gain = 0.6F;
 constexpr float fall_gain = 1.2F;
 constexpr float ramp_gain = 1.95F;
 constexpr float fade_gain = 0.7F;
-constexpr float zero_gain = 1.F;
 constexpr float sampling_gain = 0.6F;
+
+// The evidence at which a run of zeros reaches the threshold.
+constexpr float zero_nats = 9.F;
+// And that at which it is old news.
+constexpr float old_zero_nats = 60.F;
+constexpr float dip_share = 0.25F;
+constexpr float zeros_per_dip = 0.02F;
+// The square of a zero's departure, in the logarithm with its offset.
+constexpr float zero_variance = 3.2F;
 
 constexpr std::array<std::size_t, 2> ramp_quarters{8, 14};
 // How much a ramp's departures from a straight line count against it.
 constexpr float ramp_misfit = 3.F;
 constexpr float ramp_limit = 2.F;
 
-// Chance has more tries in a larger network. Beyond this many pairs that matter, scores are lowered.
+// In pairs that matter.
 constexpr float small_network = 100.F;
-constexpr float crowding = 0.1F;
 
 // `a`, but no further from zero than `b` is on the same side.
 Lanes no_further_than(Lanes a, Lanes b) {
   return a > 0 ? min(a, max(b, 0)) : max(a, min(b, 0));
 }
 
-Lanes discount_return(Lanes change, Lanes from_norm) {
+Lanes discount_return(Lanes change, Lanes from_norm, float limit = return_limit) {
   const Lanes away = no_further_than(change, from_norm);
-  return away + clip(return_share * (change - away), return_limit);
+  return away + clip(return_share * (change - away), limit);
 }
 
 Lanes power(Lanes base, float exponent) {
@@ -114,7 +122,7 @@ void PairScorer::score(const completion::Model& model) {
     score_block(blocks[block], ends_quarter, memories_[block], outcomes_[block]);
     sizes += outcomes_[block].size;
   }
-  const float crowd = 1 + crowding * std::log(std::max(sum(sizes) / small_network, 1.F));
+  const float crowd = crowding(sum(sizes) / small_network, pace_.hour);
   for (PairOutcome& outcome : outcomes_) outcome.score /= crowd;
 }
 
@@ -186,8 +194,10 @@ Lanes PairScorer::test_step(std::size_t test, const Comparison& bin, PairMemory&
 
   const Lanes departure = discount_return(step, step + level - bin.norm);
   outcome.departures[test] = departure;
+  outcome.pooled_departures[test] = discount_return(step, step + level - bin.norm, pooled_return_limit);
   outcome.levels[test] = level;
-  outcome.core_variances[test] = max(core, bin.sampling_variance / bins) + doubt;
+  const Lanes chance_variance = max(bin.sampling_variance, zero_variance * memory.zero_chance.mean);
+  outcome.core_variances[test] = max(core, chance_variance / bins) + doubt;
   const Lanes score =
       step_gain * standardise(departure, variance) * (bins > 1 ? all(1) : all(single_bin_gain));
   return score > 0 ? score : max(fall_gain * score, -sampling_limit(bin, min(step, 0), bins));
@@ -229,17 +239,21 @@ void PairScorer::test_ramp(const Comparison& bin, PairMemory& memory, PairOutcom
   }
 }
 
-// Each zero in a row is as unlikely as the pair's zeros have been rare, or as its sampling makes them.
+// Each zero in a row is as unlikely as the pair's zeros and deep dips have been rare, or as its sampling
+// makes it. Sampled traffic dips often before it first reaches zero, so this holds where the rate is not
+// known.
 Lanes PairScorer::test_zeros(const Comparison& bin, PairMemory& memory) const {
   const Lanes is_zero = one_if(bin.value <= 0);
-  const Lanes chance = memory.zero_onsets.mean + 0.5F / (memory.zero_onsets.weight + 1);
-  Lanes evidence = max(-log(chance), 0) * min(2 * bin.expected / (bin.usual + 1e-30F), 1);
-  evidence = bin.quantum > 0 ? min(evidence, 0.5F * bin.expected / (bin.quantum + 1e-30F)) : evidence;
-  memory.zero_onsets.add(is_zero, bin.seen * one_if(memory.zero_evidence <= 0), keep_scale_);
-  memory.zero_evidence =
-      bin.seen > 0 ? is_zero * (memory.zero_evidence + evidence + 1e-6F) : memory.zero_evidence;
-  // Once the forecast has followed the pair down, the news is old.
-  return zero_gain * bin.seen * sqrt(2 * min(memory.zero_evidence, 8 * evidence));
+  const Lanes chance = memory.zero_chance.mean + zeros_per_dip / (2 * memory.zero_chance.weight + 1);
+  Lanes step = max(-log(chance) - 1, 0) * min(3 * bin.expected / (bin.usual + 1e-30F), 1);
+  step = bin.quantum > 0 ? min(step, 0.5F * bin.expected / (bin.quantum + 1e-30F)) : step;
+  // The forecast soon follows the zeros, so a run is judged by what was expected at its start.
+  memory.zero_step = memory.zero_evidence > 0 ? memory.zero_step : step + 1e-6F;
+  const Lanes sign = max(is_zero, zeros_per_dip * one_if(bin.value < dip_share * bin.expected));
+  memory.zero_chance.add(sign, bin.seen * one_if(memory.zero_evidence < zero_nats), keep_scale_);
+  const Lanes evidence = is_zero * (memory.zero_evidence + memory.zero_step);
+  memory.zero_evidence = bin.seen > 0 ? evidence : memory.zero_evidence;
+  return bin.seen * one_if(evidence < old_zero_nats) * evidence * (default_threshold / zero_nats);
 }
 
 Verdict PairScorer::verdict(std::uint32_t slot) const {

@@ -42,14 +42,16 @@ struct PairMemory {
   std::array<Average, 2> rises;  // the mean squares of the ramp test's, over its two spans
   Lanes ramp_score{};
 
-  Average zero_onsets;
+  Average zero_chance;    // of a zero in the ordinary way
+  Lanes zero_step{};      // what each zero of this run adds
   Lanes zero_evidence{};  // against the run of zeros so far being chance, in nats
 };
 
 // A block of pairs in the bin last scored.
 struct PairOutcome {
-  std::array<Lanes, test_count> departures{};  // in the logarithm
-  std::array<Lanes, test_count> levels{};      // the residual before the change
+  std::array<Lanes, test_count> departures{};               // in the logarithm
+  std::array<Lanes, test_count> levels{};                   // the residual before the change
+  std::array<Lanes, step_bins.size()> pooled_departures{};  // what the pair adds to its totals' tests
   std::array<Lanes, step_bins.size()> core_variances{};
   Lanes spike_deviation{};  // of a single bin, upward
   Lanes seen{};

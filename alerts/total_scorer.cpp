@@ -19,6 +19,9 @@ constexpr std::size_t least_pairs = 4;
 // The smallest deviations of a node's total, and of the network's, which follows holidays and clock changes.
 constexpr float node_deviation = 0.045F;
 constexpr float network_deviation = 0.1F;
+// A total noisier than this is ruled by chance, not by the floors above, and needs a wider margin over it.
+constexpr float noisy_total = 0.08F;
+constexpr float widest_margin = 6.F;
 constexpr float total_limit = 3.F;
 constexpr float total_gain = 1.95F;
 constexpr float total_single_gain = 0.6F;
@@ -26,7 +29,6 @@ constexpr float total_long_gain = 0.8F;
 // Nodes smaller than this many typical pairs are played down.
 constexpr float small_node = 3.F;
 constexpr float few_nodes = 24.F;
-constexpr float total_crowding = 0.1F;
 
 // One measured pair. The lanes are the step tests.
 struct Witness {
@@ -59,7 +61,7 @@ std::vector<Pool> pool(const completion::Model& model, const PairScorer& pairs, 
       return Lanes{tests[0][lane], tests[1][lane], tests[2][lane], 0};
     };
     const Witness& witness = witnesses.emplace_back(
-        Witness{completion::pair_of(key), std::sqrt(outcome.size[lane]), by_test(outcome.departures),
+        Witness{completion::pair_of(key), std::sqrt(outcome.size[lane]), by_test(outcome.pooled_departures),
                 by_test(outcome.core_variances) + pair_deviation * pair_deviation,
                 bin.residual[lane] + bin.moved[lane] - bin.level[lane]});
     const Lanes reach = first_reach + dissent * sqrt(witness.variances);
@@ -96,8 +98,7 @@ std::vector<Verdict> TotalScorer::score(const completion::Model& model, const Pa
   scales_.resize(2 * node_count + 1);
   std::vector<Verdict> verdicts(scales_.size());
   const std::vector<Pool> pools = pool(model, pairs, scales_.size());
-  const float crowd =
-      1 + total_crowding * std::log(std::max(static_cast<float>(node_count) / few_nodes, 1.F));
+  const float crowd = crowding(static_cast<float>(node_count) / few_nodes, model.pace().hour);
   const Lanes gains = total_gain / crowd * Lanes{total_single_gain, 1, total_long_gain, 0};
   for (std::size_t total = 0; total < pools.size(); ++total) {
     const Pool& pool = pools[total];
@@ -108,10 +109,12 @@ std::vector<Verdict> TotalScorer::score(const completion::Model& model, const Pa
       last_network_error_ = departures[0];
     }
     const float least = total == 0 ? network_deviation : node_deviation;
-    const Lanes deviation =
-        sqrt(scales_[total].toward(all(0.01F), 2) + 1 / (pool.second.weight + 1e-6F) + least * least);
+    const Lanes habit = scales_[total].toward(all(0.01F), 2);
+    const Lanes margin = min(max(habit / (noisy_total * noisy_total), 1), widest_margin);
+    const Lanes deviation = sqrt(margin * habit + 1 / (pool.second.weight + 1e-6F) + least * least);
     const bool is_broad = pool.pairs >= least_pairs;
-    scales_[total].add(square(clip(departures, total_limit * deviation)), all(is_broad ? 1 : 0), keep_scale_);
+    scales_[total].add(square(clip(departures, total_limit * sqrt(habit + 2 * least * least))),
+                       all(is_broad ? 1 : 0), keep_scale_);
     if (!is_broad || model.warming_up()) continue;
     const float size = std::min(pool.usual / (small_node * pairs.typical_rate()), 1.F);
     verdicts[total] = strongest(std::pow(size, 0.65F) * gains * departures / deviation, departures);

@@ -23,10 +23,14 @@ constexpr float young_hours = 0.5F;
 constexpr double critical_ratio = 7;
 constexpr double critical_share = 0.5;
 
-// Back within this many times the old level is a recovery.
-constexpr double recovery_ratio = 2.5;
+// Back within this many times the old level is a recovery; the longer ago that was, the less it is known.
+constexpr double recovery_leeway = 1.4;
+constexpr double long_recovery_leeway = 4;
+// The forecast follows an incident, and so takes its end for a change too. It is remembered for this long.
+constexpr float echo_hours = 4.F;
 // A critical incident becomes the new normal only if its departure has eased below this.
-constexpr float lasting_departure = 1.4F;
+constexpr float lasting_departure = 0.75F;
+constexpr float departure_smoothing = 0.2F;
 // A surge is a ramp if it climbs to this many times its first departure, by steps smaller than that one.
 constexpr float ramp_growth = 1.7F;
 
@@ -137,27 +141,40 @@ void describe_as_found(Case& open, const Occasion& occasion) {
 }
 
 // Whether a finding only takes an incident's pairs back to about where they were before it.
-bool is_recovery(const Case& open, const Finding& finding) {
+bool is_recovery(const Case& past, const Finding& finding, Measure measure, double leeway) {
+  const int direction = finding.claims.front().direction;
+  const auto undoes = [&](const Claim& claim) {
+    return covers(claim.scope, finding.scope) && claim.direction != direction;
+  };
+  if (std::ranges::none_of(past.claims, undoes)) return false;
+  // If it has gone too far, the incident's own measure will say so.
+  if (measure != past.incident.measure) return true;
   double observed = 0;
   double expected = 0;
   for (const Member& member : finding.members) {
-    const Member* old = find_member(open.members, member.pair);
-    if (old == nullptr) continue;
+    const Member* old = find_member(past.members, member.pair);
+    if (old == nullptr || member.direction != direction) continue;
     observed += member.observed;
     expected += old->expected_under(member.baseline);
   }
-  return finding.claims.front().direction > 0 ? observed < recovery_ratio * expected
-                                              : observed * recovery_ratio >= expected;
+  return direction > 0 ? observed < leeway * expected : observed * leeway >= expected;
 }
 
 }  // namespace
 
 bool Tracker::absorbs(const Case& open, const Finding& finding, const Occasion& occasion) const {
   const bool is_young = occasion.bin - open.fired <= pace_.hours(young_hours);
+  const auto touches = [&](NodeId Pair::* end) {
+    return std::ranges::any_of(open.claims, [&](const Claim& claim) {
+      return claim.scope.*end == finding.scope.*end && claim.direction == finding.claims.front().direction;
+    });
+  };
+  // A straggler: the incident already has both of its ends.
+  if (is_young && !finding.scope.is_total() && touches(&Pair::origin) && touches(&Pair::destination))
+    return true;
   return std::ranges::any_of(open.claims, [&](const Claim& claim) {
     if (!covers(claim.scope, finding.scope)) return false;
     const bool is_alike = claim.direction == finding.claims.front().direction;
-    if (!is_alike && is_recovery(open, finding)) return true;
     if (claim.scope == finding.scope) return is_alike;
     // A sharp change inside an old, wide incident is news.
     if (is_young) return is_alike || claim.scope == whole_network;
@@ -165,7 +182,16 @@ bool Tracker::absorbs(const Case& open, const Finding& finding, const Occasion& 
   });
 }
 
+bool Tracker::is_echo(const Finding& finding, const Occasion& occasion) const {
+  const auto explains = [&](const Case& past) {
+    const bool was_long = past.last_wrong - past.fired > new_normal_bins();
+    return is_recovery(past, finding, occasion.measure, was_long ? long_recovery_leeway : recovery_leeway);
+  };
+  return std::ranges::any_of(open_, explains) || std::ranges::any_of(ended_, explains);
+}
+
 void Tracker::raise(Finding finding, const Occasion& occasion) {
+  if (is_echo(finding, occasion)) return;
   const auto grows = [&](const Case& open) {
     return occasion.bin - open.fired <= pace_.hours(young_hours) &&
            open.incident.measure == occasion.measure &&
@@ -179,6 +205,15 @@ void Tracker::raise(Finding finding, const Occasion& occasion) {
   if (found != open_.end()) {
     if (found->incident.measure != occasion.measure) return;
     found->incident.score = std::max<double>(found->incident.score, finding.score);
+    // Later bins show more of what moves with a young incident.
+    if (occasion.bin - found->fired <= pace_.hours(young_hours) &&
+        finding.claims.size() > found->claims.size()) {
+      std::ranges::sort(finding.members, {}, &Member::pair);
+      Finding both = united(*found, finding);
+      found->claims = std::move(both.claims);
+      found->members = std::move(both.members);
+      std::ranges::sort(found->members, {}, &Member::pair);
+    }
     return;
   }
   std::ranges::sort(finding.members, {}, &Member::pair);
@@ -210,8 +245,9 @@ void Tracker::raise(Finding finding, const Occasion& occasion) {
   // What was known before the incident grew is the better guide to what its first pairs should carry.
   std::ranges::sort(finding.members, {}, &Member::pair);
   for (Member& member : finding.members) {
-    if (const Member* old = find_member(found->members, member.pair))
+    if (const Member* old = find_member(found->members, member.pair)) {
       member.expected = old->expected_under(member.baseline);
+    }
   }
   // The scope is fixed, and a kind that speaks of many pairs would not fit one.
   if (found->scope.is_total() || found->scope == finding.scope || finding.kind == IncidentKind::shift) {
@@ -243,7 +279,7 @@ void Tracker::follow(Case& open, const Scene& scene, const Occasion& occasion) c
   }
   if (std::ranges::none_of(parts, &Part::counted)) return;
   const float departure = departure_of(parts);
-  open.departure = departure;
+  open.departure += (occasion.bin == open.fired ? 1 : departure_smoothing) * (departure - open.departure);
   if (departure < std::min(calm_share * open.worst_departure, calm_departure) || departure <= 0) {
     ++open.calm_bins;
     return;
@@ -275,9 +311,12 @@ void Tracker::follow(const Scene& scene, const Occasion& occasion) {
     const bool is_normal_now = !is_grave && occasion.bin - open.fired >= new_normal_bins();
     if (!is_calm && !is_normal_now && !open.members.empty()) return false;
     open.incident.end = grid_.end_of(open.last_wrong);
-    closed_.push_back(std::move(open.incident));
+    closed_.push_back(open.incident);
+    if (ended_.size() < max_open_incidents) ended_.push_back(std::move(open));
     return true;
   });
+  std::erase_if(ended_,
+                [&](const Case& past) { return occasion.bin - past.last_wrong > pace_.hours(echo_hours); });
 }
 
 void Tracker::close_if(BinIndex end, const std::function<bool(const Case&)>& chosen) {

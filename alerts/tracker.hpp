@@ -29,7 +29,7 @@ struct Occasion {
   Blame blame;
 };
 
-// An open incident.
+// An incident, with what it takes to follow it.
 struct Case {
   Incident incident;
   Pair scope;
@@ -39,7 +39,7 @@ struct Case {
   BinIndex fired{};
   BinIndex last_wrong{};
   std::int64_t calm_bins = 0;
-  // In the logarithm: now, at its worst, and at first. The last is 0 once it has jumped.
+  // In the logarithm: lately, at its worst, and at first. The last is 0 once it has jumped.
   float departure = 0;
   float worst_departure = 0;
   float first_departure = 0;
@@ -77,17 +77,19 @@ class Tracker {
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(open_, closed_, last_id_);
+    archive(open_, ended_, closed_, last_id_);
   }
 
  private:
+  bool is_echo(const Finding& finding, const Occasion& occasion) const;
   bool absorbs(const Case& open, const Finding& finding, const Occasion& occasion) const;
   void follow(Case& open, const Scene& scene, const Occasion& occasion) const;
 
   BinGrid grid_;
   completion::Pace pace_;
   std::vector<Case> open_;
-  std::vector<Incident> closed_;
+  std::vector<Case> ended_;       // in the last hours
+  std::vector<Incident> closed_;  // and not yet reported
   std::uint64_t last_id_ = 0;
 };
 

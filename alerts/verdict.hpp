@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 
 #include "core/node.hpp"
@@ -22,6 +24,12 @@ struct Verdict {
   std::size_t test = 0;  // the one that gave the score
   float departure = 0;   // its size, in the logarithm
 };
+
+// Chance has more tries where there are more series and more bins in an hour. Scores are divided by this, so
+// that one threshold serves every network. `series` is their number over that of a small network.
+inline float crowding(float series, float hour_bins) {
+  return 0.97F + 0.1F * std::log(std::max(series, 1.F) * std::max(hour_bins / 4, 1.F));
+}
 
 inline constexpr Pair whole_network{any_node, any_node};
 

@@ -177,6 +177,9 @@ Clues clues_at(const PanelBlock& own, const Study& study, std::size_t lane, std:
     clues.rivals[Clues::rival_count - 1 - k] =
         at(study.bends[k], bin) * (0.2F + std::abs(study.slopes[k][lane]));
   }
+  const auto agreement = [&](std::size_t one, std::size_t other) {
+    return 1 + std::log(std::abs(at(own.values, one) - at(own.values, other)) + 0.01F) / 2;
+  };
   clues.context = {1 / distance(close),
                    1 / distance(far),
                    std::log(distance(close) / hour) / 2,
@@ -189,6 +192,10 @@ Clues clues_at(const PanelBlock& own, const Study& study, std::size_t lane, std:
                    std::log(at(study.unrest, bin) / noise + 0.1F),
                    estimate,
                    close == far ? 1.F : 0.F,
+                   agreement(close, far),
+                   agreement(close, close_next),
+                   agreement(far, far_next),
+                   at(own.values, close) - estimate,
                    2 * company[0] - 1,
                    2 * company[1] - 1};
   return clues;

@@ -11,8 +11,10 @@ namespace lacuna::completion {
 
 // Values are a panel's centred logarithms.
 struct Clues {
-  static constexpr std::size_t rival_count = Guides::count + 12;
-  static constexpr std::size_t context_count = 14;
+  // The rivals are whole estimates, then a step of one deviation, then each guide's bend.
+  static constexpr std::size_t whole_rivals = 11;
+  static constexpr std::size_t rival_count = whole_rivals + 1 + Guides::count;
+  static constexpr std::size_t context_count = 18;
 
   // From a regression on the guides, with a Kalman smoother over what they leave.
   float estimate = 0;

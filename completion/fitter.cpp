@@ -101,7 +101,7 @@ bool is_sound(const kernels::Factors& factors) {
   const auto sound = [](const std::vector<float>& factor) {
     return std::ranges::all_of(factor, [](float value) { return std::abs(value) < largest_factor; });
   };
-  return sound(factors.origin) && sound(factors.destination) && sound(factors.time);
+  return sound(factors.origin) && sound(factors.destination) && sound(factors.time) && sound(factors.pair);
 }
 
 }  // namespace
@@ -154,10 +154,9 @@ FitResult Fitter::refit(const Window& window, const Fit& last, const FitSettings
     } else {
       load(window, last.pairs, last.factors.rank);
     }
-    solver_->set_factors({.rank = last.factors.rank,
-                          .origin = last.factors.origin,
-                          .destination = last.factors.destination,
-                          .time = slid_time_factor(last, window)});
+    kernels::Factors factors = last.factors;
+    factors.time = slid_time_factor(last, window);
+    solver_->set_factors(factors);
     return finish(last.pairs, solver_->sweep(sweep_options(*solver_, last.pairs.size(), settings)));
   });
 }

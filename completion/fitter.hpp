@@ -21,16 +21,16 @@ struct Fit {
 
   BinIndex end() const { return first + static_cast<std::int64_t>(factors.time.size() / factors.rank); }
 
-  // A(i, r) · B(j, r).
   float loading(PairKey key, std::size_t component) const {
     const Pair pair = pair_of(key);
-    return factors.origin[index_of(pair.origin) * factors.rank + component] *
-           factors.destination[index_of(pair.destination) * factors.rank + component];
+    return factors.loading(static_cast<std::uint32_t>(pair.origin),
+                           static_cast<std::uint32_t>(pair.destination), component);
   }
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(pairs, factors.rank, factors.origin, factors.destination, factors.time, first);
+    archive(pairs, factors.rank, factors.origin, factors.destination, factors.time, factors.pair_keys,
+            factors.pair, first);
   }
 };
 

@@ -132,7 +132,7 @@ Scaling Model::candidates() const {
 }
 
 bool Model::warming_up() const {
-  return std::cmp_less(window_.measured_bins(), std::min(pace_.warm_up(), pace_.window / 2));
+  return std::cmp_less(window_.measured_bins(), pace_.warm_up());
 }
 
 Status Model::status() const {

@@ -23,7 +23,7 @@ struct Pace {
   std::int64_t hours(float count) const { return std::max<std::int64_t>(std::lround(count * hour), 1); }
 
   // The measured bins that the model needs before it raises anything but a flood.
-  std::int64_t warm_up() const { return std::max<std::int64_t>(hours(3), 24); }
+  std::int64_t warm_up() const { return std::min(std::max<std::int64_t>(hours(3), 24), window / 2); }
 
   std::int64_t window;
   float hour;

@@ -18,8 +18,9 @@ constexpr float epochs = 4.F;
 constexpr float most_batches = 6000.F;
 constexpr float learning_rate = 0.004F;
 constexpr float weight_decay = 0.3F;
-// Examples are drawn in proportion to this power of their rate. At 1, a few bursts would be learnt by heart.
-constexpr float drawing_power = 0.5F;
+// Examples are drawn in proportion to this power of their rate. Much more, and a few bursts are learnt by
+// heart.
+constexpr float drawing_power = 0.2F;
 constexpr float interval_weight = 0.3F;
 constexpr float tail = 0.05F;
 // Half of a 90% interval, in mean absolute errors.
@@ -86,12 +87,20 @@ struct Pass {
     for (Lanes& value : second) value = max(value, 0);
     const Vector<outputs> out = apply<hidden, outputs>(weights.last, second);
     float change = 0;
+    float least = 0;
+    float most = 0;
     float reach = 0;
     for (std::size_t k = 0; k < Clues::rival_count; ++k) {
       change += gate_scale * element(out, k) * clues.rivals[k];
-      reach = std::max(reach, std::abs(clues.rivals[k]));
+      // The estimate may leave the range of the whole rivals by no more than the guides' bends.
+      if (k < Clues::whole_rivals) {
+        least = std::min(least, clues.rivals[k]);
+        most = std::max(most, clues.rivals[k]);
+      } else if (k > Clues::whole_rivals) {
+        reach = std::max(reach, std::abs(clues.rivals[k]));
+      }
     }
-    median = clues.estimate + std::clamp(change, -reach, reach);
+    median = clues.estimate + std::clamp(change, least - reach, most + reach);
     const auto width = [&](std::size_t k) {
       return first_width * clues.deviation * std::exp(std::clamp(element(out, k), -4.F, 3.F));
     };

@@ -65,7 +65,7 @@ class Analyser {
   // Goes on from a saved state. `next_bin` gives the bins that the window then held, in any order, and then
   // nothing; absent ones count as missing, and those outside that window are ignored. Returns the last bin
   // that had been added. Throws Error, and changes nothing, if the state is damaged, has another format, or
-  // was saved with another grid, window or rank.
+  // was saved with another grid, window, rank or solver.
   std::optional<BinIndex> restore(std::string_view saved,
                                   const std::function<std::optional<ClosedBin>()>& next_bin);
 

@@ -70,18 +70,22 @@ struct Header {
 // The settings that the state is of no use without.
 struct Mould {
   explicit Mould(const AnalyserOptions& options)
-      : grid(options.grid), window(options.model.window), rank(options.model.rank) {}
+      : grid(options.grid),
+        window(options.model.window),
+        rank(options.model.rank),
+        method(options.model.method) {}
 
   bool operator==(const Mould&) const = default;
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(grid.width, grid.phase, window, rank);
+    archive(grid.width, grid.phase, window, rank, method);
   }
 
   BinGrid grid;
   Duration window;
   std::optional<std::size_t> rank;
+  kernels::Method method;
 };
 
 std::uint32_t checksum_of(std::string_view bytes) {
@@ -129,7 +133,7 @@ std::optional<BinIndex> Analyser::restore(std::string_view saved,
     Mould mould(state->options);
     archive(mould);
     if (mould != Mould(state->options))
-      throw Error("the model was saved with another bin width, window or rank");
+      throw Error("the model was saved with another bin width, window, rank or solver");
     std::uint64_t tracks = 0;
     archive(state->nodes, state->tracker, state->maintenance, state->last_bin, tracks);
     for (; tracks > 0; --tracks) {

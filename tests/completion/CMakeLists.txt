@@ -1,0 +1,1 @@
+lacuna_test(completion lacuna_completion)

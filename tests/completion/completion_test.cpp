@@ -1,0 +1,193 @@
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <cmath>
+#include <map>
+#include <random>
+
+#include "completion/cholesky.hpp"
+#include "completion/fill.hpp"
+#include "completion/scaling.hpp"
+#include "completion/smoother.hpp"
+#include "completion/window.hpp"
+#include "tests/support/support.hpp"
+
+namespace lacuna::completion {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Pair between(std::uint32_t origin, std::uint32_t destination) {
+  return {NodeId{origin}, NodeId{destination}};
+}
+
+NodeNames named(std::vector<std::string> names) {
+  return std::make_shared<const std::vector<std::string>>(std::move(names));
+}
+
+TEST(Lanes, LogAndExpAgreeWithTheLibrary) {
+  for (int step = -400; step <= 400; ++step) {
+    const float x = 0.173F * static_cast<float>(step);
+    EXPECT_NEAR(lanes::exp(lanes::all(x))[0] / std::exp(x), 1, 1e-5);
+    EXPECT_NEAR(lanes::log(lanes::all(std::exp(x)))[3], x, 1e-5);
+  }
+}
+
+TEST(Window, AppendsEvictsAndReplaces) {
+  const auto slab = [](std::size_t cells) { return make_slab(std::vector<Cell>(cells)); };
+  Window window(3);
+  window.put(BinIndex{10}, slab(1));
+  window.put(BinIndex{12}, slab(2));
+  EXPECT_EQ(window.at(BinIndex{11}), nullptr);
+  const Window snapshot = window;
+  window.put(BinIndex{13}, slab(4));
+  window.put(BinIndex{12}, slab(8));
+  window.put(BinIndex{10}, slab(16));
+  EXPECT_EQ(window.first(), BinIndex{11});
+  EXPECT_EQ(window.entries(), 12);
+  EXPECT_EQ(window.measured_bins(), 2);
+  EXPECT_EQ(snapshot.entries(), 3);
+  window.put(BinIndex{1'000'000'000'000}, slab(1));
+  EXPECT_EQ(window.slabs().size(), 1);
+}
+
+TEST(Catalogue, ANodeIsItsNameAndFreedSlotsAreReused) {
+  NodeSlots nodes;
+  const Matrix matrix{.cells = {{between(0, 1), 5}, {between(1, 0), 7}}};
+  nodes.admit({BinIndex{0}, named({"a", "b"})}, matrix);
+  const std::vector<Cell> swapped = nodes.admit({BinIndex{1}, named({"b", "a"})}, matrix);
+  EXPECT_EQ(swapped, (std::vector<Cell>{{between(0, 1), 7}, {between(1, 0), 5}}));
+  nodes.admit({BinIndex{2}, named({"b", "c"})}, matrix);
+  nodes.retire_before(BinIndex{2});
+  nodes.admit({BinIndex{3}, named({"d", "c"})}, matrix);
+  EXPECT_EQ(*nodes.names(), (std::vector<std::string>{"d", "b", "c"}));
+
+  PairSlots pairs;
+  pairs.admit(std::vector<Cell>{{between(1, 1)}, {between(2, 2)}}, BinIndex{0});
+  EXPECT_EQ(pairs.admit(std::vector<Cell>{{between(0, 5)}, {between(2, 2)}}, BinIndex{1}),
+            (std::vector<std::uint32_t>{2, 1}));
+  EXPECT_EQ(pairs.retire_before(BinIndex{1}), std::vector<std::uint32_t>{0});
+  EXPECT_EQ(pairs.admit(std::vector<Cell>{{between(9, 9)}}, BinIndex{2}), std::vector<std::uint32_t>{0});
+  EXPECT_EQ(pairs.find(between(1, 1)), PairSlots::no_slot);
+}
+
+TEST(Scaling, LeavesNearlyIdlePairsOutOfTheFit) {
+  Window window(200);
+  for (int bin = 0; bin < 200; ++bin) {
+    window.put(BinIndex{bin},
+               make_slab(std::vector<Cell>{{between(0, 1), bin % 40 == 0 ? 9.0 : 0}, {between(1, 0), 9}}));
+  }
+  const Scaling busy = scale_busy_pairs({{key_of(between(0, 1)), 1}, {key_of(between(1, 0)), 1}}, window);
+  ASSERT_EQ(busy.size(), 1);
+  EXPECT_EQ(busy[0].key, key_of(between(1, 0)));
+  EXPECT_NEAR(busy[0].scaled(9), 0, 1e-4);
+}
+
+TEST(Smoother, EqualsGaussianConditioningOnTheOtherBins) {
+  constexpr std::size_t bins = 24;
+  std::mt19937_64 random(test::seed());
+  std::normal_distribution<float> normal;
+  Series values(bins);
+  Series seen(bins);
+  for (std::size_t bin = 0; bin < bins; ++bin) {
+    values[bin] = lanes::all(normal(random));
+    seen[bin] = lanes::all(normal(random) > -0.3F ? 1 : 0);
+  }
+  const Smoothed smoothed =
+      smooth(values, seen, {lanes::all(0.6F), lanes::all(0.95F), lanes::all(2), lanes::all(0.3F)});
+  const auto covariance = [](std::size_t one, std::size_t other) {
+    const double lag = std::abs(static_cast<double>(one) - static_cast<double>(other));
+    return std::pow(0.6, lag) + 2 * std::pow(0.95, lag) + (one == other ? 0.3 : 0);
+  };
+  for (std::size_t bin = 0; bin < bins; ++bin) {
+    std::vector<std::size_t> others;
+    for (std::size_t other = 0; other < bins; ++other) {
+      if (other != bin && seen[other][0] > 0) others.push_back(other);
+    }
+    std::vector<double> matrix;
+    std::vector<double> weights;
+    for (const std::size_t row : others) {
+      weights.push_back(covariance(bin, row));
+      for (const std::size_t column : others) matrix.push_back(covariance(row, column));
+    }
+    solve_positive_definite(matrix, weights);
+    double mean = 0;
+    double variance = covariance(bin, bin);
+    for (std::size_t index = 0; index < others.size(); ++index) {
+      mean += weights[index] * values[others[index]][0];
+      variance -= weights[index] * covariance(bin, others[index]);
+    }
+    EXPECT_NEAR(smoothed.means[bin][0], mean, 1e-4);
+    EXPECT_NEAR(smoothed.variances[bin][0], variance, 1e-4);
+  }
+}
+
+using Filled = std::map<std::pair<BinIndex, Pair>, FilledCell>;
+
+Filled filled(std::span<const ClosedBin> bins, Options options = {}) {
+  options.threads = 1;
+  Filled cells;
+  fill(bins, {15min}, options,
+       [&](const FilledMatrix& matrix) {
+         for (const FilledCell& cell : matrix.cells) cells[{matrix.bin, cell.pair}] = cell;
+       },
+       {});
+  return cells;
+}
+
+TEST(Fill, BridgesOutagesFromTheOtherPairsWithHonestIntervals) {
+  std::mt19937_64 random(test::seed());
+  std::normal_distribution<double> normal;
+  const NodeNames names = named({"a", "b", "c", "d", "e", "f"});
+  std::vector<ClosedBin> bins;
+  std::map<std::pair<BinIndex, Pair>, double> truth;
+  double common = 0;
+  for (std::uint32_t bin = 0; bin < 400; ++bin) {
+    common = 0.9 * common + 0.2 * normal(random);
+    bins.push_back({BinIndex{bin}, names, {{}}});
+    for (std::uint32_t index = 0; index < 36; ++index) {
+      const Cell cell{between(index / 6, index % 6), (1 + index) * std::exp(common + 0.05 * normal(random))};
+      truth[{BinIndex{bin}, cell.pair}] = cell.value;
+      if (bin == 0 || bin / 17 % 6 != index / 6) bins.back().matrices[0].cells.push_back(cell);
+    }
+  }
+  double error = 0;
+  double hidden = 0;
+  double covered = 0;
+  for (const auto& [where, cell] : filled(bins)) {
+    const double value = truth.at(where);
+    if (!cell.estimated) {
+      ASSERT_EQ(std::tie(cell.value, cell.low, cell.high), std::tie(value, value, value));
+      continue;
+    }
+    ++hidden;
+    error += std::abs(cell.value / value - 1);
+    covered += cell.low <= value && value <= cell.high ? 1 : 0;
+  }
+  EXPECT_EQ(hidden, 399 * 6);
+  EXPECT_LT(error / hidden, 0.08) << "the noise alone gives 0.04, and a straight line about 0.3";
+  EXPECT_NEAR(covered / hidden, 0.9, 0.06);
+}
+
+TEST(Fill, CoversEveryBinOfEveryPairHoweverLittleIsKnown) {
+  const NodeNames names = named({"a", "b"});
+  const std::vector<ClosedBin> bins{
+      {BinIndex{0}, names, {{.cells = {{between(0, 0), 0}, {between(0, 1), 40}, {between(1, 0), 7}}}}},
+      {BinIndex{1}, names, {{.cells = {{.pair = between(0, 1), .value = 90, .lower_bound = true}}}}},
+      {BinIndex{500}, names, {{.cells = {{between(0, 1), 40}}}}}};
+  const Filled cells = filled(bins, {.window = 8h});
+  EXPECT_EQ(cells.size(), 501 * 3);
+  for (const auto& [where, cell] : cells) {
+    ASSERT_LE(cell.low, cell.value);
+    ASSERT_LE(cell.value, cell.high);
+  }
+  EXPECT_NEAR(cells.at({BinIndex{9}, between(0, 0)}).value, 0, 1e-9);
+  EXPECT_NEAR(cells.at({BinIndex{9}, between(0, 1)}).value, 40, 0.1);
+  EXPECT_NEAR(cells.at({BinIndex{400}, between(1, 0)}).value, 7, 0.1);
+  EXPECT_EQ(cells.at({BinIndex{1}, between(0, 1)}).low, 90);
+  EXPECT_TRUE(cells.at({BinIndex{1}, between(0, 1)}).estimated);
+  EXPECT_TRUE(filled({}).empty());
+}
+
+}  // namespace
+}  // namespace lacuna::completion

@@ -1,0 +1,357 @@
+// What the daemon asks of the analyser, and how it comes through a solver's faults.
+#include "pipeline/analyser.hpp"
+
+#include <gtest/gtest.h>
+
+#include <future>
+#include <limits>
+
+#include "core/error.hpp"
+#include "tests/pipeline/scenario_network.hpp"
+
+namespace lacuna::test {
+namespace {
+
+using namespace std::chrono_literals;
+using Lines = std::vector<std::string>;
+using AfterSweep = std::function<void(kernels::Solver&, kernels::Backend)>;
+
+constexpr Pair b_to_c = between(1, 2);
+
+// The CPU's solver, whichever back end is asked for, with something done after each sweep.
+class MeddledSolver final : public kernels::Solver {
+ public:
+  MeddledSolver(const kernels::SolverOptions& options, AfterSweep after)
+      : inner_(kernels::make_solver({.rank = options.rank, .threads = 1})),
+        backend_(options.backend),
+        after_(std::move(after)) {}
+
+  void load(kernels::Shape shape, std::span<const kernels::Entry> entries,
+            std::span<const float> weights) override {
+    inner_->load(shape, entries, weights);
+  }
+  void append(std::span<const kernels::SlabEntry> slab) override { inner_->append(slab); }
+  void replace(std::uint32_t bin, std::span<const kernels::SlabEntry> slab) override {
+    inner_->replace(bin, slab);
+  }
+  void evict(std::uint32_t oldest_bins) override { inner_->evict(oldest_bins); }
+  void grow(std::uint32_t origins, std::uint32_t destinations) override {
+    inner_->grow(origins, destinations);
+  }
+  void set_factors(const kernels::Factors& factors) override { inner_->set_factors(factors); }
+  kernels::Factors factors() const override { return inner_->factors(); }
+  kernels::Shape shape() const override { return inner_->shape(); }
+  std::size_t entry_count() const override { return inner_->entry_count(); }
+  std::size_t peak_bytes() const override { return inner_->peak_bytes(); }
+  kernels::SweepReport sweep(const kernels::SweepOptions& options) override {
+    const kernels::SweepReport report = inner_->sweep(options);
+    after_(*inner_, backend_);
+    return report;
+  }
+
+ private:
+  std::unique_ptr<kernels::Solver> inner_;
+  kernels::Backend backend_;
+  AfterSweep after_;
+};
+
+pipeline::AnalyserOptions meddled(AfterSweep after, completion::Options model = {}) {
+  model.make_solver = [after = std::move(after)](const kernels::SolverOptions& options) {
+    return std::make_unique<MeddledSolver>(options, after);
+  };
+  return {.grid = {5min}, .model = std::move(model)};
+}
+
+void change_factors(kernels::Solver& solver, const std::function<float(float)>& change) {
+  kernels::Factors factors = solver.factors();
+  for (std::vector<float>* factor : {&factors.origin, &factors.destination, &factors.time}) {
+    for (float& value : *factor) value = change(value);
+  }
+  solver.set_factors(factors);
+}
+
+void restart(Scenario& net) {
+  const std::string saved = net.analyser->save();
+  net.analyser = std::make_unique<pipeline::Analyser>(net.options);
+  std::size_t next = 0;
+  const auto next_bin = [&] {
+    return next < net.history.size() ? std::optional(net.history[next++]) : std::nullopt;
+  };
+  EXPECT_EQ(net.analyser->restore(saved, next_bin), net.next - 1);
+}
+
+// Counts a bin as a collector would, showing the analyser its totals every 10 s. `counted` gives the seconds
+// of its ordinary traffic that b>c has carried so far. Returns when the first incident was raised.
+std::optional<Duration> count_bin(Scenario& net, const std::function<double(double)>& counted) {
+  const ClosedBin whole = net.make();
+  const double width = to_seconds(net.options.grid.width);
+  std::optional<Duration> raised;
+  ClosedBin so_far;
+  for (Duration elapsed = 10s; elapsed <= net.options.grid.width; elapsed += 10s) {
+    so_far = whole;
+    for (Cell& cell : so_far.matrices[0].cells) {
+      cell.value *= (cell.pair == b_to_c ? counted(to_seconds(elapsed)) : to_seconds(elapsed)) / width;
+    }
+    const std::vector<Incident> news = net.analyser->glimpse(so_far, net.now() + elapsed);
+    if (!news.empty() && !raised) raised = elapsed;
+    net.note(news);
+  }
+  net.add(so_far);
+  return raised;
+}
+
+TEST(Glimpse, RaisesATenfoldFloodWithinAMinuteAtAnyWidth) {
+  for (const Duration width : std::vector<Duration>{1min, 5min, 1h}) {
+    for (const int bins_before : {5, 200}) {
+      SCOPED_TRACE(format_duration(width) + " after " + std::to_string(bins_before));
+      Scenario net({.grid = {width}});
+      net.run(bins_before * width);
+      const Duration onset = width / 3;
+      const auto flood = [&](double second) {
+        return second + 9 * std::max(second - to_seconds(onset), 0.0);
+      };
+      EXPECT_LE(count_bin(net, flood).value_or(Duration::max()), onset + 1min);
+      net.run(2 * width, times(10, b_to_c));
+      ASSERT_EQ(net.told(), Lines{"surge b>c"}) << "the closed bins continue the incident";
+      EXPECT_FALSE(net.incidents[0].end);
+    }
+  }
+}
+
+TEST(Glimpse, IgnoresASteadyFlowExportedAllAtOnce) {
+  Scenario net;
+  net.run(10h);
+  EXPECT_FALSE(count_bin(net, [](double second) { return second < 290 ? 0 : second; }));
+  EXPECT_EQ(net.told(), Lines{});
+}
+
+TEST(Snapshot, RestoringGivesTheSameIncidentsAsRunningOn) {
+  const auto story = [](bool with_restarts) {
+    Scenario net({.grid = {5min}, .model = {.window = 24h}});
+    const auto run = [&](Duration duration, const Twist& twist = {}) {
+      net.run(duration, twist);
+      if (with_restarts) restart(net);
+    };
+    run(20min);
+    for (int stop = 0; stop < 7; ++stop) run(4h + 5min);
+    run(30min, times(5, b_to_c));
+    run(30min, times(5, b_to_c));
+    run(5h);
+    run(1h, times(2, {any_node, NodeId{5}}));
+    run(2h);
+    return std::pair(net.incidents, net.status().refits);
+  };
+  const auto [straight, straight_refits] = story(false);
+  const auto [restored, restored_refits] = story(true);
+  EXPECT_EQ(restored_refits, straight_refits);
+  ASSERT_EQ(straight.size(), 2);
+  ASSERT_EQ(restored.size(), 2);
+  for (std::size_t index = 0; index < straight.size(); ++index) {
+    const auto facts = [&](const Incident& of) {
+      return std::tie(of.kind, of.origin, of.destination, of.start, of.fired, of.end);
+    };
+    EXPECT_EQ(facts(restored[index]), facts(straight[index]));
+    EXPECT_NEAR(restored[index].score / straight[index].score, 1, 1e-3);
+    EXPECT_NEAR(restored[index].excess / straight[index].excess, 1, 1e-3);
+  }
+}
+
+TEST(Snapshot, OneThatDoesNotFitIsRefusedAndChangesNothing) {
+  Scenario net;
+  net.run(4h);
+  const std::string saved = net.analyser->save();
+  const auto no_bins = [] { return std::optional<ClosedBin>(); };
+  for (const std::size_t position : {std::size_t{0}, std::size_t{8}, saved.size() / 2}) {
+    std::string damaged = saved;
+    damaged[position] ^= 2;
+    EXPECT_THROW(net.analyser->restore(damaged, no_bins), Error);
+    EXPECT_THROW(net.analyser->restore(saved.substr(0, position), no_bins), Error);
+  }
+  EXPECT_THROW(pipeline::Analyser({.grid = {1min}}).restore(saved, no_bins), Error);
+  EXPECT_EQ(net.analyser->save(), saved);
+
+  net.analyser->restore(saved, no_bins);
+  net.run(4h);
+  EXPECT_EQ(net.status().window_entries, 48 * 64) << "bins that are not handed back count as missing";
+}
+
+TEST(Analyser, StateStaysFlatOverAYearOfChangingNodes) {
+  Scenario net({.grid = {1h}, .model = {.window = 48h}});
+  std::vector<std::size_t> sizes;
+  for (int day = 0; day < 365; ++day) {
+    std::vector<std::string> names = *net.names;
+    names[day % names.size()] = "node" + std::to_string(1000 + day);
+    net.names = std::make_shared<const std::vector<std::string>>(names);
+    net.run(24h);
+    net.history.clear();
+    if (day == 30 || day == 364) sizes.push_back(net.analyser->save().size());
+  }
+  EXPECT_LT(sizes[1], sizes[0] * 11 / 10);
+  EXPECT_LE(net.report.nodes->size(), 12);
+}
+
+TEST(Analyser, AGapOfYearsIsAColdStart) {
+  Scenario net;
+  net.run(6h);
+  net.next = net.next + 100'000'000;
+  net.run(5min);
+  EXPECT_TRUE(net.status().warming_up);
+  net.run(12h);
+  EXPECT_EQ(net.told(), Lines{});
+  EXPECT_THROW(net.analyser->add(net.history.back()), std::invalid_argument);
+}
+
+TEST(Analyser, UnusableValuesAreCountedAndExtremeOnesAreSurvived) {
+  Scenario net;
+  net.run(6h);
+  for (const double value : {std::numeric_limits<double>::quiet_NaN(), -1.0, 1e300, 1e-300, 0.0}) {
+    net.run(10min, [&](Cell& cell) {
+      if (cell.pair.origin == NodeId{1}) cell.value = value;
+      return true;
+    });
+  }
+  net.run(6h);
+  EXPECT_EQ(net.status().ignored_cells, 2 * 2 * 8);
+  for (const pipeline::Reading& reading : net.report.measures[0].readings) {
+    EXPECT_TRUE(std::isfinite(reading.score));
+    EXPECT_NEAR(reading.expected / reading.observed, 1, 0.5);
+  }
+}
+
+TEST(Analyser, RevisingReplacesAPastBinInTheSolver) {
+  std::size_t entries = 0;
+  Scenario net(meddled([&](kernels::Solver& solver, kernels::Backend) { entries = solver.entry_count(); },
+                       {.refit_interval = 5min}));
+  net.run(10h);
+  ClosedBin late = net.history[50];
+  late.matrices[0].cells.resize(4);
+  net.analyser->revise(late);
+  net.run(5min);
+  net.analyser->wait_for_refit();
+  EXPECT_EQ(net.status().window_entries, 121 * 64 - 60);
+  EXPECT_EQ(entries, 121 * 64 - 60);
+}
+
+TEST(Analyser, SensitivityAndTheSmallestRateDecideIncidentsButNotScores) {
+  std::vector<float> scores;
+  for (const alerts::Options& options : {alerts::Options{}, {.sensitivity = 0.1}, {.min_rate = 1e6}}) {
+    Scenario net;
+    net.run(10h);
+    net.analyser->reconfigure(options);
+    net.run(15min, times(4, b_to_c));
+    EXPECT_EQ(net.incidents.size(), scores.empty() ? 1 : 0);
+    scores.push_back(net.reading(b_to_c).score);
+    EXPECT_EQ(scores.back(), scores.front());
+  }
+}
+
+TEST(Analyser, AnAcceptedIncidentIsTheNewNormal) {
+  Scenario net;
+  net.analyser->number_incidents_from(3);
+  net.run(30h);
+  net.run(10min, times(20, b_to_c));
+  EXPECT_FALSE(net.analyser->accept(1));
+  EXPECT_TRUE(net.analyser->accept(3));
+  net.run(12h, times(20, b_to_c));
+  ASSERT_EQ(net.incidents.size(), 3);
+  EXPECT_EQ(net.incidents[2].end, net.now() - 12h);
+  net.run(15min);
+  EXPECT_EQ(net.told().back(), "drop b>c");
+}
+
+TEST(Maintenance, SilencesItsNodesAndWhatIsStillWrongFiresAfterIt) {
+  Scenario net;
+  net.run(30h);
+  net.analyser->set_maintenance({{{"c"}, net.now(), net.now() + 3h}});
+  const auto broken = [](Cell& cell) { return times(0.1, b_to_c)(cell) && times(10, between(4, 6))(cell); };
+  net.run(3h, broken);
+  EXPECT_EQ(net.told(), Lines{"surge e>g"});
+  EXPECT_LT(net.reading(b_to_c).observed, 0.2 * net.reading(b_to_c).expected) << "shown, but not learnt";
+  net.run(10min, broken);
+  EXPECT_EQ(net.told(), (Lines{"surge e>g", "drop b>c"}));
+}
+
+TEST(Maintenance, CanBeBackdated) {
+  for (const bool is_repaired : {true, false}) {
+    Scenario net;
+    net.run(30h);
+    net.run(2h, times(0.1, b_to_c));
+    net.analyser->set_maintenance({{{}, net.now() - 2h, net.now() + 1h}});
+    net.run(1h, times(0.1, b_to_c));
+    ASSERT_EQ(net.told(), Lines{"drop b>c"});
+    EXPECT_TRUE(net.incidents[0].end);
+    EXPECT_EQ(net.status().window_entries, 30 * 12 * 64);
+    net.run(1h, times(is_repaired ? 1 : 0.1, b_to_c));
+    EXPECT_EQ(net.incidents.size(), is_repaired ? 1 : 2);
+  }
+}
+
+TEST(Refit, GoesOnWithTheCpuWhenTheGpuFails) {
+  int sweeps = 0;
+  Scenario net(meddled(
+      [&](kernels::Solver&, kernels::Backend backend) {
+        if (backend == kernels::Backend::cuda && ++sweeps == 25)
+          throw kernels::DeviceError("fell off the bus");
+      },
+      {.backend = kernels::Backend::cuda}));
+  Scenario healthy;
+  net.run(12h);
+  healthy.run(12h);
+  EXPECT_EQ(net.status().backend, kernels::Backend::cpu);
+  EXPECT_EQ(net.status().device_failures, 1);
+  EXPECT_EQ(net.status().refits, healthy.status().refits);
+  EXPECT_NEAR(net.reading(b_to_c).expected / healthy.reading(b_to_c).expected, 1, 1e-3);
+}
+
+TEST(Refit, OneThatDivergesLeavesTheLastGoodModel) {
+  bool diverges = false;
+  Scenario net(meddled([&](kernels::Solver& solver, kernels::Backend) {
+    if (diverges) change_factors(solver, [](float) { return 1e4F; });
+  }));
+  net.run(30h);
+  net.analyser->wait_for_refit();
+  diverges = true;
+  net.run(5min);
+  const std::uint64_t good = net.status().refits;
+  net.run(12h);
+  net.analyser->wait_for_refit();
+  EXPECT_GT(net.status().rejected_refits, 0);
+  EXPECT_EQ(net.status().refits, good);
+  EXPECT_EQ(net.told(), Lines{});
+}
+
+TEST(Refit, ALateOneIsCountedAndNotWaitedFor) {
+  std::promise<void> release;
+  const std::shared_future<void> released = release.get_future();
+  Scenario net(
+      meddled([&](kernels::Solver&, kernels::Backend) { released.wait(); }, {.refit_patience = 1ms}));
+  net.run(6h);
+  net.run(10min, times(5, b_to_c));
+  EXPECT_EQ(net.status().late_refits, 1);
+  EXPECT_EQ(net.status().refits, 0);
+  EXPECT_EQ(net.told(), Lines{"surge b>c"});
+  release.set_value();
+}
+
+TEST(Refit, HalfPrecisionRoundingHardlyMovesScores) {
+  Scenario exact;
+  std::mt19937 random = exact.random;
+  std::normal_distribution<float> rounding(1, 1e-3F);
+  Scenario rounded(meddled([&](kernels::Solver& solver, kernels::Backend) {
+    change_factors(solver, [&](float value) { return value * rounding(random); });
+  }));
+  int compared = 0;
+  for (int bin = 0; bin < 4 * 288; ++bin) {
+    const Pair pair = between(bin / 40 % 8, bin / 40 % 7);
+    exact.add(exact.make(times(bin % 40 < 3 ? 2 : 1, pair)));
+    rounded.add(exact.history.back());
+    if (exact.reading(pair).score < exact.report.threshold / 2) continue;
+    ++compared;
+    EXPECT_NEAR(rounded.reading(pair).score / exact.reading(pair).score, 1, 0.02);
+  }
+  rounded.analyser->wait_for_refit();
+  EXPECT_GT(compared, 20);
+}
+
+}  // namespace
+}  // namespace lacuna::test
