@@ -10,5 +10,5 @@ add_subdirectory(flows)
 add_subdirectory(merge)
 
 # The files that use CLI11 hold no loop that is timed, and take three times as long to compile optimised.
-set_source_files_properties(main.cpp als.cpp banks.cpp ideas.cpp window.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp als.cpp banks.cpp ideas.cpp solvers.cpp window.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_subdirectory(step)

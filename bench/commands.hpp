@@ -14,5 +14,6 @@ void add_correlation(CLI::App& program);
 void add_ideas(CLI::App& program);
 void add_pagerank(CLI::App& program);
 void add_window(CLI::App& program);
+void add_solvers(CLI::App& program);
 
 }  // namespace lacuna::bench

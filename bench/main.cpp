@@ -14,6 +14,7 @@ int run(int argc, char** argv) {
   lacuna::bench::add_ideas(program);
   lacuna::bench::add_pagerank(program);
   lacuna::bench::add_window(program);
+  lacuna::bench::add_solvers(program);
   try {
     program.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

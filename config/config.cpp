@@ -95,7 +95,7 @@ std::map<std::string, std::optional<kernels::Backend>> backend_names() {
 }
 
 std::map<std::string, kernels::Method> solver_names() {
-  return {{"als", kernels::Method::als}};
+  return {{"als", kernels::Method::als}, {"tucker", kernels::Method::tucker}, {"sgd", kernels::Method::sgd}};
 }
 
 }  // namespace lacuna::config

@@ -1,5 +1,5 @@
 # The shared numerics live in this folder; each back end adds its sources to the same library.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp reference/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp descent/*.cpp reference/*.cpp)
 add_library(lacuna_kernels STATIC ${sources})
 target_include_directories(lacuna_kernels PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(lacuna_kernels PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O3>)

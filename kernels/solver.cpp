@@ -4,8 +4,29 @@
 
 #include "kernels/cpu/backend.hpp"
 #include "kernels/cuda/backend.hpp"
+#include "kernels/descent/engines.hpp"
 
 namespace lacuna::kernels {
+namespace {
+
+std::unique_ptr<Solver> make_on_cpu(const SolverOptions& options) {
+  const std::size_t rank = options.rank;
+  if (options.method == Method::als) return cpu::make_solver(options);
+  if (options.method == Method::sgd)
+    return descent::make_solver(rank, cpu::make_block_sgd(rank, options.threads));
+  return descent::make_solver(rank, cpu::make_tucker(rank, options.threads));
+}
+
+#ifdef LACUNA_HAS_CUDA
+std::unique_ptr<Solver> make_on_gpu(const SolverOptions& options) {
+  const std::size_t rank = options.rank;
+  if (options.method == Method::als) return cuda::make_solver(options);
+  if (options.method == Method::sgd) return descent::make_solver(rank, cuda::make_block_sgd(rank));
+  return descent::make_solver(rank, cuda::make_tucker(rank));
+}
+#endif
+
+}  // namespace
 
 float Factors::loading(std::uint32_t origin_row, std::uint32_t destination_row, std::size_t component) const {
   const std::uint64_t key = pair_key(origin_row, destination_row);
@@ -18,10 +39,10 @@ std::unique_ptr<Solver> make_solver(const SolverOptions& options) {
   if (options.rank < 1 || options.rank > max_rank) {
     throw std::invalid_argument("the rank must be from 1 to " + std::to_string(max_rank));
   }
-  if (options.backend == Backend::cpu) return cpu::make_solver(options);
+  if (options.backend == Backend::cpu) return make_on_cpu(options);
   const GpuStatus gpu = probe_gpu();
 #ifdef LACUNA_HAS_CUDA
-  if (gpu.usable) return cuda::make_solver(options);
+  if (gpu.usable) return make_on_gpu(options);
 #endif
   throw DeviceError("no usable GPU: " + gpu.description);
 }
