@@ -9,6 +9,7 @@
 namespace lacuna::kernels::cpu {
 namespace {
 
+using descent::batch_count;
 using descent::BatchRange;
 using descent::mode_count;
 
@@ -19,25 +20,28 @@ class Tucker final : public descent::TuckerEngine {
 
   void load(const descent::Tensor& tensor) override {
     batches_ = {};  // before the next ones take their memory
-    batches_ = descent::Batches(tensor, descent::batch_count(rank()));
+    batches_ = descent::Batches(tensor);
     products_.resize(batches_.modes.rows * Width);
     slopes_.resize(batches_.modes.rows);
     peak_bytes_ =
         std::max(peak_bytes_, descent::bytes_of(batches_.samples) + descent::bytes_of(batches_.starts) +
-                                  2 * descent::bytes_of(products_) + descent::bytes_of(slopes_));
+                                  3 * descent::bytes_of(products_) + descent::bytes_of(slopes_));
   }
 
-  void set_model(const descent::TuckerModel& model) override { model_ = model; }
+  void set_model(const descent::TuckerModel& model) override {
+model_ = model;
+moves_.assign(model.rows.size(), 0);
+}
+
   descent::TuckerModel model() const override { return model_; }
 
   void run_epoch(const SweepOptions& options) override {
-    const std::uint32_t count = batches_.count;
     for_each_row(0, [&](std::uint32_t row) { store_product(row); });
-    for (std::uint32_t batch = 0; batch < count; ++batch) {
-      find_slopes({batch, batch + 1, count}, options);
+    for (std::uint32_t batch = 0; batch < batch_count; ++batch) {
+      find_slopes({batch, batch + 1}, options);
       step_rows();
     }
-    find_slopes({0, count, count}, options);
+    find_slopes({0, batch_count}, options);
     step_cores();
   }
 
@@ -89,8 +93,8 @@ class Tucker final : public descent::TuckerEngine {
   }
 
   void find_slopes(BatchRange range, const SweepOptions& options) {
-    for_each_row(batches_.samples.size() / range.of * (range.end - range.first), [&](std::uint32_t row) {
-      const std::uint32_t* starts = &batches_.starts[std::size_t{row} * range.of];
+    for_each_row(batches_.samples.size() / batch_count * (range.end - range.first), [&](std::uint32_t row) {
+      const std::uint32_t* starts = &batches_.starts[std::size_t{row} * batch_count];
       const Row own = product(row);
       auto [downhill, curvature] = penalty_slope(row, range.share(starts), options);
       for (std::uint32_t s = starts[range.first]; s < starts[range.end]; ++s) {
@@ -107,6 +111,7 @@ class Tucker final : public descent::TuckerEngine {
   }
 
   void step_rows() {
+const float momentum = descent::momentum(rank());
     Row column_lengths[mode_count];
     for (std::uint32_t mode = 0; mode < mode_count; ++mode) {
       for (std::size_t j = 0; j < rank(); ++j) {
@@ -118,8 +123,9 @@ class Tucker final : public descent::TuckerEngine {
       const Row curvature = slopes_[row].curvature * column_lengths[mode];
       for (std::size_t j = 0; j < rank(); ++j) {
         const Row line = core_line(mode, j);
-        model_.rows[row * Width + j] +=
-            descent::tucker_step((line * slopes_[row].downhill).sum(), (line.magnitudes() * curvature).sum());
+        float& move = moves_[row * Width + j];
+move = momentum * move + descent::tucker_step((line * slopes_[row].downhill).sum(), (line.magnitudes() * curvature).sum());
+model_.rows[row * Width + j] += move;
       }
       store_product(row);
     });
@@ -146,7 +152,8 @@ class Tucker final : public descent::TuckerEngine {
   Team team_;
   descent::Batches batches_;
   descent::TuckerModel model_;
-  std::vector<float> products_;
+  std::vector<float> moves_;  // the last of each element of a
+std::vector<float> products_;
   std::vector<Slope> slopes_;
   std::size_t peak_bytes_ = 0;
 };

@@ -8,6 +8,7 @@
 namespace lacuna::kernels::cuda {
 namespace {
 
+using descent::batch_count;
 using tucker::Run;
 
 constexpr std::size_t least_width = 16;
@@ -15,17 +16,16 @@ constexpr std::size_t least_width = 16;
 class Tucker final : public descent::TuckerEngine {
  public:
   explicit Tucker(std::size_t rank)
-      : TuckerEngine(rank, descent::width_for(rank, least_width)), batch_count_(descent::batch_count(rank)) {}
+      : TuckerEngine(rank, descent::width_for(rank, least_width)) {}
 
   void load(const descent::Tensor& tensor) override {
-    const descent::Batches batches(tensor, batch_count_);
+    const descent::Batches batches(tensor);
     modes_ = batches.modes;
     samples_ = {};  // before the next ones take their memory
     samples_ = Buffer<descent::Sample>(device_, batches.samples);
     sample_starts_ = Buffer<std::uint32_t>(device_, batches.starts);
     cut_runs(batches.starts);
     const std::size_t elements = modes_.rows * width();
-    new_rows_ = Buffer<float>(device_, elements);
     half_rows_ = Buffer<std::uint16_t>(device_, elements);
     half_cores_ = Buffer<std::uint16_t>(device_, descent::mode_count * width() * width());
     run_slopes_ = Buffer<float>(device_, runs_.size() * 2 * width());
@@ -34,7 +34,8 @@ class Tucker final : public descent::TuckerEngine {
 
   void set_model(const descent::TuckerModel& model) override {
     rows_ = Buffer<float>(device_, model.rows);
-    cores_ = Buffer<float>(device_, model.cores);
+    other_rows_ = Buffer<float>(device_, model.rows);
+cores_ = Buffer<float>(device_, model.cores);
     tucker::round_to_halves(device_, arrays());
     device_.wait();
   }
@@ -45,15 +46,15 @@ class Tucker final : public descent::TuckerEngine {
 
   void run_epoch(const SweepOptions& options) override {
     const std::span<const Run> runs(runs_.data(), runs_.size());
-    for (std::uint32_t batch = 0; batch < batch_count_; ++batch) {
+    for (std::uint32_t batch = 0; batch < batch_count; ++batch) {
       const std::size_t first = batch_starts_[batch];
       tucker::sum_runs(device_, arrays(), runs.subspan(first, batch_starts_[batch + 1] - first),
                        options.huber);
-      tucker::step_rows(device_, arrays(), {batch, batch + 1, batch_count_}, options, new_rows_.data());
-      std::swap(rows_, new_rows_);
+      tucker::step_rows(device_, arrays(), {batch, batch + 1}, options, descent::momentum(rank()), other_rows_.data());
+      std::swap(rows_, other_rows_);
     }
     tucker::sum_runs(device_, arrays(), runs, options.huber);
-    tucker::step_cores(device_, arrays(), batch_count_, options, row_slopes_.data());
+    tucker::step_cores(device_, arrays(), options, row_slopes_.data());
     device_.wait();
   }
 
@@ -62,15 +63,15 @@ class Tucker final : public descent::TuckerEngine {
  private:
   // A batch's longest runs go first, so that the short ones fill the end of its launch.
   void cut_runs(std::span<const std::uint32_t> sample_starts) {
-    std::vector<std::vector<Run>> by_batch(batch_count_);
+    std::vector<std::vector<Run>> by_batch(batch_count);
     std::vector<std::uint32_t> run_starts{0};
     std::uint32_t number = 0;
     for (std::size_t group = 0; group + 1 < sample_starts.size(); ++group) {
       const std::uint32_t end = sample_starts[group + 1];
       for (std::uint32_t first = sample_starts[group]; first < end;) {
         const std::uint32_t count = std::min(end - first, Run::most_samples);
-        by_batch[group % batch_count_].push_back(
-            {static_cast<std::uint32_t>(group / batch_count_), first, count, number++});
+        by_batch[group % batch_count].push_back(
+            {static_cast<std::uint32_t>(group / batch_count), first, count, number++});
         first += count;
       }
       run_starts.push_back(number);
@@ -101,7 +102,6 @@ class Tucker final : public descent::TuckerEngine {
   }
 
   Device device_;
-  std::uint32_t batch_count_;
   descent::Modes modes_;
   std::vector<std::size_t> batch_starts_;  // in runs_
   Buffer<descent::Sample> samples_;
@@ -109,7 +109,7 @@ class Tucker final : public descent::TuckerEngine {
   Buffer<Run> runs_;
   Buffer<std::uint32_t> run_starts_;
   Buffer<float> rows_;
-  Buffer<float> new_rows_;
+  Buffer<float> other_rows_;
   Buffer<float> cores_;
   Buffer<std::uint16_t> half_rows_;
   Buffer<std::uint16_t> half_cores_;

@@ -37,10 +37,11 @@ void round_to_halves(const Device& device, const Arrays& arrays);
 
 void sum_runs(const Device& device, const Arrays& arrays, std::span<const Run> runs, float huber);
 
-// Each needs the slopes of its runs. Rows are stepped into `new_rows`, since neighbours read the old ones.
+// Each needs the slopes of its runs. `other_rows` holds the rows of the step before, and is given those of
+// the next, since neighbours still read the present ones.
 void step_rows(const Device& device, const Arrays& arrays, descent::BatchRange batch,
-               const SweepOptions& options, float* new_rows);
-void step_cores(const Device& device, const Arrays& arrays, std::uint32_t batches,
+               const SweepOptions& options, float momentum, float* other_rows);
+void step_cores(const Device& device, const Arrays& arrays, 
                 const SweepOptions& options, float* row_slopes);
 
 }  // namespace lacuna::kernels::cuda::tucker

@@ -49,7 +49,7 @@ __device__ float row_slope(const Arrays& arrays, descent::BatchRange range, cons
   __shared__ float penalty_slopes[max_rank];
   const std::uint32_t width = arrays.width;
   const std::uint32_t quads = width / 2;
-  const std::size_t groups = std::size_t{blockIdx.x} * range.of;
+  const std::size_t groups = std::size_t{blockIdx.x} * descent::batch_count;
   const std::uint32_t end = arrays.run_starts[groups + range.end];
   const float share = range.share(arrays.sample_starts + groups);
   const Penalty penalty = penalty_of(arrays, options, threadIdx.x % width);
@@ -79,7 +79,7 @@ __device__ float row_slope(const Arrays& arrays, descent::BatchRange range, cons
 
 // A block for each row.
 __global__ void __launch_bounds__(row_threads)
-    step_rows_kernel(Arrays arrays, descent::BatchRange batch, SweepOptions options, float* new_rows) {
+    step_rows_kernel(Arrays arrays, descent::BatchRange batch, SweepOptions options, float momentum, float* other_rows) {
   __shared__ float slope[row_threads];
   const std::uint32_t width = arrays.width;
   const float* core = arrays.cores + arrays.modes.mode_of(blockIdx.x) * width * width;
@@ -105,16 +105,17 @@ __global__ void __launch_bounds__(row_threads)
     }
   }
   const std::size_t index = std::size_t{blockIdx.x} * width + threadIdx.x;
-  const float element = arrays.rows[index] + descent::tucker_step(downhill, curvature);
-  new_rows[index] = element;
+  const float present = arrays.rows[index];
+const float element = present + momentum * (present - other_rows[index]) + descent::tucker_step(downhill, curvature);
+  other_rows[index] = element;
   arrays.half_rows[index] = to_half(element);
 }
 
 // A block for each row. D is stored times ‖a‖₁.
 __global__ void __launch_bounds__(row_threads)
-    row_slopes_kernel(Arrays arrays, descent::BatchRange all, SweepOptions options, float* row_slopes) {
+    row_slopes_kernel(Arrays arrays,  SweepOptions options, float* row_slopes) {
   const std::size_t width = arrays.width;
-  float element = row_slope(arrays, all, options);
+  float element = row_slope(arrays, {0, descent::batch_count}, options);
   if (threadIdx.x >= 2 * width) return;
   if (threadIdx.x >= width) {
     float length = 0;
@@ -167,13 +168,13 @@ void round_to_halves(const Device& device, const Arrays& arrays) {
 }
 
 void step_rows(const Device& device, const Arrays& arrays, descent::BatchRange batch,
-               const SweepOptions& options, float* new_rows) {
-  launch(device, step_rows_kernel, block_per_row(arrays), arrays, batch, options, new_rows);
+               const SweepOptions& options, float momentum, float* other_rows) {
+  launch(device, step_rows_kernel, block_per_row(arrays), arrays, batch, options, momentum, other_rows);
 }
 
-void step_cores(const Device& device, const Arrays& arrays, std::uint32_t batches,
+void step_cores(const Device& device, const Arrays& arrays, 
                 const SweepOptions& options, float* row_slopes) {
-  launch(device, row_slopes_kernel, block_per_row(arrays), arrays, {0, batches, batches}, options,
+  launch(device, row_slopes_kernel, block_per_row(arrays), arrays,  options,
          row_slopes);
   launch(device, step_cores_kernel,
          {.blocks = dim3(arrays.width, descent::mode_count), .threads = core_threads}, arrays, row_slopes);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t least_samples_for_threads = std::size_t{1} << 20;
 
-// Calls visit(row · batches + batch, sample) for each entry as each of its rows sees it. The modes have no
+// Calls visit(row · batch_count + batch, sample) for each entry as each of its rows sees it. The modes have no
 // row in common, and so can go side by side.
 template <typename Visit>
 void for_each_sample(const Tensor& tensor, const Batches& batches, Visit visit) {
@@ -19,7 +19,7 @@ void for_each_sample(const Tensor& tensor, const Batches& batches, Visit visit) 
       for (const auto& [origin, destination, value, weight] : tensor.slabs[bin]) {
         const std::array rows{origin, batches.modes.first_destination + destination,
                               batches.modes.first_bin + bin};
-        visit(std::size_t{rows[mode]} * batches.count + batch_of(origin, destination, bin, batches.count),
+        visit(std::size_t{rows[mode]} * batch_count + batch_of(origin, destination, bin),
               Sample{rows[(mode + 1) % mode_count], rows[(mode + 2) % mode_count], value, weight});
       }
     }
@@ -33,8 +33,8 @@ void for_each_sample(const Tensor& tensor, const Batches& batches, Visit visit) 
 
 }  // namespace
 
-Batches::Batches(const Tensor& tensor, std::uint32_t batches)
-    : modes(tensor.shape()), count(batches), starts(std::size_t{modes.rows} * batches + 1) {
+Batches::Batches(const Tensor& tensor)
+    : modes(tensor.shape()),  starts(std::size_t{modes.rows} * batch_count + 1) {
   const std::size_t sample_count = mode_count * tensor.entry_count();
   if (sample_count > std::numeric_limits<std::uint32_t>::max()) {
     throw std::length_error("the tucker solver holds at most 1.4 billion entries");

@@ -14,10 +14,13 @@
 //   1. for each batch of entries, all rows at once:   a[j] += η · Σᵣ B[j,r]·g[r] / Σᵣ |B[j,r]|·‖B[:,r]‖₁·D[r]
 //   2. over all entries, all three cores at once:   B[j,r] += η · Σ a[j]·g[r] / Σ |a[j]|·‖a‖₁·D[r]
 //
+// Rows also have momentum, which starts from rest at set_model.
+//
 // The paper's threads overwrite one another's rows. Here a batch is grouped by the row that it updates, so
 // each sum has one writer and a fixed order.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -62,17 +65,19 @@ constexpr Real tucker_step(Real slope, Real curvature) {
   return -limit;
 }
 
-// The bound D loosens with the rank, and more batches make up for their shorter steps.
-constexpr std::uint32_t batch_count(std::size_t rank) {
-  return rank <= 16 ? 16 : static_cast<std::uint32_t>(rank);
+// The share of a row's last move that it makes again. The bound D loosens with the rank, and this makes up for
+// the shorter steps. It also carries a fit over the plateaus on which two components do the work of one.
+constexpr float momentum(std::size_t rank) {
+  return std::clamp(1 - 4 / static_cast<float>(rank), 0.F, 0.75F);
 }
 
+inline constexpr std::uint32_t batch_count = 16;
+
 // A fixed scattering of the cells.
-constexpr std::uint32_t batch_of(std::uint32_t origin, std::uint32_t destination, std::uint32_t bin,
-                                 std::uint32_t batches) {
+constexpr std::uint32_t batch_of(std::uint32_t origin, std::uint32_t destination, std::uint32_t bin) {
   std::uint64_t bits = pair_key(origin, destination) * 0x9E3779B97F4A7C15U + bin * 0xD1B54A32D192ED03U;
   bits = (bits ^ (bits >> 32)) * 0xBF58476D1CE4E5B9U;
-  return static_cast<std::uint32_t>((bits >> 32) * batches >> 32);
+  return static_cast<std::uint32_t>((bits >> 32) * batch_count >> 32);
 }
 
 // An entry as one of its rows sees it. The other rows are those of the next mode and the one after, in a
@@ -87,24 +92,22 @@ struct alignas(16) Sample {
 // Every entry three times, ordered by row and then by batch.
 struct Batches {
   Batches() = default;
-  Batches(const Tensor& tensor, std::uint32_t batches);  // throws std::length_error beyond 2³² samples
+  explicit Batches(const Tensor& tensor);  // throws std::length_error beyond 2³² samples
 
   Modes modes;
-  std::uint32_t count = 0;
   std::vector<Sample> samples;
-  std::vector<std::uint32_t> starts;  // of the samples of row · count + batch, and their end
+  std::vector<std::uint32_t> starts;  // of the samples of row · batch_count + batch, and their end
 };
 
 // The batches of one step: one for the factor rows, and all for the cores.
 struct BatchRange {
   std::uint32_t first = 0;
-  std::uint32_t end = 0;
-  std::uint32_t of = 0;
+  std::uint32_t end = batch_count;
 
   // s, given the row's part of Batches::starts. A row with no entries spreads its penalties evenly.
   constexpr float share(const std::uint32_t* starts) const {
-    const std::uint32_t all = starts[of] - starts[0];
-    if (all == 0) return static_cast<float>(end - first) / static_cast<float>(of);
+    const std::uint32_t all = starts[batch_count] - starts[0];
+    if (all == 0) return static_cast<float>(end - first) / batch_count;
     return static_cast<float>(starts[end] - starts[first]) / static_cast<float>(all);
   }
 };

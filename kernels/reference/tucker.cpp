@@ -20,7 +20,8 @@ class Tucker final : public descent::TuckerEngine {
   void set_model(const descent::TuckerModel& model) override {
     modes_ = model.modes;
     rows_.assign(model.rows.begin(), model.rows.end());
-    cores_.assign(model.cores.begin(), model.cores.end());
+    moves_.assign(rows_.size(), 0);
+cores_.assign(model.cores.begin(), model.cores.end());
   }
 
   descent::TuckerModel model() const override {
@@ -28,7 +29,7 @@ class Tucker final : public descent::TuckerEngine {
   }
 
   void run_epoch(const SweepOptions& options) override {
-    for (std::uint32_t batch = 0; batch < descent::batch_count(rank()); ++batch) {
+    for (std::uint32_t batch = 0; batch < descent::batch_count; ++batch) {
       step_rows(slopes(batch, options));
     }
     step_cores(slopes(std::nullopt, options));
@@ -96,7 +97,6 @@ class Tucker final : public descent::TuckerEngine {
 
   // Over one batch, or over all entries.
   Slopes slopes(std::optional<std::uint32_t> batch, const SweepOptions& options) const {
-    const std::uint32_t batches = descent::batch_count(rank());
     const std::vector<double> c = products();
     Slopes sums{std::vector<double>(c.size()), std::vector<double>(c.size()),
                 std::vector<double>(modes_.rows), std::vector<double>(modes_.rows)};
@@ -105,11 +105,11 @@ class Tucker final : public descent::TuckerEngine {
         const std::array<std::size_t, mode_count> rows{
             entry.origin, modes_.first_destination + entry.destination, modes_.first_bin + bin};
         for (const std::size_t row : rows) ++sums.entries[row];
-        if (batch && batch != descent::batch_of(entry.origin, entry.destination, bin, batches)) continue;
+        if (batch && batch != descent::batch_of(entry.origin, entry.destination, bin)) continue;
         add_entry(rows, entry, options.huber, c, sums);
       }
     }
-    add_penalties(options, batch ? 1.0 / batches : 1, c, sums);
+    add_penalties(options, batch ? 1.0 / descent::batch_count : 1, c, sums);
     return sums;
   }
 
@@ -128,7 +128,8 @@ class Tucker final : public descent::TuckerEngine {
         curvature += std::abs(element) * column_lengths[modes_.mode_of(row) * rank() + r] *
                      sums.curvature[row * rank() + r];
       }
-      rows_[index] += descent::tucker_step(slope, curvature);
+      moves_[index] = descent::momentum(rank()) * moves_[index] + descent::tucker_step(slope, curvature);
+rows_[index] += moves_[index];
     }
   }
 
@@ -155,7 +156,8 @@ class Tucker final : public descent::TuckerEngine {
   descent::Tensor tensor_;
   descent::Modes modes_;
   std::vector<double> rows_;
-  std::vector<double> cores_;
+  std::vector<double> moves_;
+std::vector<double> cores_;
 };
 
 }  // namespace
