@@ -13,7 +13,7 @@ void add_banks(CLI::App& program);
 void add_correlation(CLI::App& program);
 void add_ideas(CLI::App& program);
 void add_pagerank(CLI::App& program);
-void add_window(CLI::App& program);
 void add_solvers(CLI::App& program);
+void add_window(CLI::App& program);
 
 }  // namespace lacuna::bench

@@ -108,7 +108,9 @@ def main() -> None:
                 print(peers[-1], flush=True)
     ratio = min(peer.ms_per_epoch for peer in peers) / ours.ms_per_epoch
     best_error = min(min(peer.errors) for peer in peers)
-    print(f"{ratio:.2f} times as fast as the peer's fastest; RMSE {ours.errors[-1]:.4f} against its best {best_error:.4f}")
+    print(
+        f"{ratio:.2f} times as fast as the peer's fastest; RMSE {ours.errors[-1]:.4f} against its best {best_error:.4f}"
+    )
     sys.exit(0 if ratio >= 2 and ours.errors[-1] <= best_error else 1)
 
 

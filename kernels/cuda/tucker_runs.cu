@@ -117,7 +117,7 @@ struct Slope {
 template <int Width>
 __global__ void __launch_bounds__(block_warps* warp_lanes)
     sum_runs_kernel(Arrays arrays, const Run* runs, std::uint32_t run_count, float huber) {
-  const std::uint32_t index = blockIdx.x * block_warps + __shfl_sync(all_lanes, warp_index(), 0);
+  const std::uint32_t index = blockIdx.x * block_warps + uniform_warp_index();
   if (index >= run_count) return;
   const Run run = runs[index];
   constexpr std::uint32_t samples_per_lane = Run::most_samples / warp_lanes;
