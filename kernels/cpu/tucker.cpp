@@ -29,9 +29,9 @@ class Tucker final : public descent::TuckerEngine {
   }
 
   void set_model(const descent::TuckerModel& model) override {
-model_ = model;
-moves_.assign(model.rows.size(), 0);
-}
+    model_ = model;
+    moves_.assign(model.rows.size(), 0);
+  }
 
   descent::TuckerModel model() const override { return model_; }
 
@@ -111,7 +111,7 @@ moves_.assign(model.rows.size(), 0);
   }
 
   void step_rows() {
-const float momentum = descent::momentum(rank());
+    const float momentum = descent::momentum(rank());
     Row column_lengths[mode_count];
     for (std::uint32_t mode = 0; mode < mode_count; ++mode) {
       for (std::size_t j = 0; j < rank(); ++j) {
@@ -124,8 +124,9 @@ const float momentum = descent::momentum(rank());
       for (std::size_t j = 0; j < rank(); ++j) {
         const Row line = core_line(mode, j);
         float& move = moves_[row * Width + j];
-move = momentum * move + descent::tucker_step((line * slopes_[row].downhill).sum(), (line.magnitudes() * curvature).sum());
-model_.rows[row * Width + j] += move;
+        move = momentum * move + descent::tucker_step((line * slopes_[row].downhill).sum(),
+                                                      (line.magnitudes() * curvature).sum());
+        model_.rows[row * Width + j] += move;
       }
       store_product(row);
     });
@@ -153,7 +154,7 @@ model_.rows[row * Width + j] += move;
   descent::Batches batches_;
   descent::TuckerModel model_;
   std::vector<float> moves_;  // the last of each element of a
-std::vector<float> products_;
+  std::vector<float> products_;
   std::vector<Slope> slopes_;
   std::size_t peak_bytes_ = 0;
 };

@@ -15,8 +15,7 @@ constexpr std::size_t least_width = 16;
 
 class Tucker final : public descent::TuckerEngine {
  public:
-  explicit Tucker(std::size_t rank)
-      : TuckerEngine(rank, descent::width_for(rank, least_width)) {}
+  explicit Tucker(std::size_t rank) : TuckerEngine(rank, descent::width_for(rank, least_width)) {}
 
   void load(const descent::Tensor& tensor) override {
     const descent::Batches batches(tensor);
@@ -35,7 +34,7 @@ class Tucker final : public descent::TuckerEngine {
   void set_model(const descent::TuckerModel& model) override {
     rows_ = Buffer<float>(device_, model.rows);
     other_rows_ = Buffer<float>(device_, model.rows);
-cores_ = Buffer<float>(device_, model.cores);
+    cores_ = Buffer<float>(device_, model.cores);
     tucker::round_to_halves(device_, arrays());
     device_.wait();
   }
@@ -50,7 +49,8 @@ cores_ = Buffer<float>(device_, model.cores);
       const std::size_t first = batch_starts_[batch];
       tucker::sum_runs(device_, arrays(), runs.subspan(first, batch_starts_[batch + 1] - first),
                        options.huber);
-      tucker::step_rows(device_, arrays(), {batch, batch + 1}, options, descent::momentum(rank()), other_rows_.data());
+      tucker::step_rows(device_, arrays(), {batch, batch + 1}, options, descent::momentum(rank()),
+                        other_rows_.data());
       std::swap(rows_, other_rows_);
     }
     tucker::sum_runs(device_, arrays(), runs, options.huber);

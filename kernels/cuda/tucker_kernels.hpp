@@ -41,7 +41,6 @@ void sum_runs(const Device& device, const Arrays& arrays, std::span<const Run> r
 // the next, since neighbours still read the present ones.
 void step_rows(const Device& device, const Arrays& arrays, descent::BatchRange batch,
                const SweepOptions& options, float momentum, float* other_rows);
-void step_cores(const Device& device, const Arrays& arrays, 
-                const SweepOptions& options, float* row_slopes);
+void step_cores(const Device& device, const Arrays& arrays, const SweepOptions& options, float* row_slopes);
 
 }  // namespace lacuna::kernels::cuda::tucker

@@ -79,7 +79,8 @@ __device__ float row_slope(const Arrays& arrays, descent::BatchRange range, cons
 
 // A block for each row.
 __global__ void __launch_bounds__(row_threads)
-    step_rows_kernel(Arrays arrays, descent::BatchRange batch, SweepOptions options, float momentum, float* other_rows) {
+    step_rows_kernel(Arrays arrays, descent::BatchRange batch, SweepOptions options, float momentum,
+                     float* other_rows) {
   __shared__ float slope[row_threads];
   const std::uint32_t width = arrays.width;
   const float* core = arrays.cores + arrays.modes.mode_of(blockIdx.x) * width * width;
@@ -106,14 +107,15 @@ __global__ void __launch_bounds__(row_threads)
   }
   const std::size_t index = std::size_t{blockIdx.x} * width + threadIdx.x;
   const float present = arrays.rows[index];
-const float element = present + momentum * (present - other_rows[index]) + descent::tucker_step(downhill, curvature);
+  const float element =
+      present + momentum * (present - other_rows[index]) + descent::tucker_step(downhill, curvature);
   other_rows[index] = element;
   arrays.half_rows[index] = to_half(element);
 }
 
 // A block for each row. D is stored times ‖a‖₁.
 __global__ void __launch_bounds__(row_threads)
-    row_slopes_kernel(Arrays arrays,  SweepOptions options, float* row_slopes) {
+    row_slopes_kernel(Arrays arrays, SweepOptions options, float* row_slopes) {
   const std::size_t width = arrays.width;
   float element = row_slope(arrays, {0, descent::batch_count}, options);
   if (threadIdx.x >= 2 * width) return;
@@ -172,10 +174,8 @@ void step_rows(const Device& device, const Arrays& arrays, descent::BatchRange b
   launch(device, step_rows_kernel, block_per_row(arrays), arrays, batch, options, momentum, other_rows);
 }
 
-void step_cores(const Device& device, const Arrays& arrays, 
-                const SweepOptions& options, float* row_slopes) {
-  launch(device, row_slopes_kernel, block_per_row(arrays), arrays,  options,
-         row_slopes);
+void step_cores(const Device& device, const Arrays& arrays, const SweepOptions& options, float* row_slopes) {
+  launch(device, row_slopes_kernel, block_per_row(arrays), arrays, options, row_slopes);
   launch(device, step_cores_kernel,
          {.blocks = dim3(arrays.width, descent::mode_count), .threads = core_threads}, arrays, row_slopes);
 }

@@ -10,8 +10,8 @@ namespace {
 
 constexpr std::size_t least_samples_for_threads = std::size_t{1} << 20;
 
-// Calls visit(row · batch_count + batch, sample) for each entry as each of its rows sees it. The modes have no
-// row in common, and so can go side by side.
+// Calls visit(row · batch_count + batch, sample) for each entry as each of its rows sees it. The modes have
+// no row in common, and so can go side by side.
 template <typename Visit>
 void for_each_sample(const Tensor& tensor, const Batches& batches, Visit visit) {
   const auto visit_mode = [&](std::uint32_t mode) {
@@ -34,7 +34,7 @@ void for_each_sample(const Tensor& tensor, const Batches& batches, Visit visit) 
 }  // namespace
 
 Batches::Batches(const Tensor& tensor)
-    : modes(tensor.shape()),  starts(std::size_t{modes.rows} * batch_count + 1) {
+    : modes(tensor.shape()), starts(std::size_t{modes.rows} * batch_count + 1) {
   const std::size_t sample_count = mode_count * tensor.entry_count();
   if (sample_count > std::numeric_limits<std::uint32_t>::max()) {
     throw std::length_error("the tucker solver holds at most 1.4 billion entries");

@@ -65,8 +65,8 @@ constexpr Real tucker_step(Real slope, Real curvature) {
   return -limit;
 }
 
-// The share of a row's last move that it makes again. The bound D loosens with the rank, and this makes up for
-// the shorter steps. It also carries a fit over the plateaus on which two components do the work of one.
+// The share of a row's last move that it makes again. The bound D loosens with the rank, and this makes up
+// for the shorter steps. It also carries a fit over the plateaus on which two components do the work of one.
 constexpr float momentum(std::size_t rank) {
   return std::clamp(1 - 4 / static_cast<float>(rank), 0.F, 0.75F);
 }

@@ -21,7 +21,7 @@ class Tucker final : public descent::TuckerEngine {
     modes_ = model.modes;
     rows_.assign(model.rows.begin(), model.rows.end());
     moves_.assign(rows_.size(), 0);
-cores_.assign(model.cores.begin(), model.cores.end());
+    cores_.assign(model.cores.begin(), model.cores.end());
   }
 
   descent::TuckerModel model() const override {
@@ -129,7 +129,7 @@ cores_.assign(model.cores.begin(), model.cores.end());
                      sums.curvature[row * rank() + r];
       }
       moves_[index] = descent::momentum(rank()) * moves_[index] + descent::tucker_step(slope, curvature);
-rows_[index] += moves_[index];
+      rows_[index] += moves_[index];
     }
   }
 
@@ -157,7 +157,7 @@ rows_[index] += moves_[index];
   descent::Modes modes_;
   std::vector<double> rows_;
   std::vector<double> moves_;
-std::vector<double> cores_;
+  std::vector<double> cores_;
 };
 
 }  // namespace
