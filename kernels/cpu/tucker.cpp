@@ -96,7 +96,8 @@ class Tucker final : public descent::TuckerEngine {
     for_each_row(batches_.samples.size() / batch_count * (range.end - range.first), [&](std::uint32_t row) {
       const std::uint32_t* starts = &batches_.starts[std::size_t{row} * batch_count];
       const Row own = product(row);
-      auto [downhill, curvature] = penalty_slope(row, range.share(starts), options);
+      Row downhill;
+      Row curvature;
       for (std::uint32_t s = starts[range.first]; s < starts[range.end]; ++s) {
         const descent::Sample& sample = batches_.samples[s];
         const Row d = product(sample.next_row) * product(sample.last_row);
@@ -106,7 +107,9 @@ class Tucker final : public descent::TuckerEngine {
         downhill = downhill + d * (weight * error);
         curvature = curvature + magnitudes * (weight * magnitudes.sum());
       }
-      slopes_[row] = {downhill, curvature};
+      const float spread = descent::spread(rank(), starts[range.end] - starts[range.first]);
+      const Slope penalty = penalty_slope(row, range.share(starts), options);
+      slopes_[row] = {downhill + penalty.downhill, curvature + spread * curvature.sum() + penalty.curvature};
     });
   }
 

@@ -90,6 +90,7 @@ class Tucker final : public descent::TuckerEngine {
 
   tucker::Arrays arrays() const {
     return {.modes = modes_,
+            .rank = static_cast<std::uint32_t>(rank()),
             .width = static_cast<std::uint32_t>(width()),
             .samples = samples_.data(),
             .sample_starts = sample_starts_.data(),

@@ -22,6 +22,7 @@ struct alignas(16) Run {
 // All in device memory. A *slope* is g and then D, 2 · width floats.
 struct Arrays {
   descent::Modes modes;
+  std::uint32_t rank = 0;
   std::uint32_t width = 0;
   const descent::Sample* samples = nullptr;
   const std::uint32_t* sample_starts = nullptr;  // Batches::starts

@@ -46,12 +46,15 @@ __device__ Penalty penalty_of(const Arrays& arrays, const SweepOptions& options,
 // Element threadIdx.x of the slope of the block's row, for the first 2 · width threads.
 __device__ float row_slope(const Arrays& arrays, descent::BatchRange range, const SweepOptions& options) {
   __shared__ float4 parts[row_threads];
+  __shared__ float sums[row_threads];
   __shared__ float penalty_slopes[max_rank];
   const std::uint32_t width = arrays.width;
   const std::uint32_t quads = width / 2;
   const std::size_t groups = std::size_t{blockIdx.x} * descent::batch_count;
   const std::uint32_t end = arrays.run_starts[groups + range.end];
-  const float share = range.share(arrays.sample_starts + groups);
+  const std::uint32_t* starts = arrays.sample_starts + groups;
+  const float share = range.share(starts);
+  const float spread = descent::spread(arrays.rank, starts[range.end] - starts[range.first]);
   const Penalty penalty = penalty_of(arrays, options, threadIdx.x % width);
   float4 part{};
 #pragma unroll 4
@@ -63,14 +66,20 @@ __device__ float row_slope(const Arrays& arrays, descent::BatchRange range, cons
   parts[threadIdx.x] = part;
   if (threadIdx.x < width) penalty_slopes[threadIdx.x] = share * penalty.slope;
   __syncthreads();
-  if (threadIdx.x >= 2 * width) return 0;
 
   float sum = 0;
 #pragma unroll 4
   for (std::uint32_t index = threadIdx.x; index < 4 * row_threads; index += 2 * width) {
     sum += reinterpret_cast<const float*>(parts)[index];
   }
-  if (threadIdx.x >= width) return sum + share * penalty.curvature;
+  sums[threadIdx.x] = sum;
+  __syncthreads();
+  if (threadIdx.x >= 2 * width) return 0;
+  if (threadIdx.x >= width) {
+#pragma unroll 16
+    for (std::uint32_t r = 0; r < width; ++r) sum += spread * sums[width + r];
+    return sum + share * penalty.curvature;
+  }
   const float* core = arrays.cores + arrays.modes.mode_of(blockIdx.x) * width * width;
 #pragma unroll 16
   for (std::uint32_t j = 0; j < width; ++j) sum -= penalty_slopes[j] * core[j * width + threadIdx.x];

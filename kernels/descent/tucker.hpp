@@ -6,7 +6,7 @@
 // Over a set of entries that holds the share s of the row's,
 //
 //     g = Σ w·e·d − s · (ridge · c + smoothness · Σ (c − c of a neighbouring bin))
-//     D = Σ w·|d|·‖d‖₁ + s · (ridge + 2 · smoothness · neighbours)
+//     D = Σ w·(|d| + spread·‖d‖₁)·‖d‖₁ + s · (ridge + 2 · smoothness · neighbours)
 //
 // g points downhill for c, and diag(D) bounds the curvature from above, by Gershgorin's theorem. An epoch
 // solves the paper's two problems in turn, carrying that bound through B or through a:
@@ -69,6 +69,12 @@ constexpr Real tucker_step(Real slope, Real curvature) {
 // for the shorter steps. It also carries a fit over the plateaus on which two components do the work of one.
 constexpr float momentum(std::size_t rank) {
   return std::clamp(1 - 4 / static_cast<float>(rank), 0.F, 0.75F);
+}
+
+// For a step over this many of a row's entries. Without it, g / D of a lone entry follows the sign of d, and
+// so turns the least rounding into a whole step.
+constexpr float spread(std::size_t rank, std::uint32_t entries) {
+  return 2 / (static_cast<float>(rank) * static_cast<float>(entries > 0 ? entries : 1));
 }
 
 inline constexpr std::uint32_t batch_count = 16;

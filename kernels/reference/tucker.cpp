@@ -42,6 +42,7 @@ class Tucker final : public descent::TuckerEngine {
   struct Slopes {
     std::vector<double> downhill;
     std::vector<double> curvature;
+    std::vector<double> squared_lengths;
     std::vector<double> taken;
     std::vector<double> entries;
   };
@@ -74,6 +75,7 @@ class Tucker final : public descent::TuckerEngine {
         sums.downhill[rows[mode] * rank() + r] += weight * error * d(r);
         sums.curvature[rows[mode] * rank() + r] += weight * std::abs(d(r)) * length;
       }
+      sums.squared_lengths[rows[mode]] += weight * length * length;
       ++sums.taken[rows[mode]];
     }
   }
@@ -85,7 +87,8 @@ class Tucker final : public descent::TuckerEngine {
       const double share = sums.entries[row] > 0 ? sums.taken[row] / sums.entries[row] : even_share;
       const double ridge = row < modes_.first_bin ? options.ridge : options.time_ridge;
       sums.downhill[index] -= share * ridge * c[index];
-      sums.curvature[index] += share * ridge;
+      sums.curvature[index] +=
+          share * ridge + descent::spread(rank(), sums.taken[row]) * sums.squared_lengths[row];
       for (const std::size_t neighbour : {row - 1, row + 1}) {
         if (std::min(row, neighbour) < modes_.first_bin || neighbour >= modes_.rows) continue;
         sums.downhill[index] -=
@@ -99,7 +102,8 @@ class Tucker final : public descent::TuckerEngine {
   Slopes slopes(std::optional<std::uint32_t> batch, const SweepOptions& options) const {
     const std::vector<double> c = products();
     Slopes sums{std::vector<double>(c.size()), std::vector<double>(c.size()),
-                std::vector<double>(modes_.rows), std::vector<double>(modes_.rows)};
+                std::vector<double>(modes_.rows), std::vector<double>(modes_.rows),
+                std::vector<double>(modes_.rows)};
     for (std::uint32_t bin = 0; bin < tensor_.slabs.size(); ++bin) {
       for (const SlabEntry& entry : tensor_.slabs[bin]) {
         const std::array<std::size_t, mode_count> rows{

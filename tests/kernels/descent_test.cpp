@@ -301,6 +301,7 @@ TEST(BlockGrid, ConcurrentUpdatesShareNoPairOrBinAndEachEntryComesOnce) {
     for (const Density& density : {uniform(0), uniform(0.03), uniform(1), skewed(3, 0.8)}) {
       const Problem problem(shape, density, random);
       std::vector<Cell> cells;
+      cells.reserve(problem.entries.size());
       for (const auto& [origin, destination, bin, value] : problem.entries) {
         cells.emplace_back(pair_key(origin, destination), bin, value);
       }
