@@ -18,6 +18,8 @@ constexpr float support_share = 0.65F;
 // tests will catch a smaller one a bin later.
 constexpr float lone_flood_excess = 1.F;
 constexpr float backed_flood_excess = 5.F;
+// In a closed bin it grows with the root of the number of pairs beyond this.
+constexpr float few_pairs = 200.F;
 
 bool is_large_enough(const Finding& finding, Bar bar) {
   double departure = 0;
@@ -58,7 +60,8 @@ void Detector::score(const completion::Model& model, const completion::NodeSlots
       high_rates.push_back({view.pair, view.observed, view.quantum});
     }
   });
-  const float least_excess = model.warming_up() ? lone_flood_excess : backed_flood_excess;
+  const float crowd = std::sqrt(std::max(static_cast<float>(model.pairs().known().size()) / few_pairs, 1.F));
+  const float least_excess = crowd * (model.warming_up() ? lone_flood_excess : backed_flood_excess);
   for (const Anomaly& flood : find_floods(high_rates, scene(model), nodes, least_excess)) {
     Verdict& verdict = pairs_[model.pairs().find(flood.scope)];
     if (flood.score > verdict.score) verdict = {.score = flood.score, .departure = flood.departure};
@@ -98,7 +101,10 @@ std::vector<Anomaly> Detector::anomalies(const Scene& scene, float least_score) 
 std::vector<Finding> Detector::findings(const completion::Model& model, Bar bar, Joiner& joiner) const {
   const std::vector<Anomaly> all = anomalies(scene(model), support_share * bar.threshold);
   std::vector<Finding> findings;
-  for (const Group& group : joiner.join(group_by_node(all, bar.threshold), all)) {
+  std::vector<Group> groups = joiner.join(group_by_node(all, bar.threshold), all);
+  // The wide ones go first, so that their incidents are there to take in stragglers.
+  std::ranges::stable_partition(groups, &Pair::is_total, &Group::scope);
+  for (const Group& group : groups) {
     if (should_wait(group, findings, bar)) continue;
     Finding finding = diagnose(group, all, scene(model));
     if (is_large_enough(finding, bar)) findings.push_back(std::move(finding));

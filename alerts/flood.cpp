@@ -23,8 +23,6 @@ constexpr float idle_excess = 5.F;
 // unmeasured until then, so it is a flood only at this many times the largest pair.
 constexpr float stranger_ratio = 3.F;
 constexpr float stranger_hours = 24.F;
-// While pairs' habits are unknown, floods must be larger in networks of more pairs than this.
-constexpr float few_pairs = 200.F;
 // A pair is idle if the flood is more than this many times its ordinary rate.
 constexpr float idle_ratio = 100.F;
 
@@ -53,10 +51,8 @@ std::vector<Anomaly> find_floods(std::span<const PairRate> rates, const Scene& s
                                  const completion::NodeSlots& nodes, float least_excess) {
   const completion::Model& model = scene.model;
   const auto bins = static_cast<float>(model.window().measured_bins());
-  float typical = scene.scorer.typical_rate();
+  const float typical = scene.scorer.typical_rate();
   if (rates.empty() || bins < least_history || typical <= 0) return {};
-  if (model.warming_up())
-    typical *= std::sqrt(std::max(static_cast<float>(model.pairs().known().size()) / few_pairs, 1.F));
   const auto first_day = std::min(model.pace().hours(stranger_hours), model.pace().window / 2);
   const auto is_new = [&](NodeId node) { return model.window().end() - nodes.first_seen(node) <= first_day; };
   const float stranger_line = stranger_ratio * largest_usual(model);
@@ -71,7 +67,7 @@ std::vector<Anomaly> find_floods(std::span<const PairRate> rates, const Scene& s
     const float line = std::max(flood_line(view, scene), is_stranger ? stranger_line : 0);
     if (rate <= line || rate < least_samples * quantum) continue;
     const bool is_idle = is_unseen || rate > idle_ratio * ordinary_rate(view);
-    const float matters = typical * (is_idle ? idle_excess : least_excess);
+    const float matters = typical * std::max(is_idle ? idle_excess : 0, least_excess);
     const float excess = rate - view.expected;
     const float beyond = std::log(rate / std::max(line, std::min(matters, rate / 2)));
     floods.push_back({.scope = pair,

@@ -31,6 +31,8 @@ constexpr float pooled_return_limit = 0.1F;
 // The variance is raised to this power, not to a half: noisy pairs have the heavier tails.
 constexpr float variance_power = 0.6F;
 constexpr float size_power = 0.65F;
+// Losing all of a small pair matters more than a change in it does.
+constexpr float zero_size_power = 0.35F;
 // A surge makes a small pair matter as one of this share of its rate does.
 constexpr float surge_size_share = 0.2F;
 constexpr float profile_doubt = 0.3F;
@@ -149,13 +151,14 @@ void PairScorer::score_block(const Comparison& bin, bool ends_quarter, PairMemor
   };
   for (std::size_t test = 0; test < step_bins.size(); ++test)
     consider(test_step(test, bin, memory, outcome), test);
-  consider(-test_zeros(bin, memory), 1);
 
   const float typical = typical_rate_ + 1e-30F;
   outcome.size = min(bin.usual / typical, 1);
-  const Lanes size = max(outcome.size, min(surge_size_share * min(bin.value, 10 * bin.usual) / typical, 1));
-  const Lanes is_warm = one_if(bin.history >= static_cast<float>(pace_.warm_up()));
-  outcome.score *= seen * is_warm * power(size + 1e-9F, size_power);
+  const Lanes size =
+      max(outcome.size, min(surge_size_share * min(bin.value, 10 * bin.usual) / typical, 1)) + 1e-9F;
+  outcome.score *= power(size, size_power);
+  consider(-test_zeros(bin, memory) * power(size, zero_size_power), 1);
+  outcome.score *= seen * one_if(bin.history >= static_cast<float>(pace_.warm_up()));
 }
 
 Lanes PairScorer::test_step(std::size_t test, const Comparison& bin, PairMemory& memory,
@@ -245,7 +248,7 @@ void PairScorer::test_ramp(const Comparison& bin, PairMemory& memory, PairOutcom
 Lanes PairScorer::test_zeros(const Comparison& bin, PairMemory& memory) const {
   const Lanes is_zero = one_if(bin.value <= 0);
   const Lanes chance = memory.zero_chance.mean + zeros_per_dip / (2 * memory.zero_chance.weight + 1);
-  Lanes step = max(-log(chance) - 1, 0) * min(3 * bin.expected / (bin.usual + 1e-30F), 1);
+  Lanes step = max(-log(chance) - 1, 0) * min(6 * bin.expected / (bin.usual + 1e-30F), 1);
   step = bin.quantum > 0 ? min(step, 0.5F * bin.expected / (bin.quantum + 1e-30F)) : step;
   // The forecast soon follows the zeros, so a run is judged by what was expected at its start.
   memory.zero_step = memory.zero_evidence > 0 ? memory.zero_step : step + 1e-6F;

@@ -45,6 +45,7 @@ struct Pool {
   Average first;
   Average second;
   float usual = 0;
+  float gap_variance = 0;  // summed
   std::size_t pairs = 0;
 };
 
@@ -69,6 +70,7 @@ std::vector<Pool> pool(const completion::Model& model, const PairScorer& pairs, 
       pools[total].first.add(clip(witness.departures_for(total), reach), witness.weight / witness.variances,
                              1);
       pools[total].usual += bin.usual[lane];
+      pools[total].gap_variance += bin.staleness[lane] * std::min(bin.gap_variance[lane], 0.1F);
       ++pools[total].pairs;
     }
   }
@@ -111,7 +113,9 @@ std::vector<Verdict> TotalScorer::score(const completion::Model& model, const Pa
     const float least = total == 0 ? network_deviation : node_deviation;
     const Lanes habit = scales_[total].toward(all(0.01F), 2);
     const Lanes margin = min(max(habit / (noisy_total * noisy_total), 1), widest_margin);
-    const Lanes deviation = sqrt(margin * habit + 1 / (pool.second.weight + 1e-6F) + least * least);
+    // After an outage, a node's forecasts are stale together.
+    const float stale = pool.gap_variance / static_cast<float>(pool.pairs + 1);
+    const Lanes deviation = sqrt(margin * habit + 1 / (pool.second.weight + 1e-6F) + least * least + stale);
     const bool is_broad = pool.pairs >= least_pairs;
     scales_[total].add(square(clip(departures, total_limit * sqrt(habit + 2 * least * least))),
                        all(is_broad ? 1 : 0), keep_scale_);

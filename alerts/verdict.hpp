@@ -28,7 +28,7 @@ struct Verdict {
 // Chance has more tries where there are more series and more bins in an hour. Scores are divided by this, so
 // that one threshold serves every network. `series` is their number over that of a small network.
 inline float crowding(float series, float hour_bins) {
-  return 0.97F + 0.1F * std::log(std::max(series, 1.F) * std::max(hour_bins / 4, 1.F));
+  return 0.95F + 0.17F * std::log(std::max(series, 1.F)) + 0.1F * std::log(std::max(hour_bins / 4, 1.F));
 }
 
 inline constexpr Pair whole_network{any_node, any_node};

@@ -23,7 +23,7 @@ from traces import Trace
 MODELS = {"Lacuna": [], "Lacuna, `--rank 0`": ["--rank", "0"]}
 QUIET_NETWORKS = {
     "12 nodes": (4, []),
-    "200 nodes": (2, ["--nodes", "200"]),
+    "200 nodes": (1, ["--nodes", "200"]),
     "12 nodes, 1-minute bins sampled at 1 in 4000": (2, ["--bin", "1m", "--sampling", "4000"]),
 }
 Row = dict[str, float]
@@ -71,11 +71,11 @@ def score(lacuna: str, options: list[str], task: str, path: str, seed: int) -> d
     return results
 
 
-def false_alarms(lacuna: str, options: list[str], weeks: int, network: list[str], seed: int) -> float:
+def false_alarms(lacuna: str, weeks: int, network: list[str], seed: int) -> float:
     """Incidents a week, from a cold start."""
     with tempfile.TemporaryDirectory() as folder:
         generate = ["generate", *network, "--duration", f"{weeks}w", "--seed", str(seed), "--incidents-per-day", "0"]
-        replay = ["replay", f"{folder}/trace.csv", "--events", f"{folder}/events.jsonl", *options]
+        replay = ["replay", f"{folder}/trace.csv", "--events", f"{folder}/events.jsonl"]
         for arguments in ([*generate, "--output", f"{folder}/trace.csv"], replay):
             subprocess.run([lacuna, *arguments], check=True, capture_output=True)
         with open(f"{folder}/events.jsonl") as file:
@@ -105,7 +105,7 @@ def main() -> None:
     common = ["--backend", "cpu", "--threads", "1"]
     with ProcessPoolExecutor(args.jobs) as pool:
         quiet = {
-            name: [pool.submit(false_alarms, args.lacuna, common, weeks, network, seed) for seed in args.seeds]
+            name: [pool.submit(false_alarms, args.lacuna, weeks, network, seed) for seed in args.seeds]
             for name, (weeks, network) in QUIET_NETWORKS.items()
         }
         found, filled = (
@@ -119,16 +119,16 @@ def main() -> None:
             }
             for task in ("detection", "completion")
         )
-        rates = {
-            name: {"incidents a week": float(np.mean([run.result() for run in runs]))} for name, runs in quiet.items()
-        }
-        print_table("Nothing planted", rates)
         baselines = {name: mean(found["Lacuna"], name) for name in ("bands", "ewma")}
         print_table("At five alarms a day", baselines | {name: mean(runs, "lacuna") for name, runs in found.items()})
         print_table("Its incidents", {name: mean(runs, "its incidents") for name, runs in found.items()})
         print_table("NMAE", {name: mean(filled["Lacuna"], name) for name in ("linear", "plain CP", "lacuna")})
         print_table("NMAE over linear's", {name: mean(runs, "lacuna/linear") for name, runs in filled.items()})
         print_table("Covered by the 90% interval", {name: mean(runs, "covered") for name, runs in filled.items()})
+        rates = {
+            name: {"incidents a week": float(np.mean([run.result() for run in runs]))} for name, runs in quiet.items()
+        }
+        print_table("Nothing planted", rates)
 
 
 if __name__ == "__main__":
