@@ -1,6 +1,7 @@
 // Fits the low-rank part of the model to a window, on whichever solver the options name.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -19,7 +20,9 @@ struct Fit {
   kernels::Factors factors;
   BinIndex first{};
 
-  BinIndex end() const { return first + static_cast<std::int64_t>(factors.time.size() / factors.rank); }
+  BinIndex end() const {
+    return first + static_cast<std::int64_t>(factors.time.size() / std::max<std::size_t>(factors.rank, 1));
+  }
 
   float loading(PairKey key, std::size_t component) const {
     const Pair pair = pair_of(key);

@@ -73,6 +73,7 @@ Guides::Guides(const Panel& panel, std::span<const Dynamics> dynamics, const std
                const Pace& pace)
     : panel_(panel), pace_(pace) {
   std::vector<Smoothed> smoothed;
+  smoothed.reserve(panel.blocks.size());
   for (const PanelBlock& block : panel.blocks) {
     smoothed.push_back(smooth(block.values, block.seen, dynamics[smoothed.size()]));
   }

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <numbers>
 
 namespace lacuna::completion {
 
@@ -66,7 +67,7 @@ inline Lanes sqrt(Lanes a) {
   return Lanes{std::sqrt(a[0]), std::sqrt(a[1]), std::sqrt(a[2]), std::sqrt(a[3])};
 }
 
-inline constexpr float ln2 = 0.69314718F;
+inline constexpr float ln2 = std::numbers::ln2_v<float>;
 inline constexpr int mantissa_bits = 23;
 
 // For positive, normal x. With x = m · 2ᵉ and m in [√½, √2), ln m = 2 atanh((m − 1) / (m + 1)).

@@ -206,7 +206,7 @@ void PairFilter::forget_recent(std::size_t lane) {
 }
 
 void PairFilter::rebase(std::size_t lane, std::optional<float> rate) {
-  const float value = rate.value_or(last_value_[lane]);
+  const float value = rate ? *rate : last_value_[lane];
   usual_.mean[lane] = value;
   const float level = std::log(value + offset()[lane]) - last_baseline_[lane];
   for (Average& average : levels_) average.mean[lane] = level;

@@ -33,9 +33,11 @@ void SharedTerm::adopt(const Fit& fit, const PairSlots& slots) {
   row_.assign(time.end() - static_cast<std::ptrdiff_t>(rank), time.end());
   step_variance_.assign(rank, 1e-12F);
   const float share = step_allowance / static_cast<float>(fit.end() - fit.first);
-  for (std::size_t index = rank; index < time.size(); ++index) {
-    const float step = time[index] - time[index - rank];
-    step_variance_[index % rank] += share * step * step;
+  for (std::size_t r = 0; r < rank; ++r) {
+    for (std::size_t index = rank + r; index < time.size(); index += rank) {
+      const float step = time[index] - time[index - rank];
+      step_variance_[r] += share * step * step;
+    }
   }
 }
 

@@ -71,6 +71,7 @@ std::vector<Series> tensor_guide(const Panel& panel, std::span<const Smoothed> s
   const std::size_t rank = fit.factors.rank;
   const std::vector<Lanes> loadings = loadings_of(panel, fit);
   std::vector<Evidence> evidence;
+  evidence.reserve(panel.blocks.size());
   for (std::size_t block = 0; block < panel.blocks.size(); ++block) {
     evidence.push_back(evidence_of(panel.blocks[block], smoothed[block], &loadings[block * rank], fit));
   }
@@ -95,8 +96,9 @@ std::vector<Series> tensor_guide(const Panel& panel, std::span<const Smoothed> s
     for (std::size_t r = 0; r < rank; ++r) matrix[r * rank + r] += row_ridge / prior[r];
     const std::vector<double> inverse = invert_positive_definite(matrix, rank);
     std::vector<double> row(rank);
-    for (std::size_t index = 0; index < inverse.size(); ++index)
-      row[index / rank] += inverse[index] * sum(pull[index % rank]);
+    for (std::size_t r = 0; r < rank; ++r) {
+      for (std::size_t s = 0; s < rank; ++s) row[r] += inverse[r * rank + s] * sum(pull[s]);
+    }
     for (std::size_t block = 0; block < evidence.size(); ++block) {
       const Lanes* loading = &loadings[block * rank];
       Lanes leverage{};

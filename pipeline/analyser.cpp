@@ -163,7 +163,7 @@ void Analyser::set_maintenance(std::vector<alerts::Maintenance> windows) {
     const BinIndex end = grid.bin_of(window.until - Duration(1)) + 1;
     for (auto& [measure, track] : state.tracks) {
       track.model.erase(grid.bin_of(window.from), end, covered);
-      if (end <= *state.last_bin) continue;
+      if (end <= state.last_bin) continue;
       alerts::for_each_pair(track.model, alerts::whole_network, [&](const alerts::PairView& view) {
         if (covered(view.pair)) forget_recent(track, view.slot);
       });
