@@ -28,10 +28,10 @@ constexpr std::size_t batch_size = 64;
 // Room for the largest datagram, and off a power of two so that a batch spreads over the cache.
 constexpr std::size_t slot_bytes = 65'536 + 2048;
 constexpr auto idle_timeout = 50ms;
-// Waking for each datagram costs more than decoding it, so a busy socket is left to fill for this long. The
-// buffer must be large enough to hold what a 10 Gbit/s link brings meanwhile.
-constexpr auto gathering_time = 1ms;
-constexpr std::size_t least_buffer_to_gather = std::size_t{2} << 20U;
+// Waking for each datagram costs more than decoding it, so a busy socket is left to fill: for no longer than
+// a 10 Gbit/s link would take to fill its buffer.
+constexpr std::size_t buffer_bytes_a_millisecond = std::size_t{2} << 20U;
+constexpr Duration longest_gathering = 8ms;
 // A sender that never pauses must not keep the daemon from stopping.
 constexpr auto longest_drain = 500ms;
 
@@ -172,11 +172,11 @@ class UdpReceiver::Socket {
  private:
   void run(const Handler& handler, const std::stop_token& stop) {
     Batch batch;
+    const auto gathering =
+        std::min(Duration(fixed_.buffer_bytes / buffer_bytes_a_millisecond), longest_gathering);
     while (!stop.stop_requested()) {
       const std::size_t count = pass_on(batch, handler);
-      if (count > 0 && count < batch_size && fixed_.buffer_bytes >= least_buffer_to_gather) {
-        std::this_thread::sleep_for(gathering_time);
-      }
+      if (count > 0 && count < batch_size) std::this_thread::sleep_for(gathering);
     }
     const auto deadline = std::chrono::steady_clock::now() + longest_drain;
     while (pass_on(batch, handler) > 0 && std::chrono::steady_clock::now() < deadline) {

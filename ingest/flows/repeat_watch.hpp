@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "ingest/wire/flow.hpp"
@@ -21,16 +22,22 @@ class RepeatWatch {
     const std::uint64_t ports =
         std::uint64_t{flow.source_port} << 24U | std::uint64_t{flow.destination_port} << 8U | flow.protocol;
     const std::uint64_t identity = hash({hash(flow.source) ^ ports, hash(flow.destination)});
-    Slot& slot = slots_[identity % slot_count];
-    if (now < slot.expires && (slot.identity != identity || slot.repeated)) return Sighting::unwatched;
-    if (flow.source.is_unspecified()) return Sighting::unwatched;
+    if (now >= round_ends_) {
+      std::ranges::fill(tags_, 0);
+      round_ends_ = now + watch_time;
+    }
+    const auto own_tag = static_cast<std::uint16_t>(identity >> 48U | 1U);
+    std::uint16_t& tag = tags_[identity % slot_count];
+    if ((tag != 0 && tag != own_tag) || flow.source.is_unspecified()) return Sighting::unwatched;
 
+    Slot& slot = slots_[identity % slot_count];
     const auto observer = static_cast<std::uint32_t>(wire::FeedKeyHash{}(feed) +
                                                      (flow.direction == wire::Direction::egress ? 1 : 0));
-    if (now >= slot.expires) {
-      slot = {identity, now + watch_time, flow.first, flow.last, observer};
+    if (std::exchange(tag, own_tag) == 0) {
+      slot = {identity, flow.first, flow.last, observer};
       return Sighting::first;
     }
+    if (slot.identity != identity || slot.repeated) return Sighting::unwatched;
     if (slot.observer == observer) {
       slot.last = std::max(slot.last, flow.last);
       return Sighting::unwatched;
@@ -47,13 +54,16 @@ class RepeatWatch {
 
   struct Slot {
     std::uint64_t identity = 0;
-    Timestamp expires;
     Timestamp first;
     Timestamp last;
     std::uint32_t observer = 0;
     bool repeated = false;
   };
 
+  Timestamp round_ends_;
+  // A little of each slot's identity, or 0 if it is free. Most flows get no further than this, which stays
+  // cached.
+  std::vector<std::uint16_t> tags_ = std::vector<std::uint16_t>(slot_count);
   std::vector<Slot> slots_{slot_count};
 };
 

@@ -1,8 +1,11 @@
 #include "ingest/mapping/prefix_table.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <memory>
 #include <tuple>
 #include <utility>
 
@@ -57,6 +60,19 @@ std::vector<PrefixRule> in_order(const std::vector<PrefixRule>& rules) {
   return sorted;
 }
 
+// Searches land anywhere in the table, so with small pages nearly every step would miss the TLB too.
+template <class Item>
+void move_to_huge_pages(std::vector<Item>& items) {
+  constexpr std::size_t page_bytes = 4096;
+  std::vector<Item> moved;
+  moved.reserve(items.size());
+  void* start = moved.data();
+  std::size_t bytes = items.size() * sizeof(Item);
+  if (std::align(page_bytes, page_bytes, start, bytes) != nullptr) madvise(start, bytes, MADV_HUGEPAGE);
+  moved.assign(items.begin(), items.end());
+  items = std::move(moved);
+}
+
 }  // namespace
 
 // With either size of the top, the commonest lengths, /24 and /48, end at the bottom of a branch.
@@ -70,8 +86,8 @@ PrefixTable::PrefixTable(std::vector<PrefixRule> rules)
   }
   v4_top_ = build_top(v4);
   v6_top_ = build_top(v6);
-  branches_.shrink_to_fit();
-  leaves_.shrink_to_fit();
+  move_to_huge_pages(branches_);
+  move_to_huge_pages(leaves_);
 }
 
 std::vector<std::uint32_t> PrefixTable::build_top(std::span<const PrefixRule> sorted) {
