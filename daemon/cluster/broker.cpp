@@ -88,8 +88,7 @@ Handle<natsOptions, natsOptions_Destroy> connection_options(const ClusterOptions
 
 struct Broker::State {
   void open_stream(const ClusterOptions& options, Duration retention) {
-    jsErrCode code{};
-    const natsStatus found = make(info, js_GetStreamInfo, context.get(), stream.c_str(), nullptr, &code);
+    const natsStatus found = make(info, js_GetStreamInfo, context.get(), stream.c_str(), nullptr, nullptr);
     if (found != NATS_NOT_FOUND) {
       check(found, "reach the stream");
       return;
@@ -104,7 +103,7 @@ struct Broker::State {
     config.Storage = js_FileStorage;
     config.MaxAge = nanoseconds(retention);
     config.Replicas = options.replicas.value_or(std::min<int>(options.brokers.size(), 3));
-    check(make(info, js_AddStream, context.get(), &config, nullptr, &code), "make the stream");
+    check(make(info, js_AddStream, context.get(), &config, nullptr, nullptr), "make the stream");
   }
 
   void check_consumer() {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -47,7 +48,9 @@ inline std::string padded(std::string bytes) {
 }
 
 inline wire::Address ip(std::string_view text) {
-  return wire::parse_address(text).value();
+  const auto address = wire::parse_address(text);
+  if (!address) throw std::invalid_argument(std::string(text) + " is not an address");
+  return *address;
 }
 
 inline std::string ip_bytes(std::string_view text) {
