@@ -119,10 +119,12 @@ ClosedBin EdgeShares::merge(BinIndex index, const EdgeBins& parts) {
     for (std::size_t measure = 0; measure < measures; ++measure) {
       zip(cells.at(measure), known.at(measure), [&](const Cell* cell, const Usual* usual) {
         const float rate = usual == nullptr ? 0 : usual->rate;
-        shares.at(measure).push_back(cell == nullptr
-                                         ? Share{.pair = usual->pair, .usual_absent = rate}
-                                         : Share{cell->pair, cell->value, cell->value * cell->quantum,
-                                                 cell->quantum, rate, 0, true, cell->lower_bound});
+        if (cell != nullptr) {
+          shares.at(measure).push_back({cell->pair, cell->value, cell->value * cell->quantum, cell->quantum,
+                                        rate, 0, true, cell->lower_bound});
+        } else if (usual != nullptr) {
+          shares.at(measure).push_back({.pair = usual->pair, .usual_absent = rate});
+        }
       });
     }
   }
@@ -156,7 +158,7 @@ void EdgeShares::learn(BinIndex index, const EdgeBins& parts, BinIndex oldest) {
       next.reserve(known.at(measure).size());
       zip(cells.at(measure), known.at(measure), [&](const Cell* cell, const Usual* usual) {
         if (cell == nullptr) {
-          if (usual->seen >= oldest) next.push_back(*usual);
+          if (usual != nullptr && usual->seen >= oldest) next.push_back(*usual);
           return;
         }
         const auto value = static_cast<float>(cell->value);

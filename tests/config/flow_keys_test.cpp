@@ -77,7 +77,7 @@ TEST(PrefixFile, ReadsAsPeopleWriteIt) {
         "10.0.0.1 ams\n::/0   fra\n",
         "\xef\xbb\xbfOur sites\n\nNote;Site;CIDR\nx, y;\"ams\";10.0.0.0/8\n;;\n;fra;2001:db8::/32;\n",
         "# 10.0.0.0/24,old\nprefix,node\n10.0.0.0/8,ams\n# "
-        "more\nprefix,node\n2001:db8::/32,fra\n10.0.0.0/8,ams"}) {
+        "x\nprefix,node\n2001:db8::/32,fra\n10.0.0.0/8,ams"}) {
     EXPECT_EQ(by_file(csv), "ams>fra") << csv;
   }
   EXPECT_EQ(by_file("10.0.0.0/8,ams", "[[node]]\nname = 'own'\nprefixes = ['10.0.0.0/8']"), "own>other");

@@ -91,8 +91,10 @@ TEST_F(Flows, AnExporterThatNeverAnnouncesARateIsTakenAsUnsampled) {
 TEST_F(Flows, SparseSamplesGiveZerosAndNoIncident) {
   std::exponential_distribution<double> minutes_between(7.5e6 / 1500 / 4000);
   std::uint32_t sequence = 0;
-  for (double at = 0; at < 2 * warm; at += minutes_between(random)) {
+  double at = 0;
+  while (at < 2 * warm) {
     site.deliver(sflow({.sequence = ++sequence}, "192.0.2.1", {sflow_packet("ab", 1500, 4000)}), minute(at));
+    at += minutes_between(random);
   }
   const auto zeros = std::ranges::count_if(site.bins, [](const ClosedBin& bin) {
     const auto cell = Site::cell_in(bin, "ab");
