@@ -256,6 +256,19 @@ TEST(State, AnotherBinWidthEndsOpenIncidentsAndStartsTheModelAnew) {
   EXPECT_EQ(site.daemon->metric(R"(lacuna_model_warming_up{measure="value"})"), 1);
 }
 
+// The file is what the first release stored, and is never made again: 12 bins of two pairs, a flood that is
+// still open, and a maintenance window.
+TEST(State, OpensFormatOne) {
+  Site site;
+  site.folder.write("state/lacuna.db", read_file(source_file("tests/cli/state-format-1.db")));
+  site.start();
+  EXPECT_EQ(site.measured_bins(), 12U);
+  EXPECT_EQ(site.incidents().at(0).at("fired"), "2024-01-01T00:50:00Z");
+  EXPECT_EQ(site.json("/api/v1/maintenance").at("windows").at(0).at("comment"), "line card");
+  ASSERT_TRUE(site.feed(12, 13));
+  EXPECT_EQ(site.daemon->metric(R"(lacuna_window_bins{measure="value"})"), 13);
+}
+
 TEST(State, RefusesASecondDaemon) {
   Site site;
   site.start();

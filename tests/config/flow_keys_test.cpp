@@ -76,8 +76,7 @@ TEST(PrefixFile, ReadsAsPeopleWriteIt) {
        {"10.0.0.0/8,ams\n2001:db8::/32,fra\n", "ams\t10.0.0.0/8\r\nfra\t2001:db8::/32",
         "10.0.0.1 ams\n::/0   fra\n",
         "\xef\xbb\xbfOur sites\n\nNote;Site;CIDR\nx, y;\"ams\";10.0.0.0/8\n;;\n;fra;2001:db8::/32;\n",
-        "# 10.0.0.0/24,old\nprefix,node\n10.0.0.0/8,ams\n# "
-        "x\nprefix,node\n2001:db8::/32,fra\n10.0.0.0/8,ams"}) {
+        "# 10.0.0.0/24,x\nprefix,node\n10.0.0.0/8,ams\n#\nprefix,node\n2001:db8::/32,fra\n10.0.0.0/8,ams"}) {
     EXPECT_EQ(by_file(csv), "ams>fra") << csv;
   }
   EXPECT_EQ(by_file("10.0.0.0/8,ams", "[[node]]\nname = 'own'\nprefixes = ['10.0.0.0/8']"), "own>other");
