@@ -4,16 +4,14 @@
 #include <array>
 #include <span>
 
+#include "daemon/clock.hpp"
+
 namespace lacuna::daemon {
 namespace {
 
 using pipeline::BinReport;
 using pipeline::MeasureReport;
 using pipeline::Reading;
-
-double unix_seconds(Timestamp time) {
-  return to_seconds(time.time_since_epoch());
-}
 
 struct TrafficMetric {
   const char* name;

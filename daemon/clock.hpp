@@ -11,4 +11,9 @@ inline Timestamp wall_clock() {
   return std::chrono::floor<Duration>(std::chrono::system_clock::now());
 }
 
+// An instant as Prometheus wants it.
+constexpr double unix_seconds(Timestamp time) {
+  return to_seconds(time.time_since_epoch());
+}
+
 }  // namespace lacuna::daemon

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "daemon/clock.hpp"
+
 namespace lacuna::daemon {
 namespace {
 
@@ -36,10 +38,6 @@ class Table {
   Exposition& metrics_;
   std::vector<std::pair<const Thing*, Exposition::Labels>> rows_;
 };
-
-double unix_seconds(Timestamp time) {
-  return to_seconds(time.time_since_epoch());
-}
 
 void expose_totals(Exposition& metrics, const flows::Health& health) {
   metrics.counter("flow_records_total", "Flow records and sFlow samples decoded.").add(health.records);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "daemon/clock.hpp"
 #include "daemon/feed_metrics.hpp"
 #include "daemon/udp_receiver.hpp"
 #include "ingest/flows/collector.hpp"
@@ -67,7 +68,7 @@ struct Intake::State {
   void receive(std::span<wire::Datagram> datagrams, std::uint64_t drops) {
     const std::scoped_lock lock(collector_mutex);
     // Read under the lock, or a thread that was held up would look like a clock that was set back.
-    const Timestamp now = std::chrono::floor<Duration>(std::chrono::system_clock::now());
+    const Timestamp now = wall_clock();
     for (wire::Datagram& datagram : datagrams) {
       datagram.arrival = now;
       collector.receive(datagram);

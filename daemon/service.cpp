@@ -198,8 +198,7 @@ class Service {
     sink_->expose(metrics, wall_clock());
     intake_.expose(metrics);
     metrics.gauge("config_reload_failed", "1 if the last reload was refused.").add(reload_failed_ ? 1 : 0);
-    metrics.gauge("start_time_seconds", "When the daemon started.")
-        .add(to_seconds(started_.time_since_epoch()));
+    metrics.gauge("start_time_seconds", "When the daemon started.").add(unix_seconds(started_));
     return {.content_type = std::string(Exposition::content_type), .body = std::move(metrics).text()};
   }
 

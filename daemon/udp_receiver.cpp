@@ -18,6 +18,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "daemon/clock.hpp"
 
 namespace lacuna::daemon {
 namespace {
@@ -119,7 +120,7 @@ class Batch {
                                  .msg_iovlen = 1};
     }
     used_ = std::max(recvmmsg(socket, messages_.data(), batch_size, MSG_WAITFORONE, nullptr), 0);
-    const Timestamp now = std::chrono::floor<Duration>(std::chrono::system_clock::now());
+    const Timestamp now = wall_clock();
     for (std::size_t slot = 0; slot < used_; ++slot) {
       const SocketAddress& source = sources_[slot];
       const bool is_v4 = source.any.sa_family == AF_INET;

@@ -97,7 +97,7 @@ void Subscriber::expose(Exposition& metrics, Timestamp now) const {
       metrics.gauge("edge_refused", "1 if the edge's last message was refused; the log says why.");
   for (const EdgeView& edge : edges_) {
     const Exposition::Labels labels{{"edge", edge.name}};
-    last.add(edge.last_bin ? to_seconds(grid().start_of(*edge.last_bin).time_since_epoch()) : 0, labels);
+    last.add(edge.last_bin ? unix_seconds(grid().start_of(*edge.last_bin)) : 0, labels);
     behind.add(edge.awaited ? 0 : 1, labels);
     refused.add(edge.refused ? 1 : 0, labels);
   }
