@@ -46,18 +46,23 @@ NodeId look_up(const Nodes& nodes, const Key& key) {
   return found == nodes.end() ? no_node : found->second;
 }
 
-void decide(NodeId Pair::* end, const PrefixTable& table, wire::Address wire::Flow::* field,
-            std::span<const wire::Flow> flows, std::span<Pair> pairs) {
-  std::array<Search, 64> searches;
-  std::size_t count = 0;
-  for (std::size_t index = 0; index < flows.size(); ++index) {
-    const wire::Address& address = flows[index].*field;
-    if (pairs[index].*end != no_node || address == wire::Address()) continue;
-    searches[count++] = {&address, &(pairs[index].*end)};
-    if (count == searches.size()) table.find(std::span(searches).first(std::exchange(count, 0)));
+// Gathers searches of one table, so that they run together.
+class Searches {
+ public:
+  explicit Searches(const PrefixTable& table) : table_(table) {}
+
+  void decide(NodeId& end, const wire::Address& address) {
+    if (end != no_node || (address.high | address.low) == 0) return;
+    waiting_[count_++] = {&address, &end};
+    if (count_ == waiting_.size()) finish();
   }
-  table.find(std::span(searches).first(count));
-}
+  void finish() { table_.find(std::span(waiting_).first(std::exchange(count_, 0))); }
+
+ private:
+  const PrefixTable& table_;
+  std::array<Search, 64> waiting_;
+  std::size_t count_ = 0;
+};
 
 template <class Nodes, class Key>
 void decide(NodeId Pair::* end, const Nodes& nodes, Key wire::Flow::* field,
@@ -102,13 +107,21 @@ void Mapping::apply(Criterion criterion, wire::Address exporter, std::span<const
         decide(&Pair::destination, found->second, &Flow::output_interface, flows, pairs);
       }
       break;
-    case Criterion::prefix:
-      decide(&Pair::origin, prefixes_, &Flow::source, flows, pairs);
-      decide(&Pair::destination, prefixes_, &Flow::destination, flows, pairs);
-      break;
-    case Criterion::next_hop:
-      decide(&Pair::destination, next_hops_, &Flow::next_hop, flows, pairs);
-      break;
+    case Criterion::prefix: {
+      Searches searches(prefixes_);
+      for (std::size_t index = 0; index < flows.size(); ++index) {
+        searches.decide(pairs[index].origin, flows[index].source);
+        searches.decide(pairs[index].destination, flows[index].destination);
+      }
+      return searches.finish();
+    }
+    case Criterion::next_hop: {
+      Searches searches(next_hops_);
+      for (std::size_t index = 0; index < flows.size(); ++index) {
+        searches.decide(pairs[index].destination, flows[index].next_hop);
+      }
+      return searches.finish();
+    }
     case Criterion::as_number:
       decide(&Pair::origin, as_numbers_, &Flow::source_as, flows, pairs);
       decide(&Pair::destination, as_numbers_, &Flow::destination_as, flows, pairs);

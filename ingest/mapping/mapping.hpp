@@ -25,6 +25,12 @@ class Mapping {
   // The same for the same rules and nodes, on every machine.
   std::uint64_t fingerprint() const { return fingerprint_; }
 
+  // Begins to fetch what map() will need for this flow.
+  [[gnu::always_inline]] void prefetch(const wire::Flow& flow) const {
+    prefixes_.prefetch(flow.source);
+    prefixes_.prefetch(flow.destination);
+  }
+
   // Gives each of one exporter's flows its pair, or `unmapped`.
   void map(wire::Address exporter, std::span<const wire::Flow> flows, std::span<Pair> pairs) const;
 

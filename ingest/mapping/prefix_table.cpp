@@ -14,16 +14,34 @@ namespace {
 
 constexpr unsigned stride_bits = 6;
 constexpr std::size_t searches_together = 64;
-constexpr std::uint32_t branch_mark = 0x8000'0000;
+constexpr unsigned most_path_bits = 30;
 
 struct Slot {
   NodeId node{};
   std::span<const PrefixRule> longer;  // the rules that end below this slot
 };
 
-std::size_t bits_at(wire::Address address, unsigned depth, unsigned count) {
+wire::Address leading(const wire::Address& address) {
+  return address.is_v4() ? wire::Address{address.low << 32U, 0} : address;
+}
+
+// Up to 63 bits, with zeros past the address's end.
+std::uint64_t bits_at(wire::Address address, unsigned depth, unsigned count) {
   const __uint128_t whole = __uint128_t{address.high} << 64U | address.low;
-  return static_cast<std::size_t>(whole << depth >> (128 - count));
+  return static_cast<std::uint64_t>(whole << depth >> 65U) >> (63 - count);
+}
+
+// The whole strides, from `depth` on, that these sorted rules all share and go beyond.
+unsigned skippable_bits(std::span<const PrefixRule> rules, unsigned depth) {
+  const unsigned shortest =
+      std::ranges::min(rules, {}, [](const PrefixRule& rule) { return rule.prefix.bits; }).prefix.bits;
+  const auto shared = [&](unsigned count) {
+    return depth + count < shortest && bits_at(rules.front().prefix.address, depth, count) ==
+                                           bits_at(rules.back().prefix.address, depth, count);
+  };
+  unsigned count = 0;
+  while (count < most_path_bits && shared(count + stride_bits)) count += stride_bits;
+  return count;
 }
 
 // A prefix sorts before those inside it, so painting the rules in order leaves the longest match in each
@@ -75,56 +93,71 @@ void move_to_huge_pages(std::vector<Item>& items) {
 
 }  // namespace
 
-// With either size of the top, the commonest lengths, /24 and /48, end at the bottom of a branch.
-PrefixTable::PrefixTable(std::vector<PrefixRule> rules)
-    : top_bits_(rules.size() < 64 ? stride_bits : 3 * stride_bits) {
+PrefixTable::PrefixTable(std::vector<PrefixRule> rules) {
   rules = in_order(rules);
   const std::span v6(std::ranges::find_if_not(rules, is_for_v4), rules.end());
   const std::span v4 = std::span(rules).first(rules.size() - v6.size());
   for (auto& [prefix, node] : v4) {
-    prefix = {{prefix.address.low << 32U, 0}, static_cast<std::uint8_t>(prefix.bits - wire::v4_offset_bits)};
+    prefix = {leading(prefix.address), static_cast<std::uint8_t>(prefix.bits - wire::v4_offset_bits)};
   }
   v4_top_ = build_top(v4);
   v6_top_ = build_top(v6);
   move_to_huge_pages(branches_);
-  move_to_huge_pages(leaves_);
 }
 
-std::vector<std::uint32_t> PrefixTable::build_top(std::span<const PrefixRule> sorted) {
-  std::vector<Slot> slots(std::size_t{1} << top_bits_);
+// The top takes 4 kB, 256 kB or 16 MB. With each, the commonest lengths, /24 and /48, end at the bottom of a
+// branch.
+PrefixTable::Top PrefixTable::build_top(std::span<const PrefixRule> sorted) {
+  const unsigned levels = sorted.size() < 64 ? 1 : sorted.size() < 32'768 ? 2 : 3;
+  const Top top{branches_.size(), levels * stride_bits};
+  std::vector<Slot> slots(std::size_t{1} << top.bits);
   paint(slots, sorted, 0, no_node);
-  std::vector<std::uint32_t> top;
-  top.reserve(slots.size());
-  for (const Slot& slot : slots) {
-    top.push_back(slot.longer.empty() ? index_of(slot.node) : branch_mark | branches_.size());
-    if (slot.longer.empty()) continue;
-    branches_.emplace_back();
-    build_branch(branches_.size() - 1, slot.longer, top_bits_, slot.node);
-  }
+  branches_.resize(top.first + slots.size());
+  std::size_t index = top.first;
+  for (const Slot& slot : slots) build_branch(index++, slot.longer, top.bits, slot.node);
   return top;
+}
+
+void PrefixTable::build_child(std::size_t index, std::span<const PrefixRule> rules, unsigned depth,
+                              NodeId inherited) {
+  const unsigned skipped = skippable_bits(rules, depth);
+  Branch& branch = branches_[index];
+  branch.path = bits_at(rules.front().prefix.address, depth, skipped);
+  branch.path_bits = skipped;
+  branch.off_path = index_of(inherited);
+  build_branch(index, rules, depth + skipped, inherited);
 }
 
 void PrefixTable::build_branch(std::size_t index, std::span<const PrefixRule> rules, unsigned depth,
                                NodeId inherited) {
+  Branch& branch = branches_[index];
+  branch.leaves[0] = index_of(inherited);
+  if (rules.empty()) return;
   std::array<Slot, std::size_t{1} << stride_bits> slots;
   paint(slots, rules, depth, inherited);
-  Branch branch{.first_child = static_cast<std::uint32_t>(branches_.size()),
-                .first_leaf = static_cast<std::uint32_t>(leaves_.size())};
+  std::array<Leaf, slots.size()> leaves{};
+  std::size_t count = 0;
   std::uint64_t bit = 1;
+  branch.leaf_starts = 0;
   for (const Slot& slot : slots) {
     if (!slot.longer.empty()) {
       branch.children |= bit;
-      branches_.emplace_back();
-    } else if (branch.leaf_starts == 0 || leaves_.back() != slot.node) {
+    } else if (count == 0 || leaves[count - 1] != index_of(slot.node)) {
       branch.leaf_starts |= bit;
-      leaves_.push_back(slot.node);
+      leaves[count++] = index_of(slot.node);
     }
     bit <<= 1U;
   }
-  branches_[index] = branch;
-  std::size_t child = branch.first_child;
+  if (count <= branch.leaves.size()) {
+    std::copy_n(leaves.begin(), count, branch.leaves.begin());
+  } else {
+    branch.spill = spilled_.size();
+    spilled_.insert(spilled_.end(), leaves.data(), leaves.data() + count);
+  }
+  std::size_t child = branch.first_child = branches_.size();
+  branches_.resize(child + std::popcount(branch.children));  // which moves `branch`
   for (const Slot& slot : slots) {
-    if (!slot.longer.empty()) build_branch(child++, slot.longer, depth + stride_bits, slot.node);
+    if (!slot.longer.empty()) build_child(child++, slot.longer, depth + stride_bits, slot.node);
   }
 }
 
@@ -133,51 +166,54 @@ void PrefixTable::build_branch(std::size_t index, std::span<const PrefixRule> ru
 #endif
 void PrefixTable::find_together(std::span<const Search> searches) const {
   struct Walk {
-    __uint128_t bits;  // those not yet used
-    const std::uint32_t* top;
+    const Search* search;
     const Branch* branch;
-    NodeId* node;
+    unsigned depth;
   };
-  struct Arrival {
-    const NodeId* leaf;
+  struct Arrival {  // at a leaf that has spilled
+    const Leaf* leaf;
     NodeId* node;
   };
   std::array<Walk, searches_together> walks;
   std::array<Arrival, searches_together> arrivals;
   std::size_t walking = 0;
   std::size_t arrived = 0;
-  for (const auto& [address, node] : searches) {
-    const bool is_v4 = address->is_v4();
-    const __uint128_t bits =
-        is_v4 ? __uint128_t{address->low} << 96U : __uint128_t{address->high} << 64U | address->low;
-    const std::uint32_t* top =
-        &(is_v4 ? v4_top_ : v6_top_)[static_cast<std::uint64_t>(bits >> 64U) >> (64 - top_bits_)];
-    __builtin_prefetch(top);
-    walks[walking++] = {bits << top_bits_, top, nullptr, node};
-  }
-  for (Walk walk : std::span(walks).first(std::exchange(walking, 0))) {
-    *walk.node = NodeId{*walk.top};
-    if ((*walk.top & branch_mark) == 0) continue;
-    walk.branch = &branches_[*walk.top & ~branch_mark];
-    __builtin_prefetch(walk.branch);
-    walks[walking++] = walk;
+  const auto step = [&](const Search& search, const Branch& branch, unsigned depth,
+                        std::uint64_t slot) __attribute__((always_inline)) {
+    const std::uint64_t bit = std::uint64_t{1} << slot;
+    const unsigned leaf = std::popcount(branch.leaf_starts << (63 - slot)) - 1;
+    if ((branch.children & bit) != 0) {
+      const Branch* child = &branches_[branch.first_child + std::popcount(branch.children & (bit - 1))];
+      __builtin_prefetch(child);
+      walks[walking++] = {&search, child, depth + stride_bits};
+    } else if (branch.spill == 0) {
+      *search.node = NodeId{branch.leaves[leaf]};
+    } else {
+      __builtin_prefetch(&spilled_[branch.spill + leaf]);
+      arrivals[arrived++] = {&spilled_[branch.spill + leaf], search.node};
+    }
+  };
+  const unsigned v4_bits = v4_top_.bits;
+  const unsigned v6_bits = v6_top_.bits;
+  for (const Search& search : searches) {
+    const wire::Address& address = *search.address;
+    if (address.is_v4()) {
+      step(search, top_branch(address), v4_bits, address.v4() << v4_bits >> (32 - stride_bits));
+    } else {
+      step(search, top_branch(address), v6_bits, address.high << v6_bits >> (64 - stride_bits));
+    }
   }
   while (walking > 0) {
-    for (const auto [bits, top, branch, node] : std::span(walks).first(std::exchange(walking, 0))) {
-      const std::uint64_t bit = std::uint64_t{1} << static_cast<unsigned>(bits >> (128 - stride_bits));
-      if ((branch->children & bit) != 0) {
-        const Branch* child = &branches_[branch->first_child + std::popcount(branch->children & (bit - 1))];
-        __builtin_prefetch(child);
-        walks[walking++] = {bits << stride_bits, top, child, node};
+    for (const auto [search, branch, depth] : std::span(walks).first(std::exchange(walking, 0))) {
+      const std::uint64_t bits = bits_at(leading(*search->address), depth, branch->path_bits + stride_bits);
+      if (bits >> stride_bits == branch->path) {
+        step(*search, *branch, depth + branch->path_bits, bits % (1U << stride_bits));
       } else {
-        const NodeId* leaf =
-            &leaves_[branch->first_leaf + std::popcount(branch->leaf_starts & (bit | (bit - 1))) - 1];
-        __builtin_prefetch(leaf);
-        arrivals[arrived++] = {leaf, node};
+        *search->node = NodeId{branch->off_path};
       }
     }
   }
-  for (const auto& [leaf, node] : std::span(arrivals).first(arrived)) *node = *leaf;
+  for (const auto& [leaf, node] : std::span(arrivals).first(arrived)) *node = NodeId{*leaf};
 }
 
 void PrefixTable::find(std::span<const Search> searches) const {

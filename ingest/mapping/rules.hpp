@@ -18,7 +18,7 @@ namespace lacuna::mapping {
 inline constexpr NodeId other_node{0};
 inline constexpr std::string_view other_node_name = "other";
 
-inline constexpr std::size_t most_nodes = 65'536;
+inline constexpr std::size_t most_nodes = index_of(no_node);
 inline constexpr std::size_t most_name_bytes = 256;
 inline constexpr std::size_t most_prefixes = 4'000'000;
 

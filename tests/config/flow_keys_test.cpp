@@ -59,7 +59,9 @@ TEST(PrefixTable, AgreesWithAPlainSearch) {
     }
     const mapping::PrefixTable table(rules);
     for (std::size_t trial = 0; trial < 5000; ++trial) {
-      const wire::Address wanted = trial < count ? rules[trial].prefix.address : address();
+      wire::Address wanted = trial < 2 * count ? rules[trial % count].prefix.address : address();
+      // A near miss leaves a branch's path.
+      if (trial >= count) wanted.low ^= std::uint64_t{1} << random() % (wanted.is_v4() ? 32 : 64);
       mapping::PrefixRule best{{.bits = 0}, mapping::no_node};
       for (const mapping::PrefixRule& rule : rules) {
         if (rule.prefix.contains(wanted) && rule.prefix.bits >= best.prefix.bits) best = rule;
@@ -68,6 +70,26 @@ TEST(PrefixTable, AgreesWithAPlainSearch) {
       table.find(std::array{mapping::Search{&wanted, &found}});
       ASSERT_EQ(found, best.node) << to_string(wanted);
     }
+  }
+}
+
+// Large enough for the widest top, and so crowded that leaves spill from their branches.
+TEST(PrefixTable, FindsEachOfManyNeighbours) {
+  std::vector<mapping::PrefixRule> rules;
+  for (std::uint32_t number = 0; number < 40'000; ++number) {
+    const auto node = static_cast<NodeId>(index_of(mapping::no_node) - 1 - number);
+    rules.push_back({{wire::Address::from_v4(0x0a00'0000 + (number << 9U)), 120}, node});
+    rules.push_back({{{0x2001'0db8'0000'0000 + (std::uint64_t{number} << 17U), 0}, 48}, node});
+  }
+  const mapping::PrefixTable table(rules);
+  for (const auto& [prefix, node] : rules) {
+    const auto [high, low] = prefix.address;
+    const wire::Address inside{high, low + 255};
+    const wire::Address beside =
+        inside.is_v4() ? wire::Address{0, low + 256} : wire::Address{high + 65'536, 0};
+    Pair found;
+    table.find(std::array<mapping::Search, 2>{{{&inside, &found.origin}, {&beside, &found.destination}}});
+    ASSERT_EQ(found, (Pair{node, mapping::no_node})) << to_string(prefix);
   }
 }
 
