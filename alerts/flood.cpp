@@ -20,7 +20,8 @@ constexpr float peak_ratio = 4.F;
 // The excess that matters on a pair that is idle or was never seen, in typical pairs.
 constexpr float idle_excess = 5.F;
 // A stranger is a pair that first appears in the first day of one of its nodes. It may only have gone
-// unmeasured until then, so it is a flood only at this many times the largest pair.
+// unmeasured until then, so it is a flood only at this many times the largest pair, and well past
+// its own lower bounds so far.
 constexpr float stranger_ratio = 3.F;
 constexpr float stranger_hours = 24.F;
 // A pair is idle if the flood is more than this many times its ordinary rate.
@@ -64,7 +65,8 @@ std::vector<Anomaly> find_floods(std::span<const PairRate> rates, const Scene& s
     const bool is_unseen =
         view.history < least_history || (view.history < least_idle_history && is_often_zero(view, scene));
     const bool is_stranger = is_unseen && (is_new(pair.origin) || is_new(pair.destination));
-    const float line = std::max(flood_line(view, scene), is_stranger ? stranger_line : 0);
+    const float line =
+        std::max(flood_line(view, scene), is_stranger ? std::max(stranger_line, peak_ratio * view.peak) : 0);
     if (rate <= line || rate < least_samples * quantum) continue;
     const bool is_idle = is_unseen || rate > idle_ratio * ordinary_rate(view);
     const float matters = typical * std::max(is_idle ? idle_excess : 0, least_excess);

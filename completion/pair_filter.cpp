@@ -146,7 +146,9 @@ void PairFilter::learn(const Comparison& bin, TimeOfDay time, const Rates& rates
   carry_ = carry_ * rates.keep_carry + 1e-12F;
   // One spike lifts the peak only so far, or it would hide the next.
   const Lanes reached = weight * min(bin.value, 2 * max(peak_, usual_.mean));
-  peak_ = max(peak_ * rates.keep_long, reached + least_offset);
+  // Until a pair has been measured, its lower bounds are all that there is to know its size by.
+  const Lanes bound = bin.at_least * one_if(history_ <= 0) * bin.value;
+  peak_ = max(peak_ * rates.keep_long, reached + bound + least_offset);
   history_ = min(history_ + weight, 1e6F);
   last_value_ = bin.seen > 0 ? bin.value : last_value_;
   last_baseline_ = bin.seen > 0 ? bin.baseline : last_baseline_;

@@ -26,6 +26,8 @@ struct Cell {
   float quantum = 0;
   // Records were lost: the true value is at least this. It can show a surge, but not a drop.
   bool lower_bound = false;
+  // Its sampling rate has just been corrected, so it cannot be compared with the pair's past.
+  bool rescaled = false;
 
   bool operator==(const Cell&) const = default;
 };

@@ -34,19 +34,40 @@ void forget_recent(Track& track, std::uint32_t slot) {
   track.detector.forget_recent(slot);
 }
 
+// A pair whose scale was wrong until now starts afresh from its present rate.
+void follow_rescaling(Track& track, std::span<const Cell> muted) {
+  std::vector<Pair> pairs;
+  for (const Cell& cell : muted) {
+    const std::uint32_t slot = track.model.pairs().find(cell.pair);
+    if (!cell.rescaled || slot == completion::PairSlots::no_slot) continue;
+    track.model.rebase(slot, static_cast<float>(cell.value));
+    track.detector.forget_recent(slot);
+    pairs.push_back(cell.pair);
+  }
+  if (pairs.empty()) return;
+  std::ranges::sort(pairs);
+  const completion::Window& window = track.model.window();
+  track.model.erase(window.first(), window.end(),
+                    [&](Pair pair) { return std::ranges::binary_search(pairs, pair); });
+}
+
 }  // namespace
 
 Intake Analyser::State::admit(const ClosedBin& bin, Measure measure) {
   const auto matrix = std::ranges::find(bin.matrices, measure, &Matrix::measure);
   if (matrix == bin.matrices.end()) return {};
   Intake intake{.cells = nodes.admit(bin, *matrix)};
+  const auto mute_if = [&](const auto& chosen) {
+    std::erase_if(intake.cells, [&](const Cell& cell) {
+      if (chosen(cell)) intake.muted.push_back(cell);
+      return chosen(cell);
+    });
+  };
+  mute_if([](const Cell& cell) { return cell.rescaled; });
   for (const alerts::Maintenance& window : maintenance) {
     if (!window.overlaps(options.grid.start_of(bin.index), options.grid.end_of(bin.index))) continue;
     const Coverage covered(window, nodes);
-    std::erase_if(intake.cells, [&](const Cell& cell) {
-      if (covered(cell.pair)) intake.muted.push_back(cell);
-      return covered(cell.pair);
-    });
+    mute_if([&](const Cell& cell) { return covered(cell.pair); });
   }
   return intake;
 }
@@ -74,6 +95,7 @@ MeasureReport Analyser::State::analyse(const ClosedBin& bin, Measure measure, Tr
   if (matrix != bin.matrices.end()) {
     track.model.count_ignored(matrix->cells.size() - intake.cells.size() - intake.muted.size());
   }
+  follow_rescaling(track, intake.muted);
   track.model.compare(bin.index, intake.cells);
   track.detector.score(track.model, nodes);
   const alerts::Occasion now = occasion(bin, measure, track);

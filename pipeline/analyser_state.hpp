@@ -26,7 +26,7 @@ struct Track {
 // A bin's cells of one measure, between node slots.
 struct Intake {
   std::vector<Cell> cells;
-  std::vector<Cell> muted;  // by maintenance
+  std::vector<Cell> muted;  // by maintenance, or for being rescaled
 };
 
 struct Analyser::State {

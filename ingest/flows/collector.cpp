@@ -19,6 +19,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration longest_flow = 24h;
 constexpr std::int64_t excerpt_bins = 3;
+constexpr std::uint64_t excerpt_datagrams = 12;
 constexpr std::size_t most_notices = 100;
 // Before any bin that a timestamp can name, and far from overflow.
 constexpr BinIndex dawn{std::numeric_limits<std::int32_t>::min()};
@@ -33,7 +34,8 @@ struct Feed {
   Timestamp last_heard;
   std::optional<Reception> datagrams;  // or else:
   LogReception log;
-  float share = 0;  // of its records that arrived for the last closed bin
+  float share = 0;                 // of its records that arrived for the last closed bin
+  BinIndex rescaled_until = dawn;  // the first bin that lies wholly after a correction of its sampling rate
 };
 
 }  // namespace
@@ -58,11 +60,13 @@ struct Collector::State final : wire::FlowSink {
     const Timestamp now = logged ? batch.arrival : arrival;
     Feed& feed = feeds[batch.feed];
     feed.last_heard = std::max(feed.last_heard, now);
+    if (batch.rescaled) feed.rescaled_until = timing.grid.bin_of(now) + 1;
     if (logged) {
       feed.log.add(batch);
     } else {
       if (!feed.datagrams) feed.datagrams.emplace(timing, now);
       feed.datagrams->add(batch, now, was_waiting);
+      datagrams += was_waiting ? 0 : 1;
       go_live(now);
     }
     recording = {std::min(recording.from, now), std::max(recording.to, now)};
@@ -109,11 +113,16 @@ struct Collector::State final : wire::FlowSink {
     }
   }
 
+  // A mere excerpt has nothing to estimate from, and its sequence numbers often jump. It stands as it is.
+  bool is_excerpt() const {
+    return recording.to - recording.from < excerpt_bins * timing.grid.width ||
+           (datagrams > 0 && datagrams < excerpt_datagrams);
+  }
+
   Audibility judge(const wire::FeedKey& key, Feed& feed, BinIndex index, bool has_flows) {
     const Period bin{timing.grid.start_of(index), timing.grid.end_of(index)};
     const bool hindsight = mode == Mode::hindsight;
-    // A mere excerpt has nothing to estimate from, and its sequence numbers often jump. It stands as it is.
-    if (hindsight && recording.to - recording.from < excerpt_bins * timing.grid.width) return {.heard = 1};
+    if (hindsight && is_excerpt()) return {.heard = 1};
     if (feed.datagrams) {
       return feed.datagrams->judge(bin, has_flows, timeline.now(), sockets,
                                    hindsight ? std::optional(recording) : std::nullopt);
@@ -134,6 +143,7 @@ struct Collector::State final : wire::FlowSink {
       bin.heard *= index <= last_remapped ? std::min(audibility.heard, 0.5F) : audibility.heard;
       bin.arrived = audibility.arrived;
       bin.unrated &= key.protocol == wire::Protocol::netflow9 || key.protocol == wire::Protocol::ipfix;
+      bin.rescaled = index <= feed.rescaled_until;
       feed.share = bin.heard * bin.arrived;
       sealed.bin.feeds.push_back(std::move(bin));
     }
@@ -185,6 +195,7 @@ struct Collector::State final : wire::FlowSink {
   Timestamp last_tidied;
   Timestamp last_posted;
   Period recording{Timestamp::max(), Timestamp()};
+  std::uint64_t datagrams = 0;  // that could be decoded
   std::uint64_t records = 0;
 
   bool live = false;
@@ -289,7 +300,10 @@ std::vector<SealedBin> Collector::open_bins() {
   Counter& counter = state_->counter;
   std::vector<SealedBin> bins;
   for (auto bin = counter.bins().first_from(dawn); bin; bin = counter.bins().first_from(*bin + 1)) {
-    bins.push_back(counter.peek(*bin));
+    for (FeedBin& feed : bins.emplace_back(counter.peek(*bin)).bin.feeds) {
+      const auto known = state_->feeds.find(feed.feed);
+      feed.rescaled = known != state_->feeds.end() && state_->first_open <= known->second.rescaled_until;
+    }
   }
   return bins;
 }

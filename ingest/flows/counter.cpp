@@ -21,6 +21,16 @@ double scaled_bytes(const wire::Flow& flow) {
   return static_cast<double>(flow.bytes) * flow.sampling_rate;
 }
 
+Volume volume_of(const wire::Flow& flow) {
+  constexpr double largest_packet_bytes = 9216;
+  const double rate = flow.sampling_rate;
+  const auto bytes = static_cast<double>(flow.bytes);
+  const auto packets = static_cast<double>(flow.packets);
+  const double packet_bytes = std::min(bytes / std::max(packets, 1.0), largest_packet_bytes);
+  return {bytes * rate, packets * rate, static_cast<float>(bytes * rate * packet_bytes * rate),
+          static_cast<float>(packets * rate * rate)};
+}
+
 std::string default_name(wire::Address address) {
   return address == wire::Address() ? "unknown" : to_string(address);
 }
@@ -50,7 +60,7 @@ bool Counter::configure(const Options& options) {
     bins_.renumber(renumbered);
   }
 
-  std::map<wire::Address, std::unordered_map<std::uint32_t, Timestamp>> old_edges;
+  std::map<wire::Address, Edges> old_edges;
   for (auto& [address, exporter] : exporters_) {
     exporter.health.name = default_name(address);
     exporter.health.configured = false;
@@ -89,12 +99,13 @@ void Counter::forget(wire::Address exporter) {
 }
 
 void Counter::count(const wire::Batch& batch, BinIndex first_open) {
-  auto& last_seen = exporter_at(batch.feed.exporter).health.last_seen;
+  Exporter& exporter = exporter_at(batch.feed.exporter);
+  auto& last_seen = exporter.health.last_seen;
   last_seen = std::max(last_seen.value_or(batch.arrival), batch.arrival);
   if (batch.first_rate > 0) rescale(batch.feed, batch.first_rate);
   if (batch.flows.empty()) return;
   if (options_.mapping || automatic_) {
-    enter(batch.feed, batch.flows, batch.arrival, first_open);
+    enter(exporter, batch.feed, batch.flows, batch.arrival, first_open);
   } else {
     hold(batch, first_open);
   }
@@ -130,7 +141,8 @@ void Counter::end_survey() {
   }
   std::span rest(survey);
   for (const HeldBatch& batch : std::exchange(survey_batches_, {})) {
-    enter(batch.feed, rest.first(batch.flows), batch.arrival, batch.first_open);
+    enter(exporter_at(batch.feed.exporter), batch.feed, rest.first(batch.flows), batch.arrival,
+          batch.first_open);
     rest = rest.subspan(batch.flows);
   }
 }
@@ -156,52 +168,77 @@ void Counter::rescale(const wire::FeedKey& feed, double rate) {
   }
 }
 
-void Counter::enter(const wire::FeedKey& feed, std::span<const wire::Flow> flows, Timestamp arrival,
-                    BinIndex first_open) {
-  pairs_.resize(flows.size());
-  if (options_.mapping) {
-    options_.mapping->map(feed.exporter, flows, pairs_);
-  } else if (automatic_) {
-    automatic_->map(flows, pairs_, arrival);
-  }
+void Counter::enter(Exporter& exporter, const wire::FeedKey& feed, std::span<const wire::Flow> flows,
+                    Timestamp arrival, BinIndex first_open) {
+  repeats_.tick(arrival);
+  const std::span entries = map(feed.exporter, flows, sift(exporter, feed, flows), arrival);
+  const double late_before = bytes_.late;
+  const std::size_t late_flows = bins_.add(feed, entries, arrival, first_open);
+  if (late_flows == 0) return;
+  exporter.health.late_records += late_flows;
+  exporter.health.late_bytes += bytes_.late - late_before;
+  const auto start_of = [](const Entry& entry) { return entry.flow->first; };
+  tell_late(exporter, arrival - start_of(std::ranges::min(entries, {}, start_of)));
+}
 
-  Exporter& exporter = exporter_at(feed.exporter);
+// The flows that count, as yet without their pairs. All that can be done without those is done here, while
+// the mapping's tables are on their way from memory.
+std::span<Entry> Counter::sift(Exporter& exporter, const wire::FeedKey& feed,
+                               std::span<const wire::Flow> flows) {
+  entries_.resize(std::max(entries_.size(), flows.size()));
+  const mapping::Mapping* const mapping = options_.mapping.get();
+  Entry* next = entries_.data();
   double received = 0;
-  entries_.clear();
-  for (std::size_t index = 0; index < flows.size(); ++index) {
-    Entry entry{&flows[index], pairs_[index]};
-    const double bytes = scaled_bytes(*entry.flow);
+  for (const wire::Flow& flow : flows) {
+    if (mapping != nullptr) mapping->prefetch(flow);
+    Entry& entry = *next;
+    entry.flow = &flow;
+    entry.volume = volume_of(flow);
+    entry.unconfirmed_input = 0;
+    const double bytes = entry.volume.bytes;
     received += bytes;
-    if (entry.flow->dropped) {
+    if (flow.dropped) {
       bytes_.dropped += bytes;
       exporter.health.dropped_bytes += bytes;
-    } else if (!enters_here(exporter, entry)) {
+    } else if (exporter.edges && !enters_here(*exporter.edges, entry)) {
       bytes_.counted_elsewhere += bytes;
-    } else if (entry.pair == mapping::unmapped) {
-      bytes_.unmapped += bytes;
-    } else if (bytes > 0 || entry.flow->packets > 0) {
-      if (entry.unconfirmed_input == 0) watch(exporter, feed, *entry.flow, arrival);
-      entries_.push_back(entry);
+    } else if ((flow.bytes | flow.packets) != 0) {
+      if (entry.unconfirmed_input == 0 && repeats_.may_watch(flow)) watch(exporter, feed, flow);
+      ++next;
     }
   }
   bytes_.received += received;
   exporter.health.bytes += received;
+  return {entries_.data(), next};
+}
 
-  const double late_before = bytes_.late;
-  const std::size_t late_flows = bins_.add(feed, entries_, arrival, first_open);
-  if (late_flows == 0) return;
-  exporter.health.late_records += late_flows;
-  exporter.health.late_bytes += bytes_.late - late_before;
-  tell_late(exporter, arrival);
+// Gives the entries their pairs, and leaves out those that have none.
+std::span<Entry> Counter::map(wire::Address exporter, std::span<const wire::Flow> flows,
+                              std::span<Entry> entries, Timestamp arrival) {
+  pairs_.resize(flows.size());
+  if (options_.mapping) {
+    options_.mapping->map(exporter, flows, pairs_);
+  } else if (automatic_) {
+    automatic_->map(flows, pairs_, arrival);
+  }
+  const auto is_unmapped = [](const Entry& entry) { return entry.pair == mapping::unmapped; };
+  bool any_unmapped = false;
+  for (Entry& entry : entries) {
+    entry.pair = pairs_[entry.flow - flows.data()];
+    if (!is_unmapped(entry)) continue;
+    any_unmapped = true;
+    bytes_.unmapped += entry.volume.bytes;
+  }
+  if (!any_unmapped) return entries;
+  return {entries.begin(), std::ranges::remove_if(entries, is_unmapped).begin()};
 }
 
 // Traffic counts where it enters the network. A flow that does not name its input cannot be ruled out.
-bool Counter::enters_here(Exporter& exporter, Entry& entry) const {
+bool Counter::enters_here(Edges& edges, Entry& entry) const {
   const wire::Flow& flow = *entry.flow;
-  if (!exporter.edges) return true;
-  if (flow.input_interface == 0) return !exporter.edges->empty();
-  const auto edge = exporter.edges->find(flow.input_interface);
-  if (edge == exporter.edges->end()) return false;
+  if (flow.input_interface == 0) return !edges.empty();
+  const auto edge = edges.find(flow.input_interface);
+  if (edge == edges.end()) return false;
   if (flow.direction != wire::Direction::egress) {
     edge->second = std::max(edge->second, flow.last);
     return true;
@@ -223,9 +260,8 @@ ReportsIngress Counter::ingress_for(BinIndex bin) const {
   };
 }
 
-void Counter::watch(Exporter& exporter, const wire::FeedKey& feed, const wire::Flow& flow,
-                    Timestamp arrival) {
-  const RepeatWatch::Sighting sighting = repeats_.see(feed, flow, arrival);
+void Counter::watch(Exporter& exporter, const wire::FeedKey& feed, const wire::Flow& flow) {
+  const RepeatWatch::Sighting sighting = repeats_.see(feed, flow);
   if (sighting == RepeatWatch::Sighting::unwatched) return;
   if (sighting == RepeatWatch::Sighting::first) {
     ++exporter.health.watched_flows;
@@ -241,17 +277,13 @@ void Counter::watch(Exporter& exporter, const wire::FeedKey& feed, const wire::F
       text::quote(exporter.health.name)));
 }
 
-void Counter::tell_late(Exporter& exporter, Timestamp arrival) {
+void Counter::tell_late(Exporter& exporter, Duration delay) {
   if (exporter.told_late || exporter.health.late_bytes < notable_share * exporter.health.bytes) return;
-  const Duration delay = arrival - std::ranges::min(entries_, {}, [](const Entry& entry) {
-                                     return entry.flow->first;
-                                   }).flow->first;
   if (delay <= timing_.lateness) return;
   exporter.told_late = true;
   notify_(fmt::format(
       "the exporter {} reports traffic {} after it flowed, but bins wait only {}. Lower its active timeout, "
-      "or "
-      "raise window.lateness",
+      "or raise window.lateness",
       text::quote(exporter.health.name), format_duration(std::chrono::ceil<std::chrono::seconds>(delay)),
       format_duration(timing_.lateness)));
 }

@@ -49,10 +49,12 @@ class Counter {
   void forget(wire::Address exporter);
 
  private:
+  // For each edge interface, the end of the latest flow that was observed coming in by it.
+  using Edges = std::unordered_map<std::uint32_t, Timestamp>;
+
   struct Exporter {
     ExporterHealth health;
-    // For each edge interface, the end of the latest flow that was observed coming in by it.
-    std::optional<std::unordered_map<std::uint32_t, Timestamp>> edges;
+    std::optional<Edges> edges;
     bool told_late = false;
     bool told_repeats = false;
   };
@@ -66,13 +68,16 @@ class Counter {
   Exporter& exporter_at(wire::Address address);
   void hold(const wire::Batch& batch, BinIndex first_open);
   void rescale(const wire::FeedKey& feed, double rate);
-  void enter(const wire::FeedKey& feed, std::span<const wire::Flow> flows, Timestamp arrival,
-             BinIndex first_open);
-  bool enters_here(Exporter& exporter, Entry& entry) const;
+  void enter(Exporter& exporter, const wire::FeedKey& feed, std::span<const wire::Flow> flows,
+             Timestamp arrival, BinIndex first_open);
+  std::span<Entry> sift(Exporter& exporter, const wire::FeedKey& feed, std::span<const wire::Flow> flows);
+  std::span<Entry> map(wire::Address exporter, std::span<const wire::Flow> flows, std::span<Entry> entries,
+                       Timestamp arrival);
+  bool enters_here(Edges& edges, Entry& entry) const;
   bool is_recent(Timestamp ingress, Timestamp time) const;
   ReportsIngress ingress_for(BinIndex bin) const;
-  void watch(Exporter& exporter, const wire::FeedKey& feed, const wire::Flow& flow, Timestamp arrival);
-  void tell_late(Exporter& exporter, Timestamp arrival);
+  void watch(Exporter& exporter, const wire::FeedKey& feed, const wire::Flow& flow);
+  void tell_late(Exporter& exporter, Duration delay);
 
   Timing timing_;
   Options options_;

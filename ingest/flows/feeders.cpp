@@ -80,12 +80,12 @@ class Matrices {
   explicit Matrices(Duration width) : seconds_(to_seconds(width)) {}
 
   void add(Pair pair, const Verdict& verdict) {
-    const auto& [volume, lower_bound, byte_quantum, packet_quantum] = verdict;
+    const auto& [volume, lower_bound, byte_quantum, packet_quantum, rescaled] = verdict;
     if (lower_bound && volume.bytes == 0 && volume.packets == 0) return;
     bytes_.cells.push_back(
-        {pair, volume.bytes / seconds_, static_cast<float>(byte_quantum / seconds_), lower_bound});
-    packets_.cells.push_back(
-        {pair, volume.packets / seconds_, static_cast<float>(packet_quantum / seconds_), lower_bound});
+        {pair, volume.bytes / seconds_, static_cast<float>(byte_quantum / seconds_), lower_bound, rescaled});
+    packets_.cells.push_back({pair, volume.packets / seconds_, static_cast<float>(packet_quantum / seconds_),
+                              lower_bound, rescaled});
   }
 
   void move_to(ClosedBin& bin) {
@@ -208,7 +208,9 @@ ClosedBin Feeders::resolve(PartialBin bin) {
   std::vector<Arrival> arrivals;
   for (const FeedBin& feed : bin.feeds) {
     KnownFeed& known = feed_at(feed.feed, bin.index);
-    standings[known.id] = standing_of(feed, !feed.unrated || known.bins_heard >= bins_to_announce_rate);
+    Standing& standing = standings[known.id];
+    standing = standing_of(feed, !feed.unrated || known.bins_heard >= bins_to_announce_rate);
+    standing.rescaled = feed.rescaled && known.bins_heard > 0;
     append(arrivals, feed, known.id);
     if (feed.heard > 0) known.last_heard = bin.index;
     if (!feed.tallies.empty() && known.bins_heard < bins_to_announce_rate) {
@@ -286,7 +288,9 @@ std::vector<std::string> Feeders::nodes_fed_by(wire::Address exporter) const {
 
 ClosedBin totals_so_far(PartialBin bin, Duration width) {
   std::vector<Arrival> arrivals;
-  for (const FeedBin& feed : bin.feeds) append(arrivals, feed, 0);
+  for (const FeedBin& feed : bin.feeds) {
+    if (!feed.rescaled) append(arrivals, feed, 0);
+  }
   sort(arrivals);
   Matrices matrices(width);
   for (std::span<const Arrival> rest = arrivals; !rest.empty();) {

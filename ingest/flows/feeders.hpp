@@ -1,9 +1,8 @@
 // Tells missing from zero. It learns which feeds carry each pair, and reads each bin in that light:
-// - All heard well: the pair is measured, and is zero if they reported nothing. Small losses are corrected
-// for.
+// - All heard well: the pair is measured, and is zero if they reported nothing. Small losses are
+//   corrected for.
 // - A real share of it silent, badly heard or late: what did arrive is a lower bound. If nothing did, the
-// pair
-//   is missing.
+//   pair is missing.
 #pragma once
 
 #include <cstddef>
@@ -83,7 +82,8 @@ class Feeders {
   std::uint64_t revision_ = 0;
 };
 
-// An open bin's totals so far, as lower bounds on the rates over its whole width.
+// An open bin's totals so far, as lower bounds on the rates over its whole width. They leave out the feeds
+// that have just been rescaled.
 ClosedBin totals_so_far(PartialBin bin, Duration width);
 
 }  // namespace lacuna::flows

@@ -17,14 +17,25 @@ using wire::RateSource;
 // What other things take of the limit, in entries of about the same memory.
 constexpr std::size_t entries_per_table = 32;
 constexpr std::size_t entries_per_talker = 2;
-constexpr double largest_packet_bytes = 9216;
 constexpr std::size_t parts_fetched_together = 64;
 
-// Flows of one feed in one bin that may later be rescaled, or discarded, together.
-struct Table {
+struct Bin;
+struct FeedTables;
+
+// What sets apart the flows that may later be rescaled, or discarded, together.
+struct Kind {
   std::uint32_t unconfirmed_input = 0;
   RateSource rate_source = RateSource::announced;  // or none or fallback
-  double assumed_rate = 1;                         // for those two
+
+  bool operator==(const Kind&) const = default;
+};
+
+// The flows of one kind, from one feed, in one bin.
+struct Table {
+  Bin* bin = nullptr;
+  FeedTables* feed = nullptr;
+  Kind kind;
+  double assumed_rate = 1;  // unless it is announced
   double bytes = 0;
   VolumeTable volumes;
 };
@@ -40,18 +51,13 @@ struct Bin {
   std::size_t entries = 0;
 };
 
-Volume volume_of(const wire::Flow& flow) {
-  const double rate = flow.sampling_rate;
-  const auto bytes = static_cast<double>(flow.bytes);
-  const auto packets = static_cast<double>(flow.packets);
-  const double packet_bytes = std::min(bytes / std::max(packets, 1.0), largest_packet_bytes);
-  return {bytes * rate, packets * rate, static_cast<float>(bytes * rate * packet_bytes * rate),
-          static_cast<float>(packets * rate * rate)};
+Kind kind_of(const Entry& entry) {
+  return {entry.unconfirmed_input, std::min(entry.flow->rate_source, RateSource::announced)};
 }
 
 bool is_counted_elsewhere(const wire::FeedKey& feed, const Table& table,
                           const ReportsIngress& reports_ingress) {
-  return table.unconfirmed_input != 0 && reports_ingress(feed.exporter, table.unconfirmed_input);
+  return table.kind.unconfirmed_input != 0 && reports_ingress(feed.exporter, table.kind.unconfirmed_input);
 }
 
 std::vector<FeedBin> tallies_of(const Bin& bin, const ReportsIngress& reports_ingress) {
@@ -60,7 +66,7 @@ std::vector<FeedBin> tallies_of(const Bin& bin, const ReportsIngress& reports_in
     FeedBin& out = feeds.emplace_back(FeedBin{.feed = key, .heard = feed.overflowed ? 0.5F : 1});
     for (const Table& table : feed.tables) {
       if (is_counted_elsewhere(key, table, reports_ingress)) continue;
-      out.unrated |= table.rate_source == RateSource::none;
+      out.unrated |= table.kind.rate_source == RateSource::none;
       table.volumes.append_to(out.tallies);
     }
   }
@@ -70,21 +76,19 @@ std::vector<FeedBin> tallies_of(const Bin& bin, const ReportsIngress& reports_in
 }  // namespace
 
 struct OpenBins::State {
-  // Where the current batch's flows go in one bin.
+  // Where the current batch's flows of one kind go in one bin.
   struct Target {
     std::uint64_t batch = 0;
-    BinIndex index{};
-    Bin* bin = nullptr;
-    FeedTables* feed = nullptr;
+    Period period;
+    Kind kind;
+    Table* table = nullptr;  // null if there is no room for it
   };
 
   // A flow's share of one bin, while its place in the table is on its way from memory.
   struct Part {
     const Entry* entry = nullptr;
-    Volume volume;
-    Bin* bin = nullptr;
-    FeedTables* feed = nullptr;
     Table* table = nullptr;
+    double share = 1;
   };
 
   bool is_full() const { return entries + late.size() >= entry_limit; }
@@ -94,53 +98,65 @@ struct OpenBins::State {
     entries += count;
   }
 
-  // Null if there is no room for it.
-  const Target* target_for(BinIndex index, const wire::FeedKey& feed) {
-    Target& target = targets[static_cast<std::uint64_t>(index) % targets.size()];
-    if (target.batch == batch && target.index == index) return &target;
+  Table* table_for(BinIndex index, const wire::FeedKey& key, const Entry& entry) {
     // A quarter more is allowed, so that bins can still record which feeds overflowed.
     if (entries >= entry_limit + entry_limit / 4) return nullptr;
     Bin& bin = bins[index];
-    const auto [tables, is_new] = bin.feeds.try_emplace(feed);
+    const auto [found, is_new] = bin.feeds.try_emplace(key);
     if (is_new) grow(bin, entries_per_table);
-    return &(target = {batch, index, &bin, &tables->second});
+    FeedTables& feed = found->second;
+    const auto table = std::ranges::find(feed.tables, kind_of(entry), &Table::kind);
+    if (table != feed.tables.end()) return &*table;
+    return &feed.tables.emplace_back(Table{&bin, &feed, kind_of(entry), entry.flow->sampling_rate});
   }
 
-  static Table& table_for(const Entry& entry, FeedTables& feed) {
-    const RateSource source = std::min(entry.flow->rate_source, RateSource::announced);
-    for (Table& table : feed.tables) {
-      if (table.unconfirmed_input == entry.unconfirmed_input && table.rate_source == source) return table;
-    }
-    return feed.tables.emplace_back(Table{entry.unconfirmed_input, source, entry.flow->sampling_rate});
+  const Target& target_for(BinIndex index, const wire::FeedKey& feed, const Entry& entry) {
+    const Period period{timing.grid.start_of(index), timing.grid.end_of(index)};
+    Target& target = targets[static_cast<std::uint64_t>(index) % targets.size()];
+    if (target.batch == batch && target.period.from == period.from && target.kind == kind_of(entry))
+      return target;
+    return target = {batch, period, kind_of(entry), table_for(index, feed, entry)};
   }
 
-  void add_part(const Entry& entry, const Volume& part, BinIndex index, const wire::FeedKey& feed) {
-    const Target* target = target_for(index, feed);
-    if (target == nullptr) {
-      counts.over_limit += part.bytes;
+  [[gnu::always_inline]] void add_part(const Entry& entry, double share, Table* table) {
+    if (table == nullptr) {
+      counts.over_limit += share * entry.volume.bytes;
       return;
     }
-    Table& table = table_for(entry, *target->feed);
-    table.volumes.prefetch(entry.pair);
-    parts.push_back({&entry, part, target->bin, target->feed, &table});
-    if (parts.size() == parts_fetched_together) enter_parts();
+    table->volumes.prefetch(entry.pair);
+    parts[part_count++] = {&entry, table, share};
+    if (part_count == parts.size()) enter_parts();
   }
 
   void enter_parts() {
-    for (const auto& [entry, volume, bin, feed, table] : parts) {
+    for (const auto& [entry, table, share] : std::span(parts).first(std::exchange(part_count, 0))) {
+      const Volume volume = entry->volume.part(share);
       const bool full = is_full();
       if (full && !table->volumes.contains(entry->pair)) {
         counts.over_limit += volume.bytes;
-        feed->overflowed = true;
+        table->feed->overflowed = true;
         continue;
       }
-      const std::size_t before = table->volumes.size() + entries_per_talker * bin->sketch.size();
-      table->volumes.add(entry->pair, volume);
+      Bin& bin = *table->bin;
       table->bytes += volume.bytes;
-      if (!full) bin->sketch.offer(entry->pair.destination, *entry->flow, volume);
-      grow(*bin, table->volumes.size() + entries_per_talker * bin->sketch.size() - before);
+      if (table->volumes.add(entry->pair, volume)) grow(bin, 1);
+      if (!full && bin.sketch.offer(entry->pair.destination, *entry->flow, volume))
+        grow(bin, entries_per_talker);
     }
-    parts.clear();
+  }
+
+  // Adds the part of a flow from `from` on. Returns the target of its end, if it has such a part.
+  Target spread(const Entry& entry, Period whole, Timestamp from, const wire::FeedKey& feed) {
+    const double share_a_tick = 1 / static_cast<double>((whole.to - whole.from).count());
+    const Target* target = &no_target;
+    for (BinIndex index = timing.grid.bin_of(from); from < whole.to; ++index) {
+      target = &target_for(index, feed, entry);
+      const Timestamp to = std::min(target->period.to, whole.to);
+      const bool is_all = from == whole.from && to == whole.to;
+      add_part(entry, is_all ? 1 : share_a_tick * (to - from).count(), target->table);
+      from = to;
+    }
+    return *target;
   }
 
   void add_late(Pair pair, double bytes, Duration delay) {
@@ -156,10 +172,12 @@ struct OpenBins::State {
   ByteCounts& counts;
   std::map<BinIndex, Bin> bins;
   std::unordered_map<Pair, LateTally, PairHash> late;
-  std::vector<Part> parts;
+  std::array<Part, parts_fetched_together> parts;
+  std::size_t part_count = 0;
   std::size_t entries = 0;
   std::uint64_t batch = 0;
   std::array<Target, 128> targets;
+  Target no_target;
 };
 
 OpenBins::OpenBins(const Timing& timing, std::size_t entry_limit, ByteCounts& counts)
@@ -170,29 +188,25 @@ OpenBins::~OpenBins() = default;
 std::size_t OpenBins::add(const wire::FeedKey& feed, std::span<const Entry> entries, Timestamp arrival,
                           BinIndex first_open) {
   State& state = *state_;
-  const BinGrid grid = state.timing.grid;
-  const Timestamp open_from = grid.start_of(first_open);
+  const Timestamp open_from = state.timing.grid.start_of(first_open);
   ++state.batch;
   std::size_t late_flows = 0;
+  // Most flows lie wholly in the bin in which the one before ended.
+  State::Target likely;
   for (const Entry& entry : entries) {
     const wire::Flow& flow = *entry.flow;
-    const Volume volume = volume_of(flow);
-    const Timestamp end = std::max(flow.last, flow.first + Duration(1));
-    const double share_a_tick = 1 / static_cast<double>((end - flow.first).count());
-    const auto part = [&](Duration time) {
-      return time == end - flow.first ? volume : volume.part(share_a_tick * time.count());
-    };
-    Timestamp from = flow.first;
-    if (from < open_from) {
-      from = std::min(open_from, end);
-      state.add_late(entry.pair, part(from - flow.first).bytes, arrival - flow.first);
+    const Period whole{flow.first, std::max(flow.last, flow.first + Duration(1))};
+    if (whole.from >= likely.period.from && whole.to <= likely.period.to && kind_of(entry) == likely.kind) {
+      state.add_part(entry, 1, likely.table);
+      continue;
+    }
+    const Timestamp from = std::clamp(open_from, whole.from, whole.to);
+    if (from > whole.from) {
+      const double share = to_seconds(from - whole.from) / to_seconds(whole.to - whole.from);
+      state.add_late(entry.pair, share * entry.volume.bytes, arrival - flow.first);
       ++late_flows;
     }
-    for (BinIndex index = grid.bin_of(from); from < end; ++index) {
-      const Timestamp to = std::min(grid.end_of(index), end);
-      state.add_part(entry, part(to - from), index, feed);
-      from = to;
-    }
+    likely = state.spread(entry, whole, from, feed);
   }
   state.enter_parts();
   return late_flows;
@@ -204,7 +218,7 @@ double OpenBins::rescale(const wire::FeedKey& feed, double rate) {
     const auto found = bin.feeds.find(feed);
     if (found == bin.feeds.end()) continue;
     for (Table& table : found->second.tables) {
-      if (table.rate_source == RateSource::announced) continue;
+      if (table.kind.rate_source == RateSource::announced) continue;
       const double factor = rate / table.assumed_rate;
       for (auto& [pair, volume] : table.volumes.take()) {
         volume = volume.part(factor);
@@ -214,7 +228,7 @@ double OpenBins::rescale(const wire::FeedKey& feed, double rate) {
       }
       added += table.bytes * (factor - 1);
       table.bytes *= factor;
-      table.rate_source = RateSource::announced;
+      table.kind.rate_source = RateSource::announced;
     }
   }
   return added;

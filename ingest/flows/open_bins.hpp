@@ -19,6 +19,7 @@ namespace lacuna::flows {
 // A flow that counts, and where.
 struct Entry {
   const wire::Flow* flow = nullptr;
+  Volume volume;
   Pair pair;
   // For a flow observed on its way out, the edge interface by which it came in. Such flows are kept apart
   // until the bin closes, since that interface may yet report them itself. Otherwise 0.

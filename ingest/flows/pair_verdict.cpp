@@ -27,6 +27,7 @@ struct Sums {
   double weight = 0;  // of all feeders: what each usually carries, or did if that is more
   double unseen = 0;
   double silent = 0;
+  double rescaled = 0;
   float small_loss = 0;
 };
 
@@ -38,6 +39,7 @@ Sums add_up(const std::vector<Contribution>& contributions) {
     sums.weight += weight;
     sums.unseen += weight * standing.unseen;
     sums.silent += standing.silent ? weight : 0;
+    sums.rescaled += standing.rescaled ? weight : 0;
     sums.small_loss = std::max(sums.small_loss, standing.small_loss);
   }
   return sums;
@@ -70,7 +72,7 @@ void learn(KnownPair& pair, std::vector<Contribution>& contributions, const Sums
   double usual = 0;
   for (auto& [feeder, standing, volume] : contributions) {
     const double bytes = volume.bytes * standing.correction;
-    if (is_new) feeder.bytes = static_cast<float>(bytes);
+    if (is_new || (standing.rescaled && standing.unseen == 0)) feeder.bytes = static_cast<float>(bytes);
     if (standing.unseen == 0 || bytes > feeder.bytes) approach(feeder.bytes, bytes);
     usual += feeder.bytes;
   }
@@ -81,8 +83,10 @@ void learn(KnownPair& pair, std::vector<Contribution>& contributions, const Sums
   });
   const float byte_quantum = quantum_of(sums.volume.byte_squares, sums.volume.bytes);
   const float packet_quantum = quantum_of(sums.volume.packet_squares, sums.volume.packets);
-  if (is_new) pair.byte_quantum = byte_quantum;
-  if (is_new) pair.packet_quantum = packet_quantum;
+  if (is_new || sums.rescaled > 0) {
+    pair.byte_quantum = byte_quantum;
+    pair.packet_quantum = packet_quantum;
+  }
   approach(pair.byte_quantum, byte_quantum);
   approach(pair.packet_quantum, packet_quantum);
 }
@@ -121,11 +125,15 @@ Verdict judge_pair(KnownPair& pair, std::vector<Contribution>& contributions, Bi
   // A correction for loss may be off by as much as itself, which the quantum passes on as noise.
   const double doubt = sums.small_loss * sums.small_loss;
   const Volume& volume = sums.volume;
-  return {volume, !is_whole || doubted || bin < pair.late_until,
-          std::max<double>(
-              {pair.byte_quantum, quantum_of(volume.byte_squares, volume.bytes), doubt * volume.bytes}),
-          std::max<double>({pair.packet_quantum, quantum_of(volume.packet_squares, volume.packets),
-                            doubt * volume.packets})};
+  return {volume,
+          !is_whole || doubted ||
+              bin<pair.late_until,
+                  std::max<double>({pair.byte_quantum, quantum_of(volume.byte_squares, volume.bytes),
+                                    doubt * volume.bytes}),
+                  std::max<double>({pair.packet_quantum, quantum_of(volume.packet_squares, volume.packets),
+                                    doubt * volume.packets}),
+                  sums.rescaled> real_share *
+                  sums.weight};
 }
 
 }  // namespace lacuna::flows

@@ -18,6 +18,7 @@ struct Standing {
   float unseen = 1;      // the share of its traffic that is neither there nor corrected for
   float small_loss = 0;  // the share that was lost, if it is small enough to overlook or correct
   float correction = 1;
+  bool rescaled = false;
 };
 
 // `scale_is_known`: its flows are scaled, or it has had time to announce a sampling rate.
@@ -35,6 +36,7 @@ struct Verdict {
   bool lower_bound = false;
   double byte_quantum = 0;
   double packet_quantum = 0;
+  bool rescaled = false;
 };
 
 // Also learns: it updates the pair and its feeders, and removes the feeders that no longer matter.

@@ -43,6 +43,7 @@ struct FeedBin {
   float heard = 0;             // the share of the bin for which it could be heard; 0 when it was silent
   float arrived = 1;           // the share of its records that arrived meanwhile, by their sequence numbers
   bool unrated = false;        // its flows were taken as unsampled, but it may yet announce a rate
+  bool rescaled = false;       // as in Cell
   std::vector<Tally> tallies;  // in no order; a pair may come more than once
 };
 

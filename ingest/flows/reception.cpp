@@ -134,7 +134,7 @@ void Reception::add(const wire::Batch& batch, Timestamp now, bool was_waiting) {
     earlier_delay_ = std::exchange(delay_, 0s);
     delay_period_began_ = now;
   }
-  for (const wire::Flow& flow : batch.flows) delay_ = std::max(delay_, now - flow.first);
+  if (!batch.flows.empty()) delay_ = std::max(delay_, now - batch.earliest);
 }
 
 void Reception::note_pause(Period pause, bool restarted) {

@@ -16,24 +16,28 @@ class RepeatWatch {
  public:
   enum class Sighting : std::uint8_t { unwatched, first, repeat };
 
-  // Each watched flow is `first` once, and a `repeat` at most once.
-  Sighting see(const wire::FeedKey& feed, const wire::Flow& flow, Timestamp now) {
-    const wire::AddressHash hash;
-    const std::uint64_t ports =
-        std::uint64_t{flow.source_port} << 24U | std::uint64_t{flow.destination_port} << 8U | flow.protocol;
-    const std::uint64_t identity = hash({hash(flow.source) ^ ports, hash(flow.destination)});
-    if (now >= round_ends_) {
-      std::ranges::fill(tags_, 0);
-      round_ends_ = now + watch_time;
-    }
-    const auto own_tag = static_cast<std::uint16_t>(identity >> 48U | 1U);
-    std::uint16_t& tag = tags_[identity % slot_count];
-    if ((tag != 0 && tag != own_tag) || flow.source.is_unspecified()) return Sighting::unwatched;
+  // Every so often, it turns to other flows.
+  void tick(Timestamp now) {
+    if (now < round_ends_) return;
+    std::ranges::fill(tags_, 0);
+    round_ends_ = now + watch_time;
+  }
 
-    Slot& slot = slots_[identity % slot_count];
+  // False for nearly all flows, at once. The others are to be seen.
+  bool may_watch(const wire::Flow& flow) const {
+    const std::uint64_t identity = identity_of(flow);
+    const std::uint16_t tag = tags_[slot_of(identity)];
+    return tag == 0 || tag == tag_of(identity);
+  }
+
+  // Each watched flow is `first` once, and a `repeat` at most once.
+  Sighting see(const wire::FeedKey& feed, const wire::Flow& flow) {
+    if (flow.source.is_unspecified()) return Sighting::unwatched;
+    const std::uint64_t identity = identity_of(flow);
+    Slot& slot = slots_[slot_of(identity)];
     const auto observer = static_cast<std::uint32_t>(wire::FeedKeyHash{}(feed) +
                                                      (flow.direction == wire::Direction::egress ? 1 : 0));
-    if (std::exchange(tag, own_tag) == 0) {
+    if (std::exchange(tags_[slot_of(identity)], tag_of(identity)) == 0) {
       slot = {identity, flow.first, flow.last, observer};
       return Sighting::first;
     }
@@ -48,7 +52,8 @@ class RepeatWatch {
   }
 
  private:
-  static constexpr std::size_t slot_count = 2048;
+  static constexpr unsigned slot_bits = 11;
+  static constexpr std::size_t slot_count = std::size_t{1} << slot_bits;
   static constexpr Duration watch_time = std::chrono::minutes(2);
   static constexpr Duration slack = std::chrono::seconds(2);
 
@@ -59,6 +64,17 @@ class RepeatWatch {
     std::uint32_t observer = 0;
     bool repeated = false;
   };
+
+  // Its products do not wait for each other. Only its high bits are well mixed.
+  static std::uint64_t identity_of(const wire::Flow& flow) {
+    const std::uint64_t ports =
+        std::uint64_t{flow.source_port} << 24U | std::uint64_t{flow.destination_port} << 8U | flow.protocol;
+    return flow.source.high * 0xff51afd7ed558ccdULL + flow.source.low * 0x9e3779b97f4a7c15ULL +
+           flow.destination.high * 0xc4ceb9fe1a85ec53ULL + flow.destination.low * 0xbf58476d1ce4e5b9ULL +
+           ports * 0x94d049bb133111ebULL;
+  }
+  static std::size_t slot_of(std::uint64_t identity) { return identity >> (64 - slot_bits); }
+  static std::uint16_t tag_of(std::uint64_t identity) { return identity >> (48 - slot_bits) | 1U; }
 
   Timestamp round_ends_;
   // A little of each slot's identity, or 0 if it is free. Most flows get no further than this, which stays

@@ -72,29 +72,29 @@ std::string label_of(wire::Address key, TalkerKind kind) {
 
 }  // namespace
 
-void TalkerSketch::keep(std::size_t node, const wire::Flow& flow, const Volume& volume, float priority) {
-  if (priority <= 0) return;
+bool TalkerSketch::keep(std::size_t node, const wire::Flow& flow, const Volume& volume, float priority) {
+  if (priority <= 0) return false;
   if (node >= floors_.size()) {
     floors_.resize(node + 1);
     samples_.resize(node + 1);
   }
   std::vector<Kept>& sample = samples_[node];
-  if (sample.size() == flows_per_node) {
-    floors_[node] = std::min(priority, sample.front().priority);
-    if (priority <= sample.front().priority) return;
-    std::ranges::pop_heap(sample, std::greater{}, &Kept::priority);
-    sample.pop_back();
-  } else {
-    ++size_;
-  }
   sample.push_back({flow.source, flow.destination, priority, static_cast<float>(volume.bytes),
                     static_cast<float>(volume.packets), flow.source_port, flow.destination_port,
                     flow.protocol, flow.tcp_flags});
-  if (sample.size() == flows_per_node && floors_[node] == 0) {
-    std::ranges::make_heap(sample, std::greater{}, &Kept::priority);
-  } else if (sample.size() == flows_per_node) {
-    std::ranges::push_heap(sample, std::greater{}, &Kept::priority);
+  if (sample.size() < flows_per_node) return floors_[node] == 0;
+
+  std::array<float, flows_per_node> priorities;
+  std::ranges::transform(sample, priorities.begin(), &Kept::priority);
+  std::ranges::nth_element(priorities, &priorities[flows_per_node / 2 - 1]);
+  const float floor = floors_[node] = priorities[flows_per_node / 2 - 1];
+  std::size_t kept = 0;
+  for (const Kept& candidate : sample) {  // with no branch, which would go either way at random
+    sample[kept] = candidate;
+    kept += candidate.priority > floor ? 1 : 0;
   }
+  sample.resize(kept);
+  return false;
 }
 
 void TalkerSketch::summarise(std::size_t node, TalkerKind kind, double seconds,

@@ -16,18 +16,18 @@ namespace lacuna::flows {
 
 class TalkerSketch {
  public:
-  static constexpr std::size_t flows_per_node = 128;
+  // A sample that reaches this size is cut to half, which costs far less than keeping it in order.
+  static constexpr std::size_t flows_per_node = 256;
 
-  void offer(NodeId destination, const wire::Flow& flow, const Volume& volume) {
+  // Returns whether the sketch takes more room for it.
+  bool offer(NodeId destination, const wire::Flow& flow, const Volume& volume) {
     random_ = random_ * 6364136223846793005ULL + 1442695040888963407ULL;
     const float uniform = (static_cast<float>(static_cast<std::uint32_t>(random_ >> 40U)) + 1) * 0x1p-24F;
     const float weight = weight_of(volume.bytes, volume.packets);
     const std::size_t node = index_of(destination);
-    if (node < floors_.size() && weight <= floors_[node] * uniform) return;
-    keep(node, flow, volume, weight / uniform);
+    if (node < floors_.size() && weight <= floors_[node] * uniform) return false;
+    return keep(node, flow, volume, weight / uniform);
   }
-
-  std::size_t size() const { return size_; }
 
   std::vector<NodeTalkers> summarise(Duration width) const;
 
@@ -47,13 +47,12 @@ class TalkerSketch {
   // Packets weigh too, so that a flood of small ones stands out beside bulk transfers.
   static float weight_of(double bytes, double packets) { return static_cast<float>(bytes + 1000 * packets); }
 
-  void keep(std::size_t node, const wire::Flow& flow, const Volume& volume, float priority);
+  bool keep(std::size_t node, const wire::Flow& flow, const Volume& volume, float priority);
   void summarise(std::size_t node, TalkerKind kind, double seconds, std::vector<Talker>& talkers) const;
 
   std::uint64_t random_ = 0;
-  std::size_t size_ = 0;
   std::vector<float> floors_;               // by node: the highest priority that was turned away
-  std::vector<std::vector<Kept>> samples_;  // by node: a heap, lowest priority first
+  std::vector<std::vector<Kept>> samples_;  // by node: all flows above its floor
 };
 
 // A bin as it leaves the collector. Summing up its talkers is left to a thread that nobody waits for.

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -18,13 +20,14 @@ class VolumeTable {
   // Unless it is inlined first, g++ takes it for a function with no effect, and removes the call.
   [[gnu::always_inline]] void prefetch(Pair pair) const { __builtin_prefetch(&slots_[home_of(pair)], 1); }
 
-  void add(Pair pair, const Volume& volume) {
+  // Returns whether the pair is new.
+  bool add(Pair pair, const Volume& volume) {
     Tally& tally = slots_[slot_of(pair)].tally;
     tally.volume += volume;
-    if (std::exchange(tally.pair, pair) != vacant || ++size_ * 8 <= slots_.size() * 5) return;
-    for (const Slot& old : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
-      if (old.tally.pair != vacant) slots_[slot_of(old.tally.pair)] = old;
-    }
+    if (word_of(tally.pair) != word_of(vacant)) return false;
+    tally.pair = pair;
+    if (++size_ * 2 > slots_.size()) grow();
+    return true;
   }
 
   void append_to(std::vector<Tally>& tallies) const {
@@ -48,16 +51,27 @@ class VolumeTable {
     Tally tally{vacant};
   };
 
-  std::size_t home_of(Pair pair) const { return PairHash{}(pair) & (slots_.size() - 1); }
+  static std::uint64_t word_of(Pair pair) { return std::bit_cast<std::uint64_t>(pair); }
+
+  // The high bits of this product spread runs of nodes more evenly than chance would.
+  std::size_t home_of(Pair pair) const { return word_of(pair) * 0x9e3779b97f4a7c15ULL >> unused_bits_; }
 
   std::size_t slot_of(Pair pair) const {
-    std::size_t slot = home_of(pair);
-    while (slots_[slot].tally.pair != pair && slots_[slot].tally.pair != vacant)
-      slot = (slot + 1) & (slots_.size() - 1);
-    return slot;
+    for (std::size_t slot = home_of(pair);; slot = (slot + 1) & (slots_.size() - 1)) {
+      const std::uint64_t found = word_of(slots_[slot].tally.pair);
+      if (found == word_of(pair) || found == word_of(vacant)) return slot;
+    }
+  }
+
+  [[gnu::noinline]] void grow() {
+    --unused_bits_;
+    for (const Slot& old : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+      if (old.tally.pair != vacant) slots_[slot_of(old.tally.pair)] = old;
+    }
   }
 
   std::vector<Slot> slots_ = std::vector<Slot>(8);
+  unsigned unused_bits_ = 64 - 3;
   std::size_t size_ = 0;
 };
 

@@ -16,6 +16,18 @@ double configured_rate(const DecoderOptions& options, Address exporter, double E
   return best == nullptr ? 0 : best->*which;
 }
 
+// Of the two ends alone, since only datagrams that also share their number and their length are compared.
+std::uint64_t fingerprint_of(std::uint32_t number, Bytes records) {
+  constexpr std::size_t end_bytes = 48;
+  const std::size_t words = std::min(records.size(), end_bytes) / 8;
+  std::uint64_t hash = std::uint64_t{number} << 32U | records.size();
+  for (std::size_t word = 0; word < words; ++word) {
+    hash = AddressHash{}({load_native<std::uint64_t>(&records[8 * word]),
+                          hash + load_native<std::uint64_t>(&records[records.size() - 8 * word - 8])});
+  }
+  return hash;
+}
+
 }  // namespace
 
 Feed::Feed(const FeedKey& key, Address source, Commons& commons, std::shared_ptr<RateTable> device_rates)
@@ -34,7 +46,7 @@ Feed::Feed(const FeedKey& key, Address source, Commons& commons, std::shared_ptr
 FeedHealth Feed::health() const {
   FeedHealth health = health_;
   health.lost_records = sequence_.lost_records();
-  health.duplicates = sequence_.duplicates();
+  health.duplicates = sequence_.duplicates() + copies_;
   health.erratic_sequence = sequence_.erratic();
   health.templates = templates_.entries().size();
   health.missing_templates = waiting_.wanted_templates();
@@ -50,9 +62,14 @@ void Feed::configure() {
   const double overriding = configured_rate(options, key().exporter, &ExporterRates::override_rate);
   const double own_default = configured_rate(options, key().exporter, &ExporterRates::default_rate);
   const double fallback = own_default > 0 ? own_default : options.default_rate;
-  configured_ = {};
+  const Rate before = std::exchange(configured_, {});
   if (fallback > 0) configured_ = {fallback, RateSource::fallback};
   if (overriding > 0) configured_ = {overriding, RateSource::overridden};
+  const bool was_announced = health_.rate_source == RateSource::announced;
+  const bool lifted = before.source == RateSource::overridden && overriding <= 0;
+  reconfigured_ |=
+      health_.records > 0 &&
+      (lifted || ((!was_announced || overriding > 0) && configured_.value != health_.sampling_rate));
 }
 
 void Feed::count_implausible(double rate) {
@@ -88,6 +105,15 @@ std::uint32_t Feed::new_drops(std::uint64_t sampler, std::uint32_t drops) {
   const bool reset = rise < 0 && drops < known->second / 2;
   if (rise > 0 || reset) known->second = drops;
   return std::max(rise, 0);
+}
+
+// Where the numbers do not advance as they should, like datagrams may well be of different traffic.
+bool Feed::is_copy(std::uint32_t number, Bytes records, Timestamp arrival) {
+  const std::uint64_t fingerprint = fingerprint_of(number, records);
+  const bool same = std::exchange(last_fingerprint_, fingerprint) == fingerprint;
+  const bool copy = same && sequence_.is_orderly() && arrival - health_.last_seen < std::chrono::seconds(1);
+  copies_ += copy ? 1 : 0;
+  return copy;
 }
 
 bool Feed::open(Draft& draft, std::uint32_t number, const ExportTime& time) {
@@ -157,6 +183,7 @@ Batch Feed::count_records(const Draft& draft) {
     earliest = std::min(earliest, flow.first);
     any_unrated |= flow.rate_source < RateSource::announced;
   }
+  batch.earliest = earliest;
   if (!draft.flows.empty()) {
     const Flow& latest = draft.flows.back();
     export_delay_.add(batch.arrival - earliest, batch.arrival);
@@ -168,6 +195,8 @@ Batch Feed::count_records(const Draft& draft) {
     }
   }
   if (new_rate != 0 && std::exchange(gave_unrated_flows_, false)) batch.first_rate = new_rate;
+  batch.rescaled =
+      std::exchange(reconfigured_, false) || (batch.first_rate != 0 && batch.first_rate != configured_.value);
   gave_unrated_flows_ |= any_unrated;
   return batch;
 }

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ingest/wire/bytes.hpp"
 #include "ingest/wire/clock.hpp"
 #include "ingest/wire/connections.hpp"
 #include "ingest/wire/flow.hpp"
@@ -99,6 +100,9 @@ class Feed {
   // By how much an sFlow source's running count of drops has risen.
   std::uint32_t new_drops(std::uint64_t sampler, std::uint32_t drops);
 
+  // Whether this is the last datagram over again, as mirror ports and captures on several interfaces give
+  // them. It is then counted as a duplicate, and must not be read.
+  bool is_copy(std::uint32_t number, Bytes records, Timestamp arrival);
   // Begins the draft of a numbered datagram. Returns whether the exporter has restarted.
   bool open(Draft& draft, std::uint32_t number, const ExportTime& time);
   // Counts the draft and hands it over: as the datagram last opened, as a flow log's record, or as data that
@@ -133,12 +137,15 @@ class Feed {
   std::shared_ptr<RateTable> device_rates_;
   bool gave_unrated_flows_ = false;  // since the last new rate
   bool gave_announced_flows_ = false;
+  bool reconfigured_ = false;  // since the last batch, in a way that changes its flows' rate
 
   ExporterClock clock_;
   RecentLongest export_delay_;
   SequenceTracker sequence_;
   std::uint32_t opened_number_ = 0;
   bool opened_restart_ = false;
+  std::uint64_t last_fingerprint_ = 0;
+  std::uint64_t copies_ = 0;
   std::unordered_map<std::uint64_t, std::uint32_t> drops_;
   Share drops_share_;
 

@@ -98,6 +98,7 @@ struct Batch {
   FeedKey feed;
   Timestamp arrival;
   std::span<const Flow> flows;
+  Timestamp earliest;         // the first start of a flow, or the arrival
   std::uint32_t records = 0;  // as exported: a biflow is one record and two flows
   // Lost since the feed's last batch, by sequence numbers and sFlow's count of drops. An estimate where
   // datagrams are numbered. Negative when what seemed lost has arrived after all.
@@ -107,6 +108,8 @@ struct Batch {
   bool lacks_template = false;
   // Not zero when this rate is newly announced, after flows whose rate_source was none or fallback.
   double first_rate = 0;
+  // The rate by which earlier flows were scaled has turned out wrong: by that, or by a new configuration.
+  bool rescaled = false;
 };
 
 class FlowSink {

@@ -76,6 +76,8 @@ void find_ends(const Finder& find, Layout& layout) {
   layout.ip_next_hop = find.address({{ip_next_hop_ipv4_address, ip_next_hop_ipv6_address}});
   layout.source_as = find.number({bgp_source_as_number, bgp_prev_adjacent_as_number});
   layout.destination_as = find.number({bgp_destination_as_number, bgp_next_adjacent_as_number});
+  layout.has_routing = layout.bgp_next_hop.v4 || layout.bgp_next_hop.v6_low || layout.ip_next_hop.v4 ||
+                       layout.ip_next_hop.v6_low || layout.source_as || layout.destination_as;
   layout.input_interface = find.number({ingress_interface, ingress_physical_interface});
   layout.output_interface = find.number({egress_interface, egress_physical_interface});
   layout.source_port = find.number({source_transport_port, tcp_source_port, udp_source_port});
@@ -147,6 +149,9 @@ void find_sampling(const Finder& find, Layout& layout) {
   rate.probability = find.number({sampling_probability});
   rate.any = rate.population || rate.packet_interval || rate.time_interval || rate.random_interval ||
              rate.interval || rate.probability;
+  if (rate.population || rate.packet_interval || rate.time_interval || rate.probability) return;
+  if (!rate.random_interval) rate.sole = rate.interval;
+  if (!rate.interval) rate.sole = rate.random_interval;
 }
 
 void find_section(const Finder& find, Layout& layout) {

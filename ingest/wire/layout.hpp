@@ -73,6 +73,7 @@ struct RateSlots {
   Slot interval;
   Slot probability;
   bool any = false;
+  Slot sole;  // the only one, if it holds the rate as it is
 };
 
 // A sampled frame or packet within the record.
@@ -98,6 +99,7 @@ struct Layout {
   Slot bytes, packets, reverse_bytes, reverse_packets;
   Counting counting = Counting::increments;
   Slot source_as, destination_as;
+  bool has_routing = false;  // a next hop or an AS number
   Slot input_interface, output_interface;
   Slot source_port, destination_port, protocol, tcp_flags, reverse_tcp_flags;
   Slot direction, forwarding_status, firewall_event, connection_id;

@@ -140,6 +140,7 @@ Outcome read_message(const Datagram& datagram, const Message& message, FeedTable
   }
   Feed* const feed = feeds.find_or_add(message.feed, datagram.source);
   if (feed == nullptr) return Outcome::over_feed_limit();
+  if (feed->is_copy(message.number, message.sets, datagram.arrival)) return {};
   const ExportTime time = feed->clock().read_header(datagram.arrival, message.stated, message.uptime_ms);
   const bool restarted = feed->open(space.draft, message.number, time);
   MessageReader reader(*feed, datagram.source_port, space);

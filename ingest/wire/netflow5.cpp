@@ -56,6 +56,7 @@ Outcome read_netflow5(const Datagram& datagram, FeedTable& feeds, Draft& draft, 
 
   Feed* const feed = feeds.find_or_add(key, datagram.source);
   if (feed == nullptr) return Outcome::over_feed_limit();
+  if (feed->is_copy(number, datagram.payload, datagram.arrival)) return {};
   const Timestamp stated(seconds + fraction);
   feed->open(draft, number, feed->clock().read_header(datagram.arrival, stated, uptime_ms));
   const Rate rate = feed->choose_rate(feed->vet_rate(interval));

@@ -144,10 +144,7 @@ class FlowReader {
   void read_keys(Record record, Flow& flow) const {
     flow.source = read_address(layout_.source, record);
     flow.destination = read_address(layout_.destination, record);
-    const Address bgp_next_hop = read_address(layout_.bgp_next_hop, record);
-    flow.next_hop = bgp_next_hop == Address() ? read_address(layout_.ip_next_hop, record) : bgp_next_hop;
-    flow.source_as = layout_.source_as(record);
-    flow.destination_as = layout_.destination_as(record);
+    if (layout_.has_routing) read_routing(record, flow);
     flow.input_interface = layout_.input_interface(record);
     flow.output_interface = layout_.output_interface(record);
     flow.source_port = layout_.source_port(record);
@@ -157,8 +154,15 @@ class FlowReader {
     if (const std::uint64_t direction = layout_.direction(record); layout_.direction && direction <= 1) {
       flow.direction = direction == 0 ? Direction::ingress : Direction::egress;
     }
-    flow.dropped = element::means_dropped(layout_.forwarding_status(record)) ||
-                   layout_.firewall_event(record) == element::flow_denied;
+    if (layout_.forwarding_status) flow.dropped = element::means_dropped(layout_.forwarding_status(record));
+    if (layout_.firewall_event) flow.dropped |= layout_.firewall_event(record) == element::flow_denied;
+  }
+
+  void read_routing(Record record, Flow& flow) const {
+    const Address bgp_next_hop = read_address(layout_.bgp_next_hop, record);
+    flow.next_hop = bgp_next_hop == Address() ? read_address(layout_.ip_next_hop, record) : bgp_next_hop;
+    flow.source_as = layout_.source_as(record);
+    flow.destination_as = layout_.destination_as(record);
   }
 
   void count_section(const Section& section, Record record, Bytes bytes, Flow& flow) {
@@ -213,8 +217,9 @@ class FlowReader {
 
   // The most specific announcement.
   std::optional<double> find_rate(Record record, const Flow& flow) {
-    if (layout_.rate.any) {
-      if (const auto rate = feed_.vet_rate(read_rate(layout_.rate, record))) return rate;
+    if (const RateSlots& slots = layout_.rate; slots.any) {
+      const double stated = slots.sole ? static_cast<double>(slots.sole(record)) : read_rate(slots, record);
+      if (const auto rate = feed_.vet_rate(stated)) return rate;
     }
     const std::uint64_t sampler = layout_.sampler(record);
     if (layout_.sampler) {

@@ -17,6 +17,7 @@ constexpr int firm_doubt = -3;
 // Each odd number weighs as much as this many orderly ones.
 constexpr int oddity_weight = 8;
 constexpr int erratic_oddity = 5 * oddity_weight;
+constexpr int convincing_steps = 3;
 
 bool rebooted(const ExportTime& before, const ExportTime& now) {
   if (!before.uptime_ms || !now.uptime_ms || *now.uptime_ms >= *before.uptime_ms) return false;
@@ -41,6 +42,10 @@ SequenceTracker::Range SequenceTracker::range_of(const Seen& seen, Rule rule) {
   if (rule == datagrams) return {seen.number, 1};
   if (rule == flows_so_far) return {seen.number - flows, flows};
   return {seen.number, flows + (rule == records_before ? seen.contents.options_records : 0)};
+}
+
+bool SequenceTracker::is_orderly() const {
+  return orderly_steps_ == convincing_steps && !erratic_ && newest_ && range_of(*newest_, rule_).size > 0;
 }
 
 bool SequenceTracker::in_gap(std::uint32_t number) const {
@@ -118,6 +123,7 @@ std::int64_t SequenceTracker::follow(Seen& newest, const Seen& seen) {
                          (rule_ != flows_so_far && newest.contents.complete);
   const bool starts_run = std::exchange(after_stray_, std::nullopt) == range.begin;
   if (ahead == 0 || (ahead > 0 && !countable)) {
+    if (seen.number != newest.number) orderly_steps_ = std::min(orderly_steps_ + 1, convincing_steps);
     newest = seen;
     oddity_ = std::max(oddity_ - 1, 0);
     if (oddity_ == 0) erratic_ = false;

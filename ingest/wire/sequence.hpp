@@ -33,6 +33,8 @@ class SequenceTracker {
   std::uint64_t lost_records() const { return lost_records_; }
   std::uint64_t duplicates() const { return duplicates_; }
   bool erratic() const { return erratic_; }
+  // Whether the numbers have been seen to advance as they should, and the last datagram moved them on.
+  bool is_orderly() const;
 
  private:
   // What the numbers count. Each protocol prescribes one, and exporters are found with all of them.
@@ -72,6 +74,7 @@ class SequenceTracker {
   std::vector<Gap> gaps_;                     // oldest first
   double records_per_datagram_ = 0;
   std::uint32_t averaged_datagrams_ = 0;
+  int orderly_steps_ = 0;
   int oddity_ = 0;
   bool erratic_ = false;
   std::uint64_t lost_records_ = 0;

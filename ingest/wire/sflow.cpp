@@ -227,6 +227,7 @@ Outcome read_sflow(const Datagram& datagram, FeedTable& feeds, Draft& draft, Flo
 
   Feed* const feed = feeds.find_or_add(key, datagram.source);
   if (feed == nullptr) return Outcome::over_feed_limit();
+  if (feed->is_copy(number, datagram.payload, datagram.arrival)) return {};
   feed->open(draft, number, feed->clock().read_header(datagram.arrival, Timestamp(), uptime_ms));
   for (std::uint32_t index = 0; index < count; ++index) {
     if (!read_sample(take_tagged(cursor), *feed, draft)) {

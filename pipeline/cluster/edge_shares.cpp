@@ -21,6 +21,7 @@ struct Share {
   float usual_absent = 0;
   bool reported = false;
   bool lower_bound = false;
+  bool rescaled = false;
 
   void add(const Share& other) {
     value += other.value;
@@ -30,6 +31,7 @@ struct Share {
     usual_absent += other.usual_absent;
     reported |= other.reported;
     lower_bound |= other.lower_bound;
+    rescaled |= other.rescaled;
   }
 };
 
@@ -57,7 +59,8 @@ std::vector<Cell> judge(std::vector<Share> shares) {
     cells.push_back({.pair = sum.pair,
                      .value = is_short || sum.value == 0 ? sum.value : sum.value + sum.usual_absent,
                      .quantum = sum.value > 0 ? static_cast<float>(sum.variance / sum.value) : sum.quantum,
-                     .lower_bound = is_short || sum.lower_bound});
+                     .lower_bound = is_short || sum.lower_bound,
+                     .rescaled = sum.rescaled});
   }
   return cells;
 }
@@ -121,7 +124,7 @@ ClosedBin EdgeShares::merge(BinIndex index, const EdgeBins& parts) {
         const float rate = usual == nullptr ? 0 : usual->rate;
         if (cell != nullptr) {
           shares.at(measure).push_back({cell->pair, cell->value, cell->value * cell->quantum, cell->quantum,
-                                        rate, 0, true, cell->lower_bound});
+                                        rate, 0, true, cell->lower_bound, cell->rescaled});
         } else if (usual != nullptr) {
           shares.at(measure).push_back({.pair = usual->pair, .usual_absent = rate});
         }
@@ -162,7 +165,7 @@ void EdgeShares::learn(BinIndex index, const EdgeBins& parts, BinIndex oldest) {
           return;
         }
         const auto value = static_cast<float>(cell->value);
-        float rate = usual == nullptr ? value : usual->rate;
+        float rate = usual == nullptr || cell->rescaled ? value : usual->rate;
         if (!cell->lower_bound) rate += learning_rate * (value - rate);
         next.push_back({cell->pair, rate, index});
       });

@@ -19,6 +19,9 @@ using Writer = cereal::PortableBinaryOutputArchive;
 // Far above any real bin or model; it keeps a false header from exhausting memory.
 constexpr std::size_t max_unpacked_bytes = std::size_t{4} << 30U;
 
+constexpr std::uint8_t lower_bound_flag = 1;
+constexpr std::uint8_t rescaled_flag = 2;
+
 // Reads lists element by element, so that a false count meets the end of the data and not the allocator.
 class Reader {
  public:
@@ -90,9 +93,10 @@ void read_matrix(Reader& reader, std::size_t nodes, Matrix& matrix) {
   reader(matrix.measure);
   require(matrix.measure <= Measure::packets, "a bin has an unknown measure");
   reader.list(matrix.cells, [&](Cell& cell) {
-    std::uint8_t lower_bound = 0;
-    reader(cell.pair.origin, cell.pair.destination, cell.value, cell.quantum, lower_bound);
-    cell.lower_bound = lower_bound != 0;
+    std::uint8_t flags = 0;
+    reader(cell.pair.origin, cell.pair.destination, cell.value, cell.quantum, flags);
+    cell.lower_bound = (flags & lower_bound_flag) != 0;
+    cell.rescaled = (flags & rescaled_flag) != 0;
     require(index_of(cell.pair.origin) < nodes && index_of(cell.pair.destination) < nodes,
             "a cell has no node");
     require(std::isfinite(cell.value) && cell.value >= 0 && std::isfinite(cell.quantum),
@@ -142,7 +146,9 @@ std::string pack(const ClosedBin& bin) {
     write_list(writer, bin.matrices, [&](const Matrix& matrix) {
       writer(matrix.measure);
       write_list(writer, matrix.cells, [&](const Cell& cell) {
-        writer(cell.pair.origin, cell.pair.destination, cell.value, cell.quantum, cell.lower_bound);
+        const std::uint8_t flags =
+            (cell.lower_bound ? lower_bound_flag : 0) | (cell.rescaled ? rescaled_flag : 0);
+        writer(cell.pair.origin, cell.pair.destination, cell.value, cell.quantum, flags);
       });
     });
     write_list(writer, bin.exporters,

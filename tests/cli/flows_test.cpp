@@ -29,15 +29,16 @@ std::vector<Frame> exports(std::uint32_t count) {
 
 TEST(FlowRecordings, CompleteAddsUpToTheCapture) {
   const ScratchFolder folder;
-  for (const std::uint32_t count : {1, 40}) {
-    const Outcome outcome =
-        lacuna({"complete", "-", "--output", "-", "--config", folder.write("c.toml", two_nodes)},
-               pcap(exports(count)));
+  const std::vector<Frame> all = exports(40);
+  const std::vector<Frame> excerpt{all[0], all[25], all[39]};
+  for (const std::vector<Frame>& frames : {exports(1), excerpt, all}) {
+    const Outcome outcome = lacuna(
+        {"complete", "-", "--output", "-", "--config", folder.write("c.toml", two_nodes)}, pcap(frames));
     double bytes = 0;
     for (const std::string& row : lines_of(outcome.output)) {
       if (row.ends_with(",bytes")) bytes += 60 * std::stod(row.substr(row.find(",a,b,") + 5));
     }
-    EXPECT_NEAR(bytes, 10'000 * count, 1e-6) << outcome.errors << outcome.output;
+    EXPECT_NEAR(bytes, 10'000 * frames.size(), 1e-6) << outcome.errors << outcome.output;
   }
 }
 

@@ -81,6 +81,47 @@ TEST_F(Flows, BinsBeforeTheFirstRateAreRescaledOrNotBelieved) {
   EXPECT_THAT(site.alarms(), IsEmpty());
 }
 
+TEST_F(Flows, ARateThatIsAnnouncedHoursLateRaisesNothingAndHidesNothing) {
+  one.rate = 0;
+  run_both(0, warm);
+  one.rate = 1000;
+  run_both(warm, warm + 1);
+  const ClosedBin so_far = totals_so_far(site.collector.open_bins().back().bin, 1min);
+  EXPECT_FALSE(Site::cell_in(so_far, "ab"));
+  EXPECT_TRUE(Site::cell_in(so_far, "cd"));
+  run_both(warm + 1, warm + 240);
+  EXPECT_NEAR(std::stod(site.bytes(warm)), 6e9, 3e8);
+  EXPECT_THAT(site.alarms(), IsEmpty());
+  site.run(warm + 240, warm + 245, [&](Timestamp from, Timestamp now) {
+    site.send(one, now, usual({"ab"}, from, now, 10));
+    site.send(one, now, usual({"ac", "ba"}, from, now));
+    site.send(two, now, usual({"cd", "dc"}, from, now));
+  });
+  EXPECT_THAT(site.alarms(), ElementsAre("surge a>b at 600"));
+}
+
+TEST_F(Flows, ARateThatTheOperatorCorrectsRaisesNothing) {
+  flows::Options options = lettered_nodes();
+  options.decoder.rates = {{.exporters = {ip(one.address)}, .override_rate = 100}};
+  run_both(0, warm);
+  site.collector.configure(options);
+  run_both(warm, 2 * warm);
+  site.collector.configure(lettered_nodes());
+  run_both(2 * warm, 2 * warm + 60);
+  EXPECT_NEAR(std::stod(site.bytes(warm + 5)), 6e8, 3e7);
+  EXPECT_NEAR(std::stod(site.bytes(2 * warm + 5)), 6e6, 3e5);
+  EXPECT_THAT(site.alarms(), IsEmpty());
+}
+
+TEST_F(Flows, ALargePairThatBeginsAsLowerBoundsIsNoFlood) {
+  one.rate = 0;
+  site.run(0, 30, [&](Timestamp from, Timestamp now) {
+    site.send(one, now, usual({"ab"}, from, now, 50));
+    site.send(two, now, usual({"cd", "dc"}, from, now));
+  });
+  EXPECT_THAT(site.alarms(), IsEmpty());
+}
+
 TEST_F(Flows, AnExporterThatNeverAnnouncesARateIsTakenAsUnsampled) {
   one.rate = 0;
   run_steady(0, 12);
@@ -198,6 +239,17 @@ TEST_F(Flows, EgressOnlyAndInterfacelessRecordsStillCount) {
   edged.send(one, minute(0), {flow("ab", 20, minute(0), minute(0))});
   edged.flush();
   EXPECT_NEAR(edged.total(), 1020, 1e-9);
+}
+
+TEST_F(Flows, ADatagramThatArrivesTwiceCountsOnce) {
+  run_steady(0, 2);
+  site.run(2, 8, [&](Timestamp from, Timestamp now) {
+    const std::string message = one.message(now, {flow("ab", 1000, from, now)});
+    site.deliver(message, now);
+    site.deliver(message, now + 1ms);
+  });
+  EXPECT_EQ(site.bytes(4), "6000");
+  EXPECT_EQ(site.collector.health().exporters.at(0).feeds.at(0).duplicates, 36U);
 }
 
 TEST_F(Flows, AFirewallEventCountsBothWaysOnce) {
