@@ -2,7 +2,10 @@
 // is harder on the caches than real traffic is.
 #pragma once
 
+#include <endian.h>
+
 #include <array>
+#include <cstring>
 #include <random>
 #include <string>
 #include <unordered_set>
@@ -58,7 +61,8 @@ class Workload {
   const Export& next(Timestamp now) {
     Export& chosen = pool_[position_++ % pool_.size()];
     const auto put = [&](std::size_t at, std::uint64_t word) {
-      chosen.bytes.replace(at, 4, test::big_endian(word, 4));
+      const std::uint32_t swapped = htobe32(word);
+      std::memcpy(&chosen.bytes[at], &swapped, sizeof swapped);
     };
     const bool counts_records = protocol_ == wire::Protocol::netflow5 || protocol_ == wire::Protocol::ipfix;
     constexpr std::array<std::size_t, 4> sequence_offsets{16, 12, 8, 16};

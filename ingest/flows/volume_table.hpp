@@ -26,7 +26,7 @@ class VolumeTable {
     tally.volume += volume;
     if (word_of(tally.pair) != word_of(vacant)) return false;
     tally.pair = pair;
-    if (++size_ * 2 > slots_.size()) grow();
+    if (++size_ * 8 > slots_.size() * 5) grow();
     return true;
   }
 

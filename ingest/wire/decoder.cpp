@@ -10,6 +10,8 @@
 namespace lacuna::wire {
 namespace {
 
+constexpr std::size_t cache_line_bytes = 64;
+
 std::string_view why_unrecognised(std::uint32_t first_word) {
   const std::uint32_t version = first_word >> 16U;
   if (version == 1 || version == 7 || version == 8)
@@ -55,6 +57,10 @@ void Decoder::decode(const Datagram& datagram, FlowSink& sink) {
   ++state.totals.datagrams;
   if (!state.feeds.allows(datagram.source)) {
     return state.refuse(state.totals.not_allowed, datagram.source, "its source is not on the allow-list");
+  }
+  // Each length in a datagram says where to read next, so its lines would otherwise come one at a time.
+  for (std::size_t at = 0; at < datagram.payload.size(); at += cache_line_bytes) {
+    __builtin_prefetch(&datagram.payload[at]);
   }
   const std::uint32_t first_word = Cursor(datagram.payload).u32();
   const std::uint32_t version = first_word >> 16U;

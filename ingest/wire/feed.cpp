@@ -1,6 +1,7 @@
 #include "ingest/wire/feed.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -22,8 +23,8 @@ std::uint64_t fingerprint_of(std::uint32_t number, Bytes records) {
   const std::size_t words = std::min(records.size(), end_bytes) / 8;
   std::uint64_t hash = std::uint64_t{number} << 32U | records.size();
   for (std::size_t word = 0; word < words; ++word) {
-    hash = AddressHash{}({load_native<std::uint64_t>(&records[8 * word]),
-                          hash + load_native<std::uint64_t>(&records[records.size() - 8 * word - 8])});
+    hash = std::rotl(hash, 13) + load_native<std::uint64_t>(&records[8 * word]);
+    hash = std::rotl(hash, 13) ^ load_native<std::uint64_t>(&records[records.size() - 8 * word - 8]);
   }
   return hash;
 }

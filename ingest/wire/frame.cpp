@@ -31,7 +31,7 @@ std::uint16_t skip_tags(std::uint16_t type, Cursor& cursor) {
   return type;
 }
 
-void read_ipv6_extensions(Cursor& cursor, IpPacket& packet) {
+[[gnu::always_inline]] inline void read_ipv6_extensions(Cursor& cursor, IpPacket& packet) {
   while (packet.fragment_offset == 0 && cursor.left() >= 8) {
     const std::uint8_t kind = packet.protocol;
     const bool plain = kind == IPPROTO_HOPOPTS || kind == IPPROTO_ROUTING || kind == IPPROTO_DSTOPTS;
@@ -47,6 +47,38 @@ void read_ipv6_extensions(Cursor& cursor, IpPacket& packet) {
     packet.more_fragments = (position & 1U) != 0;
     packet.fragment_id = cursor.u32();
   }
+}
+
+// Inlined, its fields stay in registers. Copying them whole, just after they were stored one by one, stalls.
+[[gnu::always_inline]] inline bool parse_ip(Bytes packet, IpPacket& read) {
+  if (packet.size() < 20) return false;
+  const std::uint8_t* const header = packet.data();
+  const unsigned version = header[0] >> 4U;
+  const std::size_t header_bytes = version == 4 ? 4 * (header[0] & 0xfU) : 40;
+  if (version == 4 && header_bytes >= 20) {
+    read.source = Address::from_v4(load32(header + 12));
+    read.destination = Address::from_v4(load32(header + 16));
+    read.protocol = header[9];
+    read.length = load16(header + 2);
+    read.fragment_id = load16(header + 4);
+    read.fragment_offset = 8 * (load16(header + 6) & 0x1fffU);
+    read.more_fragments = (header[6] & 0x20U) != 0;
+  } else if (version == 6 && packet.size() >= header_bytes) {
+    read.source = {load64(header + 8), load64(header + 16)};
+    read.destination = {load64(header + 24), load64(header + 32)};
+    read.protocol = header[6];
+    read.length = load16(header + 4) == 0 ? 0 : header_bytes + load16(header + 4);
+  } else {
+    return false;
+  }
+  // Segmentation offload and jumbograms leave the length at zero.
+  if (read.length < header_bytes) read.length = 0;
+  read.cut_short = read.length > packet.size();
+  Cursor cursor(read.length == 0 || read.cut_short ? packet : packet.first(read.length));
+  cursor.skip(header_bytes);
+  if (version == 6) read_ipv6_extensions(cursor, read);
+  read.payload = cursor.rest();
+  return true;
 }
 
 }  // namespace
@@ -99,54 +131,27 @@ Bytes ip_in_ppp(Bytes frame) {
 }
 
 std::optional<IpPacket> read_ip(Bytes packet) {
-  if (packet.size() < 20) return std::nullopt;
-  const std::uint8_t* const header = packet.data();
-  const unsigned version = header[0] >> 4U;
-  const std::size_t header_bytes = version == 4 ? 4 * (header[0] & 0xfU) : 40;
   IpPacket read;
-  if (version == 4 && header_bytes >= 20) {
-    read.source = Address::from_v4(load32(header + 12));
-    read.destination = Address::from_v4(load32(header + 16));
-    read.protocol = header[9];
-    read.length = load16(header + 2);
-    read.fragment_id = load16(header + 4);
-    read.fragment_offset = 8 * (load16(header + 6) & 0x1fffU);
-    read.more_fragments = (header[6] & 0x20U) != 0;
-  } else if (version == 6 && packet.size() >= header_bytes) {
-    read.source = Address::from_bytes(packet.subspan(8, 16));
-    read.destination = Address::from_bytes(packet.subspan(24, 16));
-    read.protocol = header[6];
-    read.length = load16(header + 4) == 0 ? 0 : header_bytes + load16(header + 4);
-  } else {
-    return std::nullopt;
-  }
-  // Segmentation offload and jumbograms leave the length at zero.
-  if (read.length < header_bytes) read.length = 0;
-  read.cut_short = read.length > packet.size();
-  Cursor cursor(read.length == 0 || read.cut_short ? packet : packet.first(read.length));
-  cursor.skip(header_bytes);
-  if (version == 6) read_ipv6_extensions(cursor, read);
-  read.payload = cursor.rest();
-  return read;
+  return parse_ip(packet, read) ? std::optional(read) : std::nullopt;
 }
 
 bool describe_packet(Bytes packet, std::uint64_t packet_bytes, Flow& flow) {
-  const auto ip = read_ip(packet);
-  if (!ip) return false;
-  flow.source = ip->source;
-  flow.destination = ip->destination;
-  flow.protocol = ip->protocol;
-  const bool length_holds = ip->length != 0 && (packet_bytes == 0 || ip->length <= packet_bytes);
-  flow.bytes = length_holds ? ip->length : packet_bytes;
+  IpPacket ip;
+  if (!parse_ip(packet, ip)) return false;
+  flow.source = ip.source;
+  flow.destination = ip.destination;
+  flow.protocol = ip.protocol;
+  const bool length_holds = ip.length != 0 && (packet_bytes == 0 || ip.length <= packet_bytes);
+  flow.bytes = length_holds ? ip.length : packet_bytes;
 
   const bool has_ports =
-      ip->protocol == IPPROTO_TCP || ip->protocol == IPPROTO_UDP || ip->protocol == IPPROTO_SCTP;
-  if (!has_ports || ip->fragment_offset != 0) return true;
-  Cursor transport(ip->payload);
+      ip.protocol == IPPROTO_TCP || ip.protocol == IPPROTO_UDP || ip.protocol == IPPROTO_SCTP;
+  if (!has_ports || ip.fragment_offset != 0) return true;
+  Cursor transport(ip.payload);
   flow.source_port = transport.u16();
   flow.destination_port = transport.u16();
   transport.skip(9);
-  if (ip->protocol == IPPROTO_TCP) flow.tcp_flags = transport.u8();
+  if (ip.protocol == IPPROTO_TCP) flow.tcp_flags = transport.u8();
   return true;
 }
 
