@@ -69,10 +69,8 @@ struct Intake::State {
     const std::scoped_lock lock(collector_mutex);
     // Read under the lock, or a thread that was held up would look like a clock that was set back.
     const Timestamp now = wall_clock();
-    for (wire::Datagram& datagram : datagrams) {
-      datagram.arrival = now;
-      collector.receive(datagram);
-    }
+    for (wire::Datagram& datagram : datagrams) datagram.arrival = now;
+    collector.receive(datagrams);
     if (drops > 0) collector.note_drops(drops, now);
   }
 

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <linux/filter.h>
 #include <linux/sock_diag.h>
+#include <poll.h>
 #include <pthread.h>
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
@@ -12,7 +13,9 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <condition_variable>
 #include <cstring>
+#include <mutex>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -32,7 +35,7 @@ constexpr auto idle_timeout = 50ms;
 // Waking for each datagram costs more than decoding it, so a busy socket is left to fill: for no longer than
 // a 10 Gbit/s link would take to fill its buffer.
 constexpr std::size_t buffer_bytes_a_millisecond = std::size_t{2} << 20U;
-constexpr Duration longest_gathering = 8ms;
+constexpr Duration longest_gathering = 16ms;
 // A sender that never pauses must not keep the daemon from stopping.
 constexpr auto longest_drain = 500ms;
 
@@ -110,7 +113,7 @@ void steer_by_source(const Descriptor& descriptor, std::uint32_t sockets) {
 
 class Batch {
  public:
-  // Waits for the first datagram, up to the socket's timeout.
+  // Does not wait.
   std::span<wire::Datagram> receive(int socket) {
     for (std::size_t slot = 0; slot < used_; ++slot) {
       vectors_[slot] = {&bytes_[slot * slot_bytes], slot_bytes};
@@ -119,7 +122,7 @@ class Batch {
                                  .msg_iov = &vectors_[slot],
                                  .msg_iovlen = 1};
     }
-    used_ = std::max(recvmmsg(socket, messages_.data(), batch_size, MSG_WAITFORONE, nullptr), 0);
+    used_ = std::max(recvmmsg(socket, messages_.data(), batch_size, MSG_DONTWAIT, nullptr), 0);
     const Timestamp now = wall_clock();
     for (std::size_t slot = 0; slot < used_; ++slot) {
       const SocketAddress& source = sources_[slot];
@@ -142,9 +145,7 @@ class Batch {
   std::size_t used_ = batch_size;
 };
 
-}  // namespace
-
-class UdpReceiver::Socket {
+class Socket {
  public:
   Socket(const Address& address, bool v6_only, std::size_t number, std::size_t group_size,
          std::size_t buffer_bytes)
@@ -153,38 +154,21 @@ class UdpReceiver::Socket {
     const auto wanted = static_cast<int>(buffer_bytes);
     if (!descriptor_.set(SO_RCVBUFFORCE, wanted)) descriptor_.set(SO_RCVBUF, wanted);
     fixed_.buffer_bytes = descriptor_.get<int>(SO_RCVBUF) / 2;  // the kernel doubles it, for its own overhead
-    descriptor_.set(SO_RCVTIMEO, timeval{0, std::chrono::microseconds(idle_timeout).count()});
     if (group_size > 1) descriptor_.set(SO_REUSEPORT, 1);
     fixed_.address.port = descriptor_.bind_to(address, v6_only);
     if (group_size > 1 && number == 0) steer_by_source(descriptor_, group_size);
   }
 
-  void start(const Handler& handler) {
-    thread_ = std::jthread([this, &handler](const std::stop_token& stop) { run(handler, stop); });
-    pthread_setname_np(thread_.native_handle(), "lacuna-receive");
-  }
-  void request_stop() { thread_.request_stop(); }
-  void join() { thread_ = {}; }
+  int number() const { return descriptor_.number(); }
 
   SocketHealth health() const {
     return {fixed_.address, fixed_.number, fixed_.buffer_bytes, datagrams_.load(), drops_.load()};
   }
 
- private:
-  void run(const Handler& handler, const std::stop_token& stop) {
-    Batch batch;
-    const auto gathering =
-        std::min(Duration(fixed_.buffer_bytes / buffer_bytes_a_millisecond), longest_gathering);
-    while (!stop.stop_requested()) {
-      const std::size_t count = pass_on(batch, handler);
-      if (count > 0 && count < batch_size) std::this_thread::sleep_for(gathering);
-    }
-    const auto deadline = std::chrono::steady_clock::now() + longest_drain;
-    while (pass_on(batch, handler) > 0 && std::chrono::steady_clock::now() < deadline) {
-    }
-  }
-
-  std::size_t pass_on(Batch& batch, const Handler& handler) {
+  // Hands on one batch, unless another thread is at it. Returns the number of its datagrams.
+  std::size_t pass_on(Batch& batch, const UdpReceiver::Handler& handler) {
+    const std::unique_lock lock(reading_, std::try_to_lock);
+    if (!lock) return 0;
     const std::span<wire::Datagram> datagrams = batch.receive(descriptor_.number());
     // SO_RXQ_OVFL would tell of drops only with the next datagram, which may be long in coming.
     const auto counted =
@@ -196,14 +180,88 @@ class UdpReceiver::Socket {
     return datagrams.size();
   }
 
+ private:
   Descriptor descriptor_;
   SocketHealth fixed_;
   std::atomic<std::uint64_t> datagrams_ = 0;
   std::atomic<std::uint64_t> drops_ = 0;
-  std::jthread thread_;
+  std::mutex reading_;  // keeps its datagrams in order
 };
 
-UdpReceiver::UdpReceiver(const ReceiverOptions& options, Handler handler) : handler_(std::move(handler)) {
+}  // namespace
+
+struct UdpReceiver::State {
+  // Gives each a turn, and keeps those that may have more. Returns whether there are any.
+  bool serve(std::vector<Socket*>& waiting, Batch& batch) const {
+    std::erase_if(waiting, [&](Socket* socket) { return socket->pass_on(batch, handler) < batch_size; });
+    return !waiting.empty();
+  }
+
+  // The sockets that have datagrams, as soon as any has or the time is up.
+  std::vector<Socket*> await(Duration time) const {
+    std::vector<pollfd> watched;
+    watched.reserve(sockets.size());
+    for (const auto& socket : sockets) watched.push_back({socket->number(), POLLIN});
+    poll(watched.data(), watched.size(), static_cast<int>(time.count()));
+    std::vector<Socket*> ready;
+    for (std::size_t index = 0; index < sockets.size(); ++index) {
+      if (watched[index].revents != 0) ready.push_back(sockets[index].get());
+    }
+    return ready;
+  }
+
+  void lead(const std::stop_token& stop) {
+    Batch batch;
+    const auto gathering = std::min(
+        Duration(sockets.front()->health().buffer_bytes / buffer_bytes_a_millisecond), longest_gathering);
+    while (!stop.stop_requested()) {
+      std::vector<Socket*> waiting = await(idle_timeout);
+      const auto behind_at = std::chrono::steady_clock::now() + gathering;
+      while (serve(waiting, batch) && !stop.stop_requested()) {
+        if (std::chrono::steady_clock::now() < behind_at) continue;
+        call_for_help();
+        waiting = await(0ms);
+      }
+      std::this_thread::sleep_for(gathering);
+    }
+    const auto deadline = std::chrono::steady_clock::now() + longest_drain;
+    for (auto waiting = await(0ms); !waiting.empty() && std::chrono::steady_clock::now() < deadline;
+         waiting = await(0ms)) {
+      serve(waiting, batch);
+    }
+  }
+
+  void call_for_help() {
+    const std::scoped_lock lock(calls_mutex);
+    ++calls;
+    called.notify_all();
+  }
+
+  void help(const std::stop_token& stop) {
+    Batch batch;
+    for (std::uint64_t answered = 0; !stop.stop_requested();) {
+      std::unique_lock lock(calls_mutex);
+      called.wait(lock, stop, [&] { return calls != answered; });
+      answered = calls;
+      lock.unlock();
+      std::vector<Socket*> waiting = await(0ms);
+      while (!stop.stop_requested() && serve(waiting, batch)) {
+      }
+    }
+  }
+
+  Handler handler;
+  std::vector<std::unique_ptr<Socket>> sockets;
+  std::mutex calls_mutex;
+  std::condition_variable_any called;
+  std::uint64_t calls = 0;
+  std::vector<std::jthread> threads;  // the leader first
+};
+
+UdpReceiver::UdpReceiver(const ReceiverOptions& options, Handler handler)
+    : state_(std::make_unique<State>()) {
+  state_->handler = std::move(handler);
+  auto& sockets = state_->sockets;
   const std::size_t count = options.sockets > 0
                                 ? options.sockets
                                 : std::clamp<std::size_t>(std::thread::hardware_concurrency() / 4, 1, 4);
@@ -216,14 +274,14 @@ UdpReceiver::UdpReceiver(const ReceiverOptions& options, Handler handler) : hand
     // free.
     if (count > 1) address.port = Descriptor(address).bind_to(address, v6_only);
     for (std::size_t number = 0; number < count; ++number) {
-      sockets_.push_back(std::make_unique<Socket>(address, v6_only, number, count, options.buffer_bytes));
+      sockets.push_back(std::make_unique<Socket>(address, v6_only, number, count, options.buffer_bytes));
     }
   }
-  if (sockets_.empty() || sockets_.front()->health().buffer_bytes >= options.buffer_bytes) return;
+  if (sockets.empty() || sockets.front()->health().buffer_bytes >= options.buffer_bytes) return;
   spdlog::warn(
       "the system caps receive buffers at {} bytes, so bursts of flows may be dropped; raise the cap with "
       "`sysctl -w net.core.rmem_max={}`",
-      sockets_.front()->health().buffer_bytes, options.buffer_bytes);
+      sockets.front()->health().buffer_bytes, options.buffer_bytes);
 }
 
 UdpReceiver::~UdpReceiver() {
@@ -231,18 +289,22 @@ UdpReceiver::~UdpReceiver() {
 }
 
 void UdpReceiver::start() {
-  for (const auto& socket : sockets_) socket->start(handler_);
+  State& state = *state_;
+  while (state.threads.size() < state.sockets.size()) {
+    state.threads.emplace_back(std::bind_front(state.threads.empty() ? &State::lead : &State::help, &state));
+    pthread_setname_np(state.threads.back().native_handle(), "lacuna-receive");
+  }
 }
 
+// The leader goes last, and takes what the others have left.
 void UdpReceiver::stop() {
-  for (const auto& socket : sockets_) socket->request_stop();
-  for (const auto& socket : sockets_) socket->join();
+  while (!state_->threads.empty()) state_->threads.pop_back();
 }
 
 std::vector<SocketHealth> UdpReceiver::sockets() const {
   std::vector<SocketHealth> all;
-  all.reserve(sockets_.size());
-  for (const auto& socket : sockets_) all.push_back(socket->health());
+  all.reserve(state_->sockets.size());
+  for (const auto& socket : state_->sockets) all.push_back(socket->health());
   return all;
 }
 

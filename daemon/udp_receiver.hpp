@@ -1,4 +1,6 @@
-// Takes datagrams off UDP sockets in batches, with a thread to each socket.
+// Takes datagrams off UDP sockets in batches. One thread serves them all while it keeps up, since threads
+// that take turns at the same tables each find them cold. When it falls behind, one more for each further
+// socket joins in.
 #pragma once
 
 #include <cstddef>
@@ -31,7 +33,8 @@ struct SocketHealth {
 
 class UdpReceiver {
  public:
-  // Runs on the sockets' threads. `drops` is how many more the kernel has dropped; there may be no datagrams.
+  // Runs on those threads, for one socket on one at a time. `drops` is how many more the kernel has dropped;
+  // there may be no datagrams.
   using Handler = std::function<void(std::span<wire::Datagram> datagrams, std::uint64_t drops)>;
 
   // Binds the sockets, or throws Error. What arrives waits in their buffers until start().
@@ -46,10 +49,8 @@ class UdpReceiver {
   std::vector<SocketHealth> sockets() const;
 
  private:
-  class Socket;
-
-  Handler handler_;
-  std::vector<std::unique_ptr<Socket>> sockets_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace lacuna::daemon

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <cstdio>
 #include <ctime>
 #include <exception>
@@ -59,14 +60,18 @@ void time_from_memory(wire::Protocol protocol, std::size_t nodes) {
 
   const std::clock_t began = std::clock();
   std::int64_t records = 0;
+  std::array<wire::Datagram, 64> batch;  // as the daemon takes them off a socket
   for (Timestamp now = test::new_year; now < test::new_year + 2min;
        now = test::new_year + Duration(records / records_a_millisecond)) {
-    const Workload::Export& next = workload.next(now);
-    collector.receive({{reinterpret_cast<const std::uint8_t*>(next.bytes.data()), next.bytes.size()},
-                       wire::Address::from_v4(0xc000'0201 + next.exporter),
-                       50'000,
-                       now});
-    records += next.records;
+    for (wire::Datagram& datagram : batch) {
+      const Workload::Export& next = workload.next(now);
+      datagram = {{reinterpret_cast<const std::uint8_t*>(next.bytes.data()), next.bytes.size()},
+                  wire::Address::from_v4(0xc000'0201 + next.exporter),
+                  50'000,
+                  now};
+      records += next.records;
+    }
+    collector.receive(batch);
   }
   std::size_t pairs = 0;
   for (flows::SealedBin& sealed : collector.flush()) {

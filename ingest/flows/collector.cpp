@@ -218,13 +218,15 @@ void Collector::configure(const Options& options) {
   }
 }
 
-void Collector::receive(const wire::Datagram& datagram) {
+void Collector::receive(std::span<const wire::Datagram> datagrams) {
   State& state = *state_;
-  wire::Datagram placed = datagram;
-  state.arrival = placed.arrival = state.place(datagram.arrival);
-  state.batches_in_datagram = 0;
-  state.decoder.decode(placed, state);
-  if (state.live) state.sockets.add(state.arrival, 1, 0);
+  for (const wire::Datagram& datagram : datagrams) {
+    state.arrival = state.place(datagram.arrival);
+    state.batches_in_datagram = 0;
+    state.decoder.decode({datagram.payload, datagram.source, datagram.source_port, state.arrival}, state);
+    if (state.live) state.sockets.add(state.arrival, 1, 0);
+  }
+  state.counter.settle();
   state.tidy(state.timeline.now());
 }
 
@@ -249,6 +251,7 @@ ingest::Receipt Collector::post(const wire::LoggedFlow& logged, Timestamp now) {
 
 void Collector::read(const wire::LoggedFlow& logged) {
   state_->decoder.accept(logged, *state_);
+  state_->counter.settle();
 }
 
 std::vector<SealedBin> Collector::advance(Timestamp now) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,7 +40,9 @@ class Collector {
   // Keeps templates, rates and open bins. Under a new mapping, the bins that are open are incomplete.
   void configure(const Options& options);
 
-  void receive(const wire::Datagram& datagram);
+  // Many at once cost less each, since their flows wait for memory together.
+  void receive(std::span<const wire::Datagram> datagrams);
+  void receive(const wire::Datagram& datagram) { receive(std::span(&datagram, 1)); }
   // The kernel dropped this many datagrams since the last one that was received.
   void note_drops(std::uint64_t datagrams, Timestamp now);
 

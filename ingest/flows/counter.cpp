@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "ingest/mapping/mapping.hpp"
 #include "ingest/text/input.hpp"
 
 namespace lacuna::flows {
@@ -16,6 +15,8 @@ namespace {
 constexpr double notable_share = 0.05;
 constexpr std::uint64_t least_repeats = 3;
 constexpr std::size_t nodes_named = 10;
+// Enough to share out the waits for memory, and few enough to stay in the nearest cache.
+constexpr std::size_t flows_entered_together = 96;
 
 double scaled_bytes(const wire::Flow& flow) {
   return static_cast<double>(flow.bytes) * flow.sampling_rate;
@@ -104,11 +105,17 @@ void Counter::count(const wire::Batch& batch, BinIndex first_open) {
   last_seen = std::max(last_seen.value_or(batch.arrival), batch.arrival);
   if (batch.first_rate > 0) rescale(batch.feed, batch.first_rate);
   if (batch.flows.empty()) return;
-  if (options_.mapping || automatic_) {
-    enter(exporter, batch.feed, batch.flows, batch.arrival, first_open);
-  } else {
-    hold(batch, first_open);
-  }
+  held_.insert(held_.end(), batch.flows.begin(), batch.flows.end());
+  held_batches_.push_back({batch.feed, batch.arrival, first_open, batch.flows.size()});
+  if (held_.size() >= flows_entered_together) settle();
+  if (held_.size() >= options_.limits.survey_flows) end_survey();
+}
+
+void Counter::settle() {
+  if (is_surveying() || held_.empty()) return;
+  enter(held_batches_, held_);
+  held_.clear();
+  held_batches_.clear();
 }
 
 void Counter::count_stray(const wire::Flow& flow) {
@@ -116,22 +123,15 @@ void Counter::count_stray(const wire::Flow& flow) {
   bytes_.stray += scaled_bytes(flow);
 }
 
-void Counter::hold(const wire::Batch& batch, BinIndex first_open) {
-  survey_.insert(survey_.end(), batch.flows.begin(), batch.flows.end());
-  survey_batches_.push_back({batch.feed, batch.arrival, first_open, batch.flows.size()});
-  if (survey_.size() >= options_.limits.survey_flows) end_survey();
-}
-
 std::optional<Timestamp> Counter::surveying_since() const {
-  return survey_batches_.empty() ? std::nullopt : std::optional(survey_batches_.front().arrival);
+  return held_batches_.empty() ? std::nullopt : std::optional(held_batches_.front().arrival);
 }
 
 void Counter::end_survey() {
-  if (survey_.empty()) return;
-  const std::vector<wire::Flow> survey = std::exchange(survey_, {});
-  if (!options_.mapping && !automatic_) {
+  if (held_.empty()) return;
+  if (is_surveying()) {
     const mapping::Choice choice =
-        mapping::choose_nodes(survey, options_.automatic_nodes, survey_batches_.back().arrival);
+        mapping::choose_nodes(held_, options_.automatic_nodes, held_batches_.back().arrival);
     automatic_.emplace(choice, options_.automatic_nodes);
     const auto named = std::span(choice.nodes).first(std::min(choice.nodes.size(), nodes_named));
     notify_(fmt::format(
@@ -139,12 +139,11 @@ void Counter::end_survey() {
         "'other'. Name your own with [[node]]",
         choice.nodes.size(), fmt::join(named, ", "), named.size() < choice.nodes.size() ? " and more" : ""));
   }
-  std::span rest(survey);
-  for (const HeldBatch& batch : std::exchange(survey_batches_, {})) {
-    enter(exporter_at(batch.feed.exporter), batch.feed, rest.first(batch.flows), batch.arrival,
-          batch.first_open);
-    rest = rest.subspan(batch.flows);
-  }
+  settle();
+  // Nothing will need a survey's room again.
+  held_.shrink_to_fit();
+  held_batches_.shrink_to_fit();
+  entries_ = std::vector<Entry>();
 }
 
 void Counter::restore(const mapping::Choice& choice) {
@@ -157,8 +156,8 @@ void Counter::rescale(const wire::FeedKey& feed, double rate) {
   const double added = bins_.rescale(feed, rate);
   bytes_.received += added;
   exporter_at(feed.exporter).health.bytes += added;
-  std::span rest(survey_);
-  for (const HeldBatch& batch : survey_batches_) {
+  std::span rest(held_);
+  for (const HeldBatch& batch : held_batches_) {
     for (wire::Flow& flow : rest.first(batch.feed == feed ? batch.flows : 0)) {
       if (flow.rate_source >= wire::RateSource::announced) continue;
       flow.sampling_rate = rate;
@@ -168,26 +167,34 @@ void Counter::rescale(const wire::FeedKey& feed, double rate) {
   }
 }
 
-void Counter::enter(Exporter& exporter, const wire::FeedKey& feed, std::span<const wire::Flow> flows,
-                    Timestamp arrival, BinIndex first_open) {
-  repeats_.tick(arrival);
-  const std::span entries = map(feed.exporter, flows, sift(exporter, feed, flows), arrival);
-  const double late_before = bytes_.late;
-  const std::size_t late_flows = bins_.add(feed, entries, arrival, first_open);
-  if (late_flows == 0) return;
-  exporter.health.late_records += late_flows;
-  exporter.health.late_bytes += bytes_.late - late_before;
-  const auto start_of = [](const Entry& entry) { return entry.flow->first; };
-  tell_late(exporter, arrival - start_of(std::ranges::min(entries, {}, start_of)));
+void Counter::enter(std::span<HeldBatch> batches, std::span<const wire::Flow> flows) {
+  entries_.resize(std::max(entries_.size(), flows.size()));
+  runs_.clear();
+  std::size_t first = 0;
+  for (HeldBatch& batch : batches) {
+    repeats_.tick(batch.arrival);
+    batch.exporter = &exporter_at(batch.feed.exporter);
+    batch.entries = sift(batch, flows.subspan(first, batch.flows), &entries_[first]);
+    runs_.push_back({batch.feed.exporter, batch.flows});
+    first += batch.flows;
+  }
+  pairs_.resize(std::max(pairs_.size(), flows.size()));
+  const auto pairs = std::span(pairs_).first(flows.size());
+  if (options_.mapping) {
+    options_.mapping->map(runs_, flows, pairs);
+  } else if (automatic_) {
+    automatic_->map(flows, pairs, batches.back().arrival);
+  }
+  for (const HeldBatch& batch : batches) bin(batch, pair_up(batch.entries, flows.data()));
+  bins_.settle();
 }
 
 // The flows that count, as yet without their pairs. All that can be done without those is done here, while
 // the mapping's tables are on their way from memory.
-std::span<Entry> Counter::sift(Exporter& exporter, const wire::FeedKey& feed,
-                               std::span<const wire::Flow> flows) {
-  entries_.resize(std::max(entries_.size(), flows.size()));
+std::span<Entry> Counter::sift(const HeldBatch& batch, std::span<const wire::Flow> flows, Entry* room) {
+  Exporter& exporter = *batch.exporter;
   const mapping::Mapping* const mapping = options_.mapping.get();
-  Entry* next = entries_.data();
+  Entry* next = room;
   double received = 0;
   for (const wire::Flow& flow : flows) {
     if (mapping != nullptr) mapping->prefetch(flow);
@@ -203,34 +210,38 @@ std::span<Entry> Counter::sift(Exporter& exporter, const wire::FeedKey& feed,
     } else if (exporter.edges && !enters_here(*exporter.edges, entry)) {
       bytes_.counted_elsewhere += bytes;
     } else if ((flow.bytes | flow.packets) != 0) {
-      if (entry.unconfirmed_input == 0 && repeats_.may_watch(flow)) watch(exporter, feed, flow);
+      if (entry.unconfirmed_input == 0 && repeats_.may_watch(flow)) watch(exporter, batch.feed, flow);
       ++next;
     }
   }
   bytes_.received += received;
   exporter.health.bytes += received;
-  return {entries_.data(), next};
+  return {room, next};
 }
 
 // Gives the entries their pairs, and leaves out those that have none.
-std::span<Entry> Counter::map(wire::Address exporter, std::span<const wire::Flow> flows,
-                              std::span<Entry> entries, Timestamp arrival) {
-  pairs_.resize(flows.size());
-  if (options_.mapping) {
-    options_.mapping->map(exporter, flows, pairs_);
-  } else if (automatic_) {
-    automatic_->map(flows, pairs_, arrival);
-  }
+std::span<Entry> Counter::pair_up(std::span<Entry> entries, const wire::Flow* first_flow) {
   const auto is_unmapped = [](const Entry& entry) { return entry.pair == mapping::unmapped; };
   bool any_unmapped = false;
   for (Entry& entry : entries) {
-    entry.pair = pairs_[entry.flow - flows.data()];
+    entry.pair = pairs_[entry.flow - first_flow];
     if (!is_unmapped(entry)) continue;
     any_unmapped = true;
     bytes_.unmapped += entry.volume.bytes;
   }
   if (!any_unmapped) return entries;
   return {entries.begin(), std::ranges::remove_if(entries, is_unmapped).begin()};
+}
+
+void Counter::bin(const HeldBatch& batch, std::span<const Entry> entries) {
+  const double late_before = bytes_.late;
+  const std::size_t late_flows = bins_.add(batch.feed, entries, batch.arrival, batch.first_open);
+  if (late_flows == 0) return;
+  Exporter& exporter = *batch.exporter;
+  exporter.health.late_records += late_flows;
+  exporter.health.late_bytes += bytes_.late - late_before;
+  const auto start_of = [](const Entry& entry) { return entry.flow->first; };
+  tell_late(exporter, batch.arrival - start_of(std::ranges::min(entries, {}, start_of)));
 }
 
 // Traffic counts where it enters the network. A flow that does not name its input cannot be ruled out.

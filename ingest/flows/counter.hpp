@@ -15,6 +15,7 @@
 #include "ingest/flows/options.hpp"
 #include "ingest/flows/repeat_watch.hpp"
 #include "ingest/mapping/automatic.hpp"
+#include "ingest/mapping/mapping.hpp"
 
 namespace lacuna::flows {
 
@@ -28,7 +29,9 @@ class Counter {
   // Returns whether the mapping changed.
   bool configure(const Options& options);
 
+  // A batch's flows may be held until settle(), which is to be called before anything else is.
   void count(const wire::Batch& batch, BinIndex first_open);
+  void settle();
   void count_stray(const wire::Flow& flow);
 
   // With no mapping, flows are held back from the first until the survey is full or is ended.
@@ -63,16 +66,17 @@ class Counter {
     Timestamp arrival;
     BinIndex first_open{};
     std::size_t flows = 0;
+    Exporter* exporter = nullptr;  // these two while it is being entered
+    std::span<Entry> entries;
   };
 
   Exporter& exporter_at(wire::Address address);
-  void hold(const wire::Batch& batch, BinIndex first_open);
+  bool is_surveying() const { return !options_.mapping && !automatic_; }
   void rescale(const wire::FeedKey& feed, double rate);
-  void enter(Exporter& exporter, const wire::FeedKey& feed, std::span<const wire::Flow> flows,
-             Timestamp arrival, BinIndex first_open);
-  std::span<Entry> sift(Exporter& exporter, const wire::FeedKey& feed, std::span<const wire::Flow> flows);
-  std::span<Entry> map(wire::Address exporter, std::span<const wire::Flow> flows, std::span<Entry> entries,
-                       Timestamp arrival);
+  void enter(std::span<HeldBatch> batches, std::span<const wire::Flow> flows);
+  std::span<Entry> sift(const HeldBatch& batch, std::span<const wire::Flow> flows, Entry* room);
+  std::span<Entry> pair_up(std::span<Entry> entries, const wire::Flow* first_flow);
+  void bin(const HeldBatch& batch, std::span<const Entry> entries);
   bool enters_here(Edges& edges, Entry& entry) const;
   bool is_recent(Timestamp ingress, Timestamp time) const;
   ReportsIngress ingress_for(BinIndex bin) const;
@@ -86,11 +90,12 @@ class Counter {
   OpenBins bins_;
   std::map<wire::Address, Exporter> exporters_;
   std::optional<mapping::AutomaticMapping> automatic_;
-  std::vector<wire::Flow> survey_;
-  std::vector<HeldBatch> survey_batches_;
+  std::vector<wire::Flow> held_;
+  std::vector<HeldBatch> held_batches_;
   RepeatWatch repeats_;
   std::uint64_t watched_flows_ = 0;
-  std::vector<Pair> pairs_;  // scratch, as is the next
+  std::vector<mapping::Run> runs_;  // scratch, as are the rest
+  std::vector<Pair> pairs_;
   std::vector<Entry> entries_;
 };
 

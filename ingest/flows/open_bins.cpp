@@ -17,7 +17,8 @@ using wire::RateSource;
 // What other things take of the limit, in entries of about the same memory.
 constexpr std::size_t entries_per_table = 32;
 constexpr std::size_t entries_per_talker = 2;
-constexpr std::size_t parts_fetched_together = 64;
+constexpr std::size_t target_count = 1024;
+constexpr std::size_t parts_fetched_together = 160;
 
 struct Bin;
 struct FeedTables;
@@ -76,9 +77,10 @@ std::vector<FeedBin> tallies_of(const Bin& bin, const ReportsIngress& reports_in
 }  // namespace
 
 struct OpenBins::State {
-  // Where the current batch's flows of one kind go in one bin.
+  // Where a feed's flows of one kind go in one bin.
   struct Target {
-    std::uint64_t batch = 0;
+    std::uint64_t era = 0;
+    wire::FeedKey feed;
     Period period;
     Kind kind;
     Table* table = nullptr;  // null if there is no room for it
@@ -112,10 +114,13 @@ struct OpenBins::State {
 
   const Target& target_for(BinIndex index, const wire::FeedKey& feed, const Entry& entry) {
     const Period period{timing.grid.start_of(index), timing.grid.end_of(index)};
-    Target& target = targets[static_cast<std::uint64_t>(index) % targets.size()];
-    if (target.batch == batch && target.period.from == period.from && target.kind == kind_of(entry))
+    Target& target = targets[(wire::FeedKeyHash{}(feed) + static_cast<std::uint64_t>(index)) % target_count];
+    const Kind kind = kind_of(entry);
+    if (target.era == era && target.period.from == period.from && target.feed == feed &&
+        target.kind == kind) {
       return target;
-    return target = {batch, period, kind_of(entry), table_for(index, feed, entry)};
+    }
+    return target = {era, feed, period, kind, table_for(index, feed, entry)};
   }
 
   [[gnu::always_inline]] void add_part(const Entry& entry, double share, Table* table) {
@@ -130,7 +135,7 @@ struct OpenBins::State {
 
   void enter_parts() {
     for (const auto& [entry, table, share] : std::span(parts).first(std::exchange(part_count, 0))) {
-      const Volume volume = entry->volume.part(share);
+      const Volume volume = share == 1 ? entry->volume : entry->volume.part(share);
       const bool full = is_full();
       if (full && !table->volumes.contains(entry->pair)) {
         counts.over_limit += volume.bytes;
@@ -146,7 +151,7 @@ struct OpenBins::State {
   }
 
   // Adds the part of a flow from `from` on. Returns the target of its end, if it has such a part.
-  Target spread(const Entry& entry, Period whole, Timestamp from, const wire::FeedKey& feed) {
+  const Target* spread(const Entry& entry, Period whole, Timestamp from, const wire::FeedKey& feed) {
     const double share_a_tick = 1 / static_cast<double>((whole.to - whole.from).count());
     const Target* target = &no_target;
     for (BinIndex index = timing.grid.bin_of(from); from < whole.to; ++index) {
@@ -156,7 +161,7 @@ struct OpenBins::State {
       add_part(entry, is_all ? 1 : share_a_tick * (to - from).count(), target->table);
       from = to;
     }
-    return *target;
+    return target;
   }
 
   void add_late(Pair pair, double bytes, Duration delay) {
@@ -175,8 +180,8 @@ struct OpenBins::State {
   std::array<Part, parts_fetched_together> parts;
   std::size_t part_count = 0;
   std::size_t entries = 0;
-  std::uint64_t batch = 0;
-  std::array<Target, 128> targets;
+  std::uint64_t era = 1;  // ends when a table goes, or changes its kind
+  std::vector<Target> targets{target_count};
   Target no_target;
 };
 
@@ -189,15 +194,15 @@ std::size_t OpenBins::add(const wire::FeedKey& feed, std::span<const Entry> entr
                           BinIndex first_open) {
   State& state = *state_;
   const Timestamp open_from = state.timing.grid.start_of(first_open);
-  ++state.batch;
   std::size_t late_flows = 0;
   // Most flows lie wholly in the bin in which the one before ended.
-  State::Target likely;
+  const State::Target* likely = &state.no_target;
   for (const Entry& entry : entries) {
     const wire::Flow& flow = *entry.flow;
     const Period whole{flow.first, std::max(flow.last, flow.first + Duration(1))};
-    if (whole.from >= likely.period.from && whole.to <= likely.period.to && kind_of(entry) == likely.kind) {
-      state.add_part(entry, 1, likely.table);
+    if (whole.from >= likely->period.from && whole.to <= likely->period.to &&
+        kind_of(entry) == likely->kind) {
+      state.add_part(entry, 1, likely->table);
       continue;
     }
     const Timestamp from = std::clamp(open_from, whole.from, whole.to);
@@ -208,11 +213,15 @@ std::size_t OpenBins::add(const wire::FeedKey& feed, std::span<const Entry> entr
     }
     likely = state.spread(entry, whole, from, feed);
   }
-  state.enter_parts();
   return late_flows;
 }
 
+void OpenBins::settle() {
+  state_->enter_parts();
+}
+
 double OpenBins::rescale(const wire::FeedKey& feed, double rate) {
+  ++state_->era;
   double added = 0;
   for (auto& [index, bin] : state_->bins) {
     const auto found = bin.feeds.find(feed);
@@ -289,6 +298,7 @@ SealedBin OpenBins::close(BinIndex bin, const ReportsIngress& reports_ingress) {
   const auto entry = state.bins.extract(bin);
   if (!entry) return sealed;
 
+  ++state.era;
   Bin& held = entry.mapped();
   sealed.bin.feeds = tallies_of(held, reports_ingress);
   sealed.sketch = std::move(held.sketch);

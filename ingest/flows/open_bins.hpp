@@ -36,9 +36,11 @@ class OpenBins {
   ~OpenBins();
 
   // Spreads each flow evenly over its time. What lies before the first open bin is late. Returns the number
-  // of flows that were late, wholly or in part.
+  // of flows that were late, wholly or in part. The entries must last until settle(), which is to be called
+  // before anything else is.
   std::size_t add(const wire::FeedKey& feed, std::span<const Entry> entries, Timestamp arrival,
                   BinIndex first_open);
+  void settle();
 
   // For a feed's first announcement of a sampling rate. Returns the bytes that it adds.
   double rescale(const wire::FeedKey& feed, double rate);

@@ -1,11 +1,11 @@
 #include "ingest/flows/talkers.hpp"
 
 #include <netinet/in.h>
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -99,7 +99,7 @@ bool TalkerSketch::keep(std::size_t node, const wire::Flow& flow, const Volume& 
 
 void TalkerSketch::summarise(std::size_t node, TalkerKind kind, double seconds,
                              std::vector<Talker>& talkers) const {
-  std::map<wire::Address, Volume> volumes;
+  boost::unordered_flat_map<wire::Address, Volume, wire::AddressHash> volumes(samples_[node].size());
   Volume total;
   for (const Kept& flow : samples_[node]) {
     // A flow lighter than the floor was kept by chance, and stands for those like it that were not.
@@ -114,8 +114,9 @@ void TalkerSketch::summarise(std::size_t node, TalkerKind kind, double seconds,
         least_share * weight_of(total.bytes, total.packets))
       top.emplace_back(entry);
   }
-  std::ranges::sort(top, std::greater{},
-                    [](const auto& entry) { return weight_of(entry.second.bytes, entry.second.packets); });
+  std::ranges::sort(top, std::greater{}, [](const auto& entry) {
+    return std::pair(weight_of(entry.second.bytes, entry.second.packets), entry.first);
+  });
   top.resize(std::min(top.size(), talkers_per_kind));
   for (const auto& [key, volume] : top) {
     talkers.push_back({kind, label_of(key, kind), volume.bytes / seconds, volume.packets / seconds});

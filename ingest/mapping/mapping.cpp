@@ -46,6 +46,11 @@ NodeId look_up(const Nodes& nodes, const Key& key) {
   return found == nodes.end() ? no_node : found->second;
 }
 
+template <class Item>
+std::span<Item> take(std::span<Item>& items, std::size_t count) {
+  return std::exchange(items, items.subspan(count)).first(count);
+}
+
 // Gathers searches of one table, so that they run together.
 class Searches {
  public:
@@ -60,7 +65,7 @@ class Searches {
 
  private:
   const PrefixTable& table_;
-  std::array<Search, 64> waiting_;
+  std::array<Search, PrefixTable::searches_together> waiting_;
   std::size_t count_ = 0;
 };
 
@@ -86,9 +91,9 @@ Mapping::Mapping(Rules rules)
     interfaces_[interface.first][interface.second] = node;
 }
 
-void Mapping::map(wire::Address exporter, std::span<const wire::Flow> flows, std::span<Pair> pairs) const {
+void Mapping::map(std::span<const Run> runs, std::span<const wire::Flow> flows, std::span<Pair> pairs) const {
   std::ranges::fill(pairs, unmapped);
-  for (const Criterion criterion : order_) apply(criterion, exporter, flows, pairs);
+  for (const Criterion criterion : order_) apply(criterion, runs, flows, pairs);
   for (std::size_t index = 0; index < flows.size(); ++index) {
     Pair& pair = pairs[index];
     if (pair == unmapped && !can_judge(flows[index])) continue;
@@ -97,14 +102,13 @@ void Mapping::map(wire::Address exporter, std::span<const wire::Flow> flows, std
   }
 }
 
-void Mapping::apply(Criterion criterion, wire::Address exporter, std::span<const wire::Flow> flows,
+void Mapping::apply(Criterion criterion, std::span<const Run> runs, std::span<const wire::Flow> flows,
                     std::span<Pair> pairs) const {
   using wire::Flow;
   switch (criterion) {
     case Criterion::interface:
-      if (const auto found = interfaces_.find(exporter); found != interfaces_.end()) {
-        decide(&Pair::origin, found->second, &Flow::input_interface, flows, pairs);
-        decide(&Pair::destination, found->second, &Flow::output_interface, flows, pairs);
+      for (const auto& [exporter, count] : runs) {
+        apply_interfaces(exporter, take(flows, count), take(pairs, count));
       }
       break;
     case Criterion::prefix: {
@@ -126,12 +130,23 @@ void Mapping::apply(Criterion criterion, wire::Address exporter, std::span<const
       decide(&Pair::origin, as_numbers_, &Flow::source_as, flows, pairs);
       decide(&Pair::destination, as_numbers_, &Flow::destination_as, flows, pairs);
       break;
-    case Criterion::exporter: {
-      const NodeId node = look_up(exporters_, exporter);
-      for (Pair& pair : pairs) {
-        if (pair.origin == no_node) pair.origin = node;
-      }
-    }
+    case Criterion::exporter:
+      for (const auto& [exporter, count] : runs) apply_exporter(exporter, take(pairs, count));
+  }
+}
+
+void Mapping::apply_interfaces(wire::Address exporter, std::span<const wire::Flow> flows,
+                               std::span<Pair> pairs) const {
+  const auto found = interfaces_.find(exporter);
+  if (found == interfaces_.end()) return;
+  decide(&Pair::origin, found->second, &wire::Flow::input_interface, flows, pairs);
+  decide(&Pair::destination, found->second, &wire::Flow::output_interface, flows, pairs);
+}
+
+void Mapping::apply_exporter(wire::Address exporter, std::span<Pair> pairs) const {
+  const NodeId node = look_up(exporters_, exporter);
+  for (Pair& pair : pairs) {
+    if (pair.origin == no_node) pair.origin = node;
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <unordered_map>
@@ -14,6 +16,12 @@ namespace lacuna::mapping {
 
 // For a flow that has none of the fields that the mapping goes by.
 inline constexpr Pair unmapped{no_node, no_node};
+
+// So many flows in a row are from this exporter.
+struct Run {
+  wire::Address exporter;
+  std::size_t flows = 0;
+};
 
 // Rules, made fast to search. It never changes, so threads may share it.
 class Mapping {
@@ -31,14 +39,20 @@ class Mapping {
     prefixes_.prefetch(flow.destination);
   }
 
-  // Gives each of one exporter's flows its pair, or `unmapped`.
-  void map(wire::Address exporter, std::span<const wire::Flow> flows, std::span<Pair> pairs) const;
+  // Gives each flow its pair, or `unmapped`.
+  void map(std::span<const Run> runs, std::span<const wire::Flow> flows, std::span<Pair> pairs) const;
+  void map(wire::Address exporter, std::span<const wire::Flow> flows, std::span<Pair> pairs) const {
+    map(std::array{Run{exporter, flows.size()}}, flows, pairs);
+  }
 
  private:
   using NodeByNumber = std::unordered_map<std::uint32_t, NodeId>;
 
-  void apply(Criterion criterion, wire::Address exporter, std::span<const wire::Flow> flows,
+  void apply(Criterion criterion, std::span<const Run> runs, std::span<const wire::Flow> flows,
              std::span<Pair> pairs) const;
+  void apply_interfaces(wire::Address exporter, std::span<const wire::Flow> flows,
+                        std::span<Pair> pairs) const;
+  void apply_exporter(wire::Address exporter, std::span<Pair> pairs) const;
   bool can_judge(const wire::Flow& flow) const;
 
   NodeNames nodes_;

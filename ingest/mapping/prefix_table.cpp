@@ -13,7 +13,6 @@ namespace lacuna::mapping {
 namespace {
 
 constexpr unsigned stride_bits = 6;
-constexpr std::size_t searches_together = 64;
 constexpr unsigned most_path_bits = 30;
 
 struct Slot {

@@ -31,6 +31,8 @@ struct Search {
 
 class PrefixTable {
  public:
+  static constexpr std::size_t searches_together = 256;
+
   // Of two rules for one prefix, the later wins.
   explicit PrefixTable(std::vector<PrefixRule> rules = {});
 

@@ -25,31 +25,30 @@ bool for_each_record(const Layout& layout, Bytes body, std::vector<std::uint8_t>
   const auto last_set = std::find_if(body.rbegin(), body.rend(), [](std::uint8_t byte) { return byte != 0; });
   const std::size_t least_left =
       std::max<std::size_t>(layout.least_record_bytes(), last_set - body.rbegin() + 1);
-  if (layout.is_variable()) gathered.resize(record_lead_bytes + layout.fixed_bytes);
-  Cursor cursor(body);
-  while (cursor.left() >= least_left) {
-    Record record = nullptr;
+  if (!layout.is_variable()) {
+    const std::size_t stride = layout.fixed_bytes;
+    for (; body.size() >= least_left; body = body.subspan(stride)) visit(body.data(), Bytes());
+    return true;
+  }
+  gathered.resize(record_lead_bytes + layout.fixed_bytes);
+  std::uint8_t* const record = gathered.data() + record_lead_bytes;
+  for (Cursor cursor(body); cursor.left() >= least_left;) {
     Bytes section;
-    if (layout.is_variable()) {
-      std::uint8_t* next = gathered.data() + record_lead_bytes;
-      record = next;
-      for (std::size_t run = 0; run < layout.runs.size(); ++run) {
-        next = std::ranges::copy(cursor.take(layout.runs[run]), next).out;
-        if (run + 1 == layout.runs.size()) break;
-        const Bytes value = take_variable(cursor);
-        if (layout.section && layout.section->run == run) section = value;
-      }
-      if (cursor.failed()) return false;
-    } else {
-      record = cursor.take(layout.fixed_bytes).data();
+    std::uint8_t* next = record;
+    for (std::size_t run = 0; run < layout.runs.size(); ++run) {
+      next = std::ranges::copy(cursor.take(layout.runs[run]), next).out;
+      if (run + 1 == layout.runs.size()) break;
+      const Bytes value = take_variable(cursor);
+      if (layout.section && layout.section->run == run) section = value;
     }
+    if (cursor.failed()) return false;
     visit(record, section);
   }
   return true;
 }
 
 // Templates that serve both versions of IP leave the other one's field at zero.
-inline Address read_address(const AddressSlots& slots, Record record) {
+[[gnu::always_inline]] inline Address read_address(const AddressSlots& slots, Record record) {
   const auto v4 = static_cast<std::uint32_t>(slots.v4(record));
   if (v4 != 0) return Address::from_v4(v4);
   if (!slots.v6_low) return {};
@@ -107,18 +106,46 @@ void read_options(const Layout& layout, Record record, Feed& feed, Draft::Tally&
 class FlowReader {
  public:
   FlowReader(const KnownTemplate& known, Feed& feed, Draft& draft)
-      : layout_(known.layout), feed_(feed), draft_(draft), general_rate_(find_general_rate(known)) {}
+      : layout_(known.layout),
+        feed_(feed),
+        draft_(draft),
+        general_rate_(find_general_rate(known)),
+        rates_repeat_((!layout_.rate.any || layout_.rate.sole) && !feed.rates().has(Scope::interface)),
+        has_plain_times_(layout_.start.slot && layout_.start.kind == layout_.end.kind &&
+                         (layout_.end.kind != TimeKind::uptime_ms || draft.time.uptime_ms)),
+        has_plain_counts_(layout_.counting == Counting::increments && !layout_.section &&
+                          !layout_.reverse_bytes && !layout_.reverse_packets),
+        uptime_ms_(draft.time.uptime_ms.value_or(0)) {}
 
-  void read(Record record, Bytes section) {
+  // What nearly all records need is here, and is inlined. The rest is kept out of its way.
+  [[gnu::always_inline]] void read(Record record, Bytes section) {
     Flow& flow = draft_.add_flow();
     read_keys(record, flow);
-    const Rate rate = feed_.choose_rate(find_rate(record, flow));
-    flow.sampling_rate = rate.value;
-    flow.rate_source = rate.source;
+    const RateInputs inputs{layout_.rate.sole(record), layout_.sampler(record)};
+    if (inputs != last_inputs_) choose_rate(record, flow, inputs);
+    flow.sampling_rate = rate_.value;
+    flow.rate_source = rate_.source;
     if (!place(record, flow)) {
       flow.first = flow.last = draft_.time.arrival;
       ++draft_.tally.untimed;
     }
+    if (!has_plain_counts_) return count(record, section, flow);
+    flow.bytes = layout_.bytes(record);
+    flow.packets = layout_.packets(record);
+    draft_.tally.count_record(flow.bytes, flow.packets, rate_.value);
+    if ((flow.bytes | flow.packets) == 0) draft_.flows.pop_back();
+  }
+
+ private:
+  // In most layouts, all that a record adds to the choice of its rate.
+  struct RateInputs {
+    std::uint64_t stated = 0;
+    std::uint64_t sampler = 0;
+
+    bool operator==(const RateInputs&) const = default;
+  };
+
+  [[gnu::noinline]] void count(Record record, Bytes section, Flow& flow) {
     if (layout_.section) return count_section(*layout_.section, record, section, flow);
 
     Counts counts{layout_.bytes(record), layout_.packets(record), layout_.reverse_bytes(record),
@@ -126,7 +153,7 @@ class FlowReader {
     // What a teardown repeats was exported before. Running totals are exported anew each time.
     if (layout_.counting == Counting::firewall) counts = keep_news(record, counts, flow);
     draft_.tally.count_record(counts.bytes + counts.reverse_bytes, counts.packets + counts.reverse_packets,
-                              rate.value);
+                              rate_.value);
     if (layout_.counting == Counting::running_totals) counts = keep_news(record, counts, flow);
     flow.bytes = counts.bytes;
     flow.packets = counts.packets;
@@ -140,8 +167,7 @@ class FlowReader {
     }
   }
 
- private:
-  void read_keys(Record record, Flow& flow) const {
+  [[gnu::always_inline]] void read_keys(Record record, Flow& flow) const {
     flow.source = read_address(layout_.source, record);
     flow.destination = read_address(layout_.destination, record);
     if (layout_.has_routing) read_routing(record, flow);
@@ -151,8 +177,8 @@ class FlowReader {
     flow.destination_port = layout_.destination_port(record);
     flow.protocol = layout_.protocol(record);
     flow.tcp_flags = layout_.tcp_flags(record);
-    if (const std::uint64_t direction = layout_.direction(record); layout_.direction && direction <= 1) {
-      flow.direction = direction == 0 ? Direction::ingress : Direction::egress;
+    if (layout_.direction && layout_.direction(record) <= 1) {
+      flow.direction = layout_.direction(record) == 0 ? Direction::ingress : Direction::egress;
     }
     if (layout_.forwarding_status) flow.dropped = element::means_dropped(layout_.forwarding_status(record));
     if (layout_.firewall_event) flow.dropped |= layout_.firewall_event(record) == element::flow_denied;
@@ -215,20 +241,24 @@ class FlowReader {
     return feed_.device_rates().find({Scope::system});
   }
 
+  // The next record with the same inputs takes the same rate, unless this one had a fault to be counted.
+  [[gnu::noinline]] void choose_rate(Record record, const Flow& flow, RateInputs inputs) {
+    const std::optional<double> announced = find_rate(record, flow);
+    rate_ = feed_.choose_rate(announced);
+    const bool is_sound =
+        (inputs.stated == 0 || is_plausible_rate(inputs.stated)) && (announced || inputs.sampler == 0);
+    last_inputs_ = rates_repeat_ && is_sound ? std::optional(inputs) : std::nullopt;
+  }
+
   // The most specific announcement.
   std::optional<double> find_rate(Record record, const Flow& flow) {
-    if (const RateSlots& slots = layout_.rate; slots.any) {
-      const double stated = slots.sole ? static_cast<double>(slots.sole(record)) : read_rate(slots, record);
-      if (const auto rate = feed_.vet_rate(stated)) return rate;
+    if (layout_.rate.any) {
+      if (const auto rate = feed_.vet_rate(read_rate(layout_.rate, record))) return rate;
     }
     const std::uint64_t sampler = layout_.sampler(record);
     if (layout_.sampler) {
-      if (sampler != last_sampler_ || !last_sampler_rate_) {
-        last_sampler_ = sampler;
-        last_sampler_rate_ = feed_.rates().find({Scope::sampler, sampler});
-        if (!last_sampler_rate_) last_sampler_rate_ = feed_.device_rates().find({Scope::sampler, sampler});
-      }
-      if (last_sampler_rate_) return last_sampler_rate_;
+      if (const auto rate = feed_.rates().find({Scope::sampler, sampler})) return rate;
+      if (const auto rate = feed_.device_rates().find({Scope::sampler, sampler})) return rate;
     }
     if (feed_.rates().has(Scope::interface)) {
       const bool leaving = flow.direction == Direction::egress || !layout_.input_interface;
@@ -240,7 +270,7 @@ class FlowReader {
     return general_rate_;
   }
 
-  Duration age_of(TimeKind kind, std::uint64_t value, std::uint32_t uptime_ms) const {
+  [[gnu::always_inline]] Duration age_of(TimeKind kind, std::uint64_t value, std::uint32_t uptime_ms) const {
     constexpr std::uint32_t ntp_seconds_before_1970 = 2'208'988'800;
     const Duration stated = draft_.time.stated.time_since_epoch();
     const auto seconds_ago = [&](std::uint32_t seconds) {
@@ -263,7 +293,15 @@ class FlowReader {
     return feed_.clock().infer_uptime_ms(draft_.time.stated, flow_end_ms);
   }
 
-  bool place(Record record, Flow& flow) {
+  [[gnu::always_inline]] bool place(Record record, Flow& flow) {
+    const TimeKind kind = layout_.end.kind;
+    const std::uint64_t start = layout_.start.slot(record);
+    const std::uint64_t end = layout_.end.slot(record);
+    if (!has_plain_times_ || (start | end) == 0) return place_by_any_means(record, flow);
+    return draft_.time.place(flow, age_of(kind, start, uptime_ms_), age_of(kind, end, uptime_ms_));
+  }
+
+  [[gnu::noinline]] bool place_by_any_means(Record record, Flow& flow) {
     using enum TimeKind;
     const TimeSlot& start = layout_.start.slot ? layout_.start : layout_.end;
     const TimeSlot& end = layout_.end.slot ? layout_.end : layout_.start;
@@ -296,8 +334,12 @@ class FlowReader {
   Feed& feed_;
   Draft& draft_;
   std::optional<double> general_rate_;
-  std::uint64_t last_sampler_ = 0;
-  std::optional<double> last_sampler_rate_;
+  bool rates_repeat_;      // with the inputs
+  bool has_plain_times_;   // a start and an end of one kind, which need nothing more from the record
+  bool has_plain_counts_;  // what is new, one way
+  std::uint32_t uptime_ms_;
+  std::optional<RateInputs> last_inputs_;
+  Rate rate_;
 };
 
 }  // namespace
@@ -324,7 +366,8 @@ bool read_records(const KnownTemplate& known, Bytes body, Feed& feed, Draft& dra
   }
   FlowReader reader(known, feed, draft);
   return for_each_record(known.layout, body, gathered,
-                         [&](Record record, Bytes section) { reader.read(record, section); });
+                         [&](Record record, Bytes section)
+                             __attribute__((always_inline)) { reader.read(record, section); });
 }
 
 }  // namespace lacuna::wire

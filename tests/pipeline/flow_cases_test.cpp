@@ -540,6 +540,37 @@ TEST_F(Flows, BytesAreConservedFromDatagramToBin) {
   EXPECT_GT(std::min({bytes.binned, bytes.unmapped, bytes.late, bytes.dropped, bytes.counted_elsewhere}), 0);
 }
 
+TEST_F(Flows, DatagramsGiveTheSameBinsTogetherAsOneByOne) {
+  mapping::Rules rules;
+  rules.interfaces[{ip(one.address), 1}] = rules.node_named("a");
+  rules.prefixes.push_back({{ip("10.1.0.0"), 112}, rules.node_named("b")});
+  rules.exporters[ip(two.address)] = rules.node_named("c");
+  const flows::Options options{.mapping = std::make_shared<const mapping::Mapping>(std::move(rules))};
+  Site together(options);
+  Site apart(options);
+  one.rate = 0;
+  std::vector<std::string> payloads(200);
+  std::vector<wire::Datagram> datagrams;
+  for (std::string& payload : payloads) {
+    if (datagrams.size() == 100) one.rate = 10;
+    Router& router = random() % 2 == 0 ? one : two;
+    std::vector<Elements> records(1 + random() % 20);
+    for (Elements& record : records) {
+      record = flow(std::string{"abd"[random() % 3], "abd"[random() % 3]}, 1 + random() % 100'000,
+                    minute(5) - Duration(random() % 200'000), minute(5), {{10, 1 + random() % 2}});
+    }
+    payload = router.message(minute(5), records);
+    apart.collector.receive(datagrams.emplace_back(datagram(payload, minute(5), router.address)));
+  }
+  together.collector.receive(datagrams);
+  together.flush();
+  apart.flush();
+  for (const char* pair : {"ab", "bb", "cb", "otherb", "aother", "cother"}) {
+    EXPECT_GT(apart.total(pair), 0) << pair;
+    EXPECT_NEAR(together.total(pair), apart.total(pair), 1e-3) << pair;
+  }
+}
+
 TEST_F(Flows, TheOrderOfArrivalWithinTheLatenessChangesNothing) {
   std::multimap<Timestamp, Elements> in_order;
   std::multimap<Timestamp, Elements> shuffled;
