@@ -197,15 +197,17 @@ struct UdpReceiver::State {
     return !waiting.empty();
   }
 
-  // The sockets that have datagrams, as soon as any has or the time is up.
+  // The sockets that have datagrams, as soon as any has. After a wait in vain, all: they may have drops to
+  // tell.
   std::vector<Socket*> await(Duration time) const {
     std::vector<pollfd> watched;
     watched.reserve(sockets.size());
     for (const auto& socket : sockets) watched.push_back({socket->number(), POLLIN});
-    poll(watched.data(), watched.size(), static_cast<int>(time.count()));
+    const bool in_vain =
+        poll(watched.data(), watched.size(), static_cast<int>(time.count())) == 0 && time > 0ms;
     std::vector<Socket*> ready;
     for (std::size_t index = 0; index < sockets.size(); ++index) {
-      if (watched[index].revents != 0) ready.push_back(sockets[index].get());
+      if (in_vain || watched[index].revents != 0) ready.push_back(sockets[index].get());
     }
     return ready;
   }

@@ -5,6 +5,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+
 #include "core/error.hpp"
 #include "tests/pipeline/flow_site.hpp"
 #include "tests/support/client.hpp"
@@ -66,6 +71,30 @@ TEST(UdpReceiver, KeepsAnExporterToOneOfItsSocketsAndSharesThemWithNobody) {
   EXPECT_THAT((std::array{receiver.sockets()[0].datagrams, receiver.sockets()[1].datagrams}),
               testing::UnorderedElementsAre(20, 30));
   EXPECT_THROW(daemon::UdpReceiver({{address}, 2}, {}), Error);
+}
+
+TEST(UdpReceiver, GetsHelpWithABacklogAndKeepsEachExportersOrder) {
+  constexpr int each = 300;
+  std::mutex mutex;
+  std::map<wire::Address, std::vector<int>> numbers;
+  std::set<std::thread::id> threads;
+  daemon::UdpReceiver receiver({{{"127.0.0.1", 0}}, 2}, [&](std::span<wire::Datagram> datagrams, auto) {
+    std::this_thread::sleep_for(50ms);
+    const std::scoped_lock lock(mutex);
+    threads.insert(std::this_thread::get_id());
+    for (const wire::Datagram& datagram : datagrams) {
+      numbers[datagram.source].push_back(
+          std::stoi(std::string(datagram.payload.begin(), datagram.payload.end())));
+    }
+  });
+  for (int sent = 0; sent < 2 * each; ++sent)
+    send_to(receiver.sockets()[0].address.port, std::to_string(sent), 1 + sent % 2);
+  receiver.start();
+  ASSERT_TRUE(eventually(
+      [&] { return receiver.sockets()[0].datagrams == each && receiver.sockets()[1].datagrams == each; }));
+  receiver.stop();
+  EXPECT_EQ(threads.size(), 2U);
+  for (const auto& [source, received] : numbers) EXPECT_TRUE(std::ranges::is_sorted(received));
 }
 
 TEST(Intake, DecodesAndScalesAtOnceAfterARestart) {
