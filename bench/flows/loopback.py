@@ -91,16 +91,10 @@ def history(options: argparse.Namespace) -> bytes:
     return "\n".join(rows).encode()
 
 
-def prefixes(options: argparse.Namespace) -> bytes:
-    if not options.few_prefixes:
-        return subprocess.check_output([options.build / "lacuna-flow-bench", "prefixes", str(options.nodes)])
-    blocks = [f"{first}.0.0.0/8" for first in range(1, 224)] + [f"{first:x}0::/12" for first in range(0x240, 0x340)]
-    return "".join(f"{block},node-{index % options.nodes}\n" for index, block in enumerate(blocks)).encode()
-
-
 def run_lacuna(options: argparse.Namespace, folder: Path) -> dict[str, float]:
     port, log = free_port(), folder / "lacuna.log"
-    (folder / "prefixes.csv").write_bytes(prefixes(options))
+    prefixes = subprocess.check_output([options.build / "lacuna-flow-bench", "prefixes", str(options.nodes)])
+    (folder / "prefixes.csv").write_bytes(prefixes)
     (folder / "lacuna.toml").write_text(CONFIG.format(port=port))
     command = [options.build / "lacuna", "serve", "--config", folder / "lacuna.toml"]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -145,7 +139,6 @@ def main() -> None:
     parser.add_argument("--rate", type=int, default=1_000_000, help="records a second")
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--nodes", type=int, default=32)
-    parser.add_argument("--few-prefixes", action="store_true", help="map by 479 prefixes, not a million")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs = run_lacuna(options, Path(folder)), run_nfcapd(options, Path(folder))

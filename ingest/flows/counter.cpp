@@ -106,7 +106,7 @@ void Counter::count(const wire::Batch& batch, BinIndex first_open) {
   if (batch.first_rate > 0) rescale(batch.feed, batch.first_rate);
   if (batch.flows.empty()) return;
   held_.insert(held_.end(), batch.flows.begin(), batch.flows.end());
-  held_batches_.push_back({batch.feed, batch.arrival, first_open, batch.flows.size()});
+  held_batches_.push_back({batch.feed, batch.arrival, first_open, batch.flows.size(), &exporter});
   if (held_.size() >= flows_entered_together) settle();
   if (held_.size() >= options_.limits.survey_flows) end_survey();
 }
@@ -173,7 +173,6 @@ void Counter::enter(std::span<HeldBatch> batches, std::span<const wire::Flow> fl
   std::size_t first = 0;
   for (HeldBatch& batch : batches) {
     repeats_.tick(batch.arrival);
-    batch.exporter = &exporter_at(batch.feed.exporter);
     batch.entries = sift(batch, flows.subspan(first, batch.flows), &entries_[first]);
     runs_.push_back({batch.feed.exporter, batch.flows});
     first += batch.flows;
@@ -201,6 +200,7 @@ std::span<Entry> Counter::sift(const HeldBatch& batch, std::span<const wire::Flo
     Entry& entry = *next;
     entry.flow = &flow;
     entry.volume = volume_of(flow);
+    entry.priority = priorities_.draw(entry.volume);
     entry.unconfirmed_input = 0;
     const double bytes = entry.volume.bytes;
     received += bytes;

@@ -66,8 +66,8 @@ class Counter {
     Timestamp arrival;
     BinIndex first_open{};
     std::size_t flows = 0;
-    Exporter* exporter = nullptr;  // these two while it is being entered
-    std::span<Entry> entries;
+    Exporter* exporter = nullptr;  // which is not forgotten meanwhile, since closing a bin ends the survey
+    std::span<Entry> entries;      // while it is being entered
   };
 
   Exporter& exporter_at(wire::Address address);
@@ -92,6 +92,7 @@ class Counter {
   std::optional<mapping::AutomaticMapping> automatic_;
   std::vector<wire::Flow> held_;
   std::vector<HeldBatch> held_batches_;
+  Priorities priorities_;
   RepeatWatch repeats_;
   std::uint64_t watched_flows_ = 0;
   std::vector<mapping::Run> runs_;  // scratch, as are the rest

@@ -133,20 +133,28 @@ struct OpenBins::State {
     if (part_count == parts.size()) enter_parts();
   }
 
+  [[gnu::always_inline]] void enter(const Entry& entry, const Volume& volume, float priority, Table& table) {
+    const bool full = is_full();
+    if (full && !table.volumes.contains(entry.pair)) {
+      counts.over_limit += volume.bytes;
+      table.feed->overflowed = true;
+      return;
+    }
+    Bin& bin = *table.bin;
+    table.bytes += volume.bytes;
+    if (table.volumes.add(entry.pair, volume)) grow(bin, 1);
+    if (!full && bin.sketch.offer(entry.pair.destination, *entry.flow, volume, priority)) {
+      grow(bin, entries_per_talker);
+    }
+  }
+
   void enter_parts() {
     for (const auto& [entry, table, share] : std::span(parts).first(std::exchange(part_count, 0))) {
-      const Volume volume = share == 1 ? entry->volume : entry->volume.part(share);
-      const bool full = is_full();
-      if (full && !table->volumes.contains(entry->pair)) {
-        counts.over_limit += volume.bytes;
-        table->feed->overflowed = true;
-        continue;
+      if (share == 1) {
+        enter(*entry, entry->volume, entry->priority, *table);
+      } else {
+        enter(*entry, entry->volume.part(share), static_cast<float>(entry->priority * share), *table);
       }
-      Bin& bin = *table->bin;
-      table->bytes += volume.bytes;
-      if (table->volumes.add(entry->pair, volume)) grow(bin, 1);
-      if (!full && bin.sketch.offer(entry->pair.destination, *entry->flow, volume))
-        grow(bin, entries_per_talker);
     }
   }
 

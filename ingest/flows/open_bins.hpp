@@ -21,6 +21,7 @@ struct Entry {
   const wire::Flow* flow = nullptr;
   Volume volume;
   Pair pair;
+  float priority = 0;  // as a talker
   // For a flow observed on its way out, the edge interface by which it came in. Such flows are kept apart
   // until the bin closes, since that interface may yet report them itself. Otherwise 0.
   std::uint32_t unconfirmed_input = 0;

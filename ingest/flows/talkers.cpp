@@ -103,19 +103,19 @@ void TalkerSketch::summarise(std::size_t node, TalkerKind kind, double seconds,
   Volume total;
   for (const Kept& flow : samples_[node]) {
     // A flow lighter than the floor was kept by chance, and stands for those like it that were not.
-    const double stands_for = std::max(1.0F, floors_[node] / weight_of(flow.bytes, flow.packets));
+    const double stands_for = std::max(1.0F, floors_[node] / talker_weight(flow.bytes, flow.packets));
     const Volume volume{flow.bytes * stands_for, flow.packets * stands_for};
     total += volume;
     if (const auto key = key_of(flow, kind)) volumes[*key] += volume;
   }
   std::vector<std::pair<wire::Address, Volume>> top;
   for (const auto& entry : volumes) {
-    if (weight_of(entry.second.bytes, entry.second.packets) >=
-        least_share * weight_of(total.bytes, total.packets))
+    if (talker_weight(entry.second.bytes, entry.second.packets) >=
+        least_share * talker_weight(total.bytes, total.packets))
       top.emplace_back(entry);
   }
   std::ranges::sort(top, std::greater{}, [](const auto& entry) {
-    return std::pair(weight_of(entry.second.bytes, entry.second.packets), entry.first);
+    return std::pair(talker_weight(entry.second.bytes, entry.second.packets), entry.first);
   });
   top.resize(std::min(top.size(), talkers_per_kind));
   for (const auto& [key, volume] : top) {

@@ -14,19 +14,32 @@
 
 namespace lacuna::flows {
 
+// Packets weigh too, so that a flood of small ones stands out beside bulk transfers.
+inline float talker_weight(double bytes, double packets) {
+  return static_cast<float>(bytes + 1000 * packets);
+}
+
+class Priorities {
+ public:
+  float draw(const Volume& volume) {
+    random_ = random_ * 6364136223846793005ULL + 1442695040888963407ULL;
+    const float uniform = (static_cast<float>(static_cast<std::uint32_t>(random_ >> 40U)) + 1) * 0x1p-24F;
+    return talker_weight(volume.bytes, volume.packets) / uniform;
+  }
+
+ private:
+  std::uint64_t random_ = 0;
+};
+
 class TalkerSketch {
  public:
   // A sample that reaches this size is cut to half, which costs far less than keeping it in order.
   static constexpr std::size_t flows_per_node = 256;
 
   // Returns whether the sketch takes more room for it.
-  bool offer(NodeId destination, const wire::Flow& flow, const Volume& volume) {
-    random_ = random_ * 6364136223846793005ULL + 1442695040888963407ULL;
-    const float uniform = (static_cast<float>(static_cast<std::uint32_t>(random_ >> 40U)) + 1) * 0x1p-24F;
-    const float weight = weight_of(volume.bytes, volume.packets);
+  bool offer(NodeId destination, const wire::Flow& flow, const Volume& volume, float priority) {
     const std::size_t node = index_of(destination);
-    if (node < floors_.size() && weight <= floors_[node] * uniform) return false;
-    return keep(node, flow, volume, weight / uniform);
+    return (node >= floors_.size() || priority > floors_[node]) && keep(node, flow, volume, priority);
   }
 
   std::vector<NodeTalkers> summarise(Duration width) const;
@@ -44,13 +57,9 @@ class TalkerSketch {
     std::uint8_t tcp_flags = 0;
   };
 
-  // Packets weigh too, so that a flood of small ones stands out beside bulk transfers.
-  static float weight_of(double bytes, double packets) { return static_cast<float>(bytes + 1000 * packets); }
-
   bool keep(std::size_t node, const wire::Flow& flow, const Volume& volume, float priority);
   void summarise(std::size_t node, TalkerKind kind, double seconds, std::vector<Talker>& talkers) const;
 
-  std::uint64_t random_ = 0;
   std::vector<float> floors_;               // by node: the highest priority that was turned away
   std::vector<std::vector<Kept>> samples_;  // by node: all flows above its floor
 };
