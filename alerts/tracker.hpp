@@ -68,6 +68,7 @@ class Tracker {
   void number_from(std::uint64_t id) { last_id_ = std::max(last_id_ + 1, id) - 1; }
 
   std::span<const Case> open() const { return open_; }
+  std::span<const Case> ended() const { return ended_; }
 
   // Every open incident, and those closed since the last call.
   std::vector<Incident> take_report();

@@ -104,8 +104,7 @@ MeasureReport Analyser::State::analyse(const ClosedBin& bin, Measure measure, Tr
   }
   tracker.follow(track.detector.scene(track.model), now);
   track.model.learn(intake.cells);
-  return {measure, readings_of(track, intake.muted, tracker.open(), measure, nodes.size()),
-          track.model.status()};
+  return {measure, readings_of(track, intake.muted, tracker, measure, nodes.size()), track.model.status()};
 }
 
 void Analyser::State::revise(const ClosedBin& bin) {

@@ -9,6 +9,7 @@ namespace {
 
 // How closely the errors of a node's pairs go together.
 constexpr double error_correlation = 0.05;
+constexpr float recovery_hours = 0.75F;
 
 // One side of a sum's interval.
 class Reach {
@@ -71,11 +72,24 @@ void hold_expected(Reading& reading, float expected) {
   reading.expected = expected;
 }
 
+// Once the traffic is back, the forecast takes some more bins to follow it there.
+void hold_while_recovering(std::vector<Reading>& readings, const alerts::Case& past,
+                           const completion::Model& model) {
+  if (past.calm_bins == 0 || model.window().end() - past.last_wrong > model.pace().hours(recovery_hours))
+    return;
+  for (const alerts::Member& member : past.members) {
+    Reading* reading = find(readings, member.pair);
+    if (reading == nullptr) continue;
+    const float before = member.expected_under(alerts::view_of(model, member.pair).baseline);
+    if (member.direction > 0 ? reading->expected > before : reading->expected < before)
+      hold_expected(*reading, before);
+  }
+}
+
 }  // namespace
 
 std::vector<Reading> readings_of(const Track& track, std::span<const Cell> muted,
-                                 std::span<const alerts::Case> open, Measure measure,
-                                 std::size_t node_count) {
+                                 const alerts::Tracker& tracker, Measure measure, std::size_t node_count) {
   std::vector<Total> totals(2 * node_count + 1);
   std::vector<Reading> readings;
   readings.reserve(track.model.pairs().known().size() + totals.size());
@@ -90,7 +104,10 @@ std::vector<Reading> readings_of(const Track& track, std::span<const Cell> muted
       reading->estimated_share = 0;
     }
   }
-  for (const alerts::Case& incident : open) {
+  for (const alerts::Case& past : tracker.ended()) {
+    if (past.incident.measure == measure) hold_while_recovering(readings, past, track.model);
+  }
+  for (const alerts::Case& incident : tracker.open()) {
     if (incident.incident.measure != measure || incident.fired >= track.model.window().end()) continue;
     for (const alerts::Member& member : incident.members) {
       if (Reading* reading = find(readings, member.pair)) {

@@ -55,6 +55,6 @@ struct Analyser::State {
 
 // Every known pair and every total, in the bin that a track has just analysed.
 std::vector<Reading> readings_of(const Track& track, std::span<const Cell> muted,
-                                 std::span<const alerts::Case> open, Measure measure, std::size_t node_count);
+                                 const alerts::Tracker& tracker, Measure measure, std::size_t node_count);
 
 }  // namespace lacuna::pipeline

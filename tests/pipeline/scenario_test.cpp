@@ -59,6 +59,11 @@ TEST(Scenario, AnIncidentExplainsItself) {
   ASSERT_EQ(incident.talkers.size(), 1);
   EXPECT_EQ(incident.talkers[0].label, "192.0.2.1");
   EXPECT_NEAR(net.reading(b_to_c).expected / usual, 1, 0.2) << "the flood must not become the expected";
+  for (int bin = 0; bin < 24; ++bin) {
+    net.run(5min);
+    const auto after = net.reading(b_to_c);
+    ASSERT_NEAR(after.expected / after.observed, 1, 0.5) << "nor show in it " << bin << " bins after its end";
+  }
 }
 
 TEST(Scenario, ASlowClimbIsARamp) {
