@@ -1,6 +1,7 @@
 // The epoch of descent/tucker.hpp. With no tensor cores to recompute c = a·B, it is stored before each step.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "kernels/cpu/short_row.hpp"
 #include "kernels/cpu/team.hpp"
@@ -23,6 +24,7 @@ class Tucker final : public descent::TuckerEngine {
     batches_ = descent::Batches(tensor);
     products_.resize(batches_.modes.rows * Width);
     slopes_.resize(batches_.modes.rows);
+    misfits_.resize(batches_.modes.rows);
     peak_bytes_ =
         std::max(peak_bytes_, descent::bytes_of(batches_.samples) + descent::bytes_of(batches_.starts) +
                                   3 * descent::bytes_of(products_) + descent::bytes_of(slopes_));
@@ -34,6 +36,10 @@ class Tucker final : public descent::TuckerEngine {
   }
 
   descent::TuckerModel model() const override { return model_; }
+
+  double misfit() const override {
+    return std::accumulate(misfits_.begin() + model_.modes.first_bin, misfits_.end(), 0.0);
+  }
 
   void run_epoch(const SweepOptions& options) override {
     for_each_row(0, [&](std::uint32_t row) { store_product(row); });
@@ -98,6 +104,7 @@ class Tucker final : public descent::TuckerEngine {
       const Row own = product(row);
       Row downhill;
       Row curvature;
+      float misfit = 0;
       for (std::uint32_t s = starts[range.first]; s < starts[range.end]; ++s) {
         const descent::Sample& sample = batches_.samples[s];
         const Row d = product(sample.next_row) * product(sample.last_row);
@@ -106,7 +113,9 @@ class Tucker final : public descent::TuckerEngine {
         const float weight = sample.weight * std::min(1.F, options.huber / std::abs(error));
         downhill = downhill + d * (weight * error);
         curvature = curvature + magnitudes * (weight * magnitudes.sum());
+        misfit += weight * error * error;
       }
+      misfits_[row] = misfit;
       const float spread = descent::spread(rank(), starts[range.end] - starts[range.first]);
       const Slope penalty = penalty_slope(row, range.share(starts), options);
       slopes_[row] = {downhill + penalty.downhill, curvature + spread * curvature.sum() + penalty.curvature};
@@ -159,6 +168,7 @@ class Tucker final : public descent::TuckerEngine {
   std::vector<float> moves_;  // the last of each element of a
   std::vector<float> products_;
   std::vector<Slope> slopes_;
+  std::vector<float> misfits_;  // by row
   std::size_t peak_bytes_ = 0;
 };
 

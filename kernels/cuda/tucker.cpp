@@ -1,5 +1,6 @@
 // FastTuckerPlus on the GPU: its memory, and the order of its kernels.
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "kernels/cuda/tucker_kernels.hpp"
@@ -28,6 +29,8 @@ class Tucker final : public descent::TuckerEngine {
     half_rows_ = Buffer<std::uint16_t>(device_, elements);
     half_cores_ = Buffer<std::uint16_t>(device_, descent::mode_count * width() * width());
     run_slopes_ = Buffer<float>(device_, runs_.size() * 2 * width());
+    run_misfits_ = Buffer<float>(device_, runs_.size());
+    bin_misfits_ = Buffer<float>(device_, modes_.rows - modes_.first_bin);
     row_slopes_ = Buffer<float>(device_, 2 * elements);
   }
 
@@ -41,6 +44,12 @@ class Tucker final : public descent::TuckerEngine {
 
   descent::TuckerModel model() const override {
     return {width(), modes_, rows_.download(), cores_.download()};
+  }
+
+  double misfit() const override {
+    tucker::sum_misfits(device_, arrays(), bin_misfits_.data());
+    const std::vector<float> misfits = bin_misfits_.download();
+    return std::accumulate(misfits.begin(), misfits.end(), 0.0);
   }
 
   void run_epoch(const SweepOptions& options) override {
@@ -99,7 +108,8 @@ class Tucker final : public descent::TuckerEngine {
             .cores = cores_.data(),
             .half_rows = half_rows_.data(),
             .half_cores = half_cores_.data(),
-            .run_slopes = run_slopes_.data()};
+            .run_slopes = run_slopes_.data(),
+            .run_misfits = run_misfits_.data()};
   }
 
   Device device_;
@@ -116,6 +126,8 @@ class Tucker final : public descent::TuckerEngine {
   Buffer<std::uint16_t> half_cores_;
   Buffer<float> run_slopes_;
   Buffer<float> row_slopes_;
+  Buffer<float> run_misfits_;
+  Buffer<float> bin_misfits_;
 };
 
 }  // namespace

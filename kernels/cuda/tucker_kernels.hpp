@@ -32,6 +32,7 @@ struct Arrays {
   std::uint16_t* half_rows = nullptr;
   std::uint16_t* half_cores = nullptr;  // transposed
   float* run_slopes = nullptr;
+  float* run_misfits = nullptr;
 };
 
 void round_to_halves(const Device& device, const Arrays& arrays);
@@ -43,5 +44,8 @@ void sum_runs(const Device& device, const Arrays& arrays, std::span<const Run> r
 void step_rows(const Device& device, const Arrays& arrays, descent::BatchRange batch,
                const SweepOptions& options, float momentum, float* other_rows);
 void step_cores(const Device& device, const Arrays& arrays, const SweepOptions& options, float* row_slopes);
+
+// By bin, from the misfits of its runs.
+void sum_misfits(const Device& device, const Arrays& arrays, float* bin_misfits);
 
 }  // namespace lacuna::kernels::cuda::tucker

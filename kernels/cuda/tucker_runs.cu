@@ -91,6 +91,7 @@ struct Slope {
     const float error = sample.value - sum_lanes<1, 4>(prediction);
     const float weight = sample.weight * fminf(1, __fdividef(huber, fabsf(error)));
     const float pull = weight * error;
+    misfit += pull * error;
     const float bound = weight * sum_lanes<1, 4>(length);
 #pragma unroll
     for (int k = 0; k < 2 * panels; ++k) {
@@ -112,6 +113,7 @@ struct Slope {
 
   float downhill[2 * panels] = {};
   float curvature[2 * panels] = {};
+  float misfit = 0;  // the same in the lanes of a group
 };
 
 template <int Width>
@@ -141,6 +143,21 @@ __global__ void __launch_bounds__(block_warps* warp_lanes)
     lower = coming_lower;
   }
   slope.store(arrays.run_slopes + std::size_t{run.number} * 2 * Width);
+  const float misfit = sum_lanes<4, warp_lanes>(slope.misfit);
+  if (lane_index() == 0) arrays.run_misfits[run.number] = misfit;
+}
+
+// A warp for each bin.
+__global__ void sum_misfits_kernel(Arrays arrays, float* bin_misfits) {
+  const std::size_t bin = thread_index() / warp_lanes;
+  if (bin >= arrays.modes.rows - arrays.modes.first_bin) return;
+  const std::uint32_t* starts = arrays.run_starts + (arrays.modes.first_bin + bin) * descent::batch_count;
+  float misfit = 0;
+  for (std::uint32_t run = starts[0] + lane_index(); run < starts[descent::batch_count]; run += warp_lanes) {
+    misfit += arrays.run_misfits[run];
+  }
+  misfit = sum_lanes<1, warp_lanes>(misfit);
+  if (lane_index() == 0) bin_misfits[bin] = misfit;
 }
 
 }  // namespace
@@ -151,6 +168,11 @@ void sum_runs(const Device& device, const Arrays& arrays, std::span<const Run> r
   const auto count = static_cast<std::uint32_t>(runs.size());
   launch(device, kernel, {.blocks = dim3(divide_up(count, block_warps)), .threads = block_warps * warp_lanes},
          arrays, runs.data(), count, huber);
+}
+
+void sum_misfits(const Device& device, const Arrays& arrays, float* bin_misfits) {
+  const std::size_t bins = arrays.modes.rows - arrays.modes.first_bin;
+  launch(device, sum_misfits_kernel, grid_over(bins * warp_lanes), arrays, bin_misfits);
 }
 
 }  // namespace lacuna::kernels::cuda::tucker

@@ -14,7 +14,7 @@
 //   1. for each batch of entries, all rows at once:   a[j] += η · Σᵣ B[j,r]·g[r] / Σᵣ |B[j,r]|·‖B[:,r]‖₁·D[r]
 //   2. over all entries, all three cores at once:   B[j,r] += η · Σ a[j]·g[r] / Σ |a[j]|·‖a‖₁·D[r]
 //
-// Rows also have momentum, which starts from rest at set_model.
+// Rows also have momentum, which starts from rest at set_model. twins.hpp takes a fit off its plateaus.
 //
 // The paper's threads overwrite one another's rows. Here a batch is grouped by the row that it updates, so
 // each sum has one writer and a fixed order.
@@ -66,7 +66,7 @@ constexpr Real tucker_step(Real slope, Real curvature) {
 }
 
 // The share of a row's last move that it makes again. The bound D loosens with the rank, and this makes up
-// for the shorter steps. It also carries a fit over the plateaus on which two components do the work of one.
+// for the shorter steps.
 constexpr float momentum(std::size_t rank) {
   return std::clamp(1 - 4 / static_cast<float>(rank), 0.F, 0.75F);
 }
@@ -138,6 +138,9 @@ class TuckerEngine : public Engine {
 
   virtual void set_model(const TuckerModel& model) = 0;
   virtual TuckerModel model() const = 0;
+
+  // Σ w·e² over all entries, as the last epoch's step of the cores found it.
+  virtual double misfit() const = 0;
 
   std::size_t rank() const { return rank_; }
   std::size_t width() const { return width_; }

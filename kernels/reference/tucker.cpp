@@ -32,8 +32,12 @@ class Tucker final : public descent::TuckerEngine {
     for (std::uint32_t batch = 0; batch < descent::batch_count; ++batch) {
       step_rows(slopes(batch, options));
     }
-    step_cores(slopes(std::nullopt, options));
+    const Slopes sums = slopes(std::nullopt, options);
+    misfit_ = sums.misfit;
+    step_cores(sums);
   }
+
+  double misfit() const override { return misfit_; }
 
   std::size_t peak_bytes() const override { return tensor_.entry_count() * sizeof(SlabEntry); }
 
@@ -45,6 +49,7 @@ class Tucker final : public descent::TuckerEngine {
     std::vector<double> squared_lengths;
     std::vector<double> taken;
     std::vector<double> entries;
+    double misfit = 0;
   };
 
   double core(std::uint32_t row, std::size_t j, std::size_t r) const {
@@ -67,6 +72,7 @@ class Tucker final : public descent::TuckerEngine {
     double error = entry.value;
     for (std::size_t r = 0; r < rank(); ++r) error -= at(0, r) * at(1, r) * at(2, r);
     const double weight = entry.weight * (std::abs(error) > huber ? huber / std::abs(error) : 1);
+    sums.misfit += weight * error * error;
     for (std::size_t mode = 0; mode < mode_count; ++mode) {
       const auto d = [&](std::size_t r) { return at(mode + 1, r) * at(mode + 2, r); };
       double length = 0;
@@ -162,6 +168,7 @@ class Tucker final : public descent::TuckerEngine {
   std::vector<double> rows_;
   std::vector<double> moves_;
   std::vector<double> cores_;
+  double misfit_ = 0;
 };
 
 }  // namespace

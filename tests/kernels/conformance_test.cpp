@@ -21,13 +21,7 @@ constexpr SweepOptions robust{.ridge = 0.2F, .time_ridge = 0.1F, .smoothness = 2
 
 class Conformance : public testing::TestWithParam<Backend> {
  protected:
-  void SetUp() override {
-    if (GetParam() != Backend::cuda) return;
-    const GpuStatus gpu = probe_gpu();
-    if (gpu.usable) return;
-    ASSERT_FALSE(test::required("gpu")) << gpu.description;
-    GTEST_SKIP() << "no GPU: " << gpu.description;
-  }
+  void SetUp() override { require(GetParam()); }
 
   void create(std::size_t rank) {
     solver = make_solver({.backend = GetParam(), .rank = rank, .threads = 3});

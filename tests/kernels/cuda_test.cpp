@@ -116,12 +116,7 @@ testing::AssertionResult predict_alike(const Factors& actual, const Factors& exp
 
 class Cuda : public testing::Test {
  protected:
-  void SetUp() override {
-    const GpuStatus gpu = probe_gpu();
-    if (gpu.usable) return;
-    ASSERT_FALSE(test::required("gpu")) << gpu.description;
-    GTEST_SKIP() << "no GPU: " << gpu.description;
-  }
+  void SetUp() override { require(Backend::cuda); }
 
   void on_both(const std::function<void(Solver&)>& call) {
     call(*solver);

@@ -2,11 +2,13 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <tuple>
 
 #include "kernels/descent/engines.hpp"
+#include "kernels/descent/twins.hpp"
 #include "tests/kernels/problem.hpp"
 #include "tests/support/support.hpp"
 
@@ -46,20 +48,7 @@ double median_error(const Factors& factors, std::span<const Entry> entries) {
   return errors[errors.size() / 2];
 }
 
-class OnBackend : public testing::Test {
- protected:
-  static void require(Backend backend) {
-    if (backend != Backend::cuda) return;
-    const GpuStatus gpu = probe_gpu();
-    if (gpu.usable) return;
-    ASSERT_FALSE(test::required("gpu")) << gpu.description;
-    GTEST_SKIP() << "no GPU: " << gpu.description;
-  }
-
-  std::mt19937_64 random{test::seed()};
-};
-
-class Descent : public OnBackend, public testing::WithParamInterface<std::tuple<Method, Backend>> {
+class Descent : public testing::TestWithParam<std::tuple<Method, Backend>> {
  protected:
   void SetUp() override { require(backend); }
 
@@ -98,6 +87,7 @@ class Descent : public OnBackend, public testing::WithParamInterface<std::tuple<
 
   Method method = std::get<0>(GetParam());
   Backend backend = std::get<1>(GetParam());
+  std::mt19937_64 random{test::seed()};
 };
 
 TEST_P(Descent, MatchesTheReferenceAtEveryWidth) {
@@ -225,7 +215,7 @@ INSTANTIATE_TEST_SUITE_P(Methods, Descent,
                                   (std::get<1>(test.param) == Backend::cpu ? "_cpu" : "_cuda");
                          });
 
-class TuckerCores : public OnBackend, public testing::WithParamInterface<Backend> {
+class TuckerCores : public testing::TestWithParam<Backend> {
  protected:
   void SetUp() override { require(GetParam()); }
 
@@ -235,6 +225,8 @@ class TuckerCores : public OnBackend, public testing::WithParamInterface<Backend
 #endif
     return cpu::make_tucker(rank, 2);
   }
+
+  std::mt19937_64 random{test::seed()};
 };
 
 // A solver's cores begin as the identity, which would hide a transposed or misplaced one.
@@ -250,18 +242,108 @@ TEST_P(TuckerCores, FarFromTheIdentityMatchTheReference) {
       engine->load(tensor);
       engine->set_model(before);
       for (int epoch = 0; epoch < 2; ++epoch) engine->run_epoch(robust);
-      return engine->model();
+      return std::pair(engine->model(), engine->misfit());
     };
-    const descent::TuckerModel actual = fit(create(rank));
-    const descent::TuckerModel expected = fit(reference::make_tucker(rank));
+    const auto [actual, actual_misfit] = fit(create(rank));
+    const auto [expected, expected_misfit] = fit(reference::make_tucker(rank));
     const double tolerance = GetParam() == Backend::cuda ? 1e-2 : 1e-3;
     EXPECT_LT(error_of_move(actual.rows, expected.rows, before.rows), tolerance);
     EXPECT_LT(error_of_move(actual.cores, expected.cores, before.cores), tolerance);
+    EXPECT_NEAR(actual_misfit / expected_misfit, 1, tolerance);
   }
+}
+
+// Columns of a Hadamard matrix: of ±1, and orthogonal in every mode.
+Factors orthogonal_factors(Shape shape, std::size_t rank) {
+  const auto factor = [&](std::size_t rows) {
+    std::vector<float> values;
+    for (std::size_t index = 0; index < rows * rank; ++index) {
+      values.push_back(std::popcount(index / rank & index % rank) % 2 == 0 ? 1 : -1);
+    }
+    return values;
+  };
+  return {rank, factor(shape.origins), factor(shape.destinations), factor(shape.bins)};
+}
+
+TEST_P(TuckerCores, TwinsArePartedAndFindTheMissingComponent) {
+  constexpr Shape shape{32, 32, 64};
+  const Factors planted = orthogonal_factors(shape, 3);
+  Problem problem(shape, uniform(1), random);
+  for (auto& [origin, destination, bin, value] : problem.entries) {
+    value = 0;
+    for (std::size_t r = 0; r < 3; ++r)
+      value += planted.loading(origin, destination, r) * planted.time[bin * 3 + r];
+  }
+  // The last component all but repeats the second.
+  Factors twins = planted;
+  for (std::vector<float>* factor : {&twins.origin, &twins.destination, &twins.time}) {
+    for (std::size_t row = 0; row < factor->size(); row += 3) {
+      (*factor)[row + 1] *= 0.8F;
+      (*factor)[row + 2] = (*factor)[row + 1] + 0.01F * (*factor)[row + 2];
+    }
+  }
+  const auto error_after_fit = [&](const std::unique_ptr<Solver>& solver) {
+    problem.load_into(*solver);
+    solver->set_factors(twins);
+    for (int epoch = 0; epoch < 6; ++epoch) solver->sweep({});
+    return median_error(solver->factors(), problem.entries);
+  };
+  EXPECT_GT(error_after_fit(descent::make_solver(3, create(3))), 0.9) << "descent alone stays on the plateau";
+  EXPECT_LT(error_after_fit(make_solver({.backend = GetParam(), .method = Method::tucker, .rank = 3})), 0.01);
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, TuckerCores, testing::Values(Backend::cpu, Backend::cuda),
                          [](const auto& test) { return test.param == Backend::cpu ? "cpu" : "cuda"; });
+
+// Each epoch adds 1 to every element, and has the next of these misfits.
+class ScriptedEngine final : public descent::TuckerEngine {
+ public:
+  explicit ScriptedEngine(std::vector<double> misfits) : TuckerEngine(2, 2), misfits_(std::move(misfits)) {}
+
+  void load(const descent::Tensor&) override {}
+  void set_model(const descent::TuckerModel& model) override { model_ = model; }
+  descent::TuckerModel model() const override { return model_; }
+  void run_epoch(const SweepOptions&) override {
+    for (float& element : model_.rows) ++element;
+    ++epochs_;
+  }
+  double misfit() const override { return misfits_[std::min(epochs_, misfits_.size()) - 1]; }
+  std::size_t peak_bytes() const override { return 0; }
+
+ private:
+  std::vector<double> misfits_;
+  descent::TuckerModel model_;
+  std::size_t epochs_ = 0;
+};
+
+TEST(Twins, AStalledFitStaysTheAnswerUntilATrialHasBeatenIt) {
+  using Rows = std::vector<std::vector<float>>;
+  const auto answers = [](std::vector<double> misfits, int epochs, int first_with_other_ridge = 99) {
+    const auto engine = descent::with_twins_parted(std::make_unique<ScriptedEngine>(std::move(misfits)));
+    engine->set_factors({2, {2, 0}, {2, 0}, {2, 0}});
+    Rows rows;
+    for (int epoch = 0; epoch < epochs; ++epoch) {
+      engine->run_epoch({.ridge = epoch < first_with_other_ridge ? 1.F : 2.F});
+      rows.push_back(engine->factors().time);
+    }
+    return rows;
+  };
+  EXPECT_EQ(answers({9, 8, 7}, 3), (Rows{{3, 1}, {4, 2}, {5, 3}}));
+  EXPECT_EQ(answers({9, 9, 20, 5}, 4), (Rows{{3, 1}, {4, 2}, {4, 2}, {6, 2}}));
+  EXPECT_EQ(answers({9, 9, 20}, 4, 3), (Rows{{3, 1}, {4, 2}, {4, 2}, {5, 3}}));
+  const Rows in_vain = answers({9}, 15);
+  EXPECT_EQ(Rows(in_vain.begin() + 1, in_vain.end() - 3), Rows(11, {4, 2}));
+  EXPECT_EQ(Rows(in_vain.end() - 3, in_vain.end()), (Rows{{5, 3}, {6, 4}, {7, 5}}));
+}
+
+TEST(Twins, MayCancelButAreNeitherUnlikeNorEmpty) {
+  const Factors cancelling{2, {2, 1, 0, 1}, {2, 1, 0, 1}, {2, -1, 0, 1}};
+  const std::vector<float> apart{2, 0, 0, 1};
+  EXPECT_TRUE(contents(descent::part_twins(cancelling).value_or(cancelling)) ==
+              contents({2, apart, apart, apart}));
+  EXPECT_FALSE(descent::part_twins(orthogonal_factors({4, 4, 8}, 4)));
+  EXPECT_FALSE(descent::part_twins({2, {1, 0}, {1, 0}, {1, 0}}));
+}
 
 using Cell = std::tuple<std::uint64_t, std::uint32_t, float>;  // the pair's key, the bin and the value
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "kernels/cpu/matrix_unit.hpp"
+#include "tests/support/support.hpp"
 
 namespace lacuna::kernels {
 namespace {
@@ -25,6 +26,14 @@ double squared_length(std::span<const float> values) {
 }
 
 }  // namespace
+
+void require(Backend backend) {
+  if (backend != Backend::cuda) return;
+  const GpuStatus gpu = probe_gpu();
+  if (gpu.usable) return;
+  ASSERT_FALSE(test::required("gpu")) << gpu.description;
+  GTEST_SKIP() << "no GPU: " << gpu.description;
+}
 
 Density uniform(double chance) {
   return [=](auto...) { return chance; };

@@ -12,6 +12,9 @@
 
 namespace lacuna::kernels {
 
+// For a fixture's SetUp. With no GPU for CUDA the test is skipped, or fails if LACUNA_REQUIRE lists "gpu".
+void require(Backend backend);
+
 // The chance that a cell is measured, given its origin, destination and bin.
 using Density = std::function<double(std::uint32_t, std::uint32_t, std::uint32_t)>;
 
