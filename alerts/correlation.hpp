@@ -7,7 +7,9 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -30,6 +32,8 @@ class Joiner {
 
   // `anomalies` are all of the bin's. A group that joins no other comes back as it was.
   std::vector<Group> join(std::vector<Group> groups, std::span<const Anomaly> anomalies);
+
+  std::optional<std::string> take_gpu_failure() { return correlators_.take_failure(); }
 
  private:
   Correlators correlators_;

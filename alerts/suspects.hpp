@@ -7,7 +7,9 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "alerts/anomaly.hpp"
@@ -31,6 +33,8 @@ class Investigator {
   // For the incidents of one bin, and good for as long as the scene is. It does no work until it is called.
   // Of a bin that is still open the scene knows nothing, so there only an incident's own pairs testify.
   Blame blame_in(const Scene& scene, NodeNames names, bool is_open);
+
+  std::optional<std::string> take_gpu_failure() { return pagerank_.take_gpu_failure(); }
 
  private:
   Topology topology_;

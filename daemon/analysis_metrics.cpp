@@ -158,7 +158,9 @@ void expose_incidents(Exposition& metrics, const pipeline::Standing& standing) {
 void expose_analysis(Exposition& metrics, const pipeline::Standing& standing, BinGrid grid,
                      kernels::Backend backend, const MetricsOptions& options) {
   const BinReport* report = standing.report.get();
-  const auto on_cpu = [](const MeasureReport& measure) { return measure.model.device_failures > 0; };
+  const auto on_cpu = [](const MeasureReport& measure) {
+    return measure.model.backend == kernels::Backend::cpu;
+  };
   const bool on_gpu = backend == kernels::Backend::cuda &&
                       (report == nullptr || std::ranges::none_of(report->measures, on_cpu));
   metrics.gauge("build_info", "Always 1.").add(1, {{"version", LACUNA_VERSION}});

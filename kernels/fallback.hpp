@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "kernels/solver.hpp"
@@ -23,7 +25,8 @@ class Fallback {
       try {
         if (!gpu_) gpu_ = make_(Backend::cuda);
         return job(*gpu_);
-      } catch (const DeviceError&) {
+      } catch (const DeviceError& error) {
+        failure_ = error.what();
         gpu_.reset();
         backend_ = Backend::cpu;
       }
@@ -31,10 +34,14 @@ class Fallback {
     return job(*make_(Backend::cpu));
   }
 
+  // Why the GPU was given up, once.
+  std::optional<std::string> take_failure() { return std::exchange(failure_, std::nullopt); }
+
  private:
   Backend backend_;
   Factory make_;
   std::unique_ptr<Engine> gpu_;
+  std::optional<std::string> failure_;
 };
 
 }  // namespace lacuna::kernels

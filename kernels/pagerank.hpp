@@ -9,7 +9,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "kernels/fallback.hpp"
@@ -93,6 +95,8 @@ class PageRank {
 
   // The ranks sum to 1. A malformed graph, no seeds or options out of range throw std::invalid_argument.
   std::vector<float> rank(const Graph& graph, std::span<const Target> seeds, const WalkOptions& options = {});
+
+  std::optional<std::string> take_gpu_failure() { return walkers_.take_failure(); }
 
  private:
   Fallback<Walker> walkers_;

@@ -1,5 +1,7 @@
 #include "pipeline/analyser.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <stdexcept>
 #include <utility>
@@ -104,7 +106,14 @@ MeasureReport Analyser::State::analyse(const ClosedBin& bin, Measure measure, Tr
   }
   tracker.follow(track.detector.scene(track.model), now);
   track.model.learn(intake.cells);
-  return {measure, readings_of(track, intake.muted, tracker, measure, nodes.size()), track.model.status()};
+  for (const auto& failure : {joiner.take_gpu_failure(), investigator.take_gpu_failure()}) {
+    if (!failure) continue;
+    spdlog::warn("root-cause analysis goes on with the CPU: {}", *failure);
+    ++track.root_cause_gpu_failures;
+  }
+  completion::Status status = track.model.status();
+  status.device_failures += track.root_cause_gpu_failures;
+  return {measure, readings_of(track, intake.muted, tracker, measure, nodes.size()), status};
 }
 
 void Analyser::State::revise(const ClosedBin& bin) {

@@ -1,6 +1,7 @@
 // The inside of Analyser, shared by the files that implement it.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
@@ -21,6 +22,7 @@ struct Track {
 
   completion::Model model;
   alerts::Detector detector;
+  std::uint64_t root_cause_gpu_failures = 0;
 };
 
 // A bin's cells of one measure, between node slots.

@@ -122,7 +122,7 @@ groups:
         expr: lacuna_gpu_failures_total > 0
         labels: {severity: warning}
         annotations:
-          summary: The GPU failed, and the {{ $labels.measure }} model is now fitted on the CPU
+          summary: The GPU failed, and the CPU has taken over its work on {{ $labels.measure }}
       - alert: LacunaStateNotSaved
         expr: lacuna_state_failing == 1 or lacuna_state_durable == 0
         for: 5m

@@ -78,9 +78,8 @@ void add_fan_out(std::vector<Anomaly>& anomalies, std::uint32_t origin, const st
   }
 }
 
-std::vector<Group> joined(const std::vector<Anomaly>& anomalies,
-                          Joiner joiner = Joiner(kernels::Backend::cpu)) {
-  return joiner.join(group_by_node(anomalies, threshold), anomalies);
+std::vector<Group> joined(const std::vector<Anomaly>& anomalies) {
+  return Joiner(kernels::Backend::cpu).join(group_by_node(anomalies, threshold), anomalies);
 }
 
 TEST(Joiner, NeedsAThirdToConfirmAMatch) {
@@ -125,7 +124,9 @@ TEST(Joiner, GoesOnWithoutItsGpu) {
     ++failures;
     throw kernels::DeviceError("lost");
   };
-  EXPECT_EQ(joined(anomalies, Joiner(kernels::Backend::cuda, make)).size(), 1U);
+  Joiner joiner(kernels::Backend::cuda, make);
+  EXPECT_EQ(joiner.join(group_by_node(anomalies, threshold), anomalies).size(), 1U);
+  EXPECT_EQ(joiner.take_gpu_failure(), "lost");
   EXPECT_EQ(failures, 1);
 }
 

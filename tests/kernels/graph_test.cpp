@@ -9,6 +9,7 @@
 #include "kernels/block_map.hpp"
 #include "kernels/reference/correlation.hpp"
 #include "kernels/reference/pagerank.hpp"
+#include "tests/kernels/problem.hpp"
 #include "tests/support/support.hpp"
 
 namespace lacuna::kernels {
@@ -51,13 +52,7 @@ std::vector<Profile> random_profiles(std::size_t count) {
 
 class GraphKernels : public testing::TestWithParam<Backend> {
  protected:
-  void SetUp() override {
-    if (GetParam() != Backend::cuda) return;
-    const GpuStatus gpu = probe_gpu();
-    if (gpu.usable) return;
-    ASSERT_FALSE(test::required("gpu")) << gpu.description;
-    GTEST_SKIP() << "no GPU: " << gpu.description;
-  }
+  void SetUp() override { require(GetParam()); }
 
   static std::vector<float> walk(const WalkTable& table, const WalkOptions& options,
                                  Backend backend = GetParam()) {
@@ -165,6 +160,8 @@ TEST(PageRank, IteratesOnSmallGraphsAndOutlivesItsGpu) {
   EXPECT_LT(rank_distance(ranks, reference::pagerank(large, seeds, 0.6)), 0.05);
   EXPECT_EQ(ranker.rank(large, seeds), ranks);
   EXPECT_EQ(ranker.rank(large, seeds), ranks);
+  EXPECT_EQ(ranker.take_gpu_failure(), "lost");
+  EXPECT_EQ(ranker.take_gpu_failure(), std::nullopt);
   EXPECT_EQ(made, (std::vector{Backend::cuda, Backend::cpu, Backend::cpu}));
   EXPECT_EQ(PageRank(Backend::cuda).rank(large, seeds), ranks);
 }

@@ -31,7 +31,8 @@ using Fault = std::function<double(std::size_t origin, std::size_t destination)>
 
 struct Outcome {
   std::vector<Incident> incidents;  // raised since the fault began, in their last state
-  std::vector<double> residuals;    // by origin, then destination: the size in the fault's first bin
+  std::uint64_t gpu_failures = 0;
+  std::vector<double> residuals;  // by origin, then destination: the size in the fault's first bin
 };
 
 // Pairs differ in size by orders of magnitude, and wander by 5% to 25%.
@@ -72,6 +73,7 @@ struct Network {
         bin.matrices[0].cells.push_back({flow.pair, factor * flow.size * std::exp(flow.noise * flow.drift)});
       }
       const BinReport report = analyser.add(bin);
+      outcome.gpu_failures = report.measures[0].model.device_failures;
       if (age == 0) outcome.residuals = residuals_in(report);
       for (const Incident& incident : report.incidents) {
         if (incident.fired >= grid.start_of(BinIndex{calm_bins})) raised[incident.id] = incident;
@@ -171,17 +173,20 @@ TEST(Grouping, AWideFaultDoesNotSwallowAnUnrelatedOne) {
       },
       test::seed());
   ASSERT_EQ(outcome.incidents.size(), 2U) << summary(outcome);
-  EXPECT_EQ(first_suspects(outcome).count("n9"), 1U);
+  EXPECT_EQ(first_suspects(outcome).count("n9"), 1U) << summary(outcome);
 }
 
 TEST(Grouping, TheBackEndChangesNoIncident) {
-  Network network{.nodes = 48};
-  const Fault fault = block(10, 44, 48, 0.1);
+  Network network{.nodes = 112};
+  const Fault fault = block(4, 108, 112, 0);  // enough series to be worth the GPU
   const Outcome on_cpu = network.suffer(fault, 1);
   // Without a GPU this is the fall back to the CPU.
   network.backend = kernels::Backend::cuda;
   ASSERT_FALSE(on_cpu.incidents.empty());
-  EXPECT_TRUE(network.suffer(fault, 1).incidents == on_cpu.incidents);
+  const Outcome on_gpu = network.suffer(fault, 1);
+  EXPECT_TRUE(on_gpu.incidents == on_cpu.incidents);
+  EXPECT_EQ(on_cpu.gpu_failures, 0U);
+  EXPECT_EQ(on_gpu.gpu_failures, kernels::probe_gpu().usable ? 0U : 1U);
 }
 
 // A ring with chords, and its routes by Floyd and Warshall. Costs are too varied for two routes to tie.
