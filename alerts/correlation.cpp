@@ -124,12 +124,14 @@ struct Cluster {
   bool is_joined = false;
 };
 
-// Whether each has many series tied to the other, for the size of the smaller: half, or a quarter if that is
-// more than two. Two failed nodes have up to two pairs in common, and every tie between them ends in those.
+// Whether each has many series tied to the other, for the size of the smaller: half, or if that is more than
+// two, a sixth. Unrelated faults whose scopes cross are tied through the pairs that they have in common, up to
+// two for two failed nodes, so those need a quarter.
 bool are_tied(const Cluster& one, const Cluster& other, SeriesSet Cluster::* reach) {
   const int tied = std::min(one.own.common(other.*reach), other.own.common(one.*reach));
-  return one.direction() == other.direction() && tied > 0 &&
-         (tied > 2 ? 4 : 2) * tied >= std::min(one.own.size(), other.own.size());
+  if (one.direction() != other.direction() || tied == 0) return false;
+  const int most_per_tie = one.covered.common(other.covered) > 0 ? 4 : 6;
+  return (tied > 2 ? most_per_tie : 2) * tied >= std::min(one.own.size(), other.own.size());
 }
 
 // Whether a node's total is in alarm through pairs that move together and that another cluster has taken.
@@ -216,6 +218,9 @@ std::vector<Group> Joiner::join(std::vector<Group> groups, std::span<const Anoma
   clusters.reserve(groups.size());
   for (Group& group : groups) clusters.emplace_back(std::move(group), series, ties);
   join_neighbours(clusters);
+  // A joined group goes first, so that its incident is there for what it has missed.
+  const auto joined_size = [](const Cluster& cluster) { return cluster.is_joined ? cluster.own.size() : 0; };
+  std::ranges::stable_sort(clusters, std::greater{}, joined_size);
   join_crowds(clusters);
   adopt_strays(clusters, series);
   groups.clear();

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "alerts/correlation_kin.hpp"
 #include "alerts/diagnosis.hpp"
 #include "alerts/flood.hpp"
 #include "alerts/grouping.hpp"
@@ -29,8 +30,10 @@ bool is_large_enough(const Finding& finding, Bar bar) {
   return std::abs(departure) >= bar.min_rate;
 }
 
-// One bin says too little of whether a second node in mild alarm has a cause of its own. The next will tell.
-bool should_wait(const Group& group, std::span<const Finding> stronger, Bar bar) {
+// One bin says too little of whether a second node in mild alarm has a cause of its own, or a pair beside a
+// fault of several nodes. The next will tell.
+bool should_wait(const Group& group, std::span<const Group> groups, std::span<const Finding> stronger,
+                 Bar bar) {
   const Anomaly& lead = group.members.front();
   float now = 0;
   float before = 0;
@@ -39,12 +42,14 @@ bool should_wait(const Group& group, std::span<const Finding> stronger, Bar bar)
     now += member.trail[0];
     before += member.trail[1];
   }
-  return group.scope.is_total() && std::abs(before) < std::abs(now) / 2 && lead.score < 2 * bar.threshold &&
-         std::ranges::any_of(
-             stronger,
-             [&](const Finding& other) {
-               return other.scope.is_total() && other.claims.front().direction == lead.direction;
-             });
+  if (std::abs(before) >= std::abs(now) / 2 || lead.score >= 2 * bar.threshold) return false;
+  const auto wide_groups = std::ranges::count_if(groups, [&](const Group& other) {
+    return other.scope.is_total() && other.members.front().direction == lead.direction;
+  });
+  return std::ranges::any_of(stronger, [&](const Finding& other) {
+    return other.scope.is_total() && other.claims.front().direction == lead.direction &&
+           (group.scope.is_total() || is_joined(other.claims) || wide_groups > 2);
+  });
 }
 
 }  // namespace
@@ -105,7 +110,7 @@ std::vector<Finding> Detector::findings(const completion::Model& model, Bar bar,
   // The wide ones go first, so that their incidents are there to take in stragglers.
   std::ranges::stable_partition(groups, &Pair::is_total, &Group::scope);
   for (const Group& group : groups) {
-    if (should_wait(group, findings, bar)) continue;
+    if (should_wait(group, groups, findings, bar)) continue;
     Finding finding = diagnose(group, all, scene(model));
     if (is_large_enough(finding, bar)) findings.push_back(std::move(finding));
   }

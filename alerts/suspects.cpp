@@ -29,6 +29,8 @@ constexpr double least_listed_score = 0.02;
 // A conviction takes this share of a cause's pairs, and this share of the first suspect's rank.
 constexpr float convicting_guilt = 0.6F;
 constexpr float convicting_rank = 0.4F;
+// It may also leave unexplained only one member that is beyond doubt, and one more for each this many.
+constexpr std::size_t members_per_stray = 50;
 
 float clarity_of(float deviation) {
   return std::min(clear_deviation / deviation, 1.F);
@@ -161,6 +163,16 @@ std::vector<Suspect> shortlist(const std::map<std::size_t, float>& ranks, const 
   return suspects;
 }
 
+// A router that carries most of a failed neighbour's traffic looks guilty, but the rest has gone wrong too.
+bool explains(std::size_t cause_vertex, std::span<const Witness> members, const kernels::Graph& graph) {
+  std::size_t strays = 0;
+  for (std::size_t vertex = 0; vertex < members.size() && members[vertex].residual >= certain_residual;
+       ++vertex) {
+    if (std::ranges::count(graph.edges(vertex), cause_vertex, &kernels::Target::vertex) == 0) ++strays;
+  }
+  return strays <= 1 + members.size() / members_per_stray;
+}
+
 Accusation investigate(std::span<const Member> members, const Survey& survey, kernels::PageRank& pagerank) {
   std::vector<Witness> witnesses = survey.witnesses(members);
   if (witnesses.empty() || !witnesses.front().is_member) return {};
@@ -179,7 +191,8 @@ Accusation investigate(std::span<const Member> members, const Survey& survey, ke
   const float highest = std::ranges::max(involved | std::views::values);
   for (const auto& [cause, rank] : involved) {
     if (survey.causes.is_on_route(cause) && guilt[cause] >= convicting_guilt &&
-        rank >= convicting_rank * highest) {
+        rank >= convicting_rank * highest &&
+        explains(witnesses.size() + cause, std::span(witnesses).first(seeds.size()), graph)) {
       accusation.convicted.push_back(survey.causes.suspect(cause));
     }
   }

@@ -172,6 +172,7 @@ bool Tracker::absorbs(const Case& open, const Finding& finding, const Occasion& 
   // A straggler: the incident already has both of its ends.
   if (is_young && !finding.scope.is_total() && touches(&Pair::origin) && touches(&Pair::destination))
     return true;
+  if (is_young && shares_block(open, finding)) return true;
   return std::ranges::any_of(open.claims, [&](const Claim& claim) {
     if (!covers(claim.scope, finding.scope)) return false;
     const bool is_alike = claim.direction == finding.claims.front().direction;
@@ -207,7 +208,7 @@ void Tracker::raise(Finding finding, const Occasion& occasion) {
     found->incident.score = std::max<double>(found->incident.score, finding.score);
     // Later bins show more of what moves with a young incident.
     if (occasion.bin - found->fired <= pace_.hours(young_hours) &&
-        finding.claims.size() > found->claims.size()) {
+        (finding.claims.size() > found->claims.size() || is_joined(finding.claims))) {
       std::ranges::sort(finding.members, {}, &Member::pair);
       Finding both = united(*found, finding);
       found->claims = std::move(both.claims);
