@@ -2,13 +2,13 @@
 // began. The daemon overlaps that refit with the wait for the next bin; here it is waited for and counted.
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <chrono>
-#include <exception>
-#include <iostream>
+#include <memory>
+#include <stdexcept>
 #include <vector>
 
+#include "bench/program.hpp"
 #include "completion/pace.hpp"
 #include "ingest/generator/generator.hpp"
 #include "pipeline/analyser.hpp"
@@ -76,30 +76,19 @@ void run(const Settings& settings) {
              median(whole), std::ranges::max(whole), median(scoring), fresh_fit);
 }
 
-int run(int argc, char** argv) {
-  Settings settings;
-  CLI::App program("Times Lacuna's whole step on a week of 5-minute bins.", "lacuna-bench-step");
+void define(CLI::App& program) {
+  const auto settings = std::make_shared<Settings>();
+  program.description("Times Lacuna's whole step on a week of 5-minute bins.");
   program.option_defaults()->always_capture_default();
-  program.add_option("--nodes", settings.nodes, "About 50 pairs each")->check(CLI::Range(2, 8192));
-  program.add_option("--rank", settings.rank)->check(CLI::Range(std::size_t{1}, kernels::max_rank));
-  program.add_option("--steps", settings.steps, "How many to time")->check(CLI::Range(1, 200));
-  program.add_option("--backend", settings.backend)->check(CLI::IsMember({"cpu", "cuda"}));
-  try {
-    program.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return program.exit(error) == 0 ? 0 : 2;
-  }
-  run(settings);
-  return 0;
+  program.add_option("--nodes", settings->nodes, "About 50 pairs each")->check(CLI::Range(2, 8192));
+  program.add_option("--rank", settings->rank)->check(CLI::Range(std::size_t{1}, kernels::max_rank));
+  program.add_option("--steps", settings->steps, "How many to time")->check(CLI::Range(1, 200));
+  program.add_option("--backend", settings->backend)->check(CLI::IsMember({"cpu", "cuda"}));
+  program.callback([settings] { run(*settings); });
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  try {
-    return run(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << "lacuna-bench-step: " << error.what() << '\n';
-    return 1;
-  }
+  return bench::run_program("lacuna-bench-step", define, argc, argv);
 }

@@ -10,6 +10,7 @@
 #include "kernels/cpu/sweeper.hpp"
 #include "kernels/cpu/team.hpp"
 #include "kernels/cpu/window.hpp"
+#include "kernels/factor_set.hpp"
 
 namespace lacuna::kernels::cpu {
 namespace {
@@ -63,15 +64,10 @@ class CpuSolver final : public Solver {
 
   void set_factors(const Factors& factors) override {
     check_factors(shape(), rank_, factors);
-    factors_[origin_mode].assign(factors.origin);
-    factors_[destination_mode].assign(factors.destination);
-    factors_[time_mode].assign(factors.time);
+    assign_all(factors_, factors);
   }
 
-  Factors factors() const override {
-    return {rank_, factors_[origin_mode].unpadded(), factors_[destination_mode].unpadded(),
-            factors_[time_mode].unpadded()};
-  }
+  Factors factors() const override { return all_unpadded(factors_, rank_); }
 
   SweepReport sweep(const SweepOptions& options) override {
     check_sweep(options);

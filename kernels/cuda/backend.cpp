@@ -7,6 +7,7 @@
 
 #include "kernels/checks.hpp"
 #include "kernels/cuda/layout.hpp"
+#include "kernels/factor_set.hpp"
 
 namespace lacuna::kernels::cuda {
 namespace {
@@ -65,15 +66,10 @@ class CudaSolver final : public Solver {
 
   void set_factors(const Factors& factors) override {
     check_factors(shape(), rank_, factors);
-    factors_[origin_mode].assign(factors.origin);
-    factors_[destination_mode].assign(factors.destination);
-    factors_[time_mode].assign(factors.time);
+    assign_all(factors_, factors);
   }
 
-  Factors factors() const override {
-    return {rank_, factors_[origin_mode].download(), factors_[destination_mode].download(),
-            factors_[time_mode].download()};
-  }
+  Factors factors() const override { return all_unpadded(factors_, rank_); }
 
   SweepReport sweep(const SweepOptions& options) override {
     check_sweep(options);

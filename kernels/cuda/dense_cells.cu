@@ -54,8 +54,11 @@ constexpr int operand_threads = 288;
 
 template <typename Vectors>
 __global__ void make_operand(Vectors vectors, std::size_t rows, int width, Pair* operand) {
-  // A warp reads within one row, where up to 32 columns are in different banks.
-  __shared__ float block[operand_block_rows][max_rank + 1];
+  // A warp writes two rows of 16, or 32 columns of one. It reads within one row, which ends with a 1.
+  constexpr banks::Pattern two_rows{.columns = 16};
+  constexpr banks::Layout layout = banks::padded(max_rank + 1, two_rows);
+  static_assert(banks::ways(layout, two_rows) == 1 && banks::ways(layout, {.columns = warp_lanes}) == 1);
+  __shared__ float block[operand_block_rows][layout.row_stride];
   const std::size_t first_row = std::size_t{blockIdx.x} * operand_block_rows;
   for (int index = threadIdx.x; index < operand_block_rows * width; index += operand_threads) {
     const int row = index / width;

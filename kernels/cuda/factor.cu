@@ -83,7 +83,7 @@ void Factor::assign(std::span<const float> values) {
   stale_ = true;
 }
 
-std::vector<float> Factor::download() const {
+std::vector<float> Factor::unpadded() const {
   const std::vector<float> padded = values_.download();
   std::vector<float> values(rows_ * rank_);
   for (std::size_t row = 0; row < rows_; ++row)

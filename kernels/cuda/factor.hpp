@@ -49,7 +49,7 @@ class Factor {
   void reshape(std::uint32_t dropped, std::uint32_t rows);
   void append_copy_of_last_row();
   void assign(std::span<const float> values);
-  std::vector<float> download() const;
+  std::vector<float> unpadded() const;
 
   // Remakes the copies: always, after a kernel has written the values; or only if a call above has.
   void refresh_copies();
