@@ -6,10 +6,9 @@
 
 namespace lacuna::daemon {
 
-// Only the daemon reads it; everything below is handed the time.
-inline Timestamp wall_clock() {
-  return std::chrono::floor<Duration>(std::chrono::system_clock::now());
-}
+// Only the daemon reads it; everything below is handed the time. It has a file to itself, so that a program
+// that simulates time can link its own instead.
+Timestamp wall_clock();
 
 // An instant as Prometheus wants it.
 constexpr double unix_seconds(Timestamp time) {

@@ -3,6 +3,9 @@ include(GoogleTest)
 
 # Tests spend longer in the compiler than they do running.
 set(CMAKE_CXX_FLAGS_RELEASE "-Og")
+if(LACUNA_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -D_GLIBCXX_ASSERTIONS")
+endif()
 
 add_subdirectory(support)
 add_subdirectory(cluster)

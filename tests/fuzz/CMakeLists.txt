@@ -1,11 +1,16 @@
 # Each NAME_fuzz.cpp here is the libFuzzer target NAME_fuzz; scripts/fuzz builds and runs them. In an ordinary
 # build they are only compiled, so that they stay correct and are linted.
-option(LACUNA_FUZZ "Link the fuzz targets. Needs clang, with -fsanitize=fuzzer-no-link in CMAKE_CXX_FLAGS" OFF)
+if(LACUNA_FUZZ)
+  # Only the folders that hold parsers report their coverage: it would slow the numerics for nothing.
+  foreach(folder IN ITEMS core ingest pipeline daemon config)
+    target_compile_options(lacuna_${folder} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+endif()
 
-# Each target links only what it needs: a fuzzing build compiles every library anew.
 function(lacuna_fuzz name)
   if(LACUNA_FUZZ)
     add_executable(${name}_fuzz ${name}_fuzz.cpp)
+    target_compile_options(${name}_fuzz PRIVATE -O1 -fsanitize=fuzzer-no-link)
     target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
   else()
     add_library(${name}_fuzz OBJECT ${name}_fuzz.cpp)
