@@ -77,6 +77,7 @@ struct Collector::State final : wire::FlowSink {
   // From here on the clock closes bins. Those that a backfill left open stay so until the next advance.
   void go_live(Timestamp now) {
     if (mode == Mode::hindsight || std::exchange(live, true)) return;
+    if (mode == Mode::live) timeline.doubt_leaps();
     if (!counter.surveying_since() && !counter.bins().first_from(dawn)) {
       first_open = std::max(first_open, timing.grid.bin_of(now - timing.lateness));
     }
@@ -201,6 +202,7 @@ struct Collector::State final : wire::FlowSink {
   bool live = false;
   bool in_heard_run = false;  // somebody was heard in the bin before the first open one
   bool told_over_limit = false;
+  bool told_of_leap = false;
   BinIndex first_open = dawn;
   BinIndex last_remapped = dawn;
 };
@@ -260,6 +262,12 @@ std::vector<SealedBin> Collector::advance(Timestamp now) {
   now = state.timeline.tick(now);
   std::vector<SealedBin> closed;
   if (state.live) {
+    const bool is_in_doubt = state.timeline.doubted() > 1h;
+    if (!std::exchange(state.told_of_leap, is_in_doubt) && is_in_doubt) {
+      state.notify(fmt::format(
+          "the time leapt ahead to {}. Bins carry on from {}, and follow it in an hour if it stays",
+          format_time(now + state.timeline.doubted()), format_time(now)));
+    }
     state.tidy(now);
     const auto survey_began = state.counter.surveying_since();
     if (survey_began && now - *survey_began < lateness + grid.width) return closed;
@@ -324,7 +332,7 @@ Health Collector::health() const {
                 .exporters = state.counter.exporters(),
                 .nodes = state.counter.nodes()->size(),
                 .lateness = state.timing.lateness,
-                .clock_lead = state.timeline.lead()};
+                .clock_lead = state.timeline.lead() - state.timeline.doubted()};
   // A feed that has sent nothing but malformed datagrams, or was only restored, is news to the counter.
   std::map<wire::Address, ExporterHealth> exporters;
   for (ExporterHealth& exporter : health.exporters) exporters[exporter.address] = std::move(exporter);

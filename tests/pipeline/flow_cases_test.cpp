@@ -3,6 +3,7 @@
 
 #include "core/error.hpp"
 #include "ingest/flows/saved.hpp"
+#include "tests/fuzz/seed.hpp"
 #include "tests/pipeline/flow_site.hpp"
 #include "tests/support/support.hpp"
 
@@ -201,11 +202,12 @@ TEST_F(Flows, BinsGoOnWhenTheClockIsSetBack) {
   EXPECT_EQ(site.bytes(26), "6000");
 }
 
-TEST_F(Flows, AJumpOfYearsCostsNoBins) {
+TEST_F(Flows, AJumpOfYearsIsFollowedAfterAnHourAndCostsNoBins) {
   run_steady(0, 10);
-  run_steady(5'000'000, 5'000'010);
-  EXPECT_LT(site.bins.size(), 25U);
-  EXPECT_EQ(site.bytes(5'000'005), "6000");
+  run_steady(5'000'000, 5'000'070);
+  EXPECT_LT(site.bins.size(), 85U);
+  EXPECT_EQ(site.bytes(40), "6000");
+  EXPECT_EQ(site.bytes(5'000'065), "6000");
 }
 
 TEST_F(Flows, NoBinClosesUntilAnExporterIsHeard) {
@@ -496,7 +498,7 @@ TEST_F(Flows, ARemovedNodeLeavesNoZeros) {
 
 TEST_F(Flows, RestoredFeedersStillKnowWhoIsSilent) {
   run_both(0, 10);
-  const std::string saved = save(site.feeders.history());
+  const std::string saved(seed_fuzzer("saved_flows", save(site.feeders.history())));
   Site restarted;
   restarted.feeders.restore(flows::read_feeder_history(saved));
   restarted.collector.resume_after(site.bins.back().index);
@@ -506,6 +508,15 @@ TEST_F(Flows, RestoredFeedersStillKnowWhoIsSilent) {
   EXPECT_EQ(restarted.bytes(18, "cd"), "missing");
   for (std::size_t length = 0; length < saved.size(); ++length) {
     EXPECT_THROW(flows::read_feeder_history(saved.substr(0, length)), Error);
+  }
+}
+
+TEST_F(Flows, TheAutomaticMappingIsRestoredWholeOrRefused) {
+  const mapping::Choice choice{minute(3), 16, 32, {"AS64496", "10.1.0.0/16", "2001:db8::/32"}};
+  const std::string saved(seed_fuzzer("saved_flows", flows::save(choice)));
+  EXPECT_EQ(flows::read_choice(saved), choice);
+  for (std::size_t length = 0; length < saved.size(); ++length) {
+    EXPECT_THROW(flows::read_choice(saved.substr(0, length)), Error);
   }
 }
 
