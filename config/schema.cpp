@@ -105,6 +105,33 @@ class Walk {
   const std::vector<Key>& all_keys_;
 };
 
+// The length of the string or the comment with which the text begins.
+std::size_t quoted_length(std::string_view text) {
+  const char mark = text.front();
+  if (mark == '#') return std::min(text.find('\n'), text.size());
+  const std::string closing(text.starts_with(std::string(3, mark)) ? 3 : 1, mark);
+  std::size_t at = closing.size();
+  while (at < text.size() && !text.substr(at).starts_with(closing))
+    at += mark == '"' && text[at] == '\\' ? 2 : 1;
+  return std::min(text.find_first_not_of(mark, at), text.size());
+}
+
+// toml++ limits the nesting of values, but recurses without a limit through the tables that a dotted key
+// makes.
+void check_key_depth(std::string_view text, const std::filesystem::path& file) {
+  constexpr int most_key_parts = 32;
+  int parts = 1;
+  for (std::size_t at = 0; at < text.size();) {
+    const char letter = text[at];
+    if (letter == '\n' || letter == '=' || letter == ',') parts = 1;
+    if (letter == '.' && ++parts > most_key_parts) {
+      throw InputError(file.string(), 1 + std::ranges::count(text.substr(0, at), '\n'),
+                       fmt::format("a key has more than the limit of {} parts", most_key_parts));
+    }
+    at += letter == '"' || letter == '\'' || letter == '#' ? quoted_length(text.substr(at)) : 1;
+  }
+}
+
 }  // namespace
 
 std::string Value::text() const {
@@ -180,6 +207,7 @@ void Value::fail(std::string_view cause) const {
 }
 
 void read_toml(std::string_view text, const std::filesystem::path& file, const std::vector<Key>& keys) {
+  check_key_depth(text, file);
   try {
     const toml::table root = toml::parse(text);
     Walk(keys).table({root, "", file}, {.keys = keys});

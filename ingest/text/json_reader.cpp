@@ -21,9 +21,9 @@ constexpr std::string_view white_space = " \t\r\n";
 // Lays the keys and values of the outermost object end to end.
 struct Flattener {
   static constexpr std::size_t max_object_size = most_fields;
-  static constexpr std::size_t max_array_size = most_record_bytes;
-  static constexpr std::size_t max_key_size = most_record_bytes;
-  static constexpr std::size_t max_string_size = most_record_bytes;
+  static constexpr std::size_t max_array_size = SIZE_MAX;  // the limit on the whole object bounds these three
+  static constexpr std::size_t max_key_size = SIZE_MAX;
+  static constexpr std::size_t max_string_size = SIZE_MAX;
   using Text = json::string_view;
   using Code = json::error_code;
 

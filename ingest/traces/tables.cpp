@@ -147,7 +147,11 @@ std::optional<Layout> find_table(text::CsvReader& reader, const std::string& inp
   std::size_t header_fields = 0;
   std::size_t previous_words = 0;
   std::string complaint;
-  for (std::size_t row = 0; row <= most_title_rows && reader.next(); ++row) {
+  for (std::size_t row = 0; reader.next(); ++row) {
+    if (row > most_title_rows) {
+      complaint += fmt::format(". No header follows within the limit of {} title rows", most_title_rows);
+      break;
+    }
     const Fields fields = reader.fields();
     if (auto layout = layout_of_header(fields, options)) return layout;
     if (auto layout = layout_of_data(fields, options)) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "core/error.hpp"
+#include "tests/fuzz/seed.hpp"
 
 namespace lacuna::config {
 namespace {
@@ -12,7 +13,7 @@ using testing::StartsWith;
 
 std::string complaint(std::string_view text) {
   try {
-    parse(text, "lacuna.toml");
+    parse(test::seed_fuzzer("configuration", text), "lacuna.toml");
     return "accepted";
   } catch (const InputError& error) {
     return error.what();
@@ -71,6 +72,14 @@ TEST(Config, SaysWhatAValueMustBe) {
   EXPECT_THAT(complaint("window = 5"), StartsWith("lacuna.toml:1: window must be a table"));
   EXPECT_THAT(complaint("[window]\nbin = '1h'\nlength = '2h'"),
               StartsWith("lacuna.toml:1: window would hold 2 bins"));
+}
+
+TEST(Config, CountsTheDotsOfKeysAndNoOthers) {
+  const std::string dots(100, '.');
+  const std::string rest = "# it's " + dots + "\nstate.directory = \"\\\"" + dots +
+                           "\"\nlink = [{between = ['''\n" + dots + "'''', '']}]\n";
+  EXPECT_THAT(complaint(rest), StartsWith("lacuna.toml:4: link.between must be a name"));
+  EXPECT_EQ(complaint(rest + dots), "lacuna.toml:5: a key has more than the limit of 32 parts");
 }
 
 TEST(Config, NamesTheLineOfBadSyntax) {

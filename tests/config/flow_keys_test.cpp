@@ -23,7 +23,8 @@ std::string nodes_of(const wire::Flow& flow, std::string_view toml, std::string_
   const ScratchFolder folder;
   folder.write("p.csv", seed_fuzzer("prefixes", csv));
   try {
-    const auto mapping = config::parse(toml, folder / "lacuna.toml").flows.mapping;
+    const auto mapping =
+        config::parse(seed_fuzzer("configuration", toml), folder / "lacuna.toml").flows.mapping;
     if (!mapping) return "automatic";
     Pair pair;
     mapping->map(ip("192.0.2.1"), {&flow, 1}, {&pair, 1});

@@ -2,13 +2,14 @@
 
 #include "config/config.hpp"
 #include "core/error.hpp"
+#include "tests/fuzz/seed.hpp"
 
 namespace lacuna::config {
 namespace {
 
 std::string complaint(const std::string& text) {
   try {
-    parse(text, "lacuna.toml");
+    parse(test::seed_fuzzer("configuration", text), "lacuna.toml");
     return "accepted";
   } catch (const InputError& error) {
     return error.what();
