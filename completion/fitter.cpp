@@ -118,11 +118,11 @@ FitResult Fitter::on_any_backend(Attempt attempt) {
   FitResult result;
   try {
     result = attempt();
-  } catch (const kernels::DeviceError&) {
+  } catch (const kernels::DeviceError& error) {
     options_.backend = kernels::Backend::cpu;
     solver_.reset();
     result = attempt();
-    result.device_failed = true;
+    result.device_error = error.what();
   }
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return result;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "completion/options.hpp"
@@ -38,14 +39,15 @@ struct Fit {
 };
 
 struct FitResult {
-  std::optional<Fit> fit;  // empty if it diverged
-  bool device_failed = false;
+  std::optional<Fit> fit;                   // empty if it diverged
+  std::optional<std::string> device_error;  // after which the CPU made the fit
   double seconds = 0;
   double imbalance = 1;
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(fit, device_failed, seconds, imbalance);
+    bool unused = false;
+    archive(fit, unused, seconds, imbalance);
   }
 };
 

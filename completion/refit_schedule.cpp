@@ -69,7 +69,8 @@ bool RefitSchedule::collect(BinIndex bin, Status& status) {
   if (!finished_) return false;
   FitResult result = std::move(*finished_);
   finished_.reset();
-  if (result.device_failed) {
+  if (result.device_error) {
+    status.device_error = *result.device_error;
     ++status.device_failures;
     status.backend = kernels::Backend::cpu;
   }

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "core/time.hpp"
 #include "kernels/solver.hpp"
@@ -20,8 +21,9 @@ struct Status {
   std::uint64_t ignored_cells = 0;  // unusable, or beyond the limits on nodes and pairs
   std::uint64_t refits = 0;
   std::uint64_t late_refits = 0;
-  std::uint64_t rejected_refits = 0;  // they diverged, and the last good model stayed
-  std::uint64_t device_failures = 0;
+  std::uint64_t rejected_refits = 0;   // they diverged, and the last good model stayed
+  std::uint64_t device_failures = 0;   // since the start, which gives the GPU another chance
+  std::string device_error;            // the cause of the last
   std::optional<BinIndex> last_refit;  // the bin at which the fit in use took effect
   double refit_seconds = 0;            // of the last refit
   double imbalance = 1;
@@ -32,7 +34,8 @@ struct Status {
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(ignored_cells, refits, late_refits, rejected_refits, device_failures, last_refit, refit_seconds,
+    std::uint64_t unused = 0;
+    archive(ignored_cells, refits, late_refits, rejected_refits, unused, last_refit, refit_seconds,
             imbalance);
   }
 };

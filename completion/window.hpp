@@ -1,6 +1,7 @@
 // The sliding origin × destination × time tensor, as it was measured: eight bytes an entry.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -38,7 +39,7 @@ class Window {
   void serialize(Archive& archive) {
     std::uint64_t bins = slabs_.size();
     archive(first_, bins);
-    slabs_.resize(bins);
+    slabs_.resize(std::min<std::uint64_t>(bins, length_));
   }
 
   BinIndex first() const { return first_; }

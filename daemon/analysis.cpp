@@ -45,6 +45,11 @@ Analysis::Analysis(const Options& options, const std::string& page)
     notifier_ = std::make_unique<Notifier>(options.notify, page, store_);
     for (const Incident& open : store_.incidents({.only_open = true})) logged_[open.id] = open.severity;
     stored_ = store_.bin_range();
+    if (const std::size_t spooled = store_.part_sizes(pipeline::spool_part).size()) {
+      spdlog::warn(
+          "the state has {} bins that an edge has not published; they are kept for when it runs again",
+          spooled);
+    }
   });
   if (stored_) last_bin_ = stored_->last;
 }

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "daemon/clock.hpp"
+#include "daemon/state_metrics.hpp"
 
 namespace lacuna::daemon {
 namespace {
@@ -163,7 +164,7 @@ void expose_analysis(Exposition& metrics, const pipeline::Standing& standing, Bi
   };
   const bool on_gpu = backend == kernels::Backend::cuda &&
                       (report == nullptr || std::ranges::none_of(report->measures, on_cpu));
-  metrics.gauge("build_info", "Always 1.").add(1, {{"version", LACUNA_VERSION}});
+  expose_build(metrics);
   metrics.gauge("backend_info", "Always 1; names the back end in use.")
       .add(1, {{"backend", on_gpu ? "cuda" : "cpu"}});
   metrics.gauge("bin_width_seconds", "Width of a bin.").add(to_seconds(grid.width));

@@ -4,6 +4,15 @@
 
 namespace lacuna::daemon {
 
+void expose_build(Exposition& metrics) {
+  metrics.gauge("build_info", "Always 1.").add(1, {{"version", LACUNA_VERSION}});
+}
+
+void expose_connection(Exposition& metrics, bool is_connected) {
+  metrics.gauge("cluster_connected", "1 unless the last attempt to use the stream failed.")
+      .add(is_connected ? 1 : 0);
+}
+
 void expose_state(Exposition& metrics, const pipeline::StoreHealth& health) {
   metrics.gauge("state_durable", "1 if the state is in a directory that outlasts a restart.")
       .add(health.durable ? 1 : 0);

@@ -17,6 +17,7 @@
 
 #include "core/error.hpp"
 #include "pipeline/analyser_state.hpp"
+#include "pipeline/state/bounded_input.hpp"
 
 namespace cereal {
 
@@ -67,26 +68,13 @@ struct Header {
   std::uint32_t checksum = 0;
 };
 
-// The settings that the state is of no use without.
-struct Mould {
-  explicit Mould(const AnalyserOptions& options)
-      : grid(options.grid),
-        window(options.model.window),
-        rank(options.model.rank),
-        method(options.model.method) {}
-
-  bool operator==(const Mould&) const = default;
-
-  template <typename Archive>
-  void serialize(Archive& archive) {
-    archive(grid.width, grid.phase, window, rank, method);
-  }
-
-  BinGrid grid;
-  Duration window;
-  std::optional<std::size_t> rank;
-  kernels::Method method;
-};
+// The settings that the state is of no use without. They come first in it.
+std::string mould_of(const AnalyserOptions& options) {
+  std::ostringstream stream;
+  cereal::BinaryOutputArchive{stream}(options.grid.width, options.grid.phase, options.model.window,
+                                      options.model.rank, options.model.method);
+  return std::move(stream).str();
+}
 
 std::uint32_t checksum_of(std::string_view bytes) {
   boost::crc_32_type crc;
@@ -113,10 +101,9 @@ std::string_view checked_body(std::string_view saved) {
 std::string Analyser::save() {
   wait_for_refit();
   State& state = *state_;
-  std::ostringstream stream(std::string(sizeof(Header), 0), std::ios::ate);
+  std::ostringstream stream(std::string(sizeof(Header), 0) + mould_of(state.options), std::ios::ate);
   cereal::BinaryOutputArchive archive(stream);
-  archive(Mould(state.options), state.nodes, state.tracker, state.maintenance, state.last_bin,
-          std::uint64_t{state.tracks.size()});
+  archive(state.nodes, state.tracker, state.maintenance, state.last_bin, std::uint64_t{state.tracks.size()});
   for (auto& [measure, track] : state.tracks) archive(measure, track.model, track.detector);
   std::string saved = std::move(stream).str();
   const Header header{.checksum = checksum_of(std::string_view(saved).substr(sizeof(Header)))};
@@ -127,18 +114,18 @@ std::string Analyser::save() {
 std::optional<BinIndex> Analyser::restore(std::string_view saved,
                                           const std::function<std::optional<ClosedBin>()>& next_bin) {
   auto state = std::make_unique<State>(state_->options);
-  std::istringstream stream{std::string(checked_body(saved))};
-  cereal::BinaryInputArchive archive(stream);
+  const std::string_view body = checked_body(saved);
+  const std::string mould = mould_of(state->options);
+  if (!body.starts_with(mould))
+    throw Error("the model was saved with another bin width, window, rank or solver");
+  BoundedInput archive(body.substr(mould.size()));
   try {
-    Mould mould(state->options);
-    archive(mould);
-    if (mould != Mould(state->options))
-      throw Error("the model was saved with another bin width, window, rank or solver");
     std::uint64_t tracks = 0;
     archive(state->nodes, state->tracker, state->maintenance, state->last_bin, tracks);
     for (; tracks > 0; --tracks) {
       Measure measure{};
       archive(measure);
+      if (measure > Measure::packets) throw Error("the saved model has an unknown measure");
       Track& track = state->tracks.try_emplace(measure, state->options).first->second;
       archive(track.model, track.detector);
     }

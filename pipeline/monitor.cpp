@@ -145,6 +145,11 @@ std::shared_ptr<const BinReport> Monitor::add(const ClosedBin& bin, bool more_fo
   const double seconds = std::chrono::duration<double>(Clock::now() - began).count();
   last_bin_ = bin.index;
   ++bins_since_snapshot_;
+  for (const MeasureReport& measure : report->measures) {
+    const std::string& error = measure.model.device_error;
+    if (!error.empty() && !std::exchange(told_of_device_error_, true))
+      spdlog::error("the GPU failed ({}), so the model is fitted on the CPU until a restart", error);
+  }
 
   const bool is_news = note(report->incidents);
   unsaved_.reports.push_back(report);

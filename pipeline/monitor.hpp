@@ -87,6 +87,7 @@ class Monitor {
   Changes unsaved_;
   std::size_t unsaved_readings_ = 0;
   bool keeps_snapshots_ = false;
+  bool told_of_device_error_ = false;
   std::int64_t bins_since_snapshot_ = 0;
   Clock::time_point next_snapshot_;
 };

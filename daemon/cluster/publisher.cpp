@@ -12,8 +12,6 @@ namespace lacuna::daemon {
 namespace {
 
 constexpr const char* last_bin_record = "cluster/last_bin";
-// An edge's parts are its spool. No edge has this name, so a directory can change its role.
-constexpr const char* spool_name = ".spool";
 
 }  // namespace
 
@@ -29,7 +27,7 @@ Publisher::Publisher(const Options& options)
       mapping_(mapping_fingerprint(options)),
       store_(options.state, grid_) {
   store_.recovering([this] {
-    spool_ = store_.part_sizes(spool_name);
+    spool_ = store_.part_sizes(pipeline::spool_part);
     if (const auto last = store_.record(last_bin_record)) last_bin_ = BinIndex{std::stoll(*last)};
   });
   spool_bins_ = spool_.size();
@@ -57,7 +55,7 @@ void Publisher::add(const std::function<std::vector<ClosedBin>()>& close) {
       ++dropped_;
       continue;
     }
-    std::string& message = changes.parts[{bin.index, spool_name}] =
+    std::string& message = changes.parts[{bin.index, pipeline::spool_part}] =
         pipeline::encode({cluster_.name, mapping_, grid_.width, lateness_, bin.index, 0,
                           static_cast<std::uint32_t>(packed.size()), packed});
     spool_bytes_ += spool_[bin.index] = message.size();
@@ -68,7 +66,7 @@ void Publisher::add(const std::function<std::vector<ClosedBin>()>& close) {
   while (spool_bytes_ > cluster_.spool_bytes && spool_.size() > 1) {
     if (dropped_++ == 0)
       spdlog::error("the spool has reached cluster.spool_mib, so its oldest bins are being dropped");
-    changes.oldest_part = spool_.begin()->first + 1;
+    changes.oldest_spooled = spool_.begin()->first + 1;
     remove_through(spool_.begin()->first);
   }
   spool_bins_ = spool_.size();
@@ -88,7 +86,7 @@ void Publisher::drain(Broker& broker, const std::stop_token& stop) {
     const BinIndex bin = spool_.begin()->first;
     lock.unlock();
     std::string stored;
-    store_.recovering([&] { stored = store_.parts(bin)[spool_name]; });
+    store_.recovering([&] { stored = store_.parts(bin)[pipeline::spool_part]; });
     if (stored.empty()) {
       ++dropped_;  // by a disk that refused it, or damaged it
     } else {
@@ -103,7 +101,7 @@ void Publisher::drain(Broker& broker, const std::stop_token& stop) {
     }
     lock.lock();
     remove_through(bin);
-    store_.commit({.oldest_part = bin + 1});
+    store_.commit({.oldest_spooled = bin + 1});
   }
 }
 
@@ -117,9 +115,8 @@ std::optional<BinIndex> Publisher::last_bin() const {
 }
 
 void Publisher::expose(Exposition& metrics, Timestamp /*now*/) const {
-  metrics.gauge("build_info", "Always 1.").add(1, {{"version", LACUNA_VERSION}});
-  metrics.gauge("cluster_connected", "1 unless the last attempt to use the stream failed.")
-      .add(connected_ ? 1 : 0);
+  expose_build(metrics);
+  expose_connection(metrics, connected_);
   metrics.gauge("cluster_spool_bins", "Closed bins that the stream does not have yet.").add(spool_bins_);
   metrics.gauge("cluster_spool_bytes", "The size of those bins.").add(spool_bytes_);
   metrics.counter("cluster_published_bins_total", "Closed bins that the stream has taken.").add(published_);

@@ -3,6 +3,7 @@
 #include "daemon/clock.hpp"
 #include "daemon/cluster/broker.hpp"
 #include "daemon/cluster/publisher.hpp"
+#include "daemon/state_metrics.hpp"
 
 namespace lacuna::daemon {
 
@@ -81,8 +82,7 @@ bool Subscriber::hand_over(pipeline::Merger& merger, bool is_history) {
 
 void Subscriber::expose(Exposition& metrics, Timestamp now) const {
   Analysis::expose(metrics, now);
-  metrics.gauge("cluster_connected", "1 unless the last attempt to use the stream failed.")
-      .add(connected_ ? 1 : 0);
+  expose_connection(metrics, connected_);
   metrics.gauge("cluster_pending_messages", "Messages in the stream that have yet to be read.").add(pending_);
   const std::scoped_lock lock(mutex_);
   const auto messages = metrics.counter("cluster_messages_total", "Messages read, by what became of them.");

@@ -1,7 +1,9 @@
 #include "pipeline/cluster/edge_shares.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
+#include <utility>
 
 #include "ingest/flows/pair_verdict.hpp"
 
@@ -172,6 +174,32 @@ void EdgeShares::learn(BinIndex index, const EdgeBins& parts, BinIndex oldest) {
       known.at(measure) = std::move(next);
     }
   }
+  forget_unused_nodes(parts);
+}
+
+// The others keep their order, and so do the pairs.
+void EdgeShares::forget_unused_nodes(const EdgeBins& parts) {
+  const auto for_each_end = [this](const auto& visit) {
+    for (auto& [edge, known] : usual_) {
+      for (Usual& usual : known | std::views::join) {
+        visit(usual.pair.origin);
+        visit(usual.pair.destination);
+      }
+    }
+  };
+  std::vector<bool> used(nodes_.size());
+  for_each_end([&](NodeId node) { used[index_of(node)] = true; });
+  for (const auto& [edge, bin] : parts) {
+    for (const std::string& name : *bin.nodes) used[index_of(nodes_.intern(name))] = true;
+  }
+  if (std::ranges::find(used, false) == used.end()) return;
+
+  const NodeNames names = std::exchange(nodes_, {}).names();
+  std::vector<NodeId> renumbered(used.size());
+  for (std::size_t node = 0; node < used.size(); ++node) {
+    if (used[node]) renumbered[node] = nodes_.intern((*names)[node]);
+  }
+  for_each_end([&](NodeId& node) { node = renumbered[index_of(node)]; });
 }
 
 }  // namespace lacuna::pipeline

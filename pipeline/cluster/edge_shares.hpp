@@ -22,7 +22,7 @@ class EdgeShares {
  public:
   ClosedBin merge(BinIndex index, const EdgeBins& parts);
 
-  // Takes in a bin that merge() has seen, and forgets the pairs that no bin has had since `oldest`.
+  // Takes in a bin that merge() has seen, and forgets the pairs and nodes that no bin has had since `oldest`.
   void learn(BinIndex index, const EdgeBins& parts, BinIndex oldest);
 
   void forget(const std::string& edge) { usual_.erase(edge); }
@@ -54,6 +54,7 @@ class EdgeShares {
   // An edge's cells of each measure, ascending under our node numbers.
   std::array<std::vector<Cell>, measures> cells_of(const ClosedBin& bin);
   void merge_talkers(const EdgeBins& parts, ClosedBin& merged);
+  void forget_unused_nodes(const EdgeBins& parts);
 
   NodeTable nodes_;
   std::map<std::string, std::array<std::vector<Usual>, measures>> usual_;  // ascending by pair

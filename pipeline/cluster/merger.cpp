@@ -13,6 +13,7 @@
 #include <sstream>
 #include <utility>
 
+#include "pipeline/state/bounded_input.hpp"
 #include "pipeline/state/packing.hpp"
 
 namespace lacuna::pipeline {
@@ -46,10 +47,12 @@ std::string saved(const Thing& thing) {
 template <class Thing>
 Thing loaded(Store& store, const char* name) {
   Thing thing;
-  if (const auto record = store.record(name)) {
-    std::istringstream stream(*record);
-    cereal::PortableBinaryInputArchive archive(stream);
-    archive(thing);
+  const auto record = store.record(name);
+  try {
+    bool is_little_endian = false;
+    if (record) BoundedInput{*record}(is_little_endian, thing);
+  } catch (const cereal::Exception& error) {
+    throw DamageError(fmt::format("{}: {}", name, error.what()));
   }
   return thing;
 }
@@ -172,7 +175,9 @@ void Merger::close_due(Timestamp stamp) {
 EdgeBins Merger::parts_of(BinIndex bin) {
   EdgeBins parts;
   store_.recovering([&] {
-    for (const auto& [edge, packed] : store_.parts(bin)) parts[edge] = unpack_bin(packed);
+    for (const auto& [edge, packed] : store_.parts(bin)) {
+      if (edge != spool_part) parts[edge] = unpack_bin(packed);
+    }
   });
   const Parts& fresh = merged_.changes.parts;
   for (auto part = fresh.lower_bound({bin, ""}); part != fresh.end() && part->first.first == bin; ++part) {

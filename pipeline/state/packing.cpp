@@ -9,6 +9,7 @@
 #include <memory>
 #include <sstream>
 
+#include "pipeline/state/bounded_input.hpp"
 #include "pipeline/state/database.hpp"
 
 namespace lacuna::pipeline {
@@ -25,7 +26,11 @@ constexpr std::uint8_t rescaled_flag = 2;
 // Reads lists element by element, so that a false count meets the end of the data and not the allocator.
 class Reader {
  public:
-  explicit Reader(std::string_view packed) : stream_(decompress(packed)), archive_(stream_) {}
+  explicit Reader(std::string_view packed) : bytes_(decompress(packed)), archive_(bytes_) {
+    bool is_little_endian = false;
+    archive_(is_little_endian);
+    if (!is_little_endian) throw cereal::Exception("it has another byte order");
+  }
 
   template <class... Values>
   void operator()(Values&... values) {
@@ -34,8 +39,7 @@ class Reader {
 
   std::size_t count() {
     std::uint64_t count = 0;
-    archive_(count);
-    if (count > stream_.view().size()) throw cereal::Exception("a list is longer than its data");
+    archive_(cereal::make_size_tag(count));
     return count;
   }
 
@@ -57,8 +61,8 @@ class Reader {
   }
 
  private:
-  std::istringstream stream_;
-  cereal::PortableBinaryInputArchive archive_;
+  std::string bytes_;
+  BoundedInput archive_;
 };
 
 template <class Element, class Write>

@@ -141,8 +141,10 @@ bool Store::commit(Changes changes) {
   for (const auto& [key, bytes] : changes.parts) unsaved_.bytes += bytes.size();
   unsaved_.parts.merge(changes.parts);
   unsaved_.oldest_part = std::max(unsaved_.oldest_part, changes.oldest_part);
-  while (!unsaved_.parts.empty() && unsaved_.parts.begin()->first.first < unsaved_.oldest_part)
-    drop_oldest_part();
+  unsaved_.oldest_spooled = std::max(unsaved_.oldest_spooled, changes.oldest_spooled);
+  // What is unsaved is all of this run's kind.
+  const auto oldest = std::max(unsaved_.oldest_part, unsaved_.oldest_spooled);
+  while (!unsaved_.parts.empty() && unsaved_.parts.begin()->first.first < oldest) drop_oldest_part();
   try {
     database_->transact([this] { write_unsaved(); });
     if (health_.failing.exchange(false)) spdlog::info("the state is being saved again");
@@ -166,7 +168,11 @@ void Store::drop_oldest_part() {
 }
 
 void Store::write_unsaved() {
-  if (unsaved_.oldest_part) database_->run("DELETE FROM parts WHERE bin < ?", number(*unsaved_.oldest_part));
+  const std::string_view spool = spool_part;
+  if (unsaved_.oldest_part)
+    database_->run("DELETE FROM parts WHERE bin < ? AND name != ?", number(*unsaved_.oldest_part), spool);
+  if (unsaved_.oldest_spooled)
+    database_->run("DELETE FROM parts WHERE bin < ? AND name = ?", number(*unsaved_.oldest_spooled), spool);
   for (const auto& [key, bytes] : unsaved_.parts) {
     database_->run("REPLACE INTO parts VALUES (?, ?, ?)", number(key.first), std::string_view(key.second),
                    Blob{bytes});

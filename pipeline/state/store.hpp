@@ -40,6 +40,10 @@ struct IncidentFilter {
   std::size_t limit = SIZE_MAX;  // the newest are kept
 };
 
+// The name of the parts that an edge has yet to publish. An analyser's parts have their edges' names, and no
+// edge has this one. Each kind expires by itself, so a directory that changes its role keeps both.
+inline constexpr const char* spool_part = ".spool";
+
 // By bin and name.
 using Parts = std::map<std::pair<BinIndex, std::string>, std::string>;
 
@@ -51,7 +55,8 @@ struct Changes {
   std::map<std::string, std::string> records;
   std::optional<BinIndex> oldest_needed;  // bins before it may go
   Parts parts;
-  std::optional<BinIndex> oldest_part;  // and parts before this
+  std::optional<BinIndex> oldest_part;     // and edges' parts before this
+  std::optional<BinIndex> oldest_spooled;  // and the spool's before this
 };
 
 // All that Lacuna keeps. A disk that refuses a write stops nothing: the changes wait in memory, up to a
@@ -100,6 +105,7 @@ class Store {
     std::optional<BinIndex> oldest_needed;
     Parts parts;
     std::optional<BinIndex> oldest_part;
+    std::optional<BinIndex> oldest_spooled;
     std::size_t bytes = 0;  // of the bins, the reports and the parts
   };
 
