@@ -18,6 +18,16 @@ foreach(folder IN LISTS LACUNA_FOLDERS)
   endif()
 endforeach()
 
+if(LACUNA_SANITIZE)
+  # With instrumentation, these take minutes to compile at their usual level.
+  target_compile_options(lacuna_kernels PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  target_compile_options(lacuna PRIVATE -O0)
+  if(LACUNA_SANITIZE STREQUAL "thread")
+    # Threads do the same on every instruction set.
+    target_compile_definitions(lacuna_kernels PRIVATE HWY_COMPILE_ONLY_STATIC)
+  endif()
+endif()
+
 include(cmake/Install.cmake)
 
 option(LACUNA_TESTS "Build the tests" ON)

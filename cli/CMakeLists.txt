@@ -4,8 +4,4 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(lacuna ${sources})
 target_compile_definitions(lacuna PRIVATE LACUNA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lacuna PRIVATE lacuna_config CLI11::CLI11 spdlog::spdlog)
-if(LACUNA_SANITIZE)
-  # CLI11 is slow to compile with both instrumentation and optimisation.
-  target_compile_options(lacuna PRIVATE -O0)
-endif()
 set_target_properties(lacuna PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

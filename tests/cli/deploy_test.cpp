@@ -45,13 +45,8 @@ std::string flood_capture() {
 class Deploy : public testing::Test {
  protected:
   void SetUp() override {
-    for (const char* name :
-         {"promtool", "prometheus", "prometheus-alertmanager", "openssl", "systemd-analyze"}) {
-      const auto path = find_program(name);
-      ASSERT_TRUE(path || !required("peers")) << name << " is missing";
-      if (!path) GTEST_SKIP() << name << " is missing; `scripts/setup peers` fetches it";
-      programs[name] = *path;
-    }
+    programs =
+        find_peers({"promtool", "prometheus", "prometheus-alertmanager", "openssl", "systemd-analyze"});
   }
 
   // It scrapes `target`, evaluates our rules, and sends their alerts to our Alertmanager.

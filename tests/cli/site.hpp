@@ -6,6 +6,7 @@
 #include <string>
 
 #include "tests/cli/program.hpp"
+#include "tests/fuzz/seed.hpp"
 
 namespace lacuna::test {
 
@@ -16,10 +17,12 @@ class Site {
 
   // `more` holds further keys, each with its table's name.
   void configure(std::string_view more, std::string_view bin = "5m") const {
-    folder.write("lacuna.toml",
-                 fmt::format("listen.http = '127.0.0.1:0'\nstate.directory = 'state'\n"
-                             "model.backend = 'cpu'\nwindow.bin = '{}'\nwindow.lateness = '0s'\n{}",
-                             bin, more));
+    folder.write(
+        "lacuna.toml",
+        seed_fuzzer("configuration",
+                    fmt::format("listen.http = '127.0.0.1:0'\nstate.directory = 'state'\n"
+                                "model.backend = 'cpu'\nwindow.bin = '{}'\nwindow.lateness = '0s'\n{}",
+                                bin, more)));
   }
 
   std::vector<std::string> arguments() const { return {"serve", "--config", folder / "lacuna.toml"}; }

@@ -47,12 +47,8 @@ std::string mapping(int count = nodes) {
 class Cluster : public testing::Test {
  protected:
   void SetUp() override {
-    for (const char* name : {"nats-server", "openssl", "prometheus-alertmanager"}) {
-      const auto path = find_program(name);
-      ASSERT_TRUE(path || !required("peers")) << name << " is missing";
-      if (!path) GTEST_SKIP() << name << " is missing; `scripts/setup peers` fetches it";
-      programs[name] = *path;
-    }
+    programs = find_peers({"nats-server", "openssl", "prometheus-alertmanager"});
+    if (programs.empty()) return;
     ASSERT_EQ(
         run({programs["openssl"], "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
              "-nodes", "-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost", "-out",
@@ -290,6 +286,19 @@ TEST(Edge, DropsTheOldestBinsAtTheSpoolsLimit) {
   const auto bytes = edge.start().metric("lacuna_cluster_spool_bytes");
   EXPECT_GT(bytes, 1 << 19);
   EXPECT_LE(bytes, 1 << 20);
+}
+
+TEST(Edge, KeepsItsSpoolWhileItsDirectoryServesAnotherRole) {
+  const std::string keys =
+      fmt::format("cluster = {{role = 'edge', name = 'a', brokers = 'nats://127.0.0.1:{}'}}", free_port());
+  Site site(keys);
+  ASSERT_EQ(site.start().post("/api/v1/measurements", flood_trace(0, 10)).status, 200);
+  ASSERT_EQ(site.daemon->stop(), 0);
+  site.configure("");
+  EXPECT_TRUE(site.start().says("10 bins that an edge has not published"));
+  ASSERT_TRUE(site.feed(10, 20));
+  site.configure(keys);
+  EXPECT_EQ(site.start().metric("lacuna_cluster_spool_bins"), 10);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "pipeline/state/packing.hpp"
+#include "tests/fuzz/seed.hpp"
 
 namespace lacuna::pipeline {
 namespace {
@@ -46,6 +47,13 @@ class MergerTest : public testing::Test {
     closed.clear();
   }
 
+  void TearDown() override {
+    test::seed_fuzzer("cluster", as_messages);
+    test::seed_fuzzer("cluster", as_bins);
+    test::seed_fuzzer("cluster", test::fuzz_part('P', store.record("cluster/progress").value_or("")));
+    test::seed_fuzzer("cluster", test::fuzz_part('S', store.record("cluster/shares").value_or("")));
+  }
+
   static std::vector<std::string> messages(const std::string& edge, int index, const Rates& rates,
                                            std::size_t limit = 1000) {
     const std::string packed = pack(bin_of(index, rates));
@@ -61,6 +69,7 @@ class MergerTest : public testing::Test {
 
   // Every message meets a merger that has just been restored.
   void deliver(const std::string& message, Timestamp stamp = start) {
+    as_messages += test::fuzz_part('M', message);
     merger = std::make_unique<Merger>(options, store);
     merger->take(merger->position() + 1, stamp, message);
     Merged merged = merger->harvest();
@@ -70,6 +79,7 @@ class MergerTest : public testing::Test {
   }
 
   void send(const std::string& edge, int index, const Rates& rates, Timestamp stamp = start) {
+    as_bins += test::fuzz_part(edge[0], decompress(pack(bin_of(index, rates))));
     deliver(messages(edge, index, rates).at(0), stamp);
   }
 
@@ -83,6 +93,8 @@ class MergerTest : public testing::Test {
   std::unique_ptr<Merger> merger;
   std::vector<Rates> closed;
   std::vector<Rates> revised;
+  std::string as_messages;  // all that was sent, in two forms, for the fuzzer
+  std::string as_bins;
 };
 
 TEST_F(MergerTest, WaitsForAnEdgeOnceAndThenTakesItsBinsAsRevisions) {
@@ -132,6 +144,39 @@ TEST_F(MergerTest, NeitherAwaitsNorMissesARetiredEdge) {
   options.retired_edges = {"east"};
   send("west", 1, west);
   EXPECT_THAT(closed, ElementsAre(west));
+}
+
+TEST_F(MergerTest, ForgetsTheNamesOfNodesThatHaveGone) {
+  std::vector<std::size_t> sizes;
+  for (int bin = 1; bin <= 300; ++bin) {
+    Rates changing = east;
+    changing["node-" + std::to_string(1000 + bin)] = 5;
+    send("east", bin, changing);
+    send("west", bin, west);
+    ASSERT_THAT(closed.back(), testing::IsSupersetOf(both));
+    sizes.push_back(store.record("cluster/shares")->size());
+  }
+  EXPECT_EQ(sizes.back(), sizes[100]);
+}
+
+TEST_F(MergerTest, LeavesTheSpoolOfAnEdgeThatHadTheDirectory) {
+  store.commit({.parts = {{{BinIndex{1}, spool_part}, "unpublished"}}});
+  for (const int bin : {1, 50}) {
+    send("west", bin, west);
+    send("east", bin, east);
+  }
+  EXPECT_THAT(closed, ElementsAre(both, both));
+  EXPECT_THAT(store.parts(BinIndex{1}), ElementsAre(testing::Pair(spool_part, "unpublished")));
+  store.commit({.oldest_spooled = BinIndex{100}});
+  EXPECT_THAT(store.parts(BinIndex{1}), IsEmpty());
+  EXPECT_EQ(store.parts(BinIndex{50}).size(), 2U) << "nor does an edge take an analyser's parts";
+}
+
+TEST_F(MergerTest, BeginsAnewIfItsRecordsMakeNoSense) {
+  for (const std::string& record : {std::string("\1"), "\1" + std::string(100, '\x7f')}) {
+    store.commit({.records = {{"cluster/shares", record}}});
+    EXPECT_EQ(Merger(options, store).position(), 0U);
+  }
 }
 
 TEST_F(MergerTest, RefusesWhatDoesNotFit) {

@@ -42,6 +42,19 @@ TEST(Metrics, StartAtZero) {
   EXPECT_EQ(sample(text, R"(lacuna_backend_info{backend="cpu"})"), 1);
 }
 
+TEST(Metrics, NameTheCpuOnceTheGpuHasFailed) {
+  for (const auto& [failures, backend] : {std::pair(0U, "cuda"), std::pair(1U, "cpu")}) {
+    pipeline::BinReport report = report_of(1);
+    report.measures[0].model.device_failures = failures;
+    Exposition metrics;
+    expose_analysis(metrics, {std::make_shared<const pipeline::BinReport>(report)}, {},
+                    kernels::Backend::cuda, {});
+    EXPECT_EQ(
+        sample(std::move(metrics).text(), std::string("lacuna_backend_info{backend=\"") + backend + "\"}"),
+        1);
+  }
+}
+
 TEST(Metrics, FollowAnIncidentFromOpenToClosed) {
   pipeline::Board board;
   std::vector<Incident> incidents{{.id = 7, .origin = "a\"b\n", .destination = "*", .score = 9}};

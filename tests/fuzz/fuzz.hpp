@@ -25,6 +25,16 @@ inline void require(bool holds, const char* promise) {
   std::abort();
 }
 
+// For what we wrote ourselves, which must not be refused.
+inline void must_accept(const std::function<void()>& read, const char* promise) {
+  try {
+    read();
+  } catch (const Error& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    require(false, promise);
+  }
+}
+
 inline void require_well_formed(const ClosedBin& bin) {
   require(bin.nodes != nullptr, "a bin has names");
   for (const Matrix& matrix : bin.matrices) {

@@ -99,7 +99,7 @@ TEST_F(Templates, OfTwoProcessesBehindOneAddressStayApart) {
 TEST_F(SavedTemplates, DecodeAndScaleAtOnce) {
   const Elements record = flow_of(2, {{48, 1}, Element(5, "text").of_enterprise(9).of_variable_length()});
   send(Message(10, {.sequence = 50}).define(256, record).options(300, 1, {{{48, 1}, {50, 1000}}}));
-  const std::string saved(seed_fuzzer("saved_templates", decoder.save()));
+  const std::string saved(seed_fuzzer("saved_flows", decoder.save()));
   decoder = wire::Decoder();
   decoder.restore(saved);
   EXPECT_EQ(decoder.save(), saved);

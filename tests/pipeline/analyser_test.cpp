@@ -3,10 +3,14 @@
 
 #include <gtest/gtest.h>
 
+#include <boost/crc.hpp>
+#include <cstring>
 #include <future>
 #include <limits>
 
 #include "core/error.hpp"
+#include "tests/fuzz/seed.hpp"
+#include "tests/pipeline/meddled_solver.hpp"
 #include "tests/pipeline/scenario_network.hpp"
 
 namespace lacuna::test {
@@ -14,61 +18,8 @@ namespace {
 
 using namespace std::chrono_literals;
 using Lines = std::vector<std::string>;
-using AfterSweep = std::function<void(kernels::Solver&, kernels::Backend)>;
 
 constexpr Pair b_to_c = between(1, 2);
-
-// The CPU's solver, whichever back end is asked for, with something done after each sweep.
-class MeddledSolver final : public kernels::Solver {
- public:
-  MeddledSolver(const kernels::SolverOptions& options, AfterSweep after)
-      : inner_(kernels::make_solver({.rank = options.rank, .threads = 1})),
-        backend_(options.backend),
-        after_(std::move(after)) {}
-
-  void load(kernels::Shape shape, std::span<const kernels::Entry> entries,
-            std::span<const float> weights) override {
-    inner_->load(shape, entries, weights);
-  }
-  void append(std::span<const kernels::SlabEntry> slab) override { inner_->append(slab); }
-  void replace(std::uint32_t bin, std::span<const kernels::SlabEntry> slab) override {
-    inner_->replace(bin, slab);
-  }
-  void evict(std::uint32_t oldest_bins) override { inner_->evict(oldest_bins); }
-  void grow(std::uint32_t origins, std::uint32_t destinations) override {
-    inner_->grow(origins, destinations);
-  }
-  void set_factors(const kernels::Factors& factors) override { inner_->set_factors(factors); }
-  kernels::Factors factors() const override { return inner_->factors(); }
-  kernels::Shape shape() const override { return inner_->shape(); }
-  std::size_t entry_count() const override { return inner_->entry_count(); }
-  std::size_t peak_bytes() const override { return inner_->peak_bytes(); }
-  kernels::SweepReport sweep(const kernels::SweepOptions& options) override {
-    const kernels::SweepReport report = inner_->sweep(options);
-    after_(*inner_, backend_);
-    return report;
-  }
-
- private:
-  std::unique_ptr<kernels::Solver> inner_;
-  kernels::Backend backend_;
-  AfterSweep after_;
-};
-
-pipeline::AnalyserOptions meddled(AfterSweep after, completion::Options model = {}) {
-  model.make_solver = [after = std::move(after)](const kernels::SolverOptions& options) {
-    return std::make_unique<MeddledSolver>(options, after);
-  };
-  return {.grid = {5min}, .model = std::move(model)};
-}
-
-void change_factors(kernels::Solver& solver, const std::function<float(float)>& change) {
-  kernels::Factors factors = solver.factors();
-  for (std::vector<float>* factor : {&factors.origin, &factors.destination, &factors.time}) {
-    for (float& value : *factor) value = change(value);
-  }
-  solver.set_factors(factors);
-}
 
 void restart(Scenario& net) {
   const std::string saved = net.analyser->save();
@@ -173,6 +124,36 @@ TEST(Snapshot, OneThatDoesNotFitIsRefusedAndChangesNothing) {
   net.analyser->restore(saved, no_bins);
   net.run(4h);
   EXPECT_EQ(net.status().window_entries, 48 * 64) << "bins that are not handed back count as missing";
+}
+
+// Each byte that could be the top of a count makes it huge in turn, under a checksum that is right.
+TEST(Snapshot, AFalseCountAllocatesNothing) {
+  Scenario net({.grid = {5min}, .model = {.rank = 1}});
+  const auto alone = [](double factor) {
+    return [=](Cell& cell) { return times(factor, b_to_c)(cell) && cell.pair == b_to_c; };
+  };
+  net.run(4h, alone(1));
+  net.analyser->set_maintenance({{{"c"}, net.now() + 1h, net.now() + 2h}});
+  net.run(10min, alone(20));
+  const std::string saved(seed_fuzzer("snapshot", net.analyser->save()));
+  constexpr std::size_t head_bytes = 16;
+  int refused = 0;
+  for (std::size_t at = head_bytes; at < saved.size(); ++at) {
+    if (saved.compare(at - 5, 6, std::string(6, 0)) != 0 || (saved[at - 7] == 0 && saved[at - 8] == 0))
+      continue;
+    std::string forged = saved;
+    forged[at] = 0x0f;
+    boost::crc_32_type crc;
+    crc.process_bytes(&forged[head_bytes], forged.size() - head_bytes);
+    const std::uint32_t checksum = crc.checksum();
+    std::memcpy(&forged[head_bytes - sizeof checksum], &checksum, sizeof checksum);
+    try {
+      net.analyser->restore(forged, [] { return std::optional<ClosedBin>(); });
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 20);
 }
 
 TEST(Analyser, StateStaysFlatOverAYearOfChangingNodes) {
@@ -301,6 +282,10 @@ TEST(Refit, GoesOnWithTheCpuWhenTheGpuFails) {
   EXPECT_EQ(net.status().device_failures, 1);
   EXPECT_EQ(net.status().refits, healthy.status().refits);
   EXPECT_NEAR(net.reading(b_to_c).expected / healthy.reading(b_to_c).expected, 1, 1e-3);
+  EXPECT_EQ(net.status().device_error, "fell off the bus");
+  restart(net);
+  net.run(5min);
+  EXPECT_EQ(net.status().device_failures, 0) << "a restart ends the alert";
 }
 
 TEST(Refit, OneThatDivergesLeavesTheLastGoodModel) {

@@ -6,8 +6,11 @@
 #include <csignal>
 #include <random>
 
+#include "pipeline/incident_json.hpp"
+#include "pipeline/maintenance.hpp"
 #include "pipeline/state/packing.hpp"
 #include "pipeline/state/schema.hpp"
+#include "tests/fuzz/seed.hpp"
 #include "tests/support/support.hpp"
 
 namespace lacuna::pipeline {
@@ -236,8 +239,22 @@ TEST_F(StoreTest, MigratesWithACopyToRollBackTo) {
   EXPECT_EQ(Store(options, grid).bins(everything).size(), 1U);
 }
 
+TEST(StoredJson, ReadsBack) {
+  Incident full = incident(3, Timestamp(9h));
+  full.suspects = {{SuspectKind::link, "a - b", 0.5}};
+  EXPECT_EQ(incident_from_json(test::seed_fuzzer("snapshot", to_json(full))), full);
+  const std::string plan = to_json(MaintenancePlan{3,
+                                                   {{1, "a\"", "", {}, Timestamp(1h), Timestamp(2h), "x"},
+                                                    {2, "", "r", {"a", "b"}, Timestamp(1h), Timestamp(3h)}}});
+  EXPECT_EQ(to_json(plan_from_json(test::seed_fuzzer("snapshot", plan))), plan);
+}
+
 TEST(Packing, NoticesEveryDamagedByte) {
   const std::string packed = pack(*bin_at(1));
+  test::seed_fuzzer("cluster", test::fuzz_part('a', decompress(packed)) +
+                                   test::fuzz_part('b', decompress(packed)) +
+                                   test::fuzz_part('a', decompress(pack(*bin_at(2)))));
+  test::seed_fuzzer("cluster", test::fuzz_part('N', decompress(pack(bin_at(1)->nodes))));
   for (std::size_t at = 0; at < packed.size(); ++at) {
     std::string damaged = packed;
     damaged[at] ^= 0x21;

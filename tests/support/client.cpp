@@ -10,6 +10,8 @@
 #include <memory>
 #include <system_error>
 
+#include "tests/fuzz/seed.hpp"
+
 namespace lacuna::test {
 namespace {
 
@@ -26,6 +28,8 @@ sockaddr_in loopback(std::uint16_t port) {
 
 Reply request(std::uint16_t port, const std::string& method, const std::string& target, std::string_view body,
               const std::vector<std::string>& headers) {
+  seed_fuzzer("requests",
+              method + '\n' + target + "\n127.0.0.1:9730\n\n\n" + std::string(body.substr(0, 400)));
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(), curl_easy_cleanup);
   curl_slist* lines = nullptr;
   for (const std::string& header : headers) lines = curl_slist_append(lines, header.c_str());

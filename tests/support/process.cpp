@@ -1,6 +1,7 @@
 #include "tests/support/process.hpp"
 
 #include <fcntl.h>
+#include <gtest/gtest.h>
 #include <netinet/in.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -38,11 +39,22 @@ std::uint16_t free_port() {
   throw std::system_error(errno, std::generic_category(), "no free port");
 }
 
-std::optional<std::string> find_program(const std::string& name) {
-  const Outcome found = run({"sh", "-c", R"(PATH=$1/bin:$1/sbin:$PATH:/usr/sbin command -v "$0")", name,
-                             source_file(".tools/peers/usr")});
-  if (found.status != 0) return std::nullopt;
-  return found.output.substr(0, found.output.find('\n'));
+std::map<std::string, std::string> find_peers(const std::vector<std::string>& names) {
+  const auto lack = [](const std::string& name) {
+    ASSERT_FALSE(required("peers")) << name << " is missing";
+    GTEST_SKIP() << name << " is missing; `scripts/setup peers` fetches it";
+  };
+  std::map<std::string, std::string> paths;
+  for (const std::string& name : names) {
+    const Outcome found = run({"sh", "-c", R"(PATH=$1/bin:$1/sbin:$PATH:/usr/sbin command -v "$0")", name,
+                               source_file(".tools/peers/usr")});
+    if (found.status != 0) {
+      lack(name);
+      return {};
+    }
+    paths[name] = found.output.substr(0, found.output.find('\n'));
+  }
+  return paths;
 }
 
 Process::Process(const std::vector<std::string>& command, std::string_view input,

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,9 +22,9 @@ bool eventually(const std::function<bool()>& condition,
 // A port on 127.0.0.1 that was free, for TCP and for UDP, a moment ago.
 std::uint16_t free_port();
 
-// The full path of a program that is installed, or that `scripts/setup peers` unpacked. Empty when it is
-// absent.
-std::optional<std::string> find_program(const std::string& name);
+// The full paths, by name, of real programs that are installed or that `scripts/setup peers` unpacked. If one
+// is absent the result is empty, and the test is marked as skipped or, where peers are required, as failed.
+std::map<std::string, std::string> find_peers(const std::vector<std::string>& names);
 
 // A child process, killed on destruction if it still runs.
 class Process {

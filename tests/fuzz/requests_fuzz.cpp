@@ -1,0 +1,64 @@
+// One request to the daemon's routes, with no socket: its method, target, host, origin and authorization on a
+// line each, and then its body.
+#include <spdlog/spdlog.h>
+
+#include <memory>
+
+#include "daemon/control_api.hpp"
+#include "daemon/page/page.hpp"
+#include "daemon/read_api.hpp"
+#include "pipeline/json_object.hpp"
+#include "tests/fuzz/fuzz.hpp"
+#include "tests/support/flood_trace.hpp"
+
+namespace lacuna::fuzz {
+namespace {
+
+// It has a few bins and an open incident.
+struct Daemon {
+  Daemon() {
+    add_read_api(router, analysis.board(), analysis.store(), true);
+    add_page(router, analysis.board(), analysis.store());
+    add_control_api(router, intake, analysis);
+    add_intake_api(router, intake, analysis, daemon::Role::single);
+    analysis.start(nullptr);
+    router.handle({.method = "POST",
+                   .target = "/api/v1/measurements",
+                   .body = test::flood_trace(test::flood_bin - 6, test::flood_bin + 2)});
+    analysis.command([](pipeline::Monitor&) {});
+  }
+
+  daemon::Options options{.bin = std::chrono::minutes(5),
+                          .lateness = {},
+                          .backend = kernels::Backend::cpu,
+                          .model = {.rank = 0},
+                          .flows = {.exporters = {{wire::Address::from_v4(0xc000'0201), "edge"}}}};
+  daemon::Intake intake{options};
+  daemon::Analysis analysis{options, ""};
+  daemon::Router router;
+  int changes = 0;
+};
+
+}  // namespace
+
+void run(std::string_view input) {
+  spdlog::set_level(spdlog::level::off);
+  // A new one for each input would take a hundred times as long.
+  static std::unique_ptr<Daemon> running;
+  if (!running || running->changes == 50) running = std::make_unique<Daemon>();
+
+  const auto line = [&] {
+    std::string text(input.substr(0, input.find('\n')));
+    input.remove_prefix(std::min(text.size() + 1, input.size()));
+    return text;
+  };
+  const daemon::Request request{line(), line(), line(), line(), line(), std::string(input)};
+  const daemon::Response response = running->router.handle(request);
+  require(response.status != daemon::Status::internal_error, "a bad request is not our failure");
+  if (response.content_type == "application/json") {
+    must_accept([&] { pipeline::JsonObject{response.body}; }, "an answer is JSON");
+  }
+  if (!request.only_reads() && response.status < daemon::Status::bad_request) ++running->changes;
+}
+
+}  // namespace lacuna::fuzz
