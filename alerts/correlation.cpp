@@ -125,8 +125,8 @@ struct Cluster {
 };
 
 // Whether each has many series tied to the other, for the size of the smaller: half, or if that is more than
-// two, a sixth. Unrelated faults whose scopes cross are tied through the pairs that they have in common, up to
-// two for two failed nodes, so those need a quarter.
+// two, a sixth. Unrelated faults whose scopes cross are tied through the pairs that they have in common, up
+// to two for two failed nodes, so those need a quarter.
 bool are_tied(const Cluster& one, const Cluster& other, SeriesSet Cluster::* reach) {
   const int tied = std::min(one.own.common(other.*reach), other.own.common(one.*reach));
   if (one.direction() != other.direction() || tied == 0) return false;

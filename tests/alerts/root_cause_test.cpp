@@ -2,9 +2,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "alerts/correlation.hpp"
+#include "alerts/correlation_kin.hpp"
 #include "alerts/grouping.hpp"
 #include "alerts/suspects_causes.hpp"
 
@@ -112,6 +114,40 @@ TEST(Joiner, JoinsUnrelatedPairsOnlyInACrowd) {
   ASSERT_EQ(groups.size(), 2U);
   EXPECT_EQ(groups[0].scope, pair(50, 51));
   EXPECT_EQ(groups[1].scope, whole_network);
+}
+
+// A drop to a fifth on the pairs of 20 nodes that `is_hit` accepts, as found within these scopes.
+Finding drop_in(const std::vector<Pair>& scopes,
+                const std::function<bool(std::uint32_t, std::uint32_t)>& is_hit) {
+  Finding finding{.scope = scopes.front()};
+  for (const Pair scope : scopes) finding.claims.push_back({scope, -1});
+  for (std::uint32_t cell = 0; cell < 400; ++cell) {
+    const Pair one = pair(cell / 20, cell % 20);
+    if (std::ranges::none_of(scopes, [&](Pair scope) { return covers(scope, one); })) continue;
+    finding.members.push_back(
+        {.pair = one, .direction = -1, .expected = 10, .observed = is_hit(cell / 20, cell % 20) ? 2.F : 9.F});
+  }
+  return finding;
+}
+
+TEST(Kin, ABlockTakesInItsOwnPairsAndNoOthers) {
+  const auto from = [](std::uint32_t node) { return Pair{NodeId{node}, any_node}; };
+  const auto to = [](std::uint32_t node) { return Pair{any_node, NodeId{node}}; };
+  const auto opened = [](const Finding& first) {
+    return Case{.claims = first.claims, .members = first.members};
+  };
+  const auto in_block = [](std::uint32_t origin, std::uint32_t destination) {
+    return origin < 5 && destination >= 10;
+  };
+  const auto all = [](auto...) { return true; };
+  const Finding block = drop_in({from(0), from(1), to(10), to(11)}, in_block);
+  const Finding straggler = drop_in({pair(4, 19)}, all);
+  EXPECT_TRUE(shares_block(opened(block), straggler));
+  EXPECT_TRUE(shares_block(opened(straggler), block));
+  EXPECT_TRUE(shares_block(opened(block), drop_in({from(3)}, in_block)));
+  EXPECT_FALSE(shares_block(opened(block), drop_in({pair(4, 9)}, all)));
+  EXPECT_FALSE(shares_block(opened(block), drop_in({to(19)}, all)));
+  EXPECT_FALSE(shares_block(opened(drop_in({from(0), from(1), to(0), to(1)}, all)), straggler));
 }
 
 TEST(Joiner, GoesOnWithoutItsGpu) {

@@ -256,9 +256,9 @@ TEST_P(TuckerCores, FarFromTheIdentityMatchTheReference) {
 // Columns of a Hadamard matrix: of ±1, and orthogonal in every mode.
 Factors orthogonal_factors(Shape shape, std::size_t rank) {
   const auto factor = [&](std::size_t rows) {
-    std::vector<float> values;
-    for (std::size_t index = 0; index < rows * rank; ++index) {
-      values.push_back(std::popcount(index / rank & index % rank) % 2 == 0 ? 1 : -1);
+    std::vector<float> values(rows * rank);
+    for (std::size_t index = 0; index < values.size(); ++index) {
+      values[index] = std::popcount(index / rank & index % rank) % 2 == 0 ? 1 : -1;
     }
     return values;
   };

@@ -296,14 +296,17 @@ TEST(Suspects, AFailedLinkRanksFirst) {
 }
 
 TEST(Suspects, ATopologyDoesNotMergeTwoFailedNodes) {
-  Random random(test::seed());
-  for (std::size_t other = 1; other < Backbone::nodes; other += 2) {
-    const Outcome outcome = Network{.nodes = Backbone::nodes, .links = Backbone(random).links}.suffer(
-        [&](std::size_t from, std::size_t to) {
-          return from == 0 || to == 0 || from == other || to == other ? 0.1 : 1;
-        },
-        random());
-    EXPECT_EQ(first_suspects(outcome), (std::multiset{node_name(0), node_name(other)})) << summary(outcome);
+  // With seed 3, most of n0's traffic passes through n1.
+  for (const std::uint64_t seed : {test::seed(), std::uint64_t{3}}) {
+    Random random(seed);
+    for (std::size_t other = 1; other < Backbone::nodes; other += 2) {
+      const Outcome outcome = Network{.nodes = Backbone::nodes, .links = Backbone(random).links}.suffer(
+          [&](std::size_t from, std::size_t to) {
+            return from == 0 || to == 0 || from == other || to == other ? 0.1 : 1;
+          },
+          random());
+      EXPECT_EQ(first_suspects(outcome), (std::multiset{node_name(0), node_name(other)})) << summary(outcome);
+    }
   }
 }
 
