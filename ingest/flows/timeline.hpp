@@ -37,8 +37,9 @@ class Timeline {
     if (doubts_leaps_ && step - lead() > std::chrono::days(1)) {
       doubted_ += step - lead();
       doubt_left_ = std::chrono::hours(1);
-    } else if ((doubt_left_ -= std::min(step, doubt_left_)) == Duration::zero()) {
-      doubted_ = Duration::zero();
+    } else {
+      doubt_left_ -= std::min(step, doubt_left_);
+      if (doubt_left_ == Duration::zero()) doubted_ = Duration::zero();
     }
     const bool set_right_again = step > std::chrono::minutes(1) && step >= lead_ / 2;
     lead_ -= std::min(lead_, std::chrono::microseconds(step) / (set_right_again ? 1 : 100));

@@ -98,7 +98,8 @@ class PacketReader {
         frame_bytes_ - std::min<std::uint64_t>(frame_bytes_, header.size() - packet.size());
     if (!describe_packet(packet, room, flow_)) return;
     is_ip_ = true;
-    if (flow_.bytes == room && stripped > 0 && stripped < room && read_ip(packet).value_or(IpPacket()).length != room) {
+    if (flow_.bytes == room && stripped > 0 && stripped < room &&
+        read_ip(packet).value_or(IpPacket()).length != room) {
       flow_.bytes -= stripped;
     }
   }

@@ -43,7 +43,7 @@ TEST_P(Limit, IsRefusedByName) {
 
 std::vector<Excess> excesses() {
   const std::string rows =
-      "printf 'time,origin,destination,value\\n2024-01-01,a,b,1\\n2024-01-01 00:01,a,b,1\\n'; ";
+      R"(printf 'time,origin,destination,value\n2024-01-01,a,b,1\n2024-01-01 00:01,a,b,1\n'; )";
   const auto endless = [](const std::string& text) { return "yes '" + text + "' | tr -d '\\n'"; };
   return {
       {"line", rows + endless("xxxxxxxx"), "longer than the limit of 32 MiB"},
