@@ -31,8 +31,11 @@ std::shared_ptr<const ClosedBin> bin_at(std::int64_t index) {
   std::mt19937_64 random(index);
   Matrix matrix{Measure::bytes};
   for (std::uint32_t pair = 0; pair < 9; ++pair) {
-    matrix.cells.push_back(
-        {{NodeId{pair / 3}, NodeId{pair % 3}}, std::generate_canonical<double, 53>(random), 8, pair == 4});
+    matrix.cells.push_back({{NodeId{pair / 3}, NodeId{pair % 3}},
+                            std::generate_canonical<double, 53>(random),
+                            8,
+                            pair == 4,
+                            pair % 2 == 0});
   }
   return std::make_shared<const ClosedBin>(
       ClosedBin{BinIndex{index},
