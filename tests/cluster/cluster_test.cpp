@@ -211,19 +211,19 @@ TEST_F(Cluster, EstimatesALateEdgesPairsUntilItsBinsCome) {
                                            first_second + 60 * 31));
   std::this_thread::sleep_for(patience);
   feed(33, 36, {0, 1});
+  const std::string from_bin_34 =
+      fmt::format("/api/v1/series?origin=n2&destination=n3&from={}", first_second + 60 * 34);
   for (const Site& analyser : analysers) {
     ASSERT_TRUE(has_analysed(analyser, 36));
     EXPECT_EQ(analyser.daemon->metric(R"(lacuna_edge_behind{edge="edge-2"})"), 1);
-    const auto series = analyser.json("/api/v1/series?origin=n2&destination=n3");
-    EXPECT_EQ(series.at("estimated").at(34), 1);
-    EXPECT_NEAR(series.at("observed").at(34).to_number<double>(), 12'350'000 / 60.0, 10'000);
+    const auto series = analyser.json(from_bin_34);
+    EXPECT_EQ(series.at("estimated").at(0), 1);
+    EXPECT_NEAR(series.at("observed").at(0).to_number<double>(), 12'350'000 / 60.0, 10'000);
   }
 
   post(edges[2], {2}, 30, 36);
   expect_agreement(36);
-  const auto estimated = [&] {
-    return analysers[0].json("/api/v1/series?origin=n2&destination=n3").at("estimated").at(34);
-  };
+  const auto estimated = [&] { return analysers[0].json(from_bin_34).at("estimated").at(0); };
   EXPECT_TRUE(eventually([&] { return estimated() == 0; }));
   for (const Site& analyser : analysers) EXPECT_TRUE(analyser.incidents().empty());
 }

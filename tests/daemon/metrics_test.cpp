@@ -43,9 +43,12 @@ TEST(Metrics, StartAtZero) {
 }
 
 TEST(Metrics, NameTheCpuOnceTheGpuHasFailed) {
-  for (const auto& [failures, backend] : {std::pair(0U, "cuda"), std::pair(1U, "cpu")}) {
+  // A failure of the graph kernels alone leaves the fit on the GPU.
+  for (const auto& [fitted_on, backend] :
+       {std::pair(kernels::Backend::cuda, "cuda"), std::pair(kernels::Backend::cpu, "cpu")}) {
     pipeline::BinReport report = report_of(1);
-    report.measures[0].model.device_failures = failures;
+    report.measures[0].model.device_failures = 1;
+    report.measures[0].model.backend = fitted_on;
     Exposition metrics;
     expose_analysis(metrics, {std::make_shared<const pipeline::BinReport>(report)}, {},
                     kernels::Backend::cuda, {});
