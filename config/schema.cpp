@@ -141,6 +141,8 @@ std::string Value::text() const {
 std::string Value::text_or_fail(std::string_view form) const {
   const auto* string = place_->node.as_string();
   if (string == nullptr) must_be(form);
+  // The system would take a path or an address to end there.
+  if (string->get().find('\0') != std::string::npos) fail("must not hold a null character");
   return string->get();
 }
 

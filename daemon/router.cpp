@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "daemon/address.hpp"
+#include "ingest/text/byte_stream.hpp"
 #include "pipeline/json_writer.hpp"
 
 namespace lacuna::daemon {
@@ -29,6 +30,7 @@ std::string decoded(std::string_view text) {
     }
     result += static_cast<char>(code);
   }
+  if (!text::is_utf8(result)) throw HttpError(Status::bad_request, "the address is not in UTF-8");
   return result;
 }
 

@@ -11,6 +11,8 @@ namespace lacuna::pipeline {
 namespace {
 
 constexpr float learning_rate = 1.F / 8;
+// Far above any rate, and low enough for the sum over all edges to stay finite, so that it can be stored.
+constexpr float largest_value = 1e30F;
 constexpr std::size_t talkers_per_kind = 5;
 
 // What one edge, or all of them, have to say of a pair.
@@ -103,8 +105,11 @@ std::array<std::vector<Cell>, EdgeShares::measures> EdgeShares::cells_of(const C
   std::array<std::vector<Cell>, measures> result;
   for (const Matrix& matrix : bin.matrices) {
     std::vector<Cell>& cells = result.at(static_cast<std::size_t>(matrix.measure)) = matrix.cells;
-    for (Cell& cell : cells)
+    for (Cell& cell : cells) {
       cell.pair = {ids[index_of(cell.pair.origin)], ids[index_of(cell.pair.destination)]};
+      cell.value = std::min<double>(cell.value, largest_value);
+      cell.quantum = std::clamp(cell.quantum, 0.F, largest_value);
+    }
     if (!std::ranges::is_sorted(cells, {}, &Cell::pair)) std::ranges::sort(cells, {}, &Cell::pair);
   }
   return result;

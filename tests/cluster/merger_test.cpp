@@ -146,6 +146,12 @@ TEST_F(MergerTest, NeitherAwaitsNorMissesARetiredEdge) {
   EXPECT_THAT(closed, ElementsAre(west));
 }
 
+TEST_F(MergerTest, KeepsTheSumOfHugeValuesFinite) {
+  send("west", 1, {{"b", 1e308}});
+  send("east", 1, {{"b", 1e308}});
+  EXPECT_TRUE(std::isfinite(closed.at(0).at("b")));
+}
+
 TEST_F(MergerTest, ForgetsTheNamesOfNodesThatHaveGone) {
   std::vector<std::size_t> sizes;
   for (int bin = 1; bin <= 300; ++bin) {

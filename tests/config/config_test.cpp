@@ -69,6 +69,8 @@ TEST(Config, SaysWhatAValueMustBe) {
               StartsWith("lacuna.toml:1: alerts.min_rate must be a number"));
   EXPECT_THAT(complaint("listen.http = '9730'"),
               StartsWith("lacuna.toml:1: listen.http must be an address and a port"));
+  EXPECT_EQ(complaint(R"(state.directory = "a\u0000b")"),
+            "lacuna.toml:1: state.directory must not hold a null character");
   EXPECT_THAT(complaint("window = 5"), StartsWith("lacuna.toml:1: window must be a table"));
   EXPECT_THAT(complaint("[window]\nbin = '1h'\nlength = '2h'"),
               StartsWith("lacuna.toml:1: window would hold 2 bins"));

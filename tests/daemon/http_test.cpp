@@ -44,6 +44,7 @@ TEST(Router, DecodesPathsAndQueries) {
   const Router router = echo_router();
   EXPECT_EQ(router.handle({"GET", "/nodes/a%2Fb?to=New+York&x=%3D"}).body, "name=a/b;to=New York;x==;");
   EXPECT_EQ(router.handle({"GET", "/nodes/a?to=%f"}).status, Status::bad_request);
+  EXPECT_EQ(router.handle({"GET", "/nodes/a?to=Z%FCrich"}).status, Status::bad_request);
   EXPECT_EQ(router.handle({"GET", "/nodes/a/b"}).status, Status::not_found);
   EXPECT_EQ(router.handle({"GET", "/nodes"}).status, Status::not_found);
   EXPECT_EQ(router.handle({"GET", "/echo"}).status, Status::method_not_allowed);

@@ -250,8 +250,8 @@ int main(int argc, char** argv) {
   try {
     spdlog::set_level(spdlog::level::err);
     const int days = argc > 1 ? std::stoi(argv[1]) : 365;
-    const Duration bin = parse_duration(argc > 2 ? argv[2] : "5m").value_or(0s);
-    const int nodes = argc > 3 ? std::stoi(argv[3]) : 12;
+    const Duration bin = parse_duration(argc > 2 ? argv[2] : "15m").value_or(0s);
+    const int nodes = argc > 3 ? std::stoi(argv[3]) : 8;
     if (days < 3 * days_a_period || bin < 1s || 1h % bin != 0s || nodes < 2 || nodes > 40) {
       throw Error("it takes 90 days or more, a bin that divides an hour, and 2 to 40 nodes");
     }
