@@ -16,7 +16,8 @@ using namespace std::chrono_literals;
 constexpr int nodes = 9;
 constexpr int edge_count = 3;
 constexpr std::int64_t first_second = 1'704'067'200;
-constexpr auto patience = 1s;
+// An edge that a sanitizer slows down must not be taken for a late one.
+constexpr auto patience = std::string_view(LACUNA_SANITIZE).empty() ? 1s : 8s;
 
 // A pair enters at its origin's edge; those to node 0 also enter at the next one.
 std::string flows_of(int edge, int minute, int flood_minute) {
