@@ -97,9 +97,19 @@ Value read(std::string_view saved, std::string_view what, bool (*is_sound)(const
   throw Error(fmt::format("the saved {} is damaged", what));
 }
 
+// Past any real time or bin, and so far from overflow that they can be subtracted.
+bool is_in_reach(std::int64_t since_epoch) {
+  constexpr std::int64_t reach = std::int64_t{1} << 53U;
+  return since_epoch > -reach && since_epoch < reach;
+}
+
 bool is_sound(const FeederHistory& history) {
+  for (const auto& [key, feed] : history.feeds) {
+    if (!is_in_reach(feed.last_heard - BinIndex{})) return false;
+  }
   std::size_t feeders = 0;
   for (const KnownPair& pair : history.pairs) {
+    if (!is_in_reach(pair.last_active - BinIndex{})) return false;
     if (index_of(std::max(pair.pair.origin, pair.pair.destination)) >= history.nodes->size()) return false;
     if (!std::isfinite(pair.usual_bytes + pair.byte_quantum + pair.packet_quantum)) return false;
     feeders += pair.feeder_count;
@@ -110,7 +120,7 @@ bool is_sound(const FeederHistory& history) {
 }
 
 bool is_sound(const mapping::Choice& choice) {
-  return choice.v4_bits <= 32 && choice.v6_bits <= 64;
+  return choice.v4_bits <= 32 && choice.v6_bits <= 64 && is_in_reach(choice.made.time_since_epoch().count());
 }
 
 }  // namespace

@@ -520,6 +520,16 @@ TEST_F(Flows, TheAutomaticMappingIsRestoredWholeOrRefused) {
   }
 }
 
+TEST_F(Flows, SavedTimesThatWouldOverflowAreRefused) {
+  run_first(0, 5);
+  flows::FeederHistory idle = site.feeders.history();
+  flows::FeederHistory silent = idle;
+  idle.pairs.at(0).last_active = silent.feeds.begin()->second.last_heard = BinIndex{INT64_MIN};
+  EXPECT_THROW(flows::read_feeder_history(save(idle)), Error);
+  EXPECT_THROW(flows::read_feeder_history(save(silent)), Error);
+  EXPECT_THROW(flows::read_choice(flows::save(mapping::Choice{.made = Timestamp::max()})), Error);
+}
+
 // Properties
 
 TEST_F(Flows, BytesAreConservedFromDatagramToBin) {
