@@ -180,7 +180,9 @@ class Soak {
     return std::move(metrics).text();
   }
 
-  Footprint footprint() const {
+  // At rest: a refit that happens to be running holds scratch memory, and a flush waits for it.
+  Footprint footprint() {
+    analysis_.command([](pipeline::Monitor& monitor) { monitor.flush(); });
     const auto heap = mallinfo2();
     double pages = 0;
     double resident_pages = 0;
