@@ -8,20 +8,17 @@
 
 #include "bench/commands.hpp"
 #include "bench/race.hpp"
+#include "bench/solver_arguments.hpp"
 #include "kernels/descent/engines.hpp"
 
 namespace lacuna::bench {
 namespace {
 
-struct Arguments {
-  std::string entries;
-  std::string backend = "auto";
+struct Arguments : SolverArguments {
   std::vector<std::string> solvers{"als", "tucker", "sgd"};
   std::vector<std::size_t> lock_free;
   std::vector<double> targets{0.5, 0.3, 0.12};
-  kernels::SolverOptions solver{.rank = 32};
   kernels::SweepOptions sweep;
-  std::size_t sweeps = 30;
   bool json = false;
 };
 
@@ -67,11 +64,8 @@ void print_line(const std::string& name, const Course& course, const Arguments& 
   fmt::print("\n");
 }
 
-void run(Arguments arguments) {
-  kernels::SolverOptions& options = arguments.solver;
-  if (arguments.backend == "cuda" || (arguments.backend == "auto" && kernels::probe_gpu().usable)) {
-    options.backend = kernels::Backend::cuda;
-  }
+void run(const Arguments& arguments) {
+  kernels::SolverOptions options = arguments.options();
   const Problem problem = read_problem(arguments.entries);
   const kernels::Factors start =
       problem.start.rank == options.rank ? problem.start : random_factors(problem.shape, options.rank);
@@ -93,26 +87,16 @@ void run(Arguments arguments) {
 void add_solvers(CLI::App& program) {
   const auto arguments = std::make_shared<Arguments>();
   CLI::App& command = *program.add_subcommand("solvers", "Time ALS, FastTuckerPlus and SGD to equal error");
-  command.option_defaults()->always_capture_default()->delimiter(',');
-  command.add_option("--entries", arguments->entries, "What `torch_als.py --dump` wrote")
-      ->required()
-      ->delimiter(0);
+  command.option_defaults()->always_capture_default();
+  arguments->sweeps = 30;
+  arguments->add_to(command);
+  command.option_defaults()->delimiter(',');
   command.add_option("--solver", arguments->solvers, "The methods to run")->check(CLI::IsMember(methods()));
   command
       .add_option("--lock-free", arguments->lock_free,
                   "Also run lock-free SGD, with this many updates at once")
       ->check(CLI::Range(16, 1 << 24));
   command.add_option("--target", arguments->targets, "Held-out RMSEs to report the time to");
-  command
-      .add_option("--rank", arguments->solver.rank,
-                  "Columns of each factor; FILE.start is used if it has as many")
-      ->check(CLI::Range(std::size_t{1}, kernels::max_rank));
-  command.add_option("--sweeps", arguments->sweeps, "Sweeps or epochs to run")
-      ->check(CLI::Range(1, 1'000'000));
-  command.add_option("--backend", arguments->backend, "Where to solve")
-      ->check(CLI::IsMember({"auto", "cuda", "cpu"}));
-  command.add_option("--threads", arguments->solver.threads, "CPU threads; 0 takes every core")
-      ->check(CLI::Range(0, 4096));
   command.add_flag("--json", arguments->json, "Print one JSON object for each solver");
   command.callback([arguments] { run(*arguments); });
 }
