@@ -40,8 +40,9 @@ void forget_recent(Track& track, std::uint32_t slot) {
 void follow_rescaling(Track& track, std::span<const Cell> muted) {
   std::vector<Pair> pairs;
   for (const Cell& cell : muted) {
+    if (!cell.rescaled) continue;
     const std::uint32_t slot = track.model.pairs().find(cell.pair);
-    if (!cell.rescaled || slot == completion::PairSlots::no_slot) continue;
+    if (slot == completion::PairSlots::no_slot) continue;
     track.model.rebase(slot, static_cast<float>(cell.value));
     track.detector.forget_recent(slot);
     pairs.push_back(cell.pair);

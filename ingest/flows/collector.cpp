@@ -311,10 +311,10 @@ std::vector<SealedBin> Collector::open_bins() {
   Counter& counter = state_->counter;
   std::vector<SealedBin> bins;
   for (auto bin = counter.bins().first_from(dawn); bin; bin = counter.bins().first_from(*bin + 1)) {
-    for (FeedBin& feed : bins.emplace_back(counter.peek(*bin)).bin.feeds) {
+    std::erase_if(bins.emplace_back(counter.peek(*bin)).bin.feeds, [&](const FeedBin& feed) {
       const auto known = state_->feeds.find(feed.feed);
-      feed.rescaled = known != state_->feeds.end() && state_->first_open <= known->second.rescaled_until;
-    }
+      return known != state_->feeds.end() && state_->first_open <= known->second.rescaled_until;
+    });
   }
   return bins;
 }

@@ -53,7 +53,8 @@ class Collector {
 
   // Each of these returns bins in ascending order. Once an exporter is heard, a bin closes `lateness` after
   // its end, the silent ones empty. Until then only posted flows close bins: those that the newest is
-  // `lateness` past, and after `lateness` without a post, all that hold any.
+  // `lateness` past, and after `lateness` without a post, all that hold any, without the feeds that have just
+  // been rescaled.
   std::vector<SealedBin> advance(Timestamp now);
   // Closes this bin and all before it, whatever the time.
   std::vector<SealedBin> close_through(BinIndex last);

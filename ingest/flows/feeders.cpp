@@ -288,9 +288,7 @@ std::vector<std::string> Feeders::nodes_fed_by(wire::Address exporter) const {
 
 ClosedBin totals_so_far(PartialBin bin, Duration width) {
   std::vector<Arrival> arrivals;
-  for (const FeedBin& feed : bin.feeds) {
-    if (!feed.rescaled) append(arrivals, feed, 0);
-  }
+  for (const FeedBin& feed : bin.feeds) append(arrivals, feed, 0);
   sort(arrivals);
   Matrices matrices(width);
   for (std::span<const Arrival> rest = arrivals; !rest.empty();) {

@@ -82,8 +82,7 @@ class Feeders {
   std::uint64_t revision_ = 0;
 };
 
-// An open bin's totals so far, as lower bounds on the rates over its whole width. They leave out the feeds
-// that have just been rescaled.
+// An open bin's totals so far, as lower bounds on the rates over its whole width.
 ClosedBin totals_so_far(PartialBin bin, Duration width);
 
 }  // namespace lacuna::flows

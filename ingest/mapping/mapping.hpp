@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -41,9 +40,6 @@ class Mapping {
 
   // Gives each flow its pair, or `unmapped`.
   void map(std::span<const Run> runs, std::span<const wire::Flow> flows, std::span<Pair> pairs) const;
-  void map(wire::Address exporter, std::span<const wire::Flow> flows, std::span<Pair> pairs) const {
-    map(std::array{Run{exporter, flows.size()}}, flows, pairs);
-  }
 
  private:
   using NodeByNumber = std::unordered_map<std::uint32_t, NodeId>;

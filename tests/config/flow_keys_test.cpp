@@ -27,7 +27,8 @@ std::string nodes_of(const wire::Flow& flow, std::string_view toml, std::string_
         config::parse(seed_fuzzer("configuration", toml), folder / "lacuna.toml").flows.mapping;
     if (!mapping) return "automatic";
     Pair pair;
-    mapping->map(ip("192.0.2.1"), {&flow, 1}, {&pair, 1});
+    const mapping::Run run{ip("192.0.2.1"), 1};
+    mapping->map({&run, 1}, {&flow, 1}, {&pair, 1});
     if (pair == mapping::unmapped) return "unmapped";
     return std::string(name_of(mapping->nodes(), pair.origin)) + ">" +
            std::string(name_of(mapping->nodes(), pair.destination));

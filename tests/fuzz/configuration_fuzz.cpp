@@ -18,7 +18,8 @@ void lacuna::fuzz::run(std::string_view input) {
   if (const auto& mapping = options.flows.mapping) {
     const wire::Flow flow{wire::Address::from_v4(0x0a00'0001), wire::Address::from_v4(0x0a01'0001)};
     Pair pair;
-    mapping->map(wire::Address::from_v4(0xc000'0201), {&flow, 1}, {&pair, 1});
+    const mapping::Run sender{wire::Address::from_v4(0xc000'0201), 1};
+    mapping->map({&sender, 1}, {&flow, 1}, {&pair, 1});
     require(pair == mapping::unmapped ||
                 index_of(std::max(pair.origin, pair.destination)) < mapping->nodes()->size(),
             "a flow's ends are nodes");
