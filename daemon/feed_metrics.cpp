@@ -49,6 +49,10 @@ void expose_totals(Exposition& metrics, const flows::Health& health) {
   refused.add(datagrams.unrecognised, {{"reason", "unrecognised"}});
   refused.add(datagrams.malformed, {{"reason", "malformed"}});
   refused.add(datagrams.over_feed_limit, {{"reason", "over_limit"}});
+  metrics
+      .counter("flow_forgotten_connections_total",
+               "Connections past the limit, whose running totals may count twice.")
+      .add(datagrams.forgotten_connections);
 
   const flows::ByteCounts& bytes = health.bytes;
   const auto outcomes = metrics.counter(

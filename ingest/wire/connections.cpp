@@ -1,6 +1,7 @@
 #include "ingest/wire/connections.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <utility>
 
@@ -50,18 +51,30 @@ Connections::News Connections::report(std::uint64_t key, Report kind, const Coun
   return news;
 }
 
+std::array<Connections::Bucket*, 2> Connections::homes_of(std::uint64_t key) {
+  const std::size_t mask = buckets_.size() - 1;
+  return {&buckets_[key & mask], &buckets_[std::rotr(key, 32) & mask]};
+}
+
 Connections::Entry* Connections::find(std::uint64_t key) {
   if (buckets_.empty()) return nullptr;
-  Bucket& bucket = buckets_[key & (buckets_.size() - 1)];
-  const auto found = std::ranges::find(bucket, key, &Entry::key);
-  return found == bucket.end() ? nullptr : &*found;
+  for (Bucket* bucket : homes_of(key)) {
+    const auto found = std::ranges::find(*bucket, key, &Entry::key);
+    if (found != bucket->end()) return &*found;
+  }
+  return nullptr;
 }
 
 Connections::Entry& Connections::make_room(std::uint64_t key, Timestamp now) {
   if (buckets_.empty()) buckets_.resize(1);
+  const auto is_spare = [&](const Entry& entry) {
+    return entry.key == 0 || now - entry.reported > most_silence;
+  };
+  const auto room_in = [&](const Bucket* bucket) { return std::ranges::count_if(*bucket, is_spare); };
   while (true) {
-    Entry& oldest = *std::ranges::min_element(buckets_[key & (buckets_.size() - 1)], {}, &Entry::reported);
-    if (oldest.key == 0 || now - oldest.reported > most_silence) return oldest;
+    Bucket* const emptier = std::ranges::max(homes_of(key), {}, room_in);
+    Entry& oldest = *std::ranges::min_element(*emptier, {}, &Entry::reported);
+    if (is_spare(oldest)) return oldest;
     if (2 * buckets_.size() * Bucket().size() > most_) {
       ++forgotten_;
       return oldest;
@@ -75,8 +88,10 @@ void Connections::grow() {
   buckets_.resize(2 * half);
   for (std::size_t index = 0; index < half; ++index) {
     for (std::size_t way = 0; way < Bucket().size(); ++way) {
-      if ((buckets_[index][way].key & half) != 0)
-        std::swap(buckets_[index][way], buckets_[index + half][way]);
+      Entry& entry = buckets_[index][way];
+      const auto [one, other] = homes_of(entry.key);
+      const bool stays = one == &buckets_[index] || other == &buckets_[index];
+      if (!stays) std::swap(entry, buckets_[index + half][way]);
     }
   }
 }

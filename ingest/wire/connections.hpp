@@ -45,6 +45,8 @@ class Connections {
   };
   using Bucket = std::array<Entry, 8>;
 
+  // A key goes to the emptier of two buckets, so that none overflows until the table is well over half full.
+  std::array<Bucket*, 2> homes_of(std::uint64_t key);
   Entry* find(std::uint64_t key);
   Entry& make_room(std::uint64_t key, Timestamp now);
   void grow();
