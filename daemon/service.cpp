@@ -30,6 +30,9 @@ using namespace std::chrono_literals;
 // The loop counts ticks and not the wall clock's time, which may jump.
 constexpr Duration tick_interval = 100ms;
 constexpr std::uint64_t ticks_between_saves = 1s / tick_interval;
+// Templates are saved whole, while the sockets wait. That takes no more than one part in this many of the
+// time.
+constexpr int save_time_share = 20;
 constexpr std::uint64_t ticks_between_glimpses = 5s / tick_interval;
 // Clients wait this long for a restore, rather than be shown a daemon with no incidents.
 constexpr Duration restore_patience = 5s;
@@ -145,11 +148,14 @@ class Service {
   }
 
   void save_intake() {
+    const auto began = std::chrono::steady_clock::now();
     pipeline::Changes changes;
     for (SavedPart& part : intake_.changed_parts()) {
       changes.records[std::string(intake_record_prefix) + part.name] = std::move(part.bytes);
     }
-    if (!changes.records.empty()) sink_->store().commit(std::move(changes));
+    if (changes.records.empty()) return;
+    sink_->store().commit(std::move(changes));
+    next_save_ = began + (std::chrono::steady_clock::now() - began) * save_time_share;
   }
 
   void await_signal() {
@@ -182,7 +188,7 @@ class Service {
     sink_->add([this] { return intake_.advance(wall_clock()); });
     if (sink_->is_ready() && !std::exchange(announced_, true)) Supervisor::ready();
     if (ticks_ % ticks_between_saves == 0) {
-      save_intake();
+      if (std::chrono::steady_clock::now() >= next_save_) save_intake();
       sink_->tend();
     }
     if (ticks_ % ticks_between_glimpses == 0)
@@ -214,6 +220,7 @@ class Service {
   std::unique_ptr<Sink> sink_;
   Supervisor supervisor_;
   std::uint64_t ticks_ = 0;
+  std::chrono::steady_clock::time_point next_save_;
   bool announced_ = false;
   std::atomic<bool> reload_failed_ = false;
 };

@@ -13,6 +13,7 @@ namespace lacuna::wire {
 namespace {
 
 constexpr std::uint32_t format_version = 1;
+constexpr std::size_t checksum_bytes = 4;
 
 struct SavedTemplate {
   Template definition;
@@ -42,21 +43,19 @@ void visit_list(Archive& archive, std::vector<Item>& items, Visit visit) {
 }
 
 template <class Archive>
-void visit_feeds(Archive& archive, std::vector<SavedFeed>& feeds) {
-  visit_list(archive, feeds, [&](SavedFeed& feed) {
-    archive(feed.key.exporter.high, feed.key.exporter.low, feed.key.domain, feed.key.protocol);
-    archive(feed.source.high, feed.source.low);
-    visit_list(archive, feed.templates, [&](SavedTemplate& saved) {
-      Template& definition = saved.definition;
-      std::uint8_t is_options = definition.is_options ? 1 : 0;
-      archive(definition.id, is_options, definition.scope_fields, saved.port);
-      definition.is_options = is_options != 0;
-      visit_list(archive, definition.fields,
-                 [&](Field& field) { archive(field.element, field.length, field.enterprise); });
-    });
-    visit_list(archive, feed.rates,
-               [&](SavedRate& saved) { archive(saved.key.scope, saved.key.id, saved.rate); });
+void visit_feed(Archive& archive, SavedFeed& feed) {
+  archive(feed.key.exporter.high, feed.key.exporter.low, feed.key.domain, feed.key.protocol);
+  archive(feed.source.high, feed.source.low);
+  visit_list(archive, feed.templates, [&](SavedTemplate& saved) {
+    Template& definition = saved.definition;
+    std::uint8_t is_options = definition.is_options ? 1 : 0;
+    archive(definition.id, is_options, definition.scope_fields, saved.port);
+    definition.is_options = is_options != 0;
+    visit_list(archive, definition.fields,
+               [&](Field& field) { archive(field.element, field.length, field.enterprise); });
   });
+  visit_list(archive, feed.rates,
+             [&](SavedRate& saved) { archive(saved.key.scope, saved.key.id, saved.rate); });
 }
 
 std::string checksum(std::string_view bytes) {
@@ -76,7 +75,6 @@ bool is_valid(const SavedFeed& feed) {
 
 std::vector<SavedFeed> parse(std::string_view saved) {
   constexpr const char* damaged = "the saved templates are damaged";
-  constexpr std::size_t checksum_bytes = 4;
   if (saved.size() < checksum_bytes || !saved.starts_with(checksum(saved.substr(checksum_bytes)))) {
     throw Error(damaged);
   }
@@ -87,7 +85,7 @@ std::vector<SavedFeed> parse(std::string_view saved) {
     std::uint32_t version = 0;
     archive(version);
     if (version > format_version) throw Error("the templates were saved by a later release of Lacuna");
-    visit_feeds(archive, feeds);
+    visit_list(archive, feeds, [&](SavedFeed& feed) { visit_feed(archive, feed); });
   } catch (const cereal::Exception&) {
     throw Error(damaged);
   }
@@ -97,20 +95,25 @@ std::vector<SavedFeed> parse(std::string_view saved) {
 
 }  // namespace
 
+// It copies one feed at a time, since all of them may take hundreds of megabytes.
 std::string save_feeds(const FeedTable& feeds) {
-  std::vector<SavedFeed> saved;
-  for (const Feed* feed : feeds.sorted()) {
+  std::vector<const Feed*> kept = feeds.sorted();
+  std::erase_if(kept, [](const Feed* feed) {
+    return feed->templates().entries().empty() && feed->rates().entries().empty();
+  });
+  std::ostringstream stream(std::string(checksum_bytes, '\0'), std::ios::ate);
+  cereal::PortableBinaryOutputArchive archive(stream);
+  archive(format_version);
+  visit_list(archive, kept, [&](const Feed* feed) {
     SavedFeed next{feed->key(), feed->source()};
     for (const auto& [id, known] : feed->templates().entries())
       next.templates.push_back({known.definition, known.port});
     for (const auto& [key, rate] : feed->rates().entries()) next.rates.push_back({key, rate});
-    if (!next.templates.empty() || !next.rates.empty()) saved.push_back(std::move(next));
-  }
-  std::ostringstream stream;
-  cereal::PortableBinaryOutputArchive archive(stream);
-  archive(format_version);
-  visit_feeds(archive, saved);
-  return checksum(stream.view()) + stream.str();
+    visit_feed(archive, next);
+  });
+  std::string saved = std::move(stream).str();
+  std::ranges::copy(checksum(std::string_view(saved).substr(checksum_bytes)), saved.begin());
+  return saved;
 }
 
 void restore_feeds(std::string_view saved, FeedTable& feeds) {
