@@ -6,6 +6,7 @@
 
 #include "tests/cli/site.hpp"
 #include "tests/ingest/packets.hpp"
+#include "tests/support/datagram.hpp"
 
 namespace lacuna::test {
 namespace {

@@ -1,6 +1,8 @@
 // Input past a limit, at the limit's real size, given to the real program under a cap on memory and time.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "tests/cli/caps.hpp"
 #include "tests/cli/site.hpp"
 
 namespace lacuna::test {
@@ -8,17 +10,13 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr bool is_sanitized = !std::string_view(LACUNA_SANITIZE).empty();
-
-// 512 MiB and 20 seconds of CPU. A sanitizer needs far more of both.
-constexpr const char* caps = is_sanitized ? "--cpu=250" : "--data=536870912 --cpu=20";
-
 // `producer` is a shell command, and need never end. A program that hits a cap ends by a signal, or says "out
 // of memory".
 Outcome capped(const std::string& producer, const std::string& arguments = "replay - --backend cpu") {
   const ScratchFolder folder;
   return run({"sh", "-c",
-              fmt::format(R"(cd "$1" && ({}) 2>/dev/null | prlimit {} "$0" {})", producer, caps, arguments),
+              fmt::format(R"(cd "$1" && ({}) 2>/dev/null | {} "$0" {})", producer,
+                          fmt::join(under_caps(), " "), arguments),
               LACUNA_PROGRAM, folder.path()});
 }
 
@@ -83,7 +81,7 @@ TEST(UnderCaps, AStrayTimeCostsNothing) {
 
 TEST(UnderCaps, TheDaemonRefusesWhatIsTooMuchAndKeepsAlerting) {
   Site site("model.threads = 1");
-  const Server& daemon = site.start({}, {"sh", "-c", fmt::format(R"(exec prlimit {} "$0" "$@")", caps)});
+  const Server& daemon = site.start({}, under_caps());
   ASSERT_TRUE(site.feed(0, flood_bin));
   const auto answer_to = [&](const std::string& body) {
     return daemon.post("/api/v1/measurements", body).body;

@@ -11,6 +11,7 @@
 #include "tests/pipeline/flow_site.hpp"
 #include "tests/pipeline/meddled_solver.hpp"
 #include "tests/support/client.hpp"
+#include "tests/support/datagram.hpp"
 #include "tests/support/flood_trace.hpp"
 #include "tests/support/process.hpp"
 

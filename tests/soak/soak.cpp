@@ -7,7 +7,6 @@
 // Each day brings a flood and a maintenance window, and one node and its router give way to new ones.
 #include <fmt/format.h>
 #include <malloc.h>
-#include <netinet/in.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
@@ -24,6 +23,7 @@
 #include "daemon/intake.hpp"
 #include "ingest/mapping/mapping.hpp"
 #include "tests/ingest/packets.hpp"
+#include "tests/support/datagram.hpp"
 
 namespace lacuna {
 namespace {
@@ -40,18 +40,6 @@ std::atomic<Timestamp> simulated_time = test::new_year;
 struct Node {
   std::string name() const { return fmt::format("node-{:05}", number); }
   std::uint32_t host() const { return 0x0a00'0001 + (number << 8U); }
-
-  void send(const std::string& datagram, std::uint16_t port) const {
-    const sockaddr_in from{AF_INET, 0, {htonl(INADDR_LOOPBACK + (number << 8U))}};
-    const sockaddr_in to{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-    const int sender = socket(AF_INET, SOCK_DGRAM, 0);
-    const bool sent = sender >= 0 &&
-                      bind(sender, reinterpret_cast<const sockaddr*>(&from), sizeof from) == 0 &&
-                      sendto(sender, datagram.data(), datagram.size(), 0,
-                             reinterpret_cast<const sockaddr*>(&to), sizeof to) > 0;
-    close(sender);
-    if (!sent) throw Error("cannot send over loopback");
-  }
 
   std::uint32_t number = 0;
   std::uint32_t sequence = 0;
@@ -148,8 +136,9 @@ class Soak {
             fmt::format("{},{},{},{:.0f}\n", test::unix_ms(from), origin.name(), destination.name(), rate);
         sent_bytes_ += static_cast<double>(bytes);
       }
-      origin.send(test::Message(10, {.sequence = origin.sequence, .time = now}).flows(256, records).bytes(),
-                  port_);
+      test::send_datagram(
+          port_, test::Message(10, {.sequence = origin.sequence, .time = now}).flows(256, records).bytes(),
+          origin.number << 8U);
       origin.sequence += records.size();
       ++sent_datagrams_;
     }

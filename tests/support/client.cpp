@@ -62,13 +62,6 @@ std::optional<double> sample(std::string_view exposition, std::string_view serie
   return std::stod(std::string(exposition.substr(at + start.size(), 32)));
 }
 
-void send_datagram(std::uint16_t port, std::string_view bytes) {
-  const sockaddr_in address = loopback(port);
-  const int sender = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  sendto(sender, bytes.data(), bytes.size(), 0, reinterpret_cast<const sockaddr*>(&address), sizeof(address));
-  close(sender);
-}
-
 Connection::Connection(std::uint16_t port) : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   const sockaddr_in address = loopback(port);
   if (connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0) {

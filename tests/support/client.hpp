@@ -25,8 +25,6 @@ inline Reply get(std::uint16_t port, const std::string& target) {
 // The value of a series, named in full with its labels, in Prometheus's text format.
 std::optional<double> sample(std::string_view exposition, std::string_view series);
 
-void send_datagram(std::uint16_t port, std::string_view bytes);
-
 // A bare TCP connection, for clients that misbehave.
 class Connection {
  public:
