@@ -1,7 +1,8 @@
 // The analyser's saved state: a signature, the format's version, a CRC-32 of the rest, and then the state in
 // cereal's binary form. Any change to what a serialize() lists, or to a block of Lanes, needs a new version.
+#include <zlib.h>
+
 #include <array>
-#include <boost/crc.hpp>
 #include <cereal/archives/binary.hpp>
 #include <cereal/types/chrono.hpp>
 #include <cereal/types/common.hpp>
@@ -77,9 +78,7 @@ std::string mould_of(const AnalyserOptions& options) {
 }
 
 std::uint32_t checksum_of(std::string_view bytes) {
-  boost::crc_32_type crc;
-  crc.process_bytes(bytes.data(), bytes.size());
-  return crc.checksum();
+  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
 std::string_view checked_body(std::string_view saved) {
