@@ -17,7 +17,7 @@ namespace {
 
 using Writer = cereal::PortableBinaryOutputArchive;
 
-// Far above any real bin or model; it keeps a false header from exhausting memory.
+// Far above any real bin; it keeps a false header from exhausting memory.
 constexpr std::size_t max_unpacked_bytes = std::size_t{4} << 30U;
 
 constexpr std::uint8_t lower_bound_flag = 1;

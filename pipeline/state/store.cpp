@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "pipeline/incident_json.hpp"
 #include "pipeline/state/packing.hpp"
@@ -24,6 +25,21 @@ std::size_t bytes_of(const BinReport& report) {
   for (const MeasureReport& measure : report.measures)
     bytes += sizeof(measure) + measure.readings.size() * sizeof(Reading);
   return bytes;
+}
+
+// SQLite takes no value over a gigabyte, which a large model exceeds. So a record is a run of rows, named
+// "NAME", "NAME #1" and so on, each compressed by itself.
+constexpr std::size_t piece_bytes = std::size_t{16} << 20U;
+
+std::string piece_name(const std::string& record, std::size_t piece) {
+  return piece == 0 ? record : fmt::format("{} #{}", record, piece);
+}
+
+std::vector<std::string> compressed_pieces(std::string_view bytes) {
+  std::vector<std::string> pieces;
+  for (std::size_t at = 0; at == 0 || at < bytes.size(); at += piece_bytes)
+    pieces.push_back(compress(bytes.substr(at, piece_bytes)));
+  return pieces;
 }
 
 Incident stored_incident(std::string_view json) {
@@ -129,14 +145,15 @@ bool Store::commit(Changes changes) {
   std::vector<std::pair<BinIndex, std::string>> packed;
   packed.reserve(changes.bins.size());
   for (const auto& bin : changes.bins) packed.emplace_back(bin->index, pack(*bin));
-  for (auto& [name, bytes] : changes.records) bytes = compress(bytes);
+  std::map<std::string, std::vector<std::string>> records;
+  for (auto& [name, bytes] : changes.records) records[name] = compressed_pieces(std::exchange(bytes, {}));
 
   std::unique_lock lock(mutex_);
   for (auto& bin : packed) unsaved_.bytes += unsaved_.bins.emplace_back(std::move(bin)).second.size();
   for (auto& report : changes.reports)
     unsaved_.bytes += bytes_of(*unsaved_.reports.emplace_back(std::move(report)));
   for (Incident& incident : changes.incidents) unsaved_.incidents[incident.id] = std::move(incident);
-  for (auto& [name, bytes] : changes.records) unsaved_.records[name] = std::move(bytes);
+  for (auto& [name, pieces] : records) unsaved_.records[name] = std::move(pieces);
   if (changes.oldest_needed) unsaved_.oldest_needed = changes.oldest_needed;
   for (const auto& [key, bytes] : changes.parts) unsaved_.bytes += bytes.size();
   unsaved_.parts.merge(changes.parts);
@@ -181,8 +198,13 @@ void Store::write_unsaved() {
     database_->run("DELETE FROM bins WHERE bin < ?", number(*unsaved_.oldest_needed));
   for (const auto& [bin, packed] : unsaved_.bins)
     database_->run("REPLACE INTO bins VALUES (?, ?)", number(bin), Blob{packed});
-  for (const auto& [name, packed] : unsaved_.records) {
-    database_->run("REPLACE INTO records VALUES (?, ?)", std::string_view(name), Blob{packed});
+  for (const auto& [name, pieces] : unsaved_.records) {
+    database_->run("DELETE FROM records WHERE name > ?1 || ' #' AND name < ?1 || ' $'",
+                   std::string_view(name));
+    for (std::size_t piece = 0; piece < pieces.size(); ++piece) {
+      database_->run("REPLACE INTO records VALUES (?, ?)", std::string_view(piece_name(name, piece)),
+                     Blob{pieces[piece]});
+    }
   }
   for (const auto& [id, incident] : unsaved_.incidents) {
     const auto end = incident.end ? std::optional(number(*incident.end)) : std::nullopt;
@@ -228,9 +250,13 @@ void Store::measure_file() {
 
 std::optional<std::string> Store::record(const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  Query rows = database_->query("SELECT packed FROM records WHERE name = ?", std::string_view(name));
-  if (!rows.next()) return std::nullopt;
-  return decompress(rows.bytes(0));
+  std::string bytes;
+  for (std::size_t piece = 0;; ++piece) {
+    const std::string row_name = piece_name(name, piece);
+    Query rows = database_->query("SELECT packed FROM records WHERE name = ?", std::string_view(row_name));
+    if (!rows.next()) return piece == 0 ? std::nullopt : std::optional(std::move(bytes));
+    bytes += decompress(rows.bytes(0));
+  }
 }
 
 std::optional<BinRange> Store::range_of(std::string_view sql) {

@@ -101,7 +101,7 @@ class Store {
     std::deque<std::pair<BinIndex, std::string>> bins;  // packed
     std::deque<std::shared_ptr<const BinReport>> reports;
     std::map<std::uint64_t, Incident> incidents;
-    std::map<std::string, std::string> records;  // compressed
+    std::map<std::string, std::vector<std::string>> records;  // in compressed pieces
     std::optional<BinIndex> oldest_needed;
     Parts parts;
     std::optional<BinIndex> oldest_part;

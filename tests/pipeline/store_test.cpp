@@ -115,6 +115,20 @@ TEST_F(StoreTest, GivesBackWhatWasCommitted) {
   EXPECT_TRUE(store.health().durable);
 }
 
+TEST_F(StoreTest, KeepsALargeRecordInPiecesAndLeavesNoneBehind) {
+  std::string large;
+  for (int line = 0; line < 40; ++line)
+    large += std::string(std::size_t{1} << 20U, static_cast<char>('0' + line));
+  Store(options, grid).commit({.records = {{"model", large}, {"model 2", "apart"}, {"empty", ""}}});
+  EXPECT_EQ(Database(file).integer("SELECT count(*) FROM records"), 3 + 2);
+  Store store(options, grid);
+  EXPECT_TRUE(store.record("model") == large);
+  store.commit({.records = {{"model", "small"}}});
+  EXPECT_TRUE(store.record("model") == "small");
+  EXPECT_EQ(store.record("model 2"), "apart");
+  EXPECT_EQ(store.record("empty"), "");
+}
+
 TEST_F(StoreTest, FollowsAPairByNameWhileNodesAreRenumbered) {
   Store store({}, grid);
   store.commit({.reports = {report_at(1), report_at(2, {"c", "d"}), report_at(3, {"b", "a"})}});
