@@ -96,12 +96,12 @@ std::vector<std::uint32_t> PairSlots::admit(std::span<const Cell> cells, BinInde
 }
 
 std::uint32_t PairSlots::take_slot() {
+  if (is_full()) return no_slot;
   if (!free_.empty()) {
     const std::uint32_t slot = free_.back();
     free_.pop_back();
     return slot;
   }
-  if (capacity() == max_pairs) return no_slot;
   last_seen_.emplace_back();
   return static_cast<std::uint32_t>(capacity() - 1);
 }

@@ -14,7 +14,7 @@
 
 namespace lacuna::completion {
 
-// Cells beyond these limits are left out and counted.
+// Cells beyond these limits are left out and counted. Options may lower the second.
 inline constexpr std::size_t max_nodes = 65'535;
 inline constexpr std::size_t max_pairs = 4'000'000;
 
@@ -84,6 +84,8 @@ class PairSlots {
     }
   };
 
+  explicit PairSlots(std::size_t limit = max_pairs) : limit_(limit) {}
+
   // The slot of each cell, or no_slot if there is no room. Cells are in ascending order.
   std::vector<std::uint32_t> admit(std::span<const Cell> cells, BinIndex bin);
 
@@ -93,6 +95,7 @@ class PairSlots {
   std::uint32_t find(Pair pair) const;
   std::span<const Known> known() const { return known_; }  // ascending by key
   std::size_t capacity() const { return last_seen_.size(); }
+  bool is_full() const { return known_.size() >= limit_; }
 
   template <typename Archive>
   void serialize(Archive& archive) {
@@ -102,6 +105,7 @@ class PairSlots {
  private:
   std::uint32_t take_slot();
 
+  std::size_t limit_;
   std::vector<Known> known_;
   std::vector<BinIndex> last_seen_;  // by slot
   std::vector<std::uint32_t> free_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -21,13 +22,16 @@ constexpr std::int64_t least_stretch = 64;
 // One measure of the recording.
 class Filler {
  public:
-  Filler(std::span<const ClosedBin> bins, Measure measure, NodeSlots& nodes)
+  Filler(std::span<const ClosedBin> bins, Measure measure, NodeSlots& nodes, std::size_t pair_limit)
       : bins_(bins), measure_(measure), nodes_(nodes) {
-    PairSlots slots;
+    PairSlots slots(pair_limit);
     for (const ClosedBin& bin : bins) {
       const std::vector<Cell> cells = cells_of(bin);
       const std::vector<std::uint32_t> taken = slots.admit(cells, bin.index);
-      if (std::ranges::find(taken, PairSlots::no_slot) != taken.end()) throw Error("too many pairs to fill");
+      if (std::ranges::find(taken, PairSlots::no_slot) != taken.end()) {
+        throw Error("there are more than the limit of " + std::to_string(pair_limit) +
+                    " pairs to fill (model.max_pairs)");
+      }
       ranges_.resize(slots.capacity());
       for (std::size_t index = 0; index < cells.size(); ++index)
         ranges_[taken[index]].add(cells[index].value);
@@ -100,7 +104,12 @@ class Filler {
 
   std::vector<Cell> cells_of(const ClosedBin& bin) {
     const auto matrix = std::ranges::find(bin.matrices, measure_, &Matrix::measure);
-    return matrix == bin.matrices.end() ? std::vector<Cell>{} : nodes_.admit(bin, *matrix);
+    if (matrix == bin.matrices.end()) return {};
+    std::vector<Cell> cells = nodes_.admit(bin, *matrix);
+    if (nodes_.size() == max_nodes && cells.size() < matrix->cells.size()) {
+      throw Error("there are more than the limit of " + std::to_string(max_nodes) + " nodes to fill");
+    }
+    return cells;
   }
 
   std::span<const ClosedBin> bins_;
@@ -123,7 +132,8 @@ void fill(std::span<const ClosedBin> bins, BinGrid grid, const Options& options,
   std::int64_t pairs = 1;
   for (const ClosedBin& bin : bins) {
     for (const Matrix& matrix : bin.matrices) {
-      const auto [filler, is_new] = fillers.try_emplace(matrix.measure, bins, matrix.measure, nodes);
+      const auto [filler, is_new] =
+          fillers.try_emplace(matrix.measure, bins, matrix.measure, nodes, options.max_pairs);
       if (is_new) pairs += static_cast<std::int64_t>(filler->second.pair_count());
     }
   }

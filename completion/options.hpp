@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "completion/catalogue.hpp"
 #include "core/time.hpp"
 #include "kernels/solver.hpp"
 
@@ -15,8 +16,9 @@ struct Options {
   Duration window = std::chrono::days(7);
   kernels::Backend backend = kernels::Backend::cpu;
   kernels::Method method = kernels::Method::als;
-  std::optional<std::size_t> rank;  // empty: the model chooses; 0 turns the tensor off
-  std::size_t threads = 0;          // 0 takes every core
+  std::optional<std::size_t> rank;                // empty: the model chooses; 0 turns the tensor off
+  std::size_t threads = 0;                        // 0 takes every core
+  std::size_t max_pairs = completion::max_pairs;  // of each measure
   // How long a bin waits for a refit that is due before going on without it. Empty waits for as long as
   // it takes, which makes a replay repeatable.
   std::optional<Duration> refit_patience;

@@ -44,10 +44,13 @@ Key model_keys(Options& options) {
   };
   return {
       .name = "model",
-      .keys = {{"backend", [&](const Value& value) { options.backend = value.choice(backend_names()); }},
-               {"solver", [&](const Value& value) { options.model.method = value.choice(solver_names()); }},
-               {"rank", rank},
-               {"threads", [&](const Value& value) { options.model.threads = value.integer(0, 1024); }}}};
+      .keys = {
+          {"backend", [&](const Value& value) { options.backend = value.choice(backend_names()); }},
+          {"solver", [&](const Value& value) { options.model.method = value.choice(solver_names()); }},
+          {"rank", rank},
+          {"max_pairs",
+           [&](const Value& value) { options.model.max_pairs = value.integer(1, completion::max_pairs); }},
+          {"threads", [&](const Value& value) { options.model.threads = value.integer(0, 1024); }}}};
 }
 
 Key alerts_keys(alerts::Options& alerts) {

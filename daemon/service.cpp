@@ -42,7 +42,8 @@ constexpr std::string_view intake_record_prefix = "intake/";
 // Compares only what a reload cannot change.
 std::vector<std::string_view> keys_that_need_a_restart(const Options& running, const Options& wanted) {
   const auto model = [](const Options& options) {
-    return std::tie(options.backend, options.model.method, options.model.rank, options.model.threads);
+    return std::tie(options.backend, options.model.method, options.model.rank, options.model.max_pairs,
+                    options.model.threads);
   };
   const auto window = [](const Options& options) {
     return std::tie(options.bin, options.lateness, options.model.window);

@@ -88,6 +88,7 @@ class Monitor {
   std::size_t unsaved_readings_ = 0;
   bool keeps_snapshots_ = false;
   bool told_of_device_error_ = false;
+  bool told_of_ignored_cells_ = false;
   std::int64_t bins_since_snapshot_ = 0;
   Clock::time_point next_snapshot_;
 };

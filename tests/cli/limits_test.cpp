@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <deque>
+
 #include "tests/cli/caps.hpp"
 #include "tests/cli/site.hpp"
 
@@ -54,6 +56,8 @@ std::vector<Excess> excesses() {
       {"decompressed_size", "(" + rows + "yes \"$(printf %999s)\") | gzip", "more than 250 times its size"},
       {"title_rows", "yes 'A title'", "limit of 100 title rows"},
       {"nodes", rows + "seq 1 inf | sed 's/.*/2024-01-01,a&,b&,1/'", "limit of 1000000 nodes"},
+      {"nodes_to_fill", rows + "seq 40000 | sed 's/.*/2024-01-01,a&,b&,1/'", "limit of 65535 nodes",
+       "complete - --output - --backend cpu"},
       {"time_span", rows + "printf '9000-01-01,a,b,1\\n9000-01-01 00:01,a,b,1\\n'", "limit of 10000000 bins"},
       {"configuration_size", "yes '# a comment'", "over 16 MiB", "check-config /dev/stdin"},
       {"configuration_nesting", "printf 'a = '; yes [ | head -100000", "depth", "check-config /dev/stdin"},
@@ -79,6 +83,22 @@ TEST(UnderCaps, AStrayTimeCostsNothing) {
   EXPECT_THAT(outcome.output, HasSubstr("a -> b"));
 }
 
+// All of these pairs would take more memory than there is.
+TEST(UnderCaps, MaxPairsBoundsTheModel) {
+  const ScratchFolder folder;
+  const std::string config =
+      folder.write("c.toml", "model = {max_pairs = 1000, backend = 'cpu', threads = 1}");
+  const std::string million_pairs =
+      R"(echo time,origin,destination,value; echo 2024-01-01 00:01,0,0,1; )"
+      R"(awk 'BEGIN { for (i = 0; i < 1e6; i++) printf "2024-01-01,%d,%d,1\n", i / 1000, i % 1000 }')";
+  const Outcome replayed = capped(million_pairs, "replay - --metrics - --config " + config);
+  EXPECT_EQ(sample(replayed.output, R"(lacuna_cells_ignored_total{measure="value"})"), 999'000);
+  EXPECT_THAT(replayed.errors, HasSubstr("1000 pairs (model.max_pairs)"));
+  const Outcome completed = capped(million_pairs, "complete - --output - --config " + config);
+  EXPECT_EQ(completed.status, 1);
+  EXPECT_THAT(completed.errors, HasSubstr("limit of 1000 pairs"));
+}
+
 TEST(UnderCaps, TheDaemonRefusesWhatIsTooMuchAndKeepsAlerting) {
   Site site("model.threads = 1");
   const Server& daemon = site.start({}, under_caps());
@@ -102,6 +122,13 @@ TEST(UnderCaps, TheDaemonRefusesWhatIsTooMuchAndKeepsAlerting) {
   EXPECT_THAT(raw_answer_to("GET /" + std::string(9000, 'x') + " HTTP/1.1"), HasSubstr("HTTP/1.1 400"));
   EXPECT_THAT(raw_answer_to("POST /api/v1/measurements HTTP/1.1\r\nContent-Length: 134217729"),
               HasSubstr("HTTP/1.1 413"));
+
+  {
+    std::deque<Connection> idle;
+    while (idle.size() < 300) idle.emplace_back(daemon.port());
+    EXPECT_EQ(daemon.get("/healthz").status, 0);
+  }
+  ASSERT_TRUE(eventually([&] { return daemon.get("/healthz").status == 200; }));
 
   ASSERT_TRUE(site.feed(flood_bin, flood_bin + 2));
   EXPECT_EQ(site.incidents().size(), 1U);

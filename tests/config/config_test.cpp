@@ -31,7 +31,7 @@ TEST(Config, ReadsTheModelsKeys) {
   const daemon::Options options = parse(R"(
     listen.http = "[::1]:8000"
     window = { bin = "5m", length = "14d", lateness = "30s" }
-    model = { backend = "cuda", solver = "als", rank = 12, threads = 3 }
+    model = { backend = "cuda", solver = "als", rank = 12, max_pairs = 500, threads = 3 }
     alerts = { sensitivity = 2, min_rate = 1.5e6, min_packet_rate = 100 }
     metrics.max_series = 600)",
                                         "lacuna.toml");
@@ -41,6 +41,7 @@ TEST(Config, ReadsTheModelsKeys) {
   EXPECT_EQ(options.lateness, 30s);
   EXPECT_EQ(options.backend, kernels::Backend::cuda);
   EXPECT_EQ(options.model.rank, 12U);
+  EXPECT_EQ(options.model.max_pairs, 500U);
   EXPECT_EQ(options.model.threads, 3U);
   EXPECT_EQ(options.alerts.sensitivity, 2);
   EXPECT_EQ(options.alerts.min_rate, 1.5e6);

@@ -182,6 +182,17 @@ TEST(Analyser, AGapOfYearsIsAColdStart) {
   EXPECT_THROW(net.analyser->add(net.history.back()), std::invalid_argument);
 }
 
+TEST(Analyser, PairsPastTheLimitAreCountedAndTakeNoRoom) {
+  Scenario net({.grid = {5min}, .model = {.max_pairs = 40}});
+  net.run(12h);
+  restart(net);
+  net.run(10min, times(20, b_to_c));
+  EXPECT_EQ(net.told(), Lines{"surge b>c"});
+  EXPECT_EQ(net.status().pairs, 40);
+  EXPECT_EQ(net.status().window_entries, 40 * net.history.size());
+  EXPECT_EQ(net.status().ignored_cells, (64 - 40) * net.history.size());
+}
+
 TEST(Analyser, UnusableValuesAreCountedAndExtremeOnesAreSurvived) {
   Scenario net;
   net.run(6h);
