@@ -46,7 +46,7 @@ struct FitResult {
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    bool unused = false;
+    bool unused = false;  // keeps its place in the format
     archive(fit, unused, seconds, imbalance);
   }
 };

@@ -125,15 +125,13 @@ Verdict judge_pair(KnownPair& pair, std::vector<Contribution>& contributions, Bi
   // A correction for loss may be off by as much as itself, which the quantum passes on as noise.
   const double doubt = sums.small_loss * sums.small_loss;
   const Volume& volume = sums.volume;
-  return {volume,
-          !is_whole || doubted ||
-              bin<pair.late_until,
-                  std::max<double>({pair.byte_quantum, quantum_of(volume.byte_squares, volume.bytes),
-                                    doubt * volume.bytes}),
-                  std::max<double>({pair.packet_quantum, quantum_of(volume.packet_squares, volume.packets),
-                                    doubt * volume.packets}),
-                  sums.rescaled> real_share *
-                  sums.weight};
+  const bool is_lower_bound = !is_whole || doubted || bin < pair.late_until;
+  return {volume, is_lower_bound,
+          std::max<double>(
+              {pair.byte_quantum, quantum_of(volume.byte_squares, volume.bytes), doubt * volume.bytes}),
+          std::max<double>({pair.packet_quantum, quantum_of(volume.packet_squares, volume.packets),
+                            doubt * volume.packets}),
+          sums.rescaled > real_share * sums.weight};
 }
 
 }  // namespace lacuna::flows

@@ -28,7 +28,7 @@ struct FeedHealth {
   std::string_view malformed_cause;  // of the latest; static text
   std::uint64_t lost_records = 0;    // by sequence numbers, once too late to be merely out of order
   std::uint64_t sampler_drops = 0;   // samples that an sFlow agent says it had no room for
-  std::uint64_t duplicates = 0;      // datagrams numbered like the one before; their flows count
+  std::uint64_t duplicates = 0;      // datagrams numbered like the one before; copies are skipped
   std::uint64_t restarts = 0;
   bool erratic_sequence = false;  // its numbers follow no rule, so loss cannot be told
 
