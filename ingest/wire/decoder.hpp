@@ -36,8 +36,8 @@ class Decoder {
 
   DecoderHealth health() const;
 
-  // Templates and announced rates, versioned. The revision changes whenever they do, and not when an exporter
-  // repeats itself.
+  // The feeds with their templates and rates, versioned. The revision changes whenever they do, and not when
+  // an exporter repeats itself.
   std::string save() const;
   std::uint64_t revision() const;
   // Adds the saved feeds that have not been heard yet. Throws Error, and changes nothing, if `saved` is

@@ -66,11 +66,16 @@ void Feed::configure() {
   const Rate before = std::exchange(configured_, {});
   if (fallback > 0) configured_ = {fallback, RateSource::fallback};
   if (overriding > 0) configured_ = {overriding, RateSource::overridden};
+  if (configured_ != before) ++commons_.revision;
   const bool was_announced = health_.rate_source == RateSource::announced;
   const bool lifted = before.source == RateSource::overridden && overriding <= 0;
   reconfigured_ |=
       health_.records > 0 &&
       (lifted || ((!was_announced || overriding > 0) && configured_.value != health_.sampling_rate));
+}
+
+void Feed::resume_from(Rate last_configured) {
+  if (last_configured != configured_) before_restart_ = last_configured;
 }
 
 void Feed::count_implausible(double rate) {
@@ -190,6 +195,11 @@ Batch Feed::count_records(const Draft& draft) {
     export_delay_.add(batch.arrival - earliest, batch.arrival);
     health_.sampling_rate = latest.sampling_rate;
     health_.rate_source = latest.rate_source;
+    if (const auto before = std::exchange(before_restart_, std::nullopt)) {
+      reconfigured_ |=
+          before->source == RateSource::overridden || latest.rate_source != RateSource::announced;
+      ++commons_.revision;
+    }
     // A rate may also first show in a header or a record, or come from another domain.
     if (latest.rate_source == RateSource::announced && !std::exchange(gave_announced_flows_, true)) {
       new_rate = latest.sampling_rate;
@@ -224,7 +234,7 @@ std::size_t FeedTable::forget_if(Predicate predicate) {
       continue;
     }
     const Address exporter = feed.key().exporter;
-    if (!feed.templates().entries().empty() || !feed.rates().entries().empty()) ++commons_.revision;
+    ++commons_.revision;
     if (--feeds_of_source_[feed.source()] == 0) feeds_of_source_.erase(feed.source());
     entry = feeds_.erase(entry);
     if (device_rates_[exporter].expired()) device_rates_.erase(exporter);
@@ -243,8 +253,7 @@ void FeedTable::configure(DecoderOptions options) {
   limit(commons_.waiting_bytes, limits.waiting_bytes, limits.waiting_bytes_per_feed);
   limit(commons_.rates, limits.rates, limits.rates_per_feed);
   commons_.connections.set_limit(limits.connections);
-  forget_if(
-      [&](const Feed& feed) { return feed.key().protocol != Protocol::flow_log && !allows(feed.source()); });
+  forget_if([&](const Feed& feed) { return !may_keep(feed.key(), feed.source()); });
   for (auto& [key, feed] : feeds_) feed.configure();
 }
 
@@ -266,6 +275,7 @@ Feed* FeedTable::find_or_add(const FeedKey& key, Address source) {
   std::size_t& of_source = feeds_of_source_[source];
   if (of_source >= limits.feeds_per_source) return nullptr;
   ++of_source;
+  ++commons_.revision;
   std::shared_ptr<RateTable> rates = device_rates_[key.exporter].lock();
   if (!rates) device_rates_[key.exporter] = rates = std::make_shared<RateTable>(commons_.rates);
   return &feeds_.try_emplace(key, key, source, commons_, std::move(rates)).first->second;

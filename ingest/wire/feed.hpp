@@ -80,6 +80,9 @@ class Feed {
 
   // Takes the configured rates anew.
   void configure();
+  // The configured rate that its flows last came under, which a restart must not lose.
+  Rate last_configured() const { return before_restart_.value_or(configured_); }
+  void resume_from(Rate last_configured);
   // The rate in force, given what is announced, if anything.
   Rate choose_rate(std::optional<double> announced) const {
     if (!announced || configured_.source == RateSource::overridden) return configured_;
@@ -133,6 +136,7 @@ class Feed {
   std::optional<Timestamp> idle_since_;
 
   Rate configured_;
+  std::optional<Rate> before_restart_;  // if it differs, until the next flow
   RateTable rates_;
   std::shared_ptr<RateTable> device_rates_;
   bool gave_unrated_flows_ = false;  // since the last new rate
@@ -161,6 +165,10 @@ class FeedTable {
 
   void configure(DecoderOptions options);
   bool allows(Address source) const;
+  // Flow logs are posted, so the allow-list of datagrams' sources is not for them.
+  bool may_keep(const FeedKey& key, Address source) const {
+    return key.protocol == Protocol::flow_log || allows(source);
+  }
 
   Feed* find(const FeedKey& key);
   // Null at the limit.

@@ -13,6 +13,8 @@ namespace lacuna::wire {
 struct Rate {
   double value = 1;
   RateSource source = RateSource::none;
+
+  bool operator==(const Rate&) const = default;
 };
 
 // A 32-bit rate with its bytes swapped is at least 2^24, unless it is a multiple of 256.

@@ -1,4 +1,5 @@
 // The format is a CRC-32 of the rest, then in cereal's portable encoding the version and the feeds.
+// Version 1 lacks the configured rates, and the feeds that have neither templates nor announced rates.
 #include "ingest/wire/saved.hpp"
 
 #include <zlib.h>
@@ -12,7 +13,7 @@
 namespace lacuna::wire {
 namespace {
 
-constexpr std::uint32_t format_version = 1;
+constexpr std::uint32_t format_version = 2;
 constexpr std::size_t checksum_bytes = 4;
 
 struct SavedTemplate {
@@ -30,6 +31,8 @@ struct SavedFeed {
   Address source;
   std::vector<SavedTemplate> templates;
   std::vector<SavedRate> rates;
+  Rate configured;
+  std::uint32_t version = format_version;
 };
 
 // Unlike cereal's own vectors, this trusts no stored size with memory.
@@ -56,6 +59,7 @@ void visit_feed(Archive& archive, SavedFeed& feed) {
   });
   visit_list(archive, feed.rates,
              [&](SavedRate& saved) { archive(saved.key.scope, saved.key.id, saved.rate); });
+  if (feed.version >= 2) archive(feed.configured.value, feed.configured.source);
 }
 
 std::string checksum(std::string_view bytes) {
@@ -69,7 +73,7 @@ bool is_valid(const SavedFeed& feed) {
   const auto plausible = [](const SavedRate& saved) {
     return saved.key.scope <= Scope::system && is_plausible_rate(saved.rate);
   };
-  return (feed.key.protocol == Protocol::netflow9 || feed.key.protocol == Protocol::ipfix) &&
+  return feed.key.protocol <= Protocol::flow_log && feed.configured.source <= RateSource::overridden &&
          std::ranges::all_of(feed.templates, usable) && std::ranges::all_of(feed.rates, plausible);
 }
 
@@ -85,7 +89,10 @@ std::vector<SavedFeed> parse(std::string_view saved) {
     std::uint32_t version = 0;
     archive(version);
     if (version > format_version) throw Error("the templates were saved by a later release of Lacuna");
-    visit_list(archive, feeds, [&](SavedFeed& feed) { visit_feed(archive, feed); });
+    visit_list(archive, feeds, [&](SavedFeed& feed) {
+      feed.version = version;
+      visit_feed(archive, feed);
+    });
   } catch (const cereal::Exception&) {
     throw Error(damaged);
   }
@@ -97,15 +104,12 @@ std::vector<SavedFeed> parse(std::string_view saved) {
 
 // It copies one feed at a time, since all of them may take hundreds of megabytes.
 std::string save_feeds(const FeedTable& feeds) {
-  std::vector<const Feed*> kept = feeds.sorted();
-  std::erase_if(kept, [](const Feed* feed) {
-    return feed->templates().entries().empty() && feed->rates().entries().empty();
-  });
+  std::vector<const Feed*> sorted = feeds.sorted();
   std::ostringstream stream(std::string(checksum_bytes, '\0'), std::ios::ate);
   cereal::PortableBinaryOutputArchive archive(stream);
   archive(format_version);
-  visit_list(archive, kept, [&](const Feed* feed) {
-    SavedFeed next{feed->key(), feed->source()};
+  visit_list(archive, sorted, [&](const Feed* feed) {
+    SavedFeed next{.key = feed->key(), .source = feed->source(), .configured = feed->last_configured()};
     for (const auto& [id, known] : feed->templates().entries())
       next.templates.push_back({known.definition, known.port});
     for (const auto& [key, rate] : feed->rates().entries()) next.rates.push_back({key, rate});
@@ -118,12 +122,13 @@ std::string save_feeds(const FeedTable& feeds) {
 
 void restore_feeds(std::string_view saved, FeedTable& feeds) {
   for (const SavedFeed& old : parse(saved)) {
-    if (!feeds.allows(old.source) || feeds.find(old.key) != nullptr) continue;
+    if (!feeds.may_keep(old.key, old.source) || feeds.find(old.key) != nullptr) continue;
     Feed* const feed = feeds.find_or_add(old.key, old.source);
     if (feed == nullptr) continue;
     for (const auto& [definition, port] : old.templates) feed->define(definition, port);
     for (const auto& [key, rate] : old.rates) feed->announce_rate(key, rate);
     feed->templates().doubt_all();
+    if (old.version >= 2) feed->resume_from(old.configured);
   }
 }
 

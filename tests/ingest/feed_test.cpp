@@ -123,6 +123,34 @@ TEST_F(SavedTemplates, OfTheFirstFormatStillOpen) {
   EXPECT_EQ(scaled_bytes(), Numbers{2000});
 }
 
+TEST_F(SavedTemplates, TellWhetherARestartChangedTheRateInUse) {
+  constexpr std::uint16_t announced = 64;
+  std::uint32_t sequence = 0;
+  const auto restart = [&](double fallback, double overriding) {
+    const std::string saved(seed_fuzzer("saved_flows", decoder.save()));
+    decoder = wire::Decoder({.rates = {{{ip("192.0.2.1")}, fallback, overriding}}});
+    decoder.restore(saved);
+  };
+  const auto is_rescaled = [&](std::uint16_t sampling) {
+    send(netflow5({.sequence = sequence++}, {{}}, sampling));
+    return batches.back().rescaled;
+  };
+  restart(10, 0);
+  EXPECT_FALSE(is_rescaled(0)) << "a new feed has no past";
+  restart(10, 0);
+  EXPECT_FALSE(is_rescaled(0));
+  restart(20, 0);
+  restart(20, 0);
+  EXPECT_TRUE(is_rescaled(0)) << "though it was not heard in between";
+  EXPECT_FALSE(is_rescaled(0));
+  restart(30, 0);
+  EXPECT_FALSE(is_rescaled(announced)) << "the default is not in use";
+  restart(30, 100);
+  EXPECT_TRUE(is_rescaled(announced));
+  restart(30, 0);
+  EXPECT_TRUE(is_rescaled(announced));
+}
+
 TEST_F(SavedTemplates, AreNotForcedOnDataOfAnotherShape) {
   send(Message(9).define(256, flow_of(0)));
   const std::string saved = decoder.save();

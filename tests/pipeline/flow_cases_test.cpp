@@ -3,6 +3,7 @@
 
 #include "core/error.hpp"
 #include "ingest/flows/saved.hpp"
+#include "ingest/wire/decoder.hpp"
 #include "tests/fuzz/seed.hpp"
 #include "tests/pipeline/flow_site.hpp"
 #include "tests/support/support.hpp"
@@ -112,6 +113,23 @@ TEST_F(Flows, ARateThatTheOperatorCorrectsRaisesNothing) {
   EXPECT_NEAR(std::stod(site.bytes(warm + 5)), 6e8, 3e7);
   EXPECT_NEAR(std::stod(site.bytes(2 * warm + 5)), 6e6, 3e5);
   EXPECT_THAT(site.alarms(), IsEmpty());
+}
+
+TEST_F(Flows, ARateThatIsCorrectedAcrossARestartRaisesNothing) {
+  flows::Options options = lettered_nodes();
+  options.decoder.rates = {{.exporters = {ip(one.address)}, .override_rate = 100}};
+  run_both(0, warm);
+  Site restarted(options);
+  restarted.collector.decoder().restore(site.collector.decoder().save());
+  restarted.feeders.restore(site.feeders.history());
+  restarted.collector.resume_after(site.bins.back().index);
+  restarted.bins = site.bins;
+  restarted.run(warm + 1, warm + 60, [&](Timestamp from, Timestamp now) {
+    restarted.send(one, now, usual({"ab", "ac", "ba"}, from, now));
+    restarted.send(two, now, usual({"cd", "dc"}, from, now));
+  });
+  EXPECT_NEAR(std::stod(restarted.bytes(warm + 5)), 6e8, 3e7);
+  EXPECT_THAT(restarted.alarms(), IsEmpty());
 }
 
 TEST_F(Flows, ALargePairThatBeginsAsLowerBoundsIsNoFlood) {
