@@ -113,7 +113,7 @@ TEST_F(ExportLimit, OfTemplatesInAll) {
     for (std::uint64_t id = 256; id < 256 + 80; ++id)
       send(Message(10).set(2, shorts({id, field_count}) + fields), sender);
   }
-  EXPECT_NEAR(total(refused_announcements), 25 * 80 - 256 * 1024 / 189, 20);
+  EXPECT_NEAR(total(refused_announcements), 25 * 80 - 256 * 1024 / 189.0, 20);
 }
 
 TEST_F(ExportLimit, OfRates) {
@@ -139,7 +139,7 @@ TEST_F(ExportLimit, OfWaitingData) {
     for (std::uint32_t set = 0; set < 80; ++set)
       send(Message(10, {.sequence = set}).set(256, records), sender);
   }
-  EXPECT_NEAR(total("lacuna_feed_undecoded_sets_total"), 25 * 80 - (64 << 20U) / 60'000, 10);
+  EXPECT_NEAR(total("lacuna_feed_undecoded_sets_total"), 25 * 80 - (64 << 20U) / 6e4, 10);
 }
 
 TEST_F(ExportLimit, OfConnections) {
