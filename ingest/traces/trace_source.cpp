@@ -1,8 +1,11 @@
 #include "ingest/traces/trace_source.hpp"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <memory>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -17,17 +20,23 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Names are compared exactly, but two that differ only in case, padding or a final point are likely a slip.
+// Without regard to case, Unicode spelling, invisible characters, padding or a final point.
+std::string likeness_of(const std::string& name) {
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> folded(
+      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(name.c_str())), std::free);
+  std::string likeness(text::trim(folded ? reinterpret_cast<const char*>(folded.get()) : name.c_str()));
+  if (likeness.ends_with('.')) likeness.pop_back();
+  return likeness;
+}
+
+// Names are compared exactly, but two that are much alike are likely a slip.
 void warn_of_twin_names(const std::vector<std::string>& names, const TraceContext& context) {
   if (!context.on_warning) return;
   std::unordered_map<std::string, std::string_view> by_likeness;
   for (const std::string& name : names) {
-    std::string likeness(text::trim(name));
-    if (likeness.ends_with('.')) likeness.pop_back();
-    for (char& letter : likeness) letter = letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
-    if (const auto [twin, is_new] = by_likeness.try_emplace(std::move(likeness), name); !is_new) {
-      context.on_warning(
-          fmt::format("{} and {} are read as two nodes", text::quote(twin->second), text::quote(name)));
+    if (const auto [twin, is_new] = by_likeness.try_emplace(likeness_of(name), name); !is_new) {
+      context.on_warning(fmt::format("{} and {} are read as two nodes, since their characters differ",
+                                     text::quote(twin->second), text::quote(name)));
       return;
     }
   }

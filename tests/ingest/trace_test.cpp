@@ -366,7 +366,16 @@ TEST_F(Trace, OurOwnOutputReadsBackUnchanged) {
 
 TEST_F(Trace, NamesThatNearlyMatchStayApartWithAWarning) {
   EXPECT_EQ(read(with_header("2004-05-01,ams,AMS.,1")), "5m | 00:00 ams>AMS.=1");
-  EXPECT_THAT(warnings, ElementsAre(R"("ams" and "AMS." are read as two nodes)"));
+  EXPECT_THAT(warnings,
+              ElementsAre(R"("ams" and "AMS." are read as two nodes, since their characters differ)"));
+  for (const std::string twin : {"zu\u0308rich", "Z\u00dcRICH", "\uff5a\u00fcrich", "z\u00fc\u200brich"}) {
+    warnings.clear();
+    read(with_header("2004-05-01,z\u00fcrich," + twin + ",1"));
+    EXPECT_THAT(warnings, ElementsAre(HasSubstr("are read as two nodes"))) << twin;
+  }
+  warnings.clear();
+  read(with_header("2004-05-01,z\u00fcrich,zurich,1"));
+  EXPECT_TRUE(warnings.empty());
 }
 
 TEST_F(Trace, AStrayTimeIsLeftOutWithAWarning) {
