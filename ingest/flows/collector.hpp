@@ -53,8 +53,7 @@ class Collector {
 
   // Each of these returns bins in ascending order. Once an exporter is heard, a bin closes `lateness` after
   // its end, the silent ones empty. Until then only posted flows close bins: those that the newest is
-  // `lateness` past, and after `lateness` without a post, all that hold any, without the feeds that have just
-  // been rescaled.
+  // `lateness` past, and after `lateness` without a post, all that hold any.
   std::vector<SealedBin> advance(Timestamp now);
   // Closes this bin and all before it, whatever the time.
   std::vector<SealedBin> close_through(BinIndex last);
@@ -62,7 +61,7 @@ class Collector {
   std::vector<SealedBin> relieve();
   std::vector<SealedBin> flush();
 
-  // The totals so far of the bins that hold any.
+  // The totals so far of the bins that hold any, without the feeds that have just been rescaled.
   std::vector<SealedBin> open_bins();
 
   // Treats this bin and all before it as closed, as after a restart.
