@@ -1,7 +1,6 @@
 #include "completion/model.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 namespace lacuna::completion {
@@ -111,19 +110,8 @@ void Model::learn(std::span<const Cell> cells) {
   for (std::size_t block = 0; block < filters_.size(); ++block) {
     filters_[block].learn(comparison_[block], time, rates_);
   }
-  revise(bin, cells);
-  refits_.begin_if_due(window_, [this] { return candidates(); });
-}
-
-void Model::revise(BinIndex bin, std::span<const Cell> cells) {
-  // Pairs past the limit take no room in the window either.
-  std::vector<Cell> admitted;
-  if (pairs_.is_full()) {
-    std::ranges::copy_if(cells, std::back_inserter(admitted),
-                         [&](const Cell& cell) { return pairs_.find(cell.pair) != PairSlots::no_slot; });
-    cells = admitted;
-  }
   window_.put(bin, make_slab(cells));
+  refits_.begin_if_due(window_, [this] { return candidates(); });
 }
 
 void Model::erase(BinIndex first, BinIndex end, const std::function<bool(Pair)>& chosen) {

@@ -30,7 +30,7 @@ class Model {
   void learn(std::span<const Cell> cells);
 
   // Sets a past bin of the window, for refits to come.
-  void revise(BinIndex bin, std::span<const Cell> cells);
+  void revise(BinIndex bin, std::span<const Cell> cells) { window_.put(bin, make_slab(cells)); }
 
   // Takes the pairs that `chosen` accepts out of the window's bins from `first` up to `end`.
   void erase(BinIndex first, BinIndex end, const std::function<bool(Pair)>& chosen);

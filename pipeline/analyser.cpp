@@ -60,6 +60,11 @@ Intake Analyser::State::admit(const ClosedBin& bin, Measure measure) {
   const auto matrix = std::ranges::find(bin.matrices, measure, &Matrix::measure);
   if (matrix == bin.matrices.end()) return {};
   Intake intake{.cells = nodes.admit(bin, *matrix)};
+  // A pair past the limit would take room in the window, and look like a new flood at every glimpse.
+  if (const completion::PairSlots& pairs = tracks.at(measure).model.pairs(); pairs.is_full()) {
+    std::erase_if(intake.cells,
+                  [&](const Cell& cell) { return pairs.find(cell.pair) == completion::PairSlots::no_slot; });
+  }
   const auto mute_if = [&](const auto& chosen) {
     std::erase_if(intake.cells, [&](const Cell& cell) {
       if (chosen(cell)) intake.muted.push_back(cell);

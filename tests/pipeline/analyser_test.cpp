@@ -76,6 +76,19 @@ TEST(Glimpse, IgnoresASteadyFlowExportedAllAtOnce) {
   EXPECT_EQ(net.told(), Lines{});
 }
 
+TEST(Glimpse, TakesNoPairPastTheLimitForANewFlood) {
+  Scenario net({.grid = {5min}, .model = {.max_pairs = 40}});
+  const Twist one_is_large = times(50, between(7, 6));
+  net.run(30h, one_is_large);
+  const ClosedBin whole = net.make(one_is_large);
+  for (int tenths = 1; tenths <= 10; ++tenths) {
+    ClosedBin so_far = whole;
+    for (Cell& cell : so_far.matrices[0].cells) cell.value *= tenths / 10.0;
+    net.note(net.analyser->glimpse(so_far, net.now() + tenths * 30s));
+  }
+  EXPECT_EQ(net.told(), Lines{});
+}
+
 TEST(Snapshot, RestoringGivesTheSameIncidentsAsRunningOn) {
   const auto story = [](bool with_restarts) {
     Scenario net({.grid = {5min}, .model = {.window = 24h}});
