@@ -1,13 +1,11 @@
-#include <arpa/inet.h>
 #include <gtest/gtest.h>
-#include <sys/socket.h>
-#include <unistd.h>
 #include <boost/json/parse.hpp>
 
 #include <sstream>
 
 #include "tests/cli/program.hpp"
 #include "tests/ingest/packets.hpp"
+#include "tests/support/datagram.hpp"
 
 namespace lacuna::test {
 namespace {
@@ -138,13 +136,7 @@ TEST(Inspect, ListensUntilItIsInterrupted) {
   const std::uint16_t port = free_port();
   Process listener(lacuna_command({"inspect", "--json", "--listen", fmt::format("127.0.0.1:{}", port)}));
   ASSERT_TRUE(listener.says("until Ctrl-C"));
-  const int sender = socket(AF_INET, SOCK_DGRAM, 0);
-  const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-  const std::string payload = netflow5({}, {{.bytes = 7}}, 10);
-  EXPECT_EQ(sendto(sender, payload.data(), payload.size(), 0, reinterpret_cast<const sockaddr*>(&address),
-                   sizeof address),
-            payload.size());
-  close(sender);
+  send_datagram(port, netflow5({}, {{.bytes = 7}}, 10));
   listener.signal(SIGINT);
   ASSERT_EQ(listener.wait(), 0);
   EXPECT_EQ(totals(json::parse(listener.output())), "1,7,1,70");

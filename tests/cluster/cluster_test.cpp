@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "pipeline/state/store.hpp"
+#include "tests/cli/caps.hpp"
 #include "tests/cli/site.hpp"
 
 namespace lacuna::test {
@@ -17,7 +18,7 @@ constexpr int nodes = 9;
 constexpr int edge_count = 3;
 constexpr std::int64_t first_second = 1'704'067'200;
 // An edge that a sanitizer slows down must not be taken for a late one.
-constexpr auto patience = std::string_view(LACUNA_SANITIZE).empty() ? 1s : 8s;
+constexpr auto patience = is_sanitized ? 8s : 1s;
 
 // A pair enters at its origin's edge; those to node 0 also enter at the next one.
 std::string flows_of(int edge, int minute, int flood_minute) {

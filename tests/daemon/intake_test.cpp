@@ -1,9 +1,6 @@
 #include "daemon/intake.hpp"
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include <map>
 #include <mutex>
@@ -13,6 +10,7 @@
 #include "core/error.hpp"
 #include "tests/pipeline/flow_site.hpp"
 #include "tests/support/client.hpp"
+#include "tests/support/datagram.hpp"
 #include "tests/support/process.hpp"
 
 namespace lacuna::test {
@@ -24,18 +22,6 @@ using testing::IsEmpty;
 
 Timestamp wall_clock() {
   return std::chrono::floor<Duration>(std::chrono::system_clock::now());
-}
-
-// From 127.0.0.`host`, and a new port each time.
-void send_to(std::uint16_t port, const std::string& payload, std::uint32_t host = 1) {
-  const sockaddr_in from{AF_INET, 0, {htonl(INADDR_LOOPBACK - 1 + host)}};
-  const sockaddr_in to{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-  const int sender = socket(AF_INET, SOCK_DGRAM, 0);
-  EXPECT_EQ(bind(sender, reinterpret_cast<const sockaddr*>(&from), sizeof from), 0);
-  EXPECT_GT(
-      sendto(sender, payload.data(), payload.size(), 0, reinterpret_cast<const sockaddr*>(&to), sizeof to),
-      0);
-  close(sender);
 }
 
 std::string logged_flow(Timestamp time, int bytes) {
@@ -55,7 +41,8 @@ std::string scrape(const daemon::Intake& intake) {
 
 TEST(UdpReceiver, ReceivedAndDroppedAddUpToSent) {
   daemon::UdpReceiver receiver({{{"127.0.0.1", 0}}, 1, 16'384}, [](auto, auto) {});
-  for (int sent = 0; sent < 200; ++sent) send_to(receiver.sockets()[0].address.port, std::string(1000, 'x'));
+  for (int sent = 0; sent < 200; ++sent)
+    send_datagram(receiver.sockets()[0].address.port, std::string(1000, 'x'));
   receiver.start();
   EXPECT_TRUE(
       eventually([&] { return receiver.sockets()[0].datagrams + receiver.sockets()[0].drops == 200; }));
@@ -65,7 +52,7 @@ TEST(UdpReceiver, ReceivedAndDroppedAddUpToSent) {
 TEST(UdpReceiver, KeepsAnExporterToOneOfItsSocketsAndSharesThemWithNobody) {
   daemon::UdpReceiver receiver({{{"127.0.0.1", 0}}, 2}, [](auto, auto) {});
   const daemon::Address address = receiver.sockets()[0].address;
-  for (int sent = 0; sent < 50; ++sent) send_to(address.port, "x", sent < 20 ? 1 : 2);
+  for (int sent = 0; sent < 50; ++sent) send_datagram(address.port, "x", sent < 20 ? 0 : 1);
   receiver.start();
   receiver.stop();
   EXPECT_THAT((std::array{receiver.sockets()[0].datagrams, receiver.sockets()[1].datagrams}),
@@ -88,7 +75,7 @@ TEST(UdpReceiver, GetsHelpWithABacklogAndKeepsEachExportersOrder) {
     }
   });
   for (int sent = 0; sent < 2 * each; ++sent)
-    send_to(receiver.sockets()[0].address.port, std::to_string(sent), 1 + sent % 2);
+    send_datagram(receiver.sockets()[0].address.port, std::to_string(sent), sent % 2);
   receiver.start();
   ASSERT_TRUE(eventually(
       [&] { return receiver.sockets()[0].datagrams == each && receiver.sockets()[1].datagrams == each; }));
@@ -104,7 +91,8 @@ TEST(Intake, DecodesAndScalesAtOnceAfterARestart) {
   {
     daemon::Intake before(options);
     before.start();
-    send_to(port, Message(10).options(300, 1, {{{149, 0}, {34, 1000}}}).flows(256, {flow_of(60)}).bytes());
+    send_datagram(port,
+                  Message(10).options(300, 1, {{{149, 0}, {34, 1000}}}).flows(256, {flow_of(60)}).bytes());
     before.finish();
     parts = before.changed_parts();
     EXPECT_EQ(parts.size(), 3U);
@@ -113,7 +101,7 @@ TEST(Intake, DecodesAndScalesAtOnceAfterARestart) {
   daemon::Intake after(options);
   for (const daemon::SavedPart& part : parts) after.restore(part);
   after.start();
-  send_to(port, Message(10, {.sequence = 90}).data(256, {flow_of(120)}).bytes());
+  send_datagram(port, Message(10, {.sequence = 90}).data(256, {flow_of(120)}).bytes());
   ASSERT_TRUE(eventually([&] { return !after.open_bins().empty(); }));
   const Cell cell = Site::cell_in(after.finish().at(0), "10.0.0.0/2410.1.0.0/24").value_or(Cell());
   EXPECT_EQ(cell.value, 2000);
@@ -129,7 +117,7 @@ TEST(Intake, KeepsStrangersOutAndShowsWhoWasNeverSeen) {
   intake.reconfigure(options);
   intake.start();
   for (const std::uint32_t host : {1, 2})
-    send_to(options.receiver.addresses[0].port, netflow5({.time = wall_clock()}, {{}}), host);
+    send_datagram(options.receiver.addresses[0].port, netflow5({.time = wall_clock()}, {{}}), host - 1);
   intake.finish();
   const std::string metrics = scrape(intake);
   EXPECT_EQ(sample(metrics, "lacuna_flow_records_total"), 1);
