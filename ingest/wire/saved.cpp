@@ -6,6 +6,7 @@
 #include <cereal/archives/portable_binary.hpp>
 
 #include <algorithm>
+#include <optional>
 #include <sstream>
 
 #include "core/error.hpp"
@@ -31,8 +32,7 @@ struct SavedFeed {
   Address source;
   std::vector<SavedTemplate> templates;
   std::vector<SavedRate> rates;
-  Rate configured;
-  std::uint32_t version = format_version;
+  std::optional<Rate> configured;  // version 1 has none
 };
 
 // Unlike cereal's own vectors, this trusts no stored size with memory.
@@ -59,7 +59,7 @@ void visit_feed(Archive& archive, SavedFeed& feed) {
   });
   visit_list(archive, feed.rates,
              [&](SavedRate& saved) { archive(saved.key.scope, saved.key.id, saved.rate); });
-  if (feed.version >= 2) archive(feed.configured.value, feed.configured.source);
+  if (feed.configured) archive(feed.configured->value, feed.configured->source);
 }
 
 std::string checksum(std::string_view bytes) {
@@ -73,7 +73,8 @@ bool is_valid(const SavedFeed& feed) {
   const auto plausible = [](const SavedRate& saved) {
     return saved.key.scope <= Scope::system && is_plausible_rate(saved.rate);
   };
-  return feed.key.protocol <= Protocol::flow_log && feed.configured.source <= RateSource::overridden &&
+  return feed.key.protocol <= Protocol::flow_log &&
+         (!feed.configured || feed.configured->source <= RateSource::overridden) &&
          std::ranges::all_of(feed.templates, usable) && std::ranges::all_of(feed.rates, plausible);
 }
 
@@ -90,7 +91,7 @@ std::vector<SavedFeed> parse(std::string_view saved) {
     archive(version);
     if (version > format_version) throw Error("the templates were saved by a later release of Lacuna");
     visit_list(archive, feeds, [&](SavedFeed& feed) {
-      feed.version = version;
+      if (version >= 2) feed.configured.emplace();
       visit_feed(archive, feed);
     });
   } catch (const cereal::Exception&) {
@@ -128,7 +129,7 @@ void restore_feeds(std::string_view saved, FeedTable& feeds) {
     for (const auto& [definition, port] : old.templates) feed->define(definition, port);
     for (const auto& [key, rate] : old.rates) feed->announce_rate(key, rate);
     feed->templates().doubt_all();
-    if (old.version >= 2) feed->resume_from(old.configured);
+    if (const auto configured = old.configured) feed->resume_from(*configured);
   }
 }
 
