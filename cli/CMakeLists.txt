@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(lacuna ${sources})
 target_compile_definitions(lacuna PRIVATE LACUNA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lacuna PRIVATE lacuna_config CLI11::CLI11 spdlog::spdlog)

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
-#include <CLI/CLI.hpp>
 
 #include <algorithm>
 #include <iterator>
@@ -14,11 +13,6 @@
 
 namespace lacuna::cli {
 namespace {
-
-struct CompleteFlags {
-  RecordingFlags recording;
-  std::string output;
-};
 
 std::vector<ClosedBin> read_all(ingest::BinSource& source) {
   std::vector<ClosedBin> bins;
@@ -44,6 +38,8 @@ void append_values(std::string& text, const completion::FilledCell& cell) {
     fmt::format_to(std::back_inserter(text), ",{0},0,{0},{0}", value);
   }
 }
+
+}  // namespace
 
 void complete(const CompleteFlags& flags) {
   flags.recording.check_outputs({flags.output});
@@ -79,18 +75,6 @@ void complete(const CompleteFlags& flags) {
   progress.erase();
   output.commit();
   spdlog::info("wrote {} values, {} of them estimated", cells, estimated);
-}
-
-}  // namespace
-
-void add_complete(CLI::App& app) {
-  const auto flags = std::make_shared<CompleteFlags>();
-  CLI::App* command = app.add_subcommand("complete", "Fill in what a recording did not measure");
-  command->add_option("-o,--output", flags->output, "The completed matrix, as CSV; - is standard output")
-      ->type_name("FILE")
-      ->required();
-  flags->recording.declare(*command);
-  command->callback([flags] { complete(*flags); });
 }
 
 }  // namespace lacuna::cli

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "cli/commands.hpp"
 #include "daemon/options.hpp"
 #include "ingest/source.hpp"
 
@@ -18,28 +17,24 @@ std::unique_ptr<ingest::BinSource> open_recording(const std::vector<std::string>
                                                   const daemon::Options& settings,
                                                   ingest::SourceOptions options);
 
-class RecordingFlags {
- public:
-  void declare(CLI::App& command);
+struct RecordingFlags {
+  std::vector<std::string> inputs;
+  std::string config_file;
+  std::string backend;
+  std::string solver;
+  std::optional<std::size_t> rank;
+  std::optional<std::size_t> threads;
+  std::optional<double> sensitivity;
+  std::optional<Duration> bin;
+  ingest::SourceOptions source;
 
-  // The configuration with the flags laid over it, and the back end settled.
+  // Loads the configuration, applies the flags on top of it, and chooses the back end.
   daemon::Options settings() const;
 
   std::unique_ptr<ingest::BinSource> open(const daemon::Options& settings) const;
 
   // Refuses outputs that would overwrite an input or each other. Empty paths are ignored.
   void check_outputs(const std::vector<std::string>& outputs) const;
-
- private:
-  std::vector<std::string> inputs_;
-  std::string config_;
-  std::string backend_;
-  std::string solver_;
-  std::optional<std::size_t> rank_;
-  std::optional<std::size_t> threads_;
-  std::optional<double> sensitivity_;
-  std::optional<Duration> bin_;
-  ingest::SourceOptions source_;
 };
 
 }  // namespace lacuna::cli

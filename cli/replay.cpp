@@ -1,6 +1,6 @@
 #include <spdlog/spdlog.h>
-#include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -18,18 +18,6 @@ namespace lacuna::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-struct ReplayFlags {
-  RecordingFlags recording;
-  std::string events;
-  std::string scores;
-  std::string metrics;
-  std::string report;
-  std::optional<daemon::Address> listen;
-  std::optional<double> speed;
-
-  std::vector<std::string> outputs() const { return {events, scores, metrics, report}; }
-};
 
 std::unique_ptr<OutputFile> open_if_named(const std::string& path) {
   return path.empty() ? nullptr : std::make_unique<OutputFile>(path);
@@ -159,33 +147,9 @@ class Replay {
 
 }  // namespace
 
-void add_replay(CLI::App& app) {
-  const auto flags = std::make_shared<ReplayFlags>();
-  CLI::App* command = app.add_subcommand("replay", "Find the incidents in a recording");
-  command->add_option("--events", flags->events, "Write the incidents, as JSON Lines")->type_name("FILE");
-  command->add_option("--scores", flags->scores, "Write every score of 1 or more, as CSV")->type_name("FILE");
-  command->add_option("--metrics", flags->metrics, "Write what /metrics would show at the end")
-      ->type_name("FILE");
-  command->add_option("--report", flags->report, "Write a page to look at, as one HTML file")
-      ->type_name("FILE");
-  const auto listen = [flags](const std::string& text) {
-    flags->listen = daemon::parse_address(text);
-    if (!flags->listen)
-      throw CLI::ValidationError("--listen", "must be " + std::string(daemon::address_form));
-  };
-  command
-      ->add_option_function<std::string>("--listen", listen, "Serve HTTP while playing, as the daemon does")
-      ->type_name("ADDRESS");
-  command
-      ->add_option("--speed", flags->speed,
-                   "Play at N times real time; with --listen, a bin a second by default")
-      ->type_name("N")
-      ->check(CLI::Range(0.01, 1e12).description(""));
-  flags->recording.declare(*command);
-  command->callback([flags] {
-    flags->recording.check_outputs(flags->outputs());
-    Replay(*flags).run();
-  });
+void replay(const ReplayFlags& flags) {
+  flags.recording.check_outputs(flags.outputs());
+  Replay(flags).run();
 }
 
 }  // namespace lacuna::cli

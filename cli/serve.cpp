@@ -1,17 +1,9 @@
-#include <CLI/CLI.hpp>
-
 #include "cli/commands.hpp"
 #include "cli/recording_flags.hpp"
 #include "config/config.hpp"
 #include "daemon/service.hpp"
 
 namespace lacuna::cli {
-namespace {
-
-struct ServeFlags {
-  std::string config;
-  std::vector<std::string> primer;
-};
 
 void serve(const ServeFlags& flags) {
   daemon::Inputs inputs{.load = [&] { return config::load(flags.config); }};
@@ -22,19 +14,6 @@ void serve(const ServeFlags& flags) {
     };
   }
   daemon::serve(inputs);
-}
-
-}  // namespace
-
-void add_serve(CLI::App& app) {
-  const auto flags = std::make_shared<ServeFlags>();
-  CLI::App* command = app.add_subcommand("serve", "Run the daemon");
-  command->add_option("--config", flags->config, "The configuration file; SIGHUP reads it again")
-      ->type_name("FILE")
-      ->required();
-  command->add_option("--prime", flags->primer, "If the state is empty, first learn from this recording")
-      ->type_name("INPUT");
-  command->callback([flags] { serve(*flags); });
 }
 
 }  // namespace lacuna::cli

@@ -1,7 +1,7 @@
+#include "cli/inspect/survey.hpp"
+
 #include <algorithm>
 #include <utility>
-
-#include "cli/inspect.hpp"
 
 namespace lacuna::cli {
 namespace {

@@ -1,3 +1,5 @@
+#include "cli/inspect/report.hpp"
+
 #include <fmt/format.h>
 #include <boost/json/array.hpp>
 #include <boost/json/object.hpp>
@@ -11,7 +13,7 @@
 #include <span>
 #include <utility>
 
-#include "cli/inspect.hpp"
+#include "cli/inspect/problems.hpp"
 
 namespace lacuna::cli {
 namespace {
@@ -100,10 +102,10 @@ std::string wrapped(std::string_view lead, std::string_view words) {
   return text.append(words).append("\n");
 }
 
-std::string findings_text(const std::vector<Finding>& findings, const std::string& indent) {
+std::string problems_text(const std::vector<ExportProblem>& problems, const std::string& indent) {
   std::string text;
-  for (const Finding& finding : findings) {
-    text += wrapped(indent + "! ", finding.problem) + wrapped(indent + "  > ", finding.advice);
+  for (const ExportProblem& problem : problems) {
+    text += wrapped(indent + "! ", problem.description) + wrapped(indent + "  > ", problem.advice);
   }
   return text;
 }
@@ -183,7 +185,7 @@ std::string feed_text(const FeedSurvey& feed, Duration lateness, bool every_inte
     line("delay",
          fmt::format("up to {:.0f} s from first packet to arrival", to_seconds(health.export_delay)));
   }
-  return text + interfaces_text(feed, every_interface) + findings_text(findings_of(feed, lateness), "  ");
+  return text + interfaces_text(feed, every_interface) + problems_text(problems_of(feed, lateness), "  ");
 }
 
 // Boost writes every double with an exponent, which a reader would not take for an integer.
@@ -200,10 +202,10 @@ json::object totals_json(Feeds feeds) {
           {"scaled_bytes", number(std::round(totals.scaled_bytes))}};
 }
 
-json::array findings_json(const std::vector<Finding>& findings) {
+json::array problems_json(const std::vector<ExportProblem>& problems) {
   json::array list;
-  for (const auto& [code, problem, advice] : findings) {
-    list.push_back(json::object{{"code", code}, {"problem", problem}, {"advice", advice}});
+  for (const auto& [code, description, advice] : problems) {
+    list.push_back(json::object{{"code", code}, {"problem", description}, {"advice", advice}});
   }
   return list;
 }
@@ -246,7 +248,7 @@ json::object feed_json(const FeedSurvey& feed, Duration lateness) {
                  {"export_delay_seconds", number(to_seconds(health.export_delay))}});
   object["missing_templates"] = json::array(health.missing_templates.begin(), health.missing_templates.end());
   object["interfaces"] = interfaces_json(feed);
-  object["findings"] = findings_json(findings_of(feed, lateness));
+  object["findings"] = problems_json(problems_of(feed, lateness));
   return object;
 }
 
@@ -255,7 +257,7 @@ json::object feed_json(const FeedSurvey& feed, Duration lateness) {
 std::string as_text(const Survey& survey, bool every_interface) {
   std::string text = fmt::format("{}: {}\n", counted(by_exporter(survey.feeds).size(), "exporter"),
                                  totals_text(totals_of(survey.feeds)));
-  text += findings_text(findings_of(survey), "");
+  text += problems_text(problems_of(survey), "");
   for (const FeedSurvey& feed : survey.feeds) text += feed_text(feed, survey.lateness, every_interface);
   return text;
 }
@@ -276,7 +278,7 @@ std::string as_json(const Survey& survey) {
                  {"unrecognised", survey.decoder.unrecognised},
                  {"not_allowed", survey.decoder.not_allowed},
                  {"over_feed_limit", survey.decoder.over_feed_limit}});
-  object["findings"] = findings_json(findings_of(survey));
+  object["findings"] = problems_json(problems_of(survey));
   return json::serialize(object) + '\n';
 }
 

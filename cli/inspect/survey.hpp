@@ -1,11 +1,9 @@
-// The parts of `lacuna inspect`: a survey of the exports, findings about it, and two ways to print both.
+// What `lacuna inspect` counts of each feed's exports.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/time.hpp"
@@ -14,10 +12,10 @@
 
 namespace lacuna::cli {
 
-// Of all feeds together.
+// The limit is for all feeds together.
 inline constexpr std::size_t most_surveyed_interfaces = 1'000'000;
 
-// Bytes are scaled, and at the IP layer.
+// Bytes are counted at the IP layer, and multiplied by the sampling rate.
 struct InterfaceSurvey {
   double bytes_in = 0;
   double bytes_out = 0;
@@ -53,7 +51,7 @@ struct FeedSurvey {
 
 struct Survey {
   Duration lateness{0};
-  wire::DecoderHealth decoder;  // whose feeds have moved to `feeds`
+  wire::DecoderHealth decoder;  // Its own list of feeds is empty; they are in `feeds`.
   std::vector<FeedSurvey> feeds;
   recordings::CaptureCounts captures;
   std::uint64_t kernel_drops = 0;
@@ -78,21 +76,5 @@ class Surveyor final : public wire::FlowSink {
   std::map<wire::FeedKey, FeedSurvey> feeds_;
   std::size_t interfaces_ = 0;
 };
-
-struct Finding {
-  std::string_view code;  // for scripts, which rely on it
-  std::string problem;
-  std::string advice;
-};
-
-// "1 record", "2 records".
-std::string counted(std::uint64_t count, std::string_view thing);
-
-// About the input as a whole.
-std::vector<Finding> findings_of(const Survey& survey);
-std::vector<Finding> findings_of(const FeedSurvey& feed, Duration lateness);
-
-std::string as_text(const Survey& survey, bool every_interface);
-std::string as_json(const Survey& survey);
 
 }  // namespace lacuna::cli

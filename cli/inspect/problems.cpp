@@ -1,18 +1,18 @@
-// What is wrong with the exports, and what to change.
+#include "cli/inspect/problems.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "cli/inspect.hpp"
 #include "ingest/wire/sampling.hpp"
 
 namespace lacuna::cli {
 namespace {
 
 using namespace std::chrono_literals;
-using Findings = std::vector<Finding>;
+using Problems = std::vector<ExportProblem>;
 
-// Less than this share of a feed's flows or bytes is not worth a finding.
+// Less than this share of a feed's flows or bytes is not worth reporting.
 constexpr double notable_share = 0.01;
 
 std::string whole_seconds(Duration duration) {
@@ -24,21 +24,21 @@ std::string whole_seconds(Duration duration) {
   return fmt::format("{} s", clock.seconds().count());
 }
 
-void check_templates(const wire::FeedHealth& health, Findings& findings) {
+void check_templates(const wire::FeedHealth& health, Problems& problems) {
   if (!health.missing_templates.empty()) {
-    findings.push_back(
+    problems.push_back(
         {"missing_template",
          fmt::format("Data for template {} could not be read, because the template never came.",
                      fmt::join(health.missing_templates, ", "))});
   } else if (health.sets_dropped > 0) {
-    findings.push_back({"missing_template", fmt::format("{} dropped before the template came.",
+    problems.push_back({"missing_template", fmt::format("{} dropped before the template came.",
                                                         counted(health.sets_dropped, "data set"))});
   }
   if (!health.missing_templates.empty() || health.sets_dropped > 0) {
-    findings.back().advice = "Capture for longer, or have the exporter resend its templates every minute.";
+    problems.back().advice = "Capture for longer, or have the exporter resend its templates every minute.";
   }
   if (health.templates_refused + health.rates_refused > 0) {
-    findings.push_back(
+    problems.push_back(
         {"over_limit",
          fmt::format("{} and {} refused, past the limits of a feed.",
                      counted(health.templates_refused, "template"), counted(health.rates_refused, "rate")),
@@ -46,7 +46,7 @@ void check_templates(const wire::FeedHealth& health, Findings& findings) {
   }
 }
 
-void check_sampling(const FeedSurvey& feed, Findings& findings) {
+void check_sampling(const FeedSurvey& feed, Problems& problems) {
   const wire::FeedHealth& health = feed.health;
   if (health.rate_source == wire::RateSource::overridden) return;
   if (health.implausible_rates > 0) {
@@ -57,29 +57,29 @@ void check_sampling(const FeedSurvey& feed, Findings& findings) {
         is_word ? __builtin_bswap32(static_cast<std::uint32_t>(health.implausible_rate)) : 0;
     if (wire::is_plausible_rate(swapped))
       problem += fmt::format(" With its bytes swapped it would be {}.", swapped);
-    findings.push_back({"implausible_rate", problem, "Set sampling_rate in its [[exporter]] table."});
+    problems.push_back({"implausible_rate", problem, "Set sampling_rate in its [[exporter]] table."});
   } else if (feed.before_rate > 0) {
-    findings.push_back({"late_rate",
+    problems.push_back({"late_rate",
                         fmt::format("{} came before the sampling rate did, and went unscaled.",
                                     counted(feed.before_rate, "flow")),
                         "Have the exporter resend its options every minute, or set default_sampling_rate in "
                         "its [[exporter]] table."});
   } else if (health.unrated_records > 0 && feed.with_no_rate > 0) {
-    findings.push_back({"unknown_sampler",
+    problems.push_back({"unknown_sampler",
                         fmt::format("{} named a sampler whose rate was not announced, and went unscaled.",
                                     counted(health.unrated_records, "record")),
                         "Have the exporter send its sampler table, or set default_sampling_rate in its "
                         "[[exporter]] table."});
   } else if (feed.flows > 0 && feed.with_no_rate == feed.flows &&
              health.feed.protocol != wire::Protocol::flow_log) {
-    findings.push_back({"no_rate", "It announces no sampling rate, so it is taken to count every packet.",
+    problems.push_back({"no_rate", "It announces no sampling rate, so it is taken to count every packet.",
                         "If it samples, set default_sampling_rate in its [[exporter]] table."});
   }
 }
 
-void check_delivery(const wire::FeedHealth& health, Findings& findings) {
+void check_delivery(const wire::FeedHealth& health, Problems& problems) {
   if (health.malformed > 0) {
-    findings.push_back(
+    problems.push_back(
         {"malformed",
          fmt::format("{} skipped as malformed; in the latest, {}.", counted(health.malformed, "datagram"),
                      health.malformed_cause),
@@ -87,43 +87,43 @@ void check_delivery(const wire::FeedHealth& health, Findings& findings) {
   }
   if (health.lost_records > 0) {
     const auto lost = static_cast<double>(health.lost_records);
-    findings.push_back(
+    problems.push_back(
         {"loss",
          fmt::format("Sequence numbers show {} lost ({:.1f}%).", counted(health.lost_records, "record"),
                      100 * lost / (lost + static_cast<double>(health.records))),
          "Unless this is an excerpt, look for policers, full queues and a small MTU on the path."});
   }
   if (health.sampler_drops > 0) {
-    findings.push_back({"sampler_drops",
+    problems.push_back({"sampler_drops",
                         fmt::format("The agent dropped {} itself.", counted(health.sampler_drops, "sample")),
                         "Sample fewer packets, or raise the agent's limit on samples a second."});
   }
   if (health.erratic_sequence) {
-    findings.push_back(
+    problems.push_back(
         {"erratic_sequence", "Its sequence numbers follow no rule, so loss cannot be measured.",
          "Give each exporting process its own address or domain, and have each datagram delivered once."});
   } else if (health.duplicates > 0) {
-    findings.push_back({"duplicates",
+    problems.push_back({"duplicates",
                         fmt::format("{} repeated the sequence number of the one before, and may count twice.",
                                     counted(health.duplicates, "datagram")),
                         "Capture on one interface only, and check that no relay sends a second copy."});
   }
   if (health.restarts > 0) {
-    findings.push_back({"restarts", fmt::format("It restarted {}.", counted(health.restarts, "time")),
+    problems.push_back({"restarts", fmt::format("It restarted {}.", counted(health.restarts, "time")),
                         "If it did not, two exporters share this address and domain: give each its own."});
   }
 }
 
-void check_times(const FeedSurvey& feed, Duration lateness, Findings& findings) {
+void check_times(const FeedSurvey& feed, Duration lateness, Problems& problems) {
   const wire::FeedHealth& health = feed.health;
   if (std::chrono::abs(health.skew) > 5s) {
-    findings.push_back({"clock_skew",
+    problems.push_back({"clock_skew",
                         fmt::format("Its clock is {} {}. Flow times are corrected for that.",
                                     whole_seconds(health.skew), health.skew > 0s ? "fast" : "slow"),
                         "Synchronise the exporter's clock and this machine's."});
   }
   if (feed.late_bytes > notable_share * feed.bytes) {
-    findings.push_back(
+    problems.push_back(
         {"late_records",
          fmt::format(
              "{:.0f}% of its bytes are reported more than {} after they passed, too late for their bin.",
@@ -132,52 +132,52 @@ void check_times(const FeedSurvey& feed, Duration lateness, Findings& findings) 
          "window.lateness above both."});
   }
   if (static_cast<double>(health.untimed_records) > notable_share * static_cast<double>(health.records)) {
-    findings.push_back({"no_times",
+    problems.push_back({"no_times",
                         fmt::format("{} had no usable times, and went by the time of arrival.",
                                     counted(health.untimed_records, "record")),
                         "Add the times of the first and the last packet to the exporter's flow record."});
   }
 }
 
-void check_fields(const FeedSurvey& feed, Findings& findings) {
+void check_fields(const FeedSurvey& feed, Problems& problems) {
   if (feed.flows == 0) {
     if (!feed.health.missing_templates.empty()) return;
-    findings.push_back(
+    problems.push_back(
         {"no_traffic", "It reported no IP traffic.",
          "Check that flow monitoring or sampling is applied to interfaces, and that records count bytes."});
     return;
   }
   if (feed.with_addresses == 0) {
-    findings.push_back({"no_addresses", "Its flows have no IP addresses, so they cannot be mapped by prefix.",
+    problems.push_back({"no_addresses", "Its flows have no IP addresses, so they cannot be mapped by prefix.",
                         "Add the source and destination addresses to the exporter's flow record."});
   }
   if (feed.with_packets == 0) {
-    findings.push_back({"no_packets", "Its flows count no packets, so floods of small packets will not show.",
+    problems.push_back({"no_packets", "Its flows count no packets, so floods of small packets will not show.",
                         "Add the packet counter to the exporter's flow record."});
   }
   const double notable_flows = notable_share * static_cast<double>(feed.flows);
   if (static_cast<double>(std::min(feed.at_ingress, feed.at_egress)) > notable_flows) {
-    findings.push_back(
+    problems.push_back(
         {"both_directions",
          "It reports traffic both as it enters and as it leaves, so some may be counted twice.",
          "Monitor ingress only, or set edge_interfaces in its [[exporter]] table."});
   }
 }
 
-void check_captures(const recordings::CaptureCounts& counts, Findings& findings) {
+void check_captures(const recordings::CaptureCounts& counts, Problems& problems) {
   if (counts.truncated > 0) {
-    findings.push_back({"truncated_capture",
+    problems.push_back({"truncated_capture",
                         fmt::format("{} cut short in the capture.", counted(counts.truncated, "datagram")),
                         "Capture whole packets: tcpdump -s 0."});
   }
   if (counts.fragments_dropped > 0) {
-    findings.push_back(
+    problems.push_back(
         {"missing_fragments",
          fmt::format("{} made no whole datagram.", counted(counts.fragments_dropped, "IP fragment")),
          "Filter the capture by host, since a filter by port keeps only first fragments."});
   }
   if (counts.ends_early) {
-    findings.push_back({"capture_ends_early",
+    problems.push_back({"capture_ends_early",
                         "A capture ends in the middle of a frame; the frames before it were read.",
                         "Stop the capturing program before copying its file."});
   }
@@ -189,24 +189,24 @@ std::string counted(std::uint64_t count, std::string_view thing) {
   return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
-std::vector<Finding> findings_of(const FeedSurvey& feed, Duration lateness) {
-  Findings findings;
-  check_templates(feed.health, findings);
-  check_sampling(feed, findings);
-  check_delivery(feed.health, findings);
-  check_times(feed, lateness, findings);
-  check_fields(feed, findings);
-  return findings;
+std::vector<ExportProblem> problems_of(const FeedSurvey& feed, Duration lateness) {
+  Problems problems;
+  check_templates(feed.health, problems);
+  check_sampling(feed, problems);
+  check_delivery(feed.health, problems);
+  check_times(feed, lateness, problems);
+  check_fields(feed, problems);
+  return problems;
 }
 
-std::vector<Finding> findings_of(const Survey& survey) {
-  Findings findings;
-  check_captures(survey.captures, findings);
+std::vector<ExportProblem> problems_of(const Survey& survey) {
+  Problems problems;
+  check_captures(survey.captures, problems);
   const wire::DecoderHealth& decoder = survey.decoder;
   const std::uint64_t refused =
       decoder.not_allowed + decoder.unrecognised + decoder.malformed + decoder.over_feed_limit;
   if (refused > 0) {
-    findings.push_back({"skipped_datagrams",
+    problems.push_back({"skipped_datagrams",
                         fmt::format("{} skipped. The latest was from {}: {}.", counted(refused, "datagram"),
                                     to_string(decoder.refused_source), decoder.refused_cause),
                         decoder.not_allowed > 0
@@ -214,22 +214,22 @@ std::vector<Finding> findings_of(const Survey& survey) {
                             : "If that is one of your exporters, check what it is set to send."});
   }
   if (survey.kernel_drops > 0) {
-    findings.push_back(
+    problems.push_back(
         {"kernel_drops",
          fmt::format("This machine's kernel dropped {}.", counted(survey.kernel_drops, "datagram")),
          "Raise net.core.rmem_max."});
   }
   if (decoder.forgotten_connections > 0) {
-    findings.push_back({"forgotten_connections",
+    problems.push_back({"forgotten_connections",
                         fmt::format("{} did not fit in the table, and may count twice.",
                                     counted(decoder.forgotten_connections, "connection")),
                         "Have firewalls export either updates or teardowns, not both."});
   }
   if (survey.feeds.empty()) {
-    findings.push_back({"no_exports", "No NetFlow, IPFIX or sFlow was found.",
+    problems.push_back({"no_exports", "No NetFlow, IPFIX or sFlow was found.",
                         "Check the exporters' destination address and port, and any firewall on the way."});
   }
-  return findings;
+  return problems;
 }
 
 }  // namespace lacuna::cli

@@ -1,0 +1,13 @@
+// A survey and its problems, for people and for scripts.
+#pragma once
+
+#include <string>
+
+#include "cli/inspect/survey.hpp"
+
+namespace lacuna::cli {
+
+std::string as_text(const Survey& survey, bool every_interface);
+std::string as_json(const Survey& survey);
+
+}  // namespace lacuna::cli
