@@ -10,6 +10,7 @@ find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Boost 1.81 REQUIRED COMPONENTS json)
+include(cmake/Precompiled.cmake)
 
 set(LACUNA_FOLDERS core kernels ingest completion alerts pipeline daemon config cli bench)
 foreach(folder IN LISTS LACUNA_FOLDERS)
@@ -19,9 +20,8 @@ foreach(folder IN LISTS LACUNA_FOLDERS)
 endforeach()
 
 if(LACUNA_SANITIZE)
-  # With instrumentation, these take minutes to compile at their usual level.
+  # With instrumentation, the kernels take minutes to compile at their usual level.
   target_compile_options(lacuna_kernels PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-  target_compile_options(lacuna PRIVATE -O0)
   if(LACUNA_SANITIZE STREQUAL "thread")
     # Threads do the same on every instruction set.
     target_compile_definitions(lacuna_kernels PRIVATE HWY_COMPILE_ONLY_STATIC)

@@ -18,7 +18,10 @@ option(LACUNA_WERROR "Treat compiler warnings as errors" ON)
 
 find_program(LACUNA_CCACHE ccache)
 if(LACUNA_CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${LACUNA_CCACHE})
+  # Without these settings, ccache passes over every file that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime CCACHE_DEPEND=1
+      ${LACUNA_CCACHE})
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${LACUNA_CCACHE})
 endif()
 
@@ -51,6 +54,8 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wnon-virtual-dtor;-Woverloaded-virtual>"
   # Designated initialisers leave members at their defaults on purpose.
   "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>"
+  # Nothing reads errno after a mathematical function, and setting it keeps loops from being vectorised.
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
 if(LACUNA_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
@@ -61,3 +66,8 @@ if(LACUNA_SANITIZE)
   add_link_options(-fsanitize=${LACUNA_SANITIZE})
 endif()
 add_link_options(LINKER:--as-needed)
+
+find_program(LACUNA_MOLD mold)
+if(LACUNA_MOLD AND NOT LACUNA_SANITIZE)
+  add_link_options(-fuse-ld=mold)
+endif()

@@ -1,2 +1,5 @@
+find_library(CCTZ_LIBRARY cctz REQUIRED)
+
 lacuna_library(core)
-target_link_libraries(lacuna_core PUBLIC fmt::fmt)
+lacuna_use_precompiled(lacuna_core standard)
+target_link_libraries(lacuna_core PUBLIC fmt::fmt ${CCTZ_LIBRARY})

@@ -1,4 +1,5 @@
 find_package(ZLIB REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(cereal REQUIRED)
 find_package(pugixml REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
@@ -6,5 +7,6 @@ pkg_check_modules(pcap REQUIRED IMPORTED_TARGET libpcap)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 lacuna_library(ingest)
+lacuna_use_precompiled(lacuna_ingest standard)
 target_link_libraries(lacuna_ingest PUBLIC lacuna_core PRIVATE Boost::json PkgConfig::zstd ZLIB::ZLIB pugixml::pugixml)
-target_link_libraries(lacuna_ingest PRIVATE PkgConfig::pcap PkgConfig::utf8proc cereal::cereal)
+target_link_libraries(lacuna_ingest PRIVATE ICU::uc PkgConfig::pcap PkgConfig::utf8proc cereal::cereal)

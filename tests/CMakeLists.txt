@@ -7,6 +7,9 @@ if(LACUNA_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O0 -D_GLIBCXX_ASSERTIONS")
 endif()
 
+lacuna_precompile(test HEADERS ${service_headers} <fstream> <random> <gmock/gmock.h>
+                       LIBRARIES spdlog::spdlog Boost::json GTest::gmock)
+
 add_subdirectory(support)
 add_subdirectory(cluster)
 foreach(folder IN LISTS LACUNA_FOLDERS)
