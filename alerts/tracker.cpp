@@ -311,8 +311,7 @@ void Tracker::follow(const Scene& scene, const Occasion& occasion) {
     const bool is_grave = open.incident.severity == Severity::critical && open.departure > lasting_departure;
     const bool is_normal_now = !is_grave && occasion.bin - open.fired >= new_normal_bins();
     if (!is_calm && !is_normal_now && !open.members.empty()) return false;
-    open.incident.end = grid_.end_of(open.last_wrong);
-    closed_.push_back(open.incident);
+    resolve(open, grid_.end_of(open.last_wrong));
     if (ended_.size() < max_open_incidents) ended_.push_back(std::move(open));
     return true;
   });
@@ -323,17 +322,28 @@ void Tracker::follow(const Scene& scene, const Occasion& occasion) {
 void Tracker::close_if(BinIndex end, const std::function<bool(const Case&)>& chosen) {
   std::erase_if(open_, [&](Case& open) {
     if (!chosen(open)) return false;
-    open.incident.end = grid_.start_of(std::max(end, open.fired + 1));
-    closed_.push_back(std::move(open.incident));
+    resolve(open, grid_.start_of(std::max(end, open.fired + 1)));
     return true;
   });
 }
 
-std::vector<Incident> Tracker::take_report() {
-  std::vector<Incident> incidents = std::exchange(closed_, {});
-  for (const Case& open : open_) incidents.push_back(open.incident);
-  std::ranges::sort(incidents, {}, &Incident::id);
-  return incidents;
+void Tracker::announce(Case& open) {
+  using enum IncidentEvent::Change;
+  const std::optional<Severity> before = std::exchange(open.announced, open.incident.severity);
+  const auto change = before == open.announced ? continued : escalated;
+  events_.push_back({before ? change : opened, open.incident});
+}
+
+void Tracker::resolve(Case& open, Timestamp end) {
+  if (!open.announced) announce(open);
+  open.incident.end = end;
+  events_.push_back({IncidentEvent::Change::resolved, open.incident});
+}
+
+std::vector<IncidentEvent> Tracker::take_events() {
+  for (Case& open : open_) announce(open);
+  std::ranges::stable_sort(events_, {}, [](const IncidentEvent& event) { return event.incident.id; });
+  return std::exchange(events_, {});
 }
 
 }  // namespace lacuna::alerts

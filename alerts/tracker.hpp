@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -43,6 +44,7 @@ struct Case {
   float departure = 0;
   float worst_departure = 0;
   float first_departure = 0;
+  std::optional<Severity> announced;  // in its last event
 
   template <typename Archive>
   void serialize(Archive& archive) {
@@ -70,18 +72,22 @@ class Tracker {
   std::span<const Case> open() const { return open_; }
   std::span<const Case> ended() const { return ended_; }
 
-  // Every open incident, and those closed since the last call.
-  std::vector<Incident> take_report();
+  // What has happened since the last call, with an event for every open incident. Ascending by id.
+  std::vector<IncidentEvent> take_events();
 
   // A warning that lasts this long has become the new normal.
   std::int64_t new_normal_bins() const { return pace_.hours(6); }
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(open_, ended_, closed_, last_id_);
+    std::vector<Incident> unreported;
+    archive(open_, ended_, unreported, last_id_);
+    for (Case& open : open_) open.announced = open.incident.severity;
   }
 
  private:
+  void announce(Case& open);
+  void resolve(Case& open, Timestamp end);
   bool is_echo(const Finding& finding, const Occasion& occasion) const;
   bool absorbs(const Case& open, const Finding& finding, const Occasion& occasion) const;
   void follow(Case& open, const Scene& scene, const Occasion& occasion) const;
@@ -89,8 +95,8 @@ class Tracker {
   BinGrid grid_;
   completion::Pace pace_;
   std::vector<Case> open_;
-  std::vector<Case> ended_;       // in the last hours
-  std::vector<Incident> closed_;  // and not yet reported
+  std::vector<Case> ended_;  // in the last hours
+  std::vector<IncidentEvent> events_;
   std::uint64_t last_id_ = 0;
 };
 

@@ -12,7 +12,7 @@
 #include "daemon/http_server.hpp"
 #include "daemon/page/page.hpp"
 #include "daemon/read_api.hpp"
-#include "pipeline/monitor.hpp"
+#include "pipeline/analyser.hpp"
 
 namespace lacuna::cli {
 namespace {
@@ -42,7 +42,7 @@ class Replay {
         source_(flags.recording.open(settings_)),
         grid_(source_->grid()),
         store_(flags.listen || report_ ? whole_history(grid_) : nullptr),
-        monitor_({grid_, settings_.model, settings_.alerts}, store_.get()),
+        analyser_({grid_, settings_.model, settings_.alerts}, store_.get()),
         router_(settings_.access) {}
 
   void run() {
@@ -58,8 +58,8 @@ class Replay {
       return daemon::Response{.content_type = std::string(daemon::Exposition::content_type),
                               .body = scrape()};
     });
-    daemon::add_read_api(router_, monitor_.board(), *store_);
-    daemon::add_page(router_, monitor_.board(), *store_);
+    daemon::add_read_api(router_, analyser_.board(), *store_);
+    daemon::add_page(router_, analyser_.board(), *store_);
     http_.emplace(address, router_).start();
     spdlog::info("serving on http://{}", http_->address().text());
   }
@@ -70,12 +70,13 @@ class Replay {
     Progress progress("Replaying");
     while (const auto bin = source_->next()) {
       keep_pace(bin->index);
-      const auto report = monitor_.add(*bin, !flags_.listen);
-      for (const Incident& incident : report->incidents) incidents_.insert_or_assign(incident.id, incident);
+      const auto report = analyser_.add(*bin, !flags_.listen);
+      for (const auto& [change, incident] : report->events)
+        incidents_.insert_or_assign(incident.id, incident);
       if (scores) scores->add(*report);
       progress.update(source_->progress());
     }
-    monitor_.flush();
+    analyser_.flush();
     if (scores) scores->finish();
   }
 
@@ -93,7 +94,7 @@ class Replay {
 
   std::string scrape() const {
     daemon::Exposition metrics;
-    daemon::expose_analysis(metrics, monitor_.board().standing(), grid_, settings_.model.backend,
+    daemon::expose_analysis(metrics, analyser_.board().view(), grid_, settings_.model.backend,
                             settings_.metrics);
     daemon::expose_flows(metrics, source_->flow_health());
     return std::move(metrics).text();
@@ -102,7 +103,7 @@ class Replay {
   void write_outputs() {
     if (events_) write_events(*events_, incidents_);
     if (metrics_) metrics_->write(scrape());
-    if (report_) report_->write(daemon::render_report(monitor_.board(), *store_));
+    if (report_) report_->write(daemon::render_report(analyser_.board(), *store_));
     for (const auto step : {&OutputFile::flush, &OutputFile::commit}) {
       for (OutputFile* file : {events_.get(), scores_.get(), metrics_.get(), report_.get()}) {
         if (file != nullptr) std::invoke(step, file);
@@ -119,11 +120,11 @@ class Replay {
       table.write(incident_table(incidents_));
       table.commit();
     }
-    const pipeline::Standing standing = monitor_.board().standing();
-    spdlog::info("replayed {} bins of {}; incidents: {}", standing.bins, format_duration(grid_.width),
+    const pipeline::LiveView view = analyser_.board().view();
+    spdlog::info("replayed {} bins of {}; incidents: {}", view.bins, format_duration(grid_.width),
                  incidents_.size());
     const auto warming_up = [](const pipeline::MeasureReport& measure) { return measure.model.warming_up; };
-    if (standing.report && std::ranges::any_of(standing.report->measures, warming_up)) {
+    if (view.report && std::ranges::any_of(view.report->measures, warming_up)) {
       spdlog::warn("the recording ended while the model was still warming up, so only floods could be found");
     }
   }
@@ -137,7 +138,7 @@ class Replay {
   std::unique_ptr<ingest::BinSource> source_;
   BinGrid grid_;
   std::unique_ptr<pipeline::Store> store_;
-  pipeline::Monitor monitor_;
+  pipeline::Analyser analyser_;
   Incidents incidents_;
   std::optional<BinIndex> first_bin_;
   Clock::time_point began_;

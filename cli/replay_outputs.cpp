@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <iterator>
 
-#include "pipeline/describe.hpp"
-#include "pipeline/incident_json.hpp"
+#include "pipeline/format/describe.hpp"
+#include "pipeline/format/incident_json.hpp"
 
 namespace lacuna::cli {
 

@@ -2,21 +2,15 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/measure.hpp"
 #include "core/node.hpp"
 #include "core/time.hpp"
 
 namespace lacuna {
-
-// Each measure has a model of its own. `value` is a trace's own unit; the others are rates per second.
-enum class Measure : std::uint8_t { value, bytes, packets };
-
-std::string_view name_of(Measure measure);
-std::optional<Measure> parse_measure(std::string_view name);
 
 // One measured pair. A pair that has no cell is missing; a cell that holds 0 is a measured zero.
 struct Cell {
@@ -39,12 +33,12 @@ struct Matrix {
   bool operator==(const Matrix&) const = default;
 };
 
-// How well one exporter was heard during a bin.
-struct Hearing {
+// How much of one exporter's data arrived during a bin.
+struct ExporterDelivery {
   std::string exporter;
   float share = 1;  // of its records that arrived; 0 when it was silent
 
-  bool operator==(const Hearing&) const = default;
+  bool operator==(const ExporterDelivery&) const = default;
 };
 
 enum class TalkerKind : std::uint8_t {
@@ -81,7 +75,7 @@ struct ClosedBin {
   BinIndex index{};
   NodeNames nodes;               // never null
   std::vector<Matrix> matrices;  // at most one a measure; none if nothing was measured
-  std::vector<Hearing> exporters;
+  std::vector<ExporterDelivery> exporters;
   std::vector<NodeTalkers> talkers;
 };
 

@@ -79,4 +79,13 @@ struct Incident {
   bool operator==(const Incident&) const = default;
 };
 
+// What has happened to an incident. An incident opens once and resolves once, and every bin in between brings
+// one event for it. The store, the metrics, the log and the notifiers all follow this one stream.
+struct IncidentEvent {
+  enum class Change : std::uint8_t { opened, escalated, continued, resolved };
+
+  Change change = Change::opened;
+  Incident incident;  // as it stands after the change
+};
+
 }  // namespace lacuna

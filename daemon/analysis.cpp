@@ -5,7 +5,7 @@
 #include "daemon/clock.hpp"
 #include "daemon/state_metrics.hpp"
 #include "pipeline/backend.hpp"
-#include "pipeline/describe.hpp"
+#include "pipeline/format/describe.hpp"
 
 namespace lacuna::daemon {
 namespace {
@@ -25,8 +25,8 @@ std::size_t bytes_of(const ClosedBin& bin) {
   return bytes;
 }
 
-pipeline::AnalyserOptions live_options(const Options& options) {
-  pipeline::AnalyserOptions live{{.width = options.bin.value_or(default_bin)}, options.model, options.alerts};
+pipeline::EngineOptions live_options(const Options& options) {
+  pipeline::EngineOptions live{{.width = options.bin.value_or(default_bin)}, options.model, options.alerts};
   live.model.backend = pipeline::choose_backend(options.backend);
   live.model.refit_patience = live.grid.width / 4;
   return live;
@@ -38,12 +38,11 @@ Analysis::Analysis(const Options& options, const std::string& page)
     : options_(live_options(options)),
       metrics_options_(options.metrics),
       store_(options.state, options_.grid),
-      monitor_(options_, &store_, [this](std::span<const Incident> incidents) { announce(incidents); }),
+      analyser_(options_, &store_, [this](std::span<const IncidentEvent> events) { announce(events); }),
       worker_(queue_limit_bytes) {
   if (!options.state.directory) spdlog::warn("state.directory is not set, so nothing will outlast a restart");
   store_.recovering([&] {
     notifier_ = std::make_unique<Notifier>(options.notify, page, store_);
-    for (const Incident& open : store_.incidents({.only_open = true})) logged_[open.id] = open.severity;
     stored_ = store_.bin_range();
     if (const std::size_t spooled = store_.part_sizes(pipeline::spool_part).size()) {
       spdlog::warn(
@@ -56,15 +55,15 @@ Analysis::Analysis(const Options& options, const std::string& page)
 
 void Analysis::start(const OpenPrimer& open_primer) {
   if (open_primer && !stored_) {
-    monitor_.restore(std::nullopt);
-    monitor_.prime(*open_primer(), wall_clock());
+    analyser_.restore(std::nullopt);
+    analyser_.prime(*open_primer(), wall_clock());
     if (const auto primed = store_.bin_range()) last_bin_ = primed->last;
     if (last_bin_) spdlog::info("primed up to {}", format_time(grid().start_of(*last_bin_)));
     restored_.set_value();
   } else {
     if (open_primer) spdlog::info("not priming, since the state has a window already");
     const auto restore = [this] {
-      monitor_.restore(stored_);
+      analyser_.restore(stored_);
       restored_.set_value();
     };
     worker_.offer(restore, 0);
@@ -76,7 +75,7 @@ void Analysis::start(const OpenPrimer& open_primer) {
 void Analysis::stop() {
   worker_.stop();
   worker_.check();
-  monitor_.flush();
+  analyser_.flush();
   notifier_->save();
   if (const std::uint64_t unsaved = store_.health().unsaved_bins) {
     throw Error(fmt::format("{} closed bins could not be saved", unsaved));
@@ -113,9 +112,9 @@ bool Analysis::save_and_queue(pipeline::Changes changes, std::vector<ClosedBin> 
     const auto analyse = [this, bin = bins[at], at, fresh, is_history] {
       in_history_ = is_history;
       if (at < fresh) {
-        monitor_.add(*bin, at + 1 < fresh);
+        analyser_.add(*bin, at + 1 < fresh);
       } else {
-        monitor_.revise(*bin);
+        analyser_.revise(*bin);
       }
       in_history_ = false;
     };
@@ -124,7 +123,7 @@ bool Analysis::save_and_queue(pipeline::Changes changes, std::vector<ClosedBin> 
   return saved;
 }
 
-void Analysis::glimpse(const std::function<std::vector<ClosedBin>()>& open_bins, Timestamp now) {
+void Analysis::scan_open_bins(const std::function<std::vector<ClosedBin>()>& open_bins, Timestamp now) {
   if (worker_.load().tasks > 1) return;
   std::vector<ClosedBin> bins = open_bins();
   // Only totals that are still growing can be read as rates so far. A posted measurement is whole already.
@@ -133,24 +132,24 @@ void Analysis::glimpse(const std::function<std::vector<ClosedBin>()>& open_bins,
       std::erase_if(matrix.cells, [](const Cell& cell) { return !cell.lower_bound; });
   }
   const auto look = [this, now, bins = std::move(bins)] {
-    for (const ClosedBin& bin : bins) monitor_.glimpse(bin, now);
+    for (const ClosedBin& bin : bins) analyser_.scan_open_bin(bin, now);
   };
   worker_.offer(look, 0);
 }
 
 void Analysis::reconfigure(const Options& options) {
   metrics_options_ = options.metrics;
-  worker_.offer([this, alerts = options.alerts] { monitor_.reconfigure(alerts); }, 0);
+  worker_.offer([this, alerts = options.alerts] { analyser_.reconfigure(alerts); }, 0);
 }
 
-void Analysis::command(std::function<void(pipeline::Monitor&)> command) {
+void Analysis::command(std::function<void(pipeline::Analyser&)> command) {
   // Whoever takes this first decides: the worker runs the command, or the caller withdraws it.
   const auto taken = std::make_shared<std::atomic<bool>>(false);
-  const auto task = std::make_shared<std::packaged_task<void(pipeline::Monitor&)>>(std::move(command));
+  const auto task = std::make_shared<std::packaged_task<void(pipeline::Analyser&)>>(std::move(command));
   std::future<void> done = task->get_future();
   worker_.offer(
       [this, taken, task] {
-        if (!taken->exchange(true)) (*task)(monitor_);
+        if (!taken->exchange(true)) (*task)(analyser_);
       },
       0);
   if (done.wait_for(command_patience) == std::future_status::timeout && !taken->exchange(true)) {
@@ -178,32 +177,32 @@ std::optional<BinIndex> Analysis::last_bin() const {
   return last_bin_;
 }
 
-void Analysis::announce(std::span<const Incident> incidents) {
+void Analysis::announce(std::span<const IncidentEvent> events) {
+  std::vector<Incident> incidents;
+  for (const IncidentEvent& event : events) incidents.push_back(event.incident);
   if (in_history_) {
     notifier_->pass_over(incidents);
     return;
   }
   notifier_->note(incidents);
-  for (const Incident& incident : incidents) {
-    const auto [logged, is_new] = logged_.try_emplace(incident.id, incident.severity);
-    if (is_new || std::exchange(logged->second, incident.severity) != incident.severity) {
+  for (const auto& [change, incident] : events) {
+    if (change == IncidentEvent::Change::resolved) {
+      spdlog::info("incident {} has ended", incident.id);
+    } else if (change != IncidentEvent::Change::continued) {
       spdlog::warn("incident {}: {}", incident.id, pipeline::describe(incident));
     }
-    if (!incident.end) continue;
-    spdlog::info("incident {} has ended", incident.id);
-    logged_.erase(logged);
   }
 }
 
 void Analysis::expose(Exposition& metrics, Timestamp now) const {
-  const pipeline::Standing standing = board().standing();
-  expose_analysis(metrics, standing, options_.grid, options_.model.backend, metrics_options_);
+  const pipeline::LiveView view = board().view();
+  expose_analysis(metrics, view, options_.grid, options_.model.backend, metrics_options_);
   metrics.gauge("analysis_queue_length", "Closed bins and commands that wait for the analysis.")
       .add(worker_.load().tasks);
   metrics.counter("bins_dropped_total", "Closed bins that came out of order, or found the queue full.")
       .add(bins_dropped_);
   expose_state(metrics, store_.health());
-  expose_maintenance(metrics, *standing.maintenance, now);
+  expose_maintenance(metrics, *view.maintenance, now);
   notifier_->expose(metrics);
 }
 

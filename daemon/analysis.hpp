@@ -1,10 +1,9 @@
-// The daemon's half after the closed bin: the store, the monitor on a thread of its own, and notifications.
+// The daemon's half after the closed bin: the store, the analyser on a thread of its own, and notifications.
 #pragma once
 
 #include <atomic>
 #include <functional>
 #include <future>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -15,7 +14,7 @@
 #include "daemon/notify/notifier.hpp"
 #include "daemon/sink.hpp"
 #include "daemon/worker.hpp"
-#include "pipeline/monitor.hpp"
+#include "pipeline/analyser.hpp"
 
 namespace lacuna::daemon {
 
@@ -30,7 +29,7 @@ class Analysis : public Sink {
   // A bin that is not the newest is counted and dropped.
   void add(const std::function<std::vector<ClosedBin>()>& close) override;
   // Passed over while closed bins wait.
-  void glimpse(const std::function<std::vector<ClosedBin>()>& open_bins, Timestamp now) override;
+  void scan_open_bins(const std::function<std::vector<ClosedBin>()>& open_bins, Timestamp now) override;
   void reconfigure(const Options& options) override;
   void tend() override;
   bool await_ready(Duration patience) const override {
@@ -43,10 +42,10 @@ class Analysis : public Sink {
   void expose(Exposition& metrics, Timestamp now) const override;
 
   // Runs `command` between bins, and waits for it. Throws what it throws, or HttpError if the wait is long.
-  void command(std::function<void(pipeline::Monitor&)> command);
+  void command(std::function<void(pipeline::Analyser&)> command);
 
   BinGrid grid() const { return options_.grid; }
-  const pipeline::Board& board() const { return monitor_.board(); }
+  const pipeline::Board& board() const { return analyser_.board(); }
 
  protected:
   // Saves the changes and the bins in one transaction, and returns whether the disk took it. `revised` are
@@ -57,15 +56,14 @@ class Analysis : public Sink {
  private:
   bool save_and_queue(pipeline::Changes changes, std::vector<ClosedBin> closed,
                       std::vector<ClosedBin> revised, bool is_history);
-  void announce(std::span<const Incident> incidents);
+  void announce(std::span<const IncidentEvent> events);
 
-  pipeline::AnalyserOptions options_;
+  pipeline::EngineOptions options_;
   std::atomic<MetricsOptions> metrics_options_;
   pipeline::Store store_;
   std::unique_ptr<Notifier> notifier_;
-  pipeline::Monitor monitor_;
-  std::map<std::uint64_t, Severity> logged_;  // the open incidents
-  bool in_history_ = false;                   // these two belong to the analysis thread
+  pipeline::Analyser analyser_;
+  bool in_history_ = false;                   // belongs to the analysis thread
   std::optional<pipeline::BinRange> stored_;  // when the store was opened
   mutable std::mutex order_mutex_;
   std::optional<BinIndex> last_bin_;

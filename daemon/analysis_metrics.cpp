@@ -129,18 +129,18 @@ void expose_models(Exposition& metrics, const BinReport& report, BinGrid grid) {
        });
 }
 
-void expose_incidents(Exposition& metrics, const pipeline::Standing& standing) {
-  metrics.gauge("incidents_active", "Traffic incidents that are open.").add(standing.open_incidents.size());
+void expose_incidents(Exposition& metrics, const pipeline::LiveView& view) {
+  metrics.gauge("incidents_active", "Traffic incidents that are open.").add(view.open_incidents.size());
   const auto raised = metrics.counter("incidents_total", "Traffic incidents raised, by their kind at first.");
   for (const IncidentKind kind : incident_kinds) {
-    raised.add(standing.incidents_raised.at(static_cast<std::size_t>(kind)),
+    raised.add(view.incidents_raised.at(static_cast<std::size_t>(kind)),
                {{"kind", std::string(name_of(kind))}});
   }
   const auto score = metrics.gauge("incident_score", "An open incident's score at its worst bin.");
   const auto observed = metrics.gauge("incident_observed", "An open incident's traffic at its worst bin.");
   const auto expected = metrics.gauge("incident_expected", "The forecast for an open incident's worst bin.");
   const auto start = metrics.gauge("incident_start_timestamp_seconds", "When an open incident began.");
-  for (const Incident& incident : standing.open_incidents) {
+  for (const Incident& incident : view.open_incidents) {
     const Exposition::Labels labels{{"id", std::to_string(incident.id)},
                                     {"kind", std::string(name_of(incident.kind))},
                                     {"severity", std::string(name_of(incident.severity))},
@@ -156,9 +156,9 @@ void expose_incidents(Exposition& metrics, const pipeline::Standing& standing) {
 
 }  // namespace
 
-void expose_analysis(Exposition& metrics, const pipeline::Standing& standing, BinGrid grid,
+void expose_analysis(Exposition& metrics, const pipeline::LiveView& view, BinGrid grid,
                      kernels::Backend backend, const MetricsOptions& options) {
-  const BinReport* report = standing.report.get();
+  const BinReport* report = view.report.get();
   const auto on_cpu = [](const MeasureReport& measure) {
     return measure.model.backend == kernels::Backend::cpu;
   };
@@ -168,10 +168,9 @@ void expose_analysis(Exposition& metrics, const pipeline::Standing& standing, Bi
   metrics.gauge("backend_info", "Always 1; names the back end in use.")
       .add(1, {{"backend", on_gpu ? "cuda" : "cpu"}});
   metrics.gauge("bin_width_seconds", "Width of a bin.").add(to_seconds(grid.width));
-  metrics.counter("bins_total", "Closed bins analysed.").add(standing.bins);
-  metrics.counter("analysis_seconds_total", "Time spent analysing closed bins.")
-      .add(standing.analysis_seconds);
-  expose_incidents(metrics, standing);
+  metrics.counter("bins_total", "Closed bins analysed.").add(view.bins);
+  metrics.counter("analysis_seconds_total", "Time spent analysing closed bins.").add(view.analysis_seconds);
+  expose_incidents(metrics, view);
   if (report == nullptr) return;
   metrics.gauge("last_bin_timestamp_seconds", "Start of the last closed bin.")
       .add(unix_seconds(grid.start_of(report->bin)));

@@ -14,7 +14,7 @@ struct MetricsOptions {
 };
 
 // The build, the bins, the traffic, the incidents and the models. `backend` is the one that was chosen.
-void expose_analysis(Exposition& metrics, const pipeline::Standing& standing, BinGrid grid,
+void expose_analysis(Exposition& metrics, const pipeline::LiveView& view, BinGrid grid,
                      kernels::Backend backend, const MetricsOptions& options);
 
 }  // namespace lacuna::daemon

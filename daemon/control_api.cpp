@@ -4,16 +4,16 @@
 
 #include "daemon/clock.hpp"
 #include "daemon/query.hpp"
-#include "pipeline/incident_json.hpp"
-#include "pipeline/json_object.hpp"
-#include "pipeline/json_writer.hpp"
+#include "pipeline/format/incident_json.hpp"
+#include "pipeline/format/json_object.hpp"
+#include "pipeline/format/json_writer.hpp"
 
 namespace lacuna::daemon {
 namespace {
 
+using pipeline::Analyser;
 using pipeline::JsonWriter;
 using pipeline::MaintenanceWindow;
-using pipeline::Monitor;
 
 constexpr std::size_t most_window_bytes = 8192;
 
@@ -65,21 +65,21 @@ MaintenanceWindow read_window(std::string_view body, const Intake& intake) {
 }
 
 Response schedule(MaintenanceWindow window, Analysis& analysis) {
-  analysis.command([&](Monitor& monitor) { window = monitor.schedule(window); });
+  analysis.command([&](Analyser& analyser) { window = analyser.schedule(window); });
   return json_response(to_json(window), Status::created);
 }
 
 Response cancel(std::uint64_t id, Analysis& analysis) {
   bool found = false;
   const Timestamp now = std::chrono::floor<std::chrono::seconds>(wall_clock());
-  analysis.command([&](Monitor& monitor) { found = monitor.cancel(id, now); });
+  analysis.command([&](Analyser& analyser) { found = analyser.cancel(id, now); });
   if (!found) throw HttpError(Status::not_found, "there is no such maintenance window");
-  return json_response(to_json(*analysis.board().standing().maintenance));
+  return json_response(to_json(*analysis.board().view().maintenance));
 }
 
 Response accept(std::uint64_t id, Analysis& analysis) {
   std::optional<Incident> closed;
-  analysis.command([&](Monitor& monitor) { closed = monitor.accept(id); });
+  analysis.command([&](Analyser& analyser) { closed = analyser.accept(id); });
   if (closed) return json_response(pipeline::to_json(*closed));
   if (analysis.store().incident(id)) throw HttpError(Status::conflict, "that incident has ended already");
   throw HttpError(Status::not_found, "there is no such incident");
@@ -145,7 +145,7 @@ void add_control_api(Router& router, const Intake& intake, Analysis& analysis) {
     return accept(id_parameter(parameters), analysis);
   });
   router.add("GET", "/api/v1/maintenance", [&](const Request&, const Parameters&) {
-    return json_response(to_json(*analysis.board().standing().maintenance));
+    return json_response(to_json(*analysis.board().view().maintenance));
   });
   router.add("POST", "/api/v1/maintenance", [&](const Request& request, const Parameters&) {
     return schedule(read_window(request.body, intake), analysis);

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "daemon/query.hpp"
-#include "pipeline/incident_json.hpp"
-#include "pipeline/json_writer.hpp"
+#include "pipeline/format/incident_json.hpp"
+#include "pipeline/format/json_writer.hpp"
 
 namespace lacuna::daemon {
 namespace {
@@ -21,9 +21,9 @@ constexpr std::uint64_t default_incidents = 1000;
 constexpr std::uint64_t most_incidents = 100'000;
 
 Response status(const Board& board, Store& store, bool can_accept) {
-  const pipeline::Standing standing = board.standing();
+  const pipeline::LiveView view = board.view();
   const BinReport nothing;
-  const BinReport& report = standing.report ? *standing.report : nothing;
+  const BinReport& report = view.report ? *view.report : nothing;
   const BinGrid grid = store.grid();
   const auto kept = store.reading_range();
   JsonWriter json;
@@ -32,9 +32,9 @@ Response status(const Board& board, Store& store, bool can_accept) {
       .member("bin_seconds", to_seconds(grid.width))
       .member("first", kept ? std::optional(grid.start_of(kept->first)) : std::nullopt)
       .member("last", kept ? std::optional(grid.start_of(kept->last)) : std::nullopt)
-      .member("threshold", standing.report ? std::optional(report.threshold) : std::nullopt)
+      .member("threshold", view.report ? std::optional(report.threshold) : std::nullopt)
       .member("can_accept", can_accept)
-      .member("incidents_active", standing.open_incidents.size());
+      .member("incidents_active", view.open_incidents.size());
   json.list("measures", report.measures, [&](const MeasureReport& measure) {
     json.begin_object()
         .member("measure", name_of(measure.measure))
@@ -70,7 +70,7 @@ Response incident(const Board& /*board*/, Store& store, const Parameters& parame
 
 // The store has late corrections, but only the board has the newest bin while the disk is full.
 std::shared_ptr<const BinReport> report_at(const Board& board, Store& store, std::optional<Timestamp> time) {
-  auto newest = board.standing().report;
+  auto newest = board.view().report;
   const auto kept = store.reading_range();
   if (!newest && !kept) throw HttpError(Status::not_found, "no bin has closed yet");
   const BinIndex last = newest ? newest->bin : kept.value_or(pipeline::BinRange()).last;

@@ -5,7 +5,7 @@
 
 #include "daemon/address.hpp"
 #include "ingest/text/byte_stream.hpp"
-#include "pipeline/json_writer.hpp"
+#include "pipeline/format/json_writer.hpp"
 
 namespace lacuna::daemon {
 namespace {

@@ -33,7 +33,7 @@ constexpr std::uint64_t ticks_between_saves = 1s / tick_interval;
 // Templates are saved whole, while the sockets wait. That takes no more than one part in this many of the
 // time.
 constexpr int save_time_share = 20;
-constexpr std::uint64_t ticks_between_glimpses = 5s / tick_interval;
+constexpr std::uint64_t ticks_between_scans = 5s / tick_interval;
 // Clients wait this long for a restore, rather than be shown a daemon with no incidents.
 constexpr Duration restore_patience = 5s;
 
@@ -192,8 +192,8 @@ class Service {
       if (std::chrono::steady_clock::now() >= next_save_) save_intake();
       sink_->tend();
     }
-    if (ticks_ % ticks_between_glimpses == 0)
-      sink_->glimpse([this] { return intake_.open_bins(); }, wall_clock());
+    if (ticks_ % ticks_between_scans == 0)
+      sink_->scan_open_bins([this] { return intake_.open_bins(); }, wall_clock());
     if (!sink_->is_stuck()) supervisor_.alive();
     ++ticks_;
     timer_.expires_after(tick_interval);

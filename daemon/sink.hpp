@@ -30,7 +30,8 @@ class Sink {
   virtual void add(const std::function<std::vector<ClosedBin>()>& close) = 0;
 
   // The totals so far of the bins that are still open.
-  virtual void glimpse(const std::function<std::vector<ClosedBin>()>& /*open_bins*/, Timestamp /*now*/) {}
+  virtual void scan_open_bins(const std::function<std::vector<ClosedBin>()>& /*open_bins*/,
+                              Timestamp /*now*/) {}
 
   virtual void reconfigure(const Options& options) = 0;
 

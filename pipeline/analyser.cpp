@@ -3,242 +3,270 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <stdexcept>
 #include <utility>
 
-#include "pipeline/analyser_state.hpp"
-
 namespace lacuna::pipeline {
-
 namespace {
 
-// The traffic that a maintenance window covers.
-class Coverage {
- public:
-  Coverage(const alerts::Maintenance& window, const completion::NodeSlots& nodes)
-      : is_all_(window.nodes.empty()), nodes_(nodes.size()) {
-    for (const std::string& name : window.nodes) {
-      if (const std::optional<NodeId> node = nodes.find(name)) nodes_[index_of(*node)] = true;
-    }
-  }
+constexpr std::size_t most_unsaved_readings = 100'000;
+// Routine snapshots take no more than one part in this many of the time.
+constexpr int snapshot_time_share = 200;
+// Stored bins are replayed this many at a time, so that a long backlog need not fit in memory.
+constexpr std::size_t replay_batch_bins = 64;
 
-  bool operator()(Pair scope) const { return is_all_ || has(scope.origin) || has(scope.destination); }
+constexpr const char* snapshot_record = "analyser";
+constexpr const char* plan_record = "maintenance";
+
+// A range of stored bins, read in batches.
+class StoredBins {
+ public:
+  StoredBins(Store& store, BinRange range) : store_(store), range_(range) {}
+
+  std::optional<ClosedBin> next() {
+    if (batch_.empty()) {
+      batch_ = store_.bins(range_, replay_batch_bins);
+      if (batch_.empty()) return std::nullopt;
+      range_.first = batch_.back().index + 1;
+      std::ranges::reverse(batch_);
+    }
+    ClosedBin bin = std::move(batch_.back());
+    batch_.pop_back();
+    return bin;
+  }
 
  private:
-  bool has(NodeId node) const { return node != any_node && nodes_[index_of(node)]; }
-
-  bool is_all_;
-  std::vector<bool> nodes_;
+  Store& store_;
+  BinRange range_;
+  std::vector<ClosedBin> batch_;
 };
 
-void forget_recent(Track& track, std::uint32_t slot) {
-  track.model.forget_recent(slot);
-  track.detector.forget_recent(slot);
-}
-
-// A pair whose scale was wrong until now starts afresh from its present rate.
-void follow_rescaling(Track& track, std::span<const Cell> muted) {
-  std::vector<Pair> pairs;
-  for (const Cell& cell : muted) {
-    if (!cell.rescaled) continue;
-    const std::uint32_t slot = track.model.pairs().find(cell.pair);
-    if (slot == completion::PairSlots::no_slot) continue;
-    track.model.rebase(slot, static_cast<float>(cell.value));
-    track.detector.forget_recent(slot);
-    pairs.push_back(cell.pair);
+std::vector<alerts::Maintenance> spans_of(const MaintenancePlan& plan) {
+  std::vector<alerts::Maintenance> spans;
+  for (const MaintenanceWindow& window : plan.windows) {
+    if (window.node == any_node_name) {
+      spans.push_back({{}, window.from, window.until});
+    } else if (!window.node.empty()) {
+      spans.push_back({{window.node}, window.from, window.until});
+    } else if (!window.fed_nodes.empty()) {
+      spans.push_back({window.fed_nodes, window.from, window.until});
+    }
   }
-  if (pairs.empty()) return;
-  std::ranges::sort(pairs);
-  const completion::Window& window = track.model.window();
-  track.model.erase(window.first(), window.end(),
-                    [&](Pair pair) { return std::ranges::binary_search(pairs, pair); });
+  return spans;
 }
 
 }  // namespace
 
-Intake Analyser::State::admit(const ClosedBin& bin, Measure measure) {
-  const auto matrix = std::ranges::find(bin.matrices, measure, &Matrix::measure);
-  if (matrix == bin.matrices.end()) return {};
-  Intake intake{.cells = nodes.admit(bin, *matrix)};
-  // A pair past the limit would take room in the window, and look like a new flood at every glimpse.
-  if (const completion::PairSlots& pairs = tracks.at(measure).model.pairs(); pairs.is_full()) {
-    std::erase_if(intake.cells,
-                  [&](const Cell& cell) { return pairs.find(cell.pair) == completion::PairSlots::no_slot; });
-  }
-  const auto mute_if = [&](const auto& chosen) {
-    std::erase_if(intake.cells, [&](const Cell& cell) {
-      if (chosen(cell)) intake.muted.push_back(cell);
-      return chosen(cell);
-    });
-  };
-  mute_if([](const Cell& cell) { return cell.rescaled; });
-  for (const alerts::Maintenance& window : maintenance) {
-    if (!window.overlaps(options.grid.start_of(bin.index), options.grid.end_of(bin.index))) continue;
-    const Coverage covered(window, nodes);
-    mute_if([&](const Cell& cell) { return covered(cell.pair); });
-  }
-  return intake;
+Analyser::Analyser(const EngineOptions& options, Store* store, Listener listener)
+    : options_(options),
+      store_(store),
+      listener_(std::move(listener)),
+      engine_(std::make_unique<Engine>(options)) {}
+
+void Analyser::restore(std::optional<BinRange> stored) {
+  keeps_snapshots_ = true;
+  store_->recovering([&] { recover(std::exchange(stored, std::nullopt)); });
 }
 
-alerts::Bar Analyser::State::bar(Measure measure) const {
-  return {.threshold = static_cast<float>(alerts::default_threshold / options.alerts.sensitivity),
-          .min_rate = measure == Measure::packets ? options.alerts.min_packet_rate : options.alerts.min_rate};
+void Analyser::recover(std::optional<BinRange> stored) {
+  last_bin_.reset();
+  if (const auto plan = store_->record(plan_record)) plan_ = plan_from_json(*plan);
+  if (!stored || !load_snapshot(*stored)) rebuild(stored);
+  reconcile();
+  apply_plan();
+  if (!stored) return;
+  StoredBins rest(*store_, {last_bin_ ? *last_bin_ + 1 : stored->first, stored->last});
+  while (const auto bin = rest.next()) add(*bin, true);
+  commit(true);
+  spdlog::info("restored the window up to {}", format_time(options_.grid.start_of(stored->last)));
 }
 
-alerts::Occasion Analyser::State::occasion(const ClosedBin& bin, Measure measure, const Track& track) {
-  return {
-      .bin = bin.index,
-      .measure = measure,
-      .names = nodes.names(),
-      .source = &bin,
-      .threshold = bar(measure).threshold,
-      .typical_rate = track.detector.scene(track.model).scorer.typical_rate(),
-      .is_open = bin.index > last_bin,
-      .blame = investigator.blame_in(track.detector.scene(track.model), nodes.names(), bin.index > last_bin)};
-}
-
-MeasureReport Analyser::State::analyse(const ClosedBin& bin, Measure measure, Track& track) {
-  const Intake intake = admit(bin, measure);
-  const auto matrix = std::ranges::find(bin.matrices, measure, &Matrix::measure);
-  if (matrix != bin.matrices.end()) {
-    track.model.count_ignored(matrix->cells.size() - intake.cells.size() - intake.muted.size());
-  }
-  follow_rescaling(track, intake.muted);
-  track.model.compare(bin.index, intake.cells);
-  track.detector.score(track.model, nodes);
-  const alerts::Occasion now = occasion(bin, measure, track);
-  for (alerts::Finding& finding : track.detector.findings(track.model, bar(measure), joiner)) {
-    tracker.raise(std::move(finding), now);
-  }
-  tracker.follow(track.detector.scene(track.model), now);
-  track.model.learn(intake.cells);
-  for (const auto& failure : {joiner.take_gpu_failure(), investigator.take_gpu_failure()}) {
-    if (!failure) continue;
-    spdlog::warn("root-cause analysis goes on with the CPU: {}", *failure);
-    ++track.root_cause_gpu_failures;
-  }
-  completion::Status status = track.model.status();
-  status.device_failures += track.root_cause_gpu_failures;
-  return {measure, readings_of(track, intake.muted, tracker, measure, nodes.size()), status};
-}
-
-void Analyser::State::revise(const ClosedBin& bin) {
-  if (!last_bin || bin.index > *last_bin || *last_bin - bin.index >= pace.window) return;
-  for (auto& [measure, track] : tracks) track.model.revise(bin.index, admit(bin, measure).cells);
-}
-
-void Analyser::State::silence(const alerts::Maintenance& window) {
-  const Coverage covered(window, nodes);
-  const Timestamp now = options.grid.end_of(last_bin.value_or(BinIndex{}));
-  tracker.close_if(options.grid.bin_of(window.from), [&](const alerts::Case& open) {
-    // One from before a window that is over was wrong anyway.
-    const bool is_in_time = window.until >= now || open.incident.fired + options.grid.width > window.from;
-    if (!covered(open.scope) || !is_in_time || open.incident.start >= window.until) return false;
-    Track& track = tracks.at(open.incident.measure);
-    for (const alerts::Member& member : open.members) {
-      const std::uint32_t slot = track.model.pairs().find(member.pair);
-      if (slot != completion::PairSlots::no_slot) forget_recent(track, slot);
-    }
+bool Analyser::load_snapshot(BinRange stored) {
+  const auto snapshot = store_->record(snapshot_record);
+  if (!snapshot) return false;
+  StoredBins window(*store_, stored);
+  try {
+    last_bin_ = engine_->restore(*snapshot, [&] { return window.next(); });
     return true;
-  });
+  } catch (const StorageError&) {
+    throw;
+  } catch (const Error& error) {
+    spdlog::warn("the saved model does not fit ({}), so it is learnt again from the stored window",
+                 error.what());
+    return false;
+  }
 }
 
-Analyser::Analyser(const AnalyserOptions& options) : state_(std::make_unique<State>(options)) {}
-Analyser::~Analyser() = default;
+// Bins that have readings were reported before, so their incidents are in the store already.
+void Analyser::rebuild(std::optional<BinRange> stored) {
+  engine_ = std::make_unique<Engine>(options_);
+  const std::vector<Incident> newest = store_->incidents({.limit = 1});
+  engine_->number_incidents_from(newest.empty() ? 1 : newest.front().id + 1);
+  engine_->set_maintenance(spans_of(plan_));
+  const auto reported = store_->reading_range();
+  if (!stored || !reported) return;
+  StoredBins known(*store_, {stored->first, reported->last});
+  while (const auto bin = known.next()) learn_quietly(*bin);
+}
 
-BinReport Analyser::add(const ClosedBin& bin) {
-  State& state = *state_;
-  if (bin.index <= state.last_bin) throw std::invalid_argument("bins must be added in ascending order");
-  const BinGrid grid = state.options.grid;
-  for (const alerts::Maintenance& window : state.maintenance) {
-    if (window.overlaps(grid.start_of(bin.index), grid.end_of(bin.index))) state.silence(window);
+void Analyser::learn_quietly(const ClosedBin& bin) {
+  engine_->add(bin);
+  last_bin_ = bin.index;
+}
+
+// Makes the store and the board agree with the analyser on what is open.
+void Analyser::reconcile() {
+  std::vector<IncidentEvent> events = engine_->take_events();
+  for (Incident& stored : store_->incidents({.only_open = true})) {
+    if (std::ranges::any_of(events, [&](const auto& event) { return event.incident.id == stored.id; }))
+      continue;
+    stored.end = last_bin_ ? std::max(stored.fired, options_.grid.end_of(*last_bin_)) : stored.fired;
+    events.push_back({IncidentEvent::Change::resolved, std::move(stored)});
   }
-  state.last_bin = bin.index;
-  for (const Matrix& matrix : bin.matrices) state.tracks.try_emplace(matrix.measure, state.options);
-  BinReport report{.bin = bin.index, .threshold = state.bar(Measure::value).threshold};
-  for (auto& [measure, track] : state.tracks) report.measures.push_back(state.analyse(bin, measure, track));
-  state.nodes.retire_before(bin.index - state.pace.window);
-  report.nodes = state.nodes.names();
-  report.incidents = take_incidents();
+  publish(events);
+}
+
+void Analyser::prime(ingest::BinSource& source, Timestamp now) {
+  while (auto bin = source.next()) {
+    bin->index = options_.grid.bin_of(source.grid().start_of(bin->index));
+    if (options_.grid.end_of(bin->index) > now) break;
+    if (last_bin_ && bin->index <= *last_bin_) continue;
+    learn_quietly(*bin);
+    unsaved_.bins.push_back(std::make_shared<const ClosedBin>(std::move(*bin)));
+    if (unsaved_.bins.size() == replay_batch_bins) commit(true);
+  }
+  std::vector<IncidentEvent> still_open = engine_->take_events();
+  for (IncidentEvent& event : still_open) event.change = IncidentEvent::Change::opened;
+  publish(still_open);
+  commit(true);
+}
+
+std::shared_ptr<const BinReport> Analyser::add(const ClosedBin& bin, bool more_follow) {
+  const auto began = Clock::now();
+  auto report = std::make_shared<const BinReport>(engine_->add(bin));
+  const double seconds = std::chrono::duration<double>(Clock::now() - began).count();
+  last_bin_ = bin.index;
+  ++bins_since_snapshot_;
+  for (const MeasureReport& measure : report->measures) {
+    const std::string& error = measure.model.device_error;
+    if (!error.empty() && !std::exchange(told_of_device_error_, true))
+      spdlog::error("the GPU failed ({}), so the model is fitted on the CPU until a restart", error);
+    if (measure.model.ignored_cells > 0 && !std::exchange(told_of_ignored_cells_, true)) {
+      spdlog::warn(
+          "some traffic has been left out of the model, which takes {} nodes and {} pairs (model.max_pairs)",
+          completion::max_nodes, options_.model.max_pairs);
+    }
+  }
+
+  const bool is_news = note(report->events);
+  unsaved_.reports.push_back(report);
+  for (const MeasureReport& measure : report->measures) unsaved_readings_ += measure.readings.size();
+  if (is_news || !more_follow || ++unsaved_readings_ > most_unsaved_readings)
+    commit(is_news || snapshot_is_due());
+  board_.post(report, seconds);
+  if (listener_) listener_(report->events);
   return report;
 }
 
-std::vector<Incident> Analyser::glimpse(const ClosedBin& so_far, Timestamp now) {
-  State& state = *state_;
-  if (so_far.index <= state.last_bin) return {};
-  const std::size_t open_before = state.tracker.open().size();
-  for (auto& [measure, track] : state.tracks) {
-    const Intake intake = state.admit(so_far, measure);
-    for (alerts::Finding& finding : track.detector.glimpse(so_far.index, intake.cells, now, track.model,
-                                                           state.nodes, state.bar(measure))) {
-      state.tracker.raise(std::move(finding), state.occasion(so_far, measure, track));
-    }
-  }
-  std::vector<Incident> raised;
-  for (const alerts::Case& open : state.tracker.open().subspan(open_before)) raised.push_back(open.incident);
-  return raised;
+void Analyser::revise(const ClosedBin& bin) {
+  engine_->revise(bin);
+  if (!unsaved_.reports.empty()) commit(false);
+  std::optional<BinReport> report;
+  store_->recovering([&] { report = store_->readings(bin.index); });
+  if (!report) return;
+  replace_estimates(*report, bin);
+  unsaved_.reports.push_back(std::make_shared<const BinReport>(std::move(*report)));
+  commit(false);
 }
 
-void Analyser::revise(const ClosedBin& bin) {
-  state_->revise(bin);
+void Analyser::scan_open_bin(const ClosedBin& so_far, Timestamp now) {
+  if (last_bin_ && so_far.index <= *last_bin_) return;
+  publish(engine_->scan_open_bin(so_far, now));
 }
 
 void Analyser::reconfigure(const alerts::Options& options) {
-  state_->options.alerts = options;
-  state_->investigator.set_links(options.links);
+  options_.alerts = options;
+  engine_->reconfigure(options);
+  commit(true);
 }
 
-void Analyser::set_maintenance(std::vector<alerts::Maintenance> windows) {
-  State& state = *state_;
-  const BinGrid grid = state.options.grid;
-  for (const alerts::Maintenance& window : windows) {
-    const bool is_known = std::ranges::find(state.maintenance, window) != state.maintenance.end();
-    if (is_known || !state.last_bin || window.from >= grid.end_of(*state.last_bin)) continue;
-    state.silence(window);
-    const Coverage covered(window, state.nodes);
-    const BinIndex end = grid.bin_of(window.until - Duration(1)) + 1;
-    for (auto& [measure, track] : state.tracks) {
-      track.model.erase(grid.bin_of(window.from), end, covered);
-      if (end <= state.last_bin) continue;
-      alerts::for_each_pair(track.model, alerts::whole_network, [&](const alerts::PairView& view) {
-        if (covered(view.pair)) forget_recent(track, view.slot);
-      });
-    }
-  }
-  state.maintenance = std::move(windows);
+std::optional<Incident> Analyser::accept(std::uint64_t id) {
+  if (!engine_->accept(id)) return std::nullopt;
+  const std::vector<IncidentEvent> events = engine_->take_events();
+  publish(events);
+  return std::ranges::find(events, id, [](const IncidentEvent& event) { return event.incident.id; })
+      ->incident;
 }
 
-bool Analyser::accept(std::uint64_t incident_id) {
-  State& state = *state_;
-  bool found = false;
-  state.tracker.close_if(state.last_bin.value_or(BinIndex{}) + 1, [&](const alerts::Case& open) {
-    if (open.incident.id != incident_id) return false;
-    for (auto& [measure, track] : state.tracks) {
-      for (const alerts::Member& member : open.members) {
-        const std::uint32_t slot = track.model.pairs().find(member.pair);
-        if (slot == completion::PairSlots::no_slot) continue;
-        // No closed bin has shown a flood that was only glimpsed.
-        const bool is_ahead = open.fired > state.last_bin && measure == open.incident.measure;
-        track.model.rebase(slot, is_ahead ? std::optional(member.observed) : std::nullopt);
-        track.detector.forget_recent(slot);
-      }
-    }
-    found = true;
-    return true;
+MaintenanceWindow Analyser::schedule(MaintenanceWindow window) {
+  std::erase_if(plan_.windows, [this](const MaintenanceWindow& old) {
+    return last_bin_ && old.until < options_.grid.start_of(*last_bin_ - window_bins());
   });
-  return found;
+  if (plan_.windows.size() >= MaintenancePlan::most_windows) {
+    throw Error("there are already " + std::to_string(MaintenancePlan::most_windows) +
+                " maintenance windows");
+  }
+  window.id = plan_.next_id++;
+  plan_.windows.push_back(window);
+  apply_plan();
+  return window;
 }
 
-std::vector<Incident> Analyser::take_incidents() {
-  return state_->tracker.take_report();
+bool Analyser::cancel(std::uint64_t id, Timestamp now) {
+  const auto window = std::ranges::find(plan_.windows, id, &MaintenanceWindow::id);
+  if (window == plan_.windows.end()) return false;
+  window->until = std::min(window->until, now);
+  if (window->until <= window->from) plan_.windows.erase(window);
+  apply_plan();
+  return true;
 }
 
-void Analyser::number_incidents_from(std::uint64_t id) {
-  state_->tracker.number_from(id);
+void Analyser::apply_plan() {
+  unsaved_.records[plan_record] = to_json(plan_);
+  engine_->set_maintenance(spans_of(plan_));
+  publish(engine_->take_events());
+  commit(true);
+  board_.post(std::make_shared<const MaintenancePlan>(plan_));
 }
 
-void Analyser::wait_for_refit() {
-  for (auto& [measure, track] : state_->tracks) track.model.wait_for_refit();
+void Analyser::flush() {
+  commit(true);
+}
+
+void Analyser::publish(std::span<const IncidentEvent> events) {
+  if (events.empty()) return;
+  commit(note(events));
+  board_.post(events);
+  if (listener_) listener_(events);
+}
+
+// Queues the incidents to be saved. True if any has opened, escalated or resolved.
+bool Analyser::note(std::span<const IncidentEvent> events) {
+  bool is_news = false;
+  for (const auto& [change, incident] : events) {
+    is_news |= change != IncidentEvent::Change::continued;
+    unsaved_.incidents.push_back(incident);
+  }
+  return is_news;
+}
+
+bool Analyser::snapshot_is_due() const {
+  return Clock::now() >= next_snapshot_ || bins_since_snapshot_ > window_bins() / 8;
+}
+
+void Analyser::commit(bool with_snapshot) {
+  Changes changes = std::exchange(unsaved_, {});
+  unsaved_readings_ = 0;
+  if (store_ == nullptr) return;
+  const auto began = Clock::now();
+  with_snapshot = with_snapshot && keeps_snapshots_;
+  if (with_snapshot) {
+    changes.records[snapshot_record] = engine_->save();
+    if (last_bin_) changes.oldest_needed = *last_bin_ - window_bins();
+  }
+  store_->commit(std::move(changes));
+  if (!with_snapshot) return;
+  bins_since_snapshot_ = 0;
+  next_snapshot_ = began + (Clock::now() - began) * snapshot_time_share;
 }
 
 }  // namespace lacuna::pipeline

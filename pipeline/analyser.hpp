@@ -1,77 +1,94 @@
-// The pipeline after the closed bin: each bin is forecast, scored, and only then learnt.
+// The analyser with what surrounds it: the board that others read, and the store that outlives the process.
+//
+// The store has every closed bin and a snapshot of the analyser. Restoring loads the snapshot and replays the
+// bins after it. A snapshot goes into the same transaction as any incident that opens or closes and any
+// command, so a replay finds nothing new to fire; and nobody hears of an incident before it is stored.
 #pragma once
 
-#include <cstdint>
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <span>
 
-#include "alerts/maintenance.hpp"
-#include "alerts/options.hpp"
-#include "completion/options.hpp"
-#include "core/bin.hpp"
-#include "core/incident.hpp"
-#include "pipeline/report.hpp"
+#include "ingest/source.hpp"
+#include "pipeline/board.hpp"
+#include "pipeline/engine/engine.hpp"
+#include "pipeline/maintenance.hpp"
+#include "pipeline/state/store.hpp"
 
 namespace lacuna::pipeline {
 
-struct AnalyserOptions {
-  BinGrid grid;
-  completion::Options model;
-  alerts::Options alerts;
-};
-
+// For one thread at a time; the board is for any.
 class Analyser {
  public:
-  explicit Analyser(const AnalyserOptions& options);
-  ~Analyser();
+  using Listener = std::function<void(std::span<const IncidentEvent>)>;
 
-  // Bins come in ascending order. Any that are skipped were wholly missing, and cost no time or memory
-  // beyond the window's length.
-  BinReport add(const ClosedBin& bin);
+  // With no store, nothing is kept. The listener hears of every open incident at each bin, and of each end.
+  Analyser(const EngineOptions& options, Store* store, Listener listener = {});
 
-  // Looks for floods in a bin that is still open. Call it about every 10 s for each such bin, with values
-  // that are what has been counted up to `now` over the whole bin's width. Returns the incidents that it
-  // raised; the bin, once closed, continues them.
-  std::vector<Incident> glimpse(const ClosedBin& so_far, Timestamp now);
+  // Takes up where the store left off, and keeps snapshots from here on. Call it first, or not at all.
+  // `stored` are the bins that the store had when it was opened; later ones are on their way to add().
+  void restore(std::optional<BinRange> stored);
 
-  // Replaces a bin that was added before, for refits to come. Its scores and incidents stand.
+  // Learns from the bins of a recording that ended before `now`. Its incidents are not news.
+  void prime(ingest::BinSource& source, Timestamp now);
+
+  // The caller stores the bin itself, as soon as it closes. With `more_follow`, results may wait to be saved
+  // with later ones, which is much cheaper.
+  std::shared_ptr<const BinReport> add(const ClosedBin& bin, bool more_follow = false);
+
+  // Takes a fuller version of a bin that was added before. The caller stores it.
   void revise(const ClosedBin& bin);
+
+  // Looks for floods in a bin that is still open.
+  void scan_open_bin(const ClosedBin& so_far, Timestamp now);
 
   void reconfigure(const alerts::Options& options);
 
-  // Replaces the list of maintenance windows. One that reaches into the past takes its bins out of the model
-  // and ends the incidents that it covers. What is still wrong after a window fires.
-  void set_maintenance(std::vector<alerts::Maintenance> windows);
+  // Closes an open incident and takes its traffic as normal. Empty if there is no such.
+  std::optional<Incident> accept(std::uint64_t id);
 
-  // Ends an open incident, and takes its traffic as normal from now on. False if there is no such incident.
-  bool accept(std::uint64_t incident_id);
+  // Gives the window its id. Throws Error if there are too many.
+  MaintenanceWindow schedule(MaintenanceWindow window);
 
-  // Every open incident, and those that were closed since the last call or report.
-  std::vector<Incident> take_incidents();
+  // Ends a window now or, if it has not begun, removes it. False if there is no such.
+  bool cancel(std::uint64_t id, Timestamp now);
 
-  // Later incidents get this id or a higher one.
-  void number_incidents_from(std::uint64_t id);
+  // Saves all that has been waiting, with a snapshot.
+  void flush();
 
-  // Waits for the refit that is running, if any, for as long as the options allow.
-  void wait_for_refit();
-
-  // All that has been learnt, but for the window's bins. It waits for a running refit.
-  std::string save();
-
-  // Goes on from a saved state. `next_bin` gives the bins that the window then held, in any order, and then
-  // nothing; absent ones count as missing, and those outside that window are ignored. Returns the last bin
-  // that had been added. Throws Error, and changes nothing, if the state is damaged, has another format, or
-  // was saved with another grid, window, rank or solver.
-  std::optional<BinIndex> restore(std::string_view saved,
-                                  const std::function<std::optional<ClosedBin>()>& next_bin);
+  const Board& board() const { return board_; }
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  using Clock = std::chrono::steady_clock;
+
+  void recover(std::optional<BinRange> stored);
+  bool load_snapshot(BinRange stored);
+  void rebuild(std::optional<BinRange> stored);
+  void learn_quietly(const ClosedBin& bin);
+  void reconcile();
+  void apply_plan();
+  void publish(std::span<const IncidentEvent> events);
+  bool note(std::span<const IncidentEvent> events);
+  void commit(bool with_snapshot);
+  bool snapshot_is_due() const;
+  std::int64_t window_bins() const { return options_.model.window / options_.grid.width + 1; }
+
+  EngineOptions options_;
+  Store* store_;
+  Listener listener_;
+  std::unique_ptr<Engine> engine_;
+  Board board_;
+  MaintenancePlan plan_;
+  std::optional<BinIndex> last_bin_;
+  Changes unsaved_;
+  std::size_t unsaved_readings_ = 0;
+  bool keeps_snapshots_ = false;
+  bool told_of_device_error_ = false;
+  bool told_of_ignored_cells_ = false;
+  std::int64_t bins_since_snapshot_ = 0;
+  Clock::time_point next_snapshot_;
 };
 
 }  // namespace lacuna::pipeline

@@ -14,7 +14,8 @@
 
 namespace lacuna::pipeline {
 
-struct Standing {
+// The analyser's results at one moment.
+struct LiveView {
   std::shared_ptr<const BinReport> report;  // the newest; null before the first
   std::shared_ptr<const MaintenancePlan> maintenance = std::make_shared<MaintenancePlan>();
   std::vector<Incident> open_incidents;
@@ -27,22 +28,16 @@ struct Standing {
 class Board {
  public:
   void post(std::shared_ptr<const BinReport> report, double analysis_seconds);
-
-  // Incidents that opened, changed or closed between bins.
-  void post(std::span<const Incident> incidents);
-
-  // Incidents that were raised before a restart, and so are not counted again when they are posted.
-  void resume(std::span<const Incident> incidents);
-
+  void post(std::span<const IncidentEvent> events);  // from between bins
   void post(std::shared_ptr<const MaintenancePlan> maintenance);
 
-  Standing standing() const;
+  LiveView view() const;
 
  private:
-  void note(std::span<const Incident> incidents);
+  void follow(std::span<const IncidentEvent> events);
 
   mutable std::mutex mutex_;
-  Standing standing_;  // but for its open incidents
+  LiveView view_;  // but for its open incidents
   std::map<std::uint64_t, Incident> open_;
 };
 

@@ -1,7 +1,7 @@
 #include "pipeline/maintenance.hpp"
 
-#include "pipeline/json_object.hpp"
-#include "pipeline/json_writer.hpp"
+#include "pipeline/format/json_object.hpp"
+#include "pipeline/format/json_writer.hpp"
 
 namespace lacuna::pipeline {
 

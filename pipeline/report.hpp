@@ -1,4 +1,4 @@
-// What the analyser makes of one closed bin.
+// What the engine makes of one closed bin.
 #pragma once
 
 #include <vector>
@@ -30,8 +30,8 @@ struct BinReport {
   BinIndex bin{};
   NodeNames nodes;  // may also name nodes that have left
   std::vector<MeasureReport> measures;
-  double threshold = 0;             // the score at which an incident opens
-  std::vector<Incident> incidents;  // every open one, and those that this bin closed
+  double threshold = 0;               // the score at which an incident opens
+  std::vector<IncidentEvent> events;  // of every open incident, and of those that this bin resolved
 };
 
 }  // namespace lacuna::pipeline

@@ -11,7 +11,7 @@
 #include "bench/program.hpp"
 #include "completion/pace.hpp"
 #include "ingest/generator/generator.hpp"
-#include "pipeline/analyser.hpp"
+#include "pipeline/engine/engine.hpp"
 
 namespace {
 
@@ -35,11 +35,11 @@ double median(std::vector<double> values) {
 }
 
 // Fills the window as late data would, which is far quicker than scoring a week of bins.
-void fill_window(pipeline::Analyser& analyser, ingest::Generator& generator, std::int64_t bins) {
+void fill_window(pipeline::Engine& engine, ingest::Generator& generator, std::int64_t bins) {
   const ClosedBin first = generator.next().value_or(ClosedBin{});
-  analyser.add(first);
-  analyser.add({.index = first.index + (bins - 1), .nodes = first.nodes});
-  for (std::int64_t bin = 1; bin < bins; ++bin) analyser.revise(generator.next().value_or(ClosedBin{}));
+  engine.add(first);
+  engine.add({.index = first.index + (bins - 1), .nodes = first.nodes});
+  for (std::int64_t bin = 1; bin < bins; ++bin) engine.revise(generator.next().value_or(ClosedBin{}));
 }
 
 void run(const Settings& settings) {
@@ -49,8 +49,8 @@ void run(const Settings& settings) {
       .rank = settings.rank,
       .refit_interval = generator.grid().width};
   const completion::Pace pace(generator.grid(), model.window);
-  pipeline::Analyser analyser({.grid = generator.grid(), .model = model});
-  fill_window(analyser, generator, pace.window);
+  pipeline::Engine engine({.grid = generator.grid(), .model = model});
+  fill_window(engine, generator, pace.window);
 
   std::vector<double> scoring;
   std::vector<double> whole;
@@ -59,9 +59,9 @@ void run(const Settings& settings) {
   for (std::size_t step = 0; step < warm_up + settings.steps; ++step) {
     const ClosedBin bin = generator.next().value_or(ClosedBin{});
     const Clock::time_point start = Clock::now();
-    status = analyser.add(bin).measures.at(0).model;
+    status = engine.add(bin).measures.at(0).model;
     scoring.push_back(milliseconds(Clock::now() - start));
-    analyser.wait_for_refit();
+    engine.wait_for_refit();
     whole.push_back(milliseconds(Clock::now() - start));
   }
   if (status.backend != model.backend) throw std::runtime_error("the GPU could not be used");

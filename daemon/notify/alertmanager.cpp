@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "pipeline/describe.hpp"
-#include "pipeline/incident_json.hpp"
-#include "pipeline/json_writer.hpp"
+#include "pipeline/format/describe.hpp"
+#include "pipeline/format/incident_json.hpp"
+#include "pipeline/format/json_writer.hpp"
 
 namespace lacuna::daemon {
 namespace {

@@ -6,8 +6,8 @@
 #include "daemon/notify/alertmanager.hpp"
 #include "daemon/notify/courier.hpp"
 #include "daemon/notify/webhook.hpp"
-#include "pipeline/json_object.hpp"
-#include "pipeline/json_writer.hpp"
+#include "pipeline/format/json_object.hpp"
+#include "pipeline/format/json_writer.hpp"
 #include "pipeline/state/store.hpp"
 
 namespace lacuna::daemon {

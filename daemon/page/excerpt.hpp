@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/json_writer.hpp"
+#include "pipeline/format/json_writer.hpp"
 #include "pipeline/report.hpp"
 #include "pipeline/state/history.hpp"
 

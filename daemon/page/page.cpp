@@ -6,7 +6,7 @@
 #include "daemon/page/thinning.hpp"
 #include "daemon/query.hpp"
 #include "daemon/read_api.hpp"
-#include "pipeline/incident_json.hpp"
+#include "pipeline/format/incident_json.hpp"
 
 namespace lacuna::daemon {
 namespace {
@@ -53,7 +53,7 @@ Response compact_matrix(const Board& board, Store& store, const Parameters& para
   const auto wanted = measure_parameter(parameters);
   if (!time || !wanted) throw Error("the parameters 'time' and 'measure' are needed");
   const BinIndex bin = store.grid().bin_of(*time);
-  auto report = board.standing().report;
+  auto report = board.view().report;
   if (!report || report->bin != bin) {
     auto saved = store.readings(bin);
     report = saved ? std::make_shared<const pipeline::BinReport>(std::move(*saved)) : nullptr;

@@ -101,13 +101,13 @@ class Matrices {
 };
 
 // An exporter is as well heard as its best feed: others may be idle line cards, or left over from a restart.
-std::vector<Hearing> hearings_of(const std::vector<FeedBin>& feeds) {
+std::vector<ExporterDelivery> hearings_of(const std::vector<FeedBin>& feeds) {
   std::map<std::string_view, float> shares;
   for (const FeedBin& feed : feeds) {
     float& share = shares[feed.exporter];
     share = std::max(share, feed.heard * feed.arrived);
   }
-  std::vector<Hearing> hearings;
+  std::vector<ExporterDelivery> hearings;
   hearings.reserve(shares.size());
   for (const auto& [exporter, share] : shares) hearings.push_back({std::string(exporter), share});
   return hearings;

@@ -65,7 +65,7 @@ class Rows {
   };
   struct SeriesHash {
     std::size_t operator()(const Series& key) const noexcept {
-      return PairHash{}(key.pair) + static_cast<std::size_t>(key.measure);
+      return PairHash{}(key.pair) + key.measure->code;
     }
   };
 

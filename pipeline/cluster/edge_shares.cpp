@@ -104,7 +104,7 @@ std::array<std::vector<Cell>, EdgeShares::measures> EdgeShares::cells_of(const C
   for (const std::string& name : *bin.nodes) ids.push_back(nodes_.intern(name));
   std::array<std::vector<Cell>, measures> result;
   for (const Matrix& matrix : bin.matrices) {
-    std::vector<Cell>& cells = result.at(static_cast<std::size_t>(matrix.measure)) = matrix.cells;
+    std::vector<Cell>& cells = result.at(matrix.measure->code) = matrix.cells;
     for (Cell& cell : cells) {
       cell.pair = {ids[index_of(cell.pair.origin)], ids[index_of(cell.pair.destination)]};
       cell.value = std::min<double>(cell.value, largest_value);
@@ -140,7 +140,7 @@ ClosedBin EdgeShares::merge(BinIndex index, const EdgeBins& parts) {
   }
   for (std::size_t measure = 0; measure < measures; ++measure) {
     std::vector<Cell> cells = judge(std::move(shares.at(measure)));
-    if (!cells.empty()) merged.matrices.push_back({static_cast<Measure>(measure), std::move(cells)});
+    if (!cells.empty()) merged.matrices.push_back({Measure(built_in_measures.at(measure)), std::move(cells)});
   }
   merge_talkers(parts, merged);
   merged.nodes = nodes_.names();

@@ -49,7 +49,7 @@ class EdgeShares {
       archive(pair.origin, pair.destination, rate, seen);
     }
   };
-  static constexpr std::size_t measures = 3;
+  static constexpr std::size_t measures = 3;  // those of flows, by code; the saved form has room for no more
 
   // An edge's cells of each measure, ascending under our node numbers.
   std::array<std::vector<Cell>, measures> cells_of(const ClosedBin& bin);

@@ -50,7 +50,7 @@ std::optional<NodeId> find_node(const NodeNames& names, const std::string& name)
 
 std::optional<Reading> read_one(Database& database, BinIndex bin, Measure measure, Pair pair) {
   Query rows = database.query("SELECT readings FROM readings WHERE bin = ? AND measure = ? AND origin = ?",
-                              number(bin), number(measure), number(pair.origin));
+                              number(bin), std::int64_t{measure->code}, number(pair.origin));
   if (!rows.next()) return std::nullopt;
   const std::string_view row = rows.bytes(0);
   for (std::size_t index = 0; index < row.size() / sizeof(StoredReading); ++index) {
@@ -91,8 +91,8 @@ void write_readings(Database& database, const BinReport& report) {
       const NodeId origin = next->pair.origin;
       for (; next != readings.end() && next->pair.origin == origin; ++next) row.push_back(to_stored(*next));
       const Blob bytes{{reinterpret_cast<const char*>(row.data()), row.size() * sizeof(StoredReading)}};
-      database.run("INSERT INTO readings VALUES (?, ?, ?, ?)", number(report.bin), number(measure.measure),
-                   number(origin), bytes);
+      database.run("INSERT INTO readings VALUES (?, ?, ?, ?)", number(report.bin),
+                   std::int64_t{measure.measure->code}, number(origin), bytes);
     }
   }
 }
@@ -104,9 +104,10 @@ std::optional<BinReport> read_readings(Database& database, BinIndex bin) {
   Query rows = database.query(
       "SELECT measure, origin, readings FROM readings WHERE bin = ? ORDER BY measure, origin", number(bin));
   while (rows.next()) {
-    const auto measure = static_cast<Measure>(rows.integer(0));
+    const std::optional<Measure> measure = measure_with_code(rows.integer(0));
+    if (!measure) throw DamageError("readings have an unknown measure");
     if (report.measures.empty() || report.measures.back().measure != measure)
-      report.measures.push_back({measure});
+      report.measures.push_back({*measure});
     const std::string_view row = rows.bytes(2);
     for (std::size_t index = 0; index < row.size() / sizeof(StoredReading); ++index) {
       report.measures.back().readings.push_back(reading_at(row, index, static_cast<NodeId>(rows.integer(1))));

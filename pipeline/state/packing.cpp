@@ -94,8 +94,11 @@ void require(bool condition, const char* cause) {
 }
 
 void read_matrix(Reader& reader, std::size_t nodes, Matrix& matrix) {
-  reader(matrix.measure);
-  require(matrix.measure <= Measure::packets, "a bin has an unknown measure");
+  std::uint8_t code = 0;
+  reader(code);
+  const std::optional<Measure> measure = measure_with_code(code);
+  if (!measure) throw DamageError("a bin has an unknown measure");
+  matrix.measure = *measure;
   reader.list(matrix.cells, [&](Cell& cell) {
     std::uint8_t flags = 0;
     reader(cell.pair.origin, cell.pair.destination, cell.value, cell.quantum, flags);
@@ -148,7 +151,7 @@ std::string pack(const ClosedBin& bin) {
   return packed_with([&](Writer& writer) {
     writer(bin.index, *bin.nodes);
     write_list(writer, bin.matrices, [&](const Matrix& matrix) {
-      writer(matrix.measure);
+      writer(matrix.measure->code);
       write_list(writer, matrix.cells, [&](const Cell& cell) {
         const std::uint8_t flags =
             (cell.lower_bound ? lower_bound_flag : 0) | (cell.rescaled ? rescaled_flag : 0);
@@ -156,7 +159,7 @@ std::string pack(const ClosedBin& bin) {
       });
     });
     write_list(writer, bin.exporters,
-               [&](const Hearing& hearing) { writer(hearing.exporter, hearing.share); });
+               [&](const ExporterDelivery& delivery) { writer(delivery.exporter, delivery.share); });
     write_list(writer, bin.talkers, [&](const NodeTalkers& node) {
       writer(node.destination);
       write_list(writer, node.talkers, [&](const Talker& talker) {
@@ -172,9 +175,9 @@ ClosedBin unpack_bin(std::string_view packed) {
     reader(bin.index);
     bin.nodes = reader.names();
     reader.list(bin.matrices, [&](Matrix& matrix) { read_matrix(reader, bin.nodes->size(), matrix); });
-    reader.list(bin.exporters, [&](Hearing& hearing) {
-      hearing.exporter = reader.text();
-      reader(hearing.share);
+    reader.list(bin.exporters, [&](ExporterDelivery& delivery) {
+      delivery.exporter = reader.text();
+      reader(delivery.share);
     });
     reader.list(bin.talkers, [&](NodeTalkers& node) { read_talkers(reader, bin.nodes->size(), node); });
     return bin;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "pipeline/incident_json.hpp"
+#include "pipeline/format/incident_json.hpp"
 #include "pipeline/state/packing.hpp"
 #include "pipeline/state/schema.hpp"
 

@@ -26,7 +26,7 @@ pipeline::BinReport report_of(std::uint32_t nodes) {
 
 std::string scrape(const pipeline::Board& board, MetricsOptions options = {}) {
   Exposition metrics;
-  expose_analysis(metrics, board.standing(), {}, kernels::Backend::cpu, options);
+  expose_analysis(metrics, board.view(), {}, kernels::Backend::cpu, options);
   return std::move(metrics).text();
 }
 
@@ -60,16 +60,19 @@ TEST(Metrics, NameTheCpuOnceTheGpuHasFailed) {
 
 TEST(Metrics, FollowAnIncidentFromOpenToClosed) {
   pipeline::Board board;
-  std::vector<Incident> incidents{{.id = 7, .origin = "a\"b\n", .destination = "*", .score = 9}};
+  Incident incident{.id = 7, .origin = "a\"b\n", .destination = "*", .score = 9};
   const std::string score =
       R"(lacuna_incident_score{id="7",kind="surge",severity="warning",measure="value",origin="a\"b\n",destination="*"})";
-  board.post(incidents);
-  board.post(incidents);
+  const auto post = [&](IncidentEvent::Change change) {
+    board.post(std::vector<IncidentEvent>{{change, incident}});
+  };
+  post(IncidentEvent::Change::opened);
+  post(IncidentEvent::Change::continued);
   EXPECT_EQ(sample(scrape(board), "lacuna_incidents_active"), 1);
   EXPECT_EQ(sample(scrape(board), score), 9);
 
-  incidents[0].end = Timestamp();
-  board.post(incidents);
+  incident.end = Timestamp();
+  post(IncidentEvent::Change::resolved);
   EXPECT_EQ(sample(scrape(board), "lacuna_incidents_active"), 0);
   EXPECT_EQ(sample(scrape(board), score), std::nullopt);
   EXPECT_EQ(sample(scrape(board), R"(lacuna_incidents_total{kind="surge"})"), 1);

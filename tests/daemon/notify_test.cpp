@@ -7,7 +7,7 @@
 #include "daemon/notify/courier.hpp"
 #include "daemon/notify/notifier.hpp"
 #include "daemon/notify/webhook.hpp"
-#include "pipeline/json_object.hpp"
+#include "pipeline/format/json_object.hpp"
 #include "pipeline/state/store.hpp"
 #include "tests/support/process.hpp"
 

@@ -7,7 +7,7 @@
 #include "daemon/control_api.hpp"
 #include "daemon/page/page.hpp"
 #include "daemon/read_api.hpp"
-#include "pipeline/json_object.hpp"
+#include "pipeline/format/json_object.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/support/flood_trace.hpp"
 
@@ -25,7 +25,7 @@ struct Daemon {
     router.handle({.method = "POST",
                    .target = "/api/v1/measurements",
                    .body = test::flood_trace(test::flood_bin - 6, test::flood_bin + 2)});
-    analysis.command([](pipeline::Monitor&) {});
+    analysis.command([](pipeline::Analyser&) {});
   }
 
   daemon::Options options{.bin = std::chrono::minutes(5),

@@ -1,11 +1,11 @@
-// What the monitor stores: the analyser's snapshot, an incident and the maintenance plan. A snapshot's
+// What the monitor stores: the engine's snapshot, an incident and the maintenance plan. A snapshot's
 // checksum is put right, so that the fuzzer gets past it.
 #include <boost/crc.hpp>
 #include <cstring>
 
-#include "pipeline/analyser.hpp"
-#include "pipeline/describe.hpp"
-#include "pipeline/incident_json.hpp"
+#include "pipeline/engine/engine.hpp"
+#include "pipeline/format/describe.hpp"
+#include "pipeline/format/incident_json.hpp"
 #include "pipeline/maintenance.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
@@ -20,10 +20,10 @@ void read_snapshot(std::string saved) {
   const std::uint32_t checksum = crc.checksum();
   std::memcpy(&saved[head_bytes - sizeof checksum], &checksum, sizeof checksum);
 
-  pipeline::Analyser analyser({.grid = {std::chrono::minutes(5)}});
+  pipeline::Engine engine({.grid = {std::chrono::minutes(5)}});
   const auto no_bins = [] { return std::optional<ClosedBin>(); };
-  analyser.restore(saved, no_bins);
-  must_accept([&] { analyser.restore(analyser.save(), no_bins); }, "what was saved can be restored");
+  engine.restore(saved, no_bins);
+  must_accept([&] { engine.restore(engine.save(), no_bins); }, "what was saved can be restored");
 }
 
 }  // namespace

@@ -310,8 +310,9 @@ TEST_F(Flows, AgentsBehindOneRelayAreTwoExporters) {
     site.deliver(sflow({}, agent, {sflow_packet("ab", 100, 1)}), minute(0));
   }
   site.flush();
-  EXPECT_THAT(site.bin(0).exporters, ElementsAre(testing::Field(&Hearing::exporter, "198.51.100.1"),
-                                                 testing::Field(&Hearing::exporter, "198.51.100.2")));
+  EXPECT_THAT(site.bin(0).exporters,
+              ElementsAre(testing::Field(&ExporterDelivery::exporter, "198.51.100.1"),
+                          testing::Field(&ExporterDelivery::exporter, "198.51.100.2")));
 }
 
 // Missing against zero
@@ -331,7 +332,8 @@ TEST_F(Flows, ASilentExportersPairsAreMissing) {
   run_both(warm + 30, warm + 50);
   for (int at = warm; at < warm + 30; ++at) {
     ASSERT_EQ(site.bytes(at, "cd"), "missing") << at;
-    ASSERT_THAT(site.bin(at).exporters, ElementsAre(Hearing{"192.0.2.1", 1}, Hearing{"192.0.2.2", 0}));
+    ASSERT_THAT(site.bin(at).exporters,
+                ElementsAre(ExporterDelivery{"192.0.2.1", 1}, ExporterDelivery{"192.0.2.2", 0}));
   }
   EXPECT_THAT(site.alarms(), IsEmpty());
   EXPECT_THAT(site.feeders.nodes_fed_by(ip(two.address)), ElementsAre("c", "d"));

@@ -13,7 +13,7 @@
 #include "ingest/flows/collector.hpp"
 #include "ingest/flows/feeders.hpp"
 #include "ingest/mapping/mapping.hpp"
-#include "pipeline/analyser.hpp"
+#include "pipeline/engine/engine.hpp"
 #include "tests/ingest/packets.hpp"
 
 namespace lacuna::test {
@@ -126,10 +126,10 @@ class Site {
   }
 
   std::vector<Incident> incidents() const {
-    pipeline::Analyser analyser({grid_, {.threads = 1}, {}});
+    pipeline::Engine engine({grid_, {.threads = 1}, {}});
     std::map<std::uint64_t, Incident> found;
     for (const ClosedBin& bin : bins) {
-      for (const Incident& incident : analyser.add(bin).incidents)
+      for (const auto& [change, incident] : engine.add(bin).events)
         found.insert_or_assign(incident.id, incident);
     }
     std::vector<Incident> all;

@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "pipeline/analyser.hpp"
+#include "pipeline/engine/engine.hpp"
 
 namespace lacuna::test {
 
@@ -48,7 +48,7 @@ class MeddledSolver final : public kernels::Solver {
   AfterSweep after_;
 };
 
-inline pipeline::AnalyserOptions meddled(AfterSweep after, completion::Options model = {}) {
+inline pipeline::EngineOptions meddled(AfterSweep after, completion::Options model = {}) {
   model.make_solver = [after = std::move(after)](const kernels::SolverOptions& options) {
     return std::make_unique<MeddledSolver>(options, after);
   };

@@ -9,9 +9,9 @@
 #include <random>
 #include <set>
 
-#include "pipeline/analyser.hpp"
-#include "pipeline/describe.hpp"
-#include "pipeline/incident_json.hpp"
+#include "pipeline/engine/engine.hpp"
+#include "pipeline/format/describe.hpp"
+#include "pipeline/format/incident_json.hpp"
 #include "tests/support/support.hpp"
 
 namespace lacuna::pipeline {
@@ -60,7 +60,7 @@ struct Network {
                        std::uniform_real_distribution(0.05, 0.25)(random),
                        normal(random)});
     }
-    Analyser analyser(
+    Engine engine(
         {.grid = grid, .model = {.backend = backend, .rank = 0, .threads = 1}, .alerts = {.links = links}});
     Outcome outcome;
     std::map<std::uint64_t, Incident> raised;
@@ -72,10 +72,10 @@ struct Network {
             age >= 0 ? fault(index_of(flow.pair.origin), index_of(flow.pair.destination)) : 1;
         bin.matrices[0].cells.push_back({flow.pair, factor * flow.size * std::exp(flow.noise * flow.drift)});
       }
-      const BinReport report = analyser.add(bin);
+      const BinReport report = engine.add(bin);
       outcome.gpu_failures = report.measures[0].model.device_failures;
       if (age == 0) outcome.residuals = residuals_in(report);
-      for (const Incident& incident : report.incidents) {
+      for (const auto& [change, incident] : report.events) {
         if (incident.fired >= grid.start_of(BinIndex{calm_bins})) raised[incident.id] = incident;
       }
     }

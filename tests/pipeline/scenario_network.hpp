@@ -1,4 +1,4 @@
-// A small network with a daily cycle and persistent noise, and an analyser that watches it.
+// A small network with a daily cycle and persistent noise, and an engine that watches it.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/analyser.hpp"
+#include "pipeline/engine/engine.hpp"
 
 namespace lacuna::test {
 
@@ -40,10 +40,10 @@ class Scenario {
   static constexpr std::uint32_t node_count = 8;
   static constexpr Timestamp midnight = std::chrono::sys_days(std::chrono::year(2025) / 1 / 6);
 
-  explicit Scenario(pipeline::AnalyserOptions settings = {.grid = {std::chrono::minutes(5)}})
+  explicit Scenario(pipeline::EngineOptions settings = {.grid = {std::chrono::minutes(5)}})
       : options(std::move(settings)), next(options.grid.bin_of(midnight)) {
     options.model.threads = 1;
-    analyser = std::make_unique<pipeline::Analyser>(options);
+    engine = std::make_unique<pipeline::Engine>(options);
   }
 
   Timestamp now() const { return options.grid.start_of(next); }
@@ -64,8 +64,8 @@ class Scenario {
   }
 
   void add(const ClosedBin& bin) {
-    report = analyser->add(bin);
-    note(report.incidents);
+    report = engine->add(bin);
+    note(report.events);
     history.push_back(bin);
     next = bin.index + 1;
   }
@@ -74,8 +74,8 @@ class Scenario {
     for (const Timestamp end = now() + duration; now() < end;) add(make(twist));
   }
 
-  void note(const std::vector<Incident>& news) {
-    for (const Incident& incident : news) {
+  void note(const std::vector<IncidentEvent>& events) {
+    for (const auto& [change, incident] : events) {
       incidents.resize(std::max<std::size_t>(incidents.size(), incident.id));
       incidents[incident.id - 1] = incident;
     }
@@ -99,8 +99,8 @@ class Scenario {
     return readings.at(std::ranges::find(readings, pair, &pipeline::Reading::pair) - readings.begin());
   }
 
-  pipeline::AnalyserOptions options;
-  std::unique_ptr<pipeline::Analyser> analyser;
+  pipeline::EngineOptions options;
+  std::unique_ptr<pipeline::Engine> engine;
   NodeNames names = std::make_shared<const std::vector<std::string>>(
       std::vector<std::string>{"a", "b", "c", "d", "e", "f", "g", "h"});
   BinIndex next;

@@ -1,4 +1,4 @@
-// The gradient-descent solvers behind the analyser.
+// The gradient-descent solvers behind the engine.
 #include <gtest/gtest.h>
 
 #include "tests/pipeline/scenario_network.hpp"
@@ -13,8 +13,8 @@ class DescentInAnalyser : public testing::TestWithParam<kernels::Method> {};
 TEST_P(DescentInAnalyser, ForecastsBitForBitAcrossSaveAndRestore) {
   // Where there is a GPU this runs on it.
   const auto backend = kernels::probe_gpu().usable ? kernels::Backend::cuda : kernels::Backend::cpu;
-  const pipeline::AnalyserOptions options{.grid = {5min},
-                                          .model = {.window = 12h, .backend = backend, .method = GetParam()}};
+  const pipeline::EngineOptions options{.grid = {5min},
+                                        .model = {.window = 12h, .backend = backend, .method = GetParam()}};
   Scenario steady(options);
   Scenario stopped(options);
   for (int bin = 0; bin < 240; ++bin) {
@@ -22,10 +22,10 @@ TEST_P(DescentInAnalyser, ForecastsBitForBitAcrossSaveAndRestore) {
     stopped.add(steady.history.back());
     ASSERT_EQ(stopped.reading(between(3, 4)).expected, steady.reading(between(3, 4)).expected) << bin;
     if (bin % 19 != 0) continue;
-    const std::string saved = stopped.analyser->save();
-    stopped.analyser = std::make_unique<pipeline::Analyser>(stopped.options);
+    const std::string saved = stopped.engine->save();
+    stopped.engine = std::make_unique<pipeline::Engine>(stopped.options);
     auto next = stopped.history.begin();
-    stopped.analyser->restore(
+    stopped.engine->restore(
         saved, [&] { return next == stopped.history.end() ? std::nullopt : std::optional(*next++); });
   }
   EXPECT_EQ(steady.told(), std::vector<std::string>{"surge b>c"});

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <random>
 
-#include "pipeline/incident_json.hpp"
+#include "pipeline/format/incident_json.hpp"
 #include "pipeline/maintenance.hpp"
 #include "pipeline/state/packing.hpp"
 #include "pipeline/state/schema.hpp"

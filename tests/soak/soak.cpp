@@ -74,8 +74,8 @@ class Soak {
     nodes_[day % nodes_.size()] = {next_number_++};
     remap();
     const Timestamp midnight = test::new_year + day * 24h;
-    analysis_.command([&](pipeline::Monitor& monitor) {
-      monitor.schedule({.node = any_node().name(), .from = midnight + 2h, .until = midnight + 3h});
+    analysis_.command([&](pipeline::Analyser& analyser) {
+      analyser.schedule({.node = any_node().name(), .from = midnight + 2h, .until = midnight + 3h});
     });
     const Timestamp flood_start = midnight + 4h + random_() % 16 * 1h;
     const std::pair flooded(any_node().number, any_node().number);
@@ -94,9 +94,9 @@ class Soak {
     std::ranges::transform(most.sizes, other.sizes, most.sizes.begin(), std::ranges::max);
   }
 
-  std::uint64_t bins() const { return analysis_.board().standing().bins; }
+  std::uint64_t bins() const { return analysis_.board().view().bins; }
   std::uint64_t incidents() const {
-    const auto raised = analysis_.board().standing().incidents_raised;
+    const auto raised = analysis_.board().view().incidents_raised;
     return std::accumulate(raised.begin(), raised.end(), std::uint64_t{0});
   }
   double binned_share() const { return intake_.health()->bytes.binned / sent_bytes_; }
@@ -153,12 +153,12 @@ class Soak {
       std::this_thread::sleep_for(20us);
       analysis_.add([&] { return intake_.advance(now); });
     } while (intake_.health()->datagrams.datagrams < sent_datagrams_);
-    analysis_.command([](pipeline::Monitor&) {});
+    analysis_.command([](pipeline::Analyser&) {});
     pipeline::Changes changes;
     for (daemon::SavedPart& part : intake_.changed_parts())
       changes.records[part.name] = std::move(part.bytes);
     if (!changes.records.empty()) analysis_.store().commit(std::move(changes));
-    analysis_.glimpse([&] { return intake_.open_bins(); }, now);
+    analysis_.scan_open_bins([&] { return intake_.open_bins(); }, now);
     analysis_.tend();
   }
 
@@ -171,7 +171,7 @@ class Soak {
 
   // At rest: a refit that happens to be running holds scratch memory, and a flush waits for it.
   Footprint footprint() {
-    analysis_.command([](pipeline::Monitor& monitor) { monitor.flush(); });
+    analysis_.command([](pipeline::Analyser& analyser) { analyser.flush(); });
     const auto heap = mallinfo2();
     double pages = 0;
     double resident_pages = 0;

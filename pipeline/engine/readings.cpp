@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pipeline/analyser_state.hpp"
+#include "pipeline/engine/state.hpp"
 
 namespace lacuna::pipeline {
 

@@ -1,5 +1,5 @@
-// What the daemon asks of the analyser, and how it comes through a solver's faults.
-#include "pipeline/analyser.hpp"
+// What the daemon asks of the engine, and how it comes through a solver's faults.
+#include "pipeline/engine/engine.hpp"
 
 #include <gtest/gtest.h>
 
@@ -22,16 +22,16 @@ using Lines = std::vector<std::string>;
 constexpr Pair b_to_c = between(1, 2);
 
 void restart(Scenario& net) {
-  const std::string saved = net.analyser->save();
-  net.analyser = std::make_unique<pipeline::Analyser>(net.options);
+  const std::string saved = net.engine->save();
+  net.engine = std::make_unique<pipeline::Engine>(net.options);
   std::size_t next = 0;
   const auto next_bin = [&] {
     return next < net.history.size() ? std::optional(net.history[next++]) : std::nullopt;
   };
-  EXPECT_EQ(net.analyser->restore(saved, next_bin), net.next - 1);
+  EXPECT_EQ(net.engine->restore(saved, next_bin), net.next - 1);
 }
 
-// Counts a bin as a collector would, showing the analyser its totals every 10 s. `counted` gives the seconds
+// Counts a bin as a collector would, showing the engine its totals every 10 s. `counted` gives the seconds
 // of its ordinary traffic that b>c has carried so far. Returns when the first incident was raised.
 std::optional<Duration> count_bin(Scenario& net, const std::function<double(double)>& counted) {
   const ClosedBin whole = net.make();
@@ -43,7 +43,7 @@ std::optional<Duration> count_bin(Scenario& net, const std::function<double(doub
     for (Cell& cell : so_far.matrices[0].cells) {
       cell.value *= (cell.pair == b_to_c ? counted(to_seconds(elapsed)) : to_seconds(elapsed)) / width;
     }
-    const std::vector<Incident> news = net.analyser->glimpse(so_far, net.now() + elapsed);
+    const std::vector<IncidentEvent> news = net.engine->scan_open_bin(so_far, net.now() + elapsed);
     if (!news.empty() && !raised) raised = elapsed;
     net.note(news);
   }
@@ -51,7 +51,7 @@ std::optional<Duration> count_bin(Scenario& net, const std::function<double(doub
   return raised;
 }
 
-TEST(Glimpse, RaisesATenfoldFloodWithinAMinuteAtAnyWidth) {
+TEST(OpenBin, RaisesATenfoldFloodWithinAMinuteAtAnyWidth) {
   for (const Duration width : std::vector<Duration>{1min, 5min, 1h}) {
     for (const int bins_before : {5, 200}) {
       SCOPED_TRACE(format_duration(width) + " after " + std::to_string(bins_before));
@@ -69,14 +69,14 @@ TEST(Glimpse, RaisesATenfoldFloodWithinAMinuteAtAnyWidth) {
   }
 }
 
-TEST(Glimpse, IgnoresASteadyFlowExportedAllAtOnce) {
+TEST(OpenBin, IgnoresASteadyFlowExportedAllAtOnce) {
   Scenario net;
   net.run(10h);
   EXPECT_FALSE(count_bin(net, [](double second) { return second < 290 ? 0 : second; }));
   EXPECT_EQ(net.told(), Lines{});
 }
 
-TEST(Glimpse, TakesNoPairPastTheLimitForANewFlood) {
+TEST(OpenBin, TakesNoPairPastTheLimitForANewFlood) {
   Scenario net({.grid = {5min}, .model = {.max_pairs = 40}});
   const Twist one_is_large = times(50, between(7, 6));
   net.run(30h, one_is_large);
@@ -84,7 +84,7 @@ TEST(Glimpse, TakesNoPairPastTheLimitForANewFlood) {
   for (int tenths = 1; tenths <= 10; ++tenths) {
     ClosedBin so_far = whole;
     for (Cell& cell : so_far.matrices[0].cells) cell.value *= tenths / 10.0;
-    net.note(net.analyser->glimpse(so_far, net.now() + tenths * 30s));
+    net.note(net.engine->scan_open_bin(so_far, net.now() + tenths * 30s));
   }
   EXPECT_EQ(net.told(), Lines{});
 }
@@ -123,18 +123,18 @@ TEST(Snapshot, RestoringGivesTheSameIncidentsAsRunningOn) {
 TEST(Snapshot, OneThatDoesNotFitIsRefusedAndChangesNothing) {
   Scenario net;
   net.run(4h);
-  const std::string saved = net.analyser->save();
+  const std::string saved = net.engine->save();
   const auto no_bins = [] { return std::optional<ClosedBin>(); };
   for (const std::size_t position : {std::size_t{0}, std::size_t{8}, saved.size() / 2}) {
     std::string damaged = saved;
     damaged[position] ^= 2;
-    EXPECT_THROW(net.analyser->restore(damaged, no_bins), Error);
-    EXPECT_THROW(net.analyser->restore(saved.substr(0, position), no_bins), Error);
+    EXPECT_THROW(net.engine->restore(damaged, no_bins), Error);
+    EXPECT_THROW(net.engine->restore(saved.substr(0, position), no_bins), Error);
   }
-  EXPECT_THROW(pipeline::Analyser({.grid = {1min}}).restore(saved, no_bins), Error);
-  EXPECT_EQ(net.analyser->save(), saved);
+  EXPECT_THROW(pipeline::Engine({.grid = {1min}}).restore(saved, no_bins), Error);
+  EXPECT_EQ(net.engine->save(), saved);
 
-  net.analyser->restore(saved, no_bins);
+  net.engine->restore(saved, no_bins);
   net.run(4h);
   EXPECT_EQ(net.status().window_entries, 48 * 64) << "bins that are not handed back count as missing";
 }
@@ -146,9 +146,9 @@ TEST(Snapshot, AFalseCountAllocatesNothing) {
     return [=](Cell& cell) { return times(factor, b_to_c)(cell) && cell.pair == b_to_c; };
   };
   net.run(4h, alone(1));
-  net.analyser->set_maintenance({{{"c"}, net.now() + 1h, net.now() + 2h}});
+  net.engine->set_maintenance({{{"c"}, net.now() + 1h, net.now() + 2h}});
   net.run(10min, alone(20));
-  const std::string saved(seed_fuzzer("snapshot", net.analyser->save()));
+  const std::string saved(seed_fuzzer("snapshot", net.engine->save()));
   constexpr std::size_t head_bytes = 16;
   int refused = 0;
   for (std::size_t at = head_bytes; at < saved.size(); ++at) {
@@ -161,7 +161,7 @@ TEST(Snapshot, AFalseCountAllocatesNothing) {
     const std::uint32_t checksum = crc.checksum();
     std::memcpy(&forged[head_bytes - sizeof checksum], &checksum, sizeof checksum);
     try {
-      net.analyser->restore(forged, [] { return std::optional<ClosedBin>(); });
+      net.engine->restore(forged, [] { return std::optional<ClosedBin>(); });
     } catch (const Error&) {
       ++refused;
     }
@@ -169,7 +169,7 @@ TEST(Snapshot, AFalseCountAllocatesNothing) {
   EXPECT_GT(refused, 20);
 }
 
-TEST(Analyser, StateStaysFlatOverAYearOfChangingNodes) {
+TEST(Engine, StateStaysFlatOverAYearOfChangingNodes) {
   Scenario net({.grid = {1h}, .model = {.window = 48h}});
   std::vector<std::size_t> sizes;
   for (int day = 0; day < 365; ++day) {
@@ -178,13 +178,13 @@ TEST(Analyser, StateStaysFlatOverAYearOfChangingNodes) {
     net.names = std::make_shared<const std::vector<std::string>>(names);
     net.run(24h);
     net.history.clear();
-    if (day == 30 || day == 364) sizes.push_back(net.analyser->save().size());
+    if (day == 30 || day == 364) sizes.push_back(net.engine->save().size());
   }
   EXPECT_LT(sizes[1], sizes[0] * 11 / 10);
   EXPECT_LE(net.report.nodes->size(), 12);
 }
 
-TEST(Analyser, AGapOfYearsIsAColdStart) {
+TEST(Engine, AGapOfYearsIsAColdStart) {
   Scenario net;
   net.run(6h);
   net.next = net.next + 100'000'000;
@@ -192,10 +192,10 @@ TEST(Analyser, AGapOfYearsIsAColdStart) {
   EXPECT_TRUE(net.status().warming_up);
   net.run(12h);
   EXPECT_EQ(net.told(), Lines{});
-  EXPECT_THROW(net.analyser->add(net.history.back()), std::invalid_argument);
+  EXPECT_THROW(net.engine->add(net.history.back()), std::invalid_argument);
 }
 
-TEST(Analyser, PairsPastTheLimitAreCountedAndTakeNoRoom) {
+TEST(Engine, PairsPastTheLimitAreCountedAndTakeNoRoom) {
   Scenario net({.grid = {5min}, .model = {.max_pairs = 40}});
   net.run(12h);
   restart(net);
@@ -206,7 +206,7 @@ TEST(Analyser, PairsPastTheLimitAreCountedAndTakeNoRoom) {
   EXPECT_EQ(net.status().ignored_cells, (64 - 40) * net.history.size());
 }
 
-TEST(Analyser, UnusableValuesAreCountedAndExtremeOnesAreSurvived) {
+TEST(Engine, UnusableValuesAreCountedAndExtremeOnesAreSurvived) {
   Scenario net;
   net.run(6h);
   for (const double value : {std::numeric_limits<double>::quiet_NaN(), -1.0, 1e300, 1e-300, 0.0}) {
@@ -223,26 +223,26 @@ TEST(Analyser, UnusableValuesAreCountedAndExtremeOnesAreSurvived) {
   }
 }
 
-TEST(Analyser, RevisingReplacesAPastBinInTheSolver) {
+TEST(Engine, RevisingReplacesAPastBinInTheSolver) {
   std::size_t entries = 0;
   Scenario net(meddled([&](kernels::Solver& solver, kernels::Backend) { entries = solver.entry_count(); },
                        {.refit_interval = 5min}));
   net.run(10h);
   ClosedBin late = net.history[50];
   late.matrices[0].cells.resize(4);
-  net.analyser->revise(late);
+  net.engine->revise(late);
   net.run(5min);
-  net.analyser->wait_for_refit();
+  net.engine->wait_for_refit();
   EXPECT_EQ(net.status().window_entries, 121 * 64 - 60);
   EXPECT_EQ(entries, 121 * 64 - 60);
 }
 
-TEST(Analyser, SensitivityAndTheSmallestRateDecideIncidentsButNotScores) {
+TEST(Engine, SensitivityAndTheSmallestRateDecideIncidentsButNotScores) {
   std::vector<float> scores;
   for (const alerts::Options& options : {alerts::Options{}, {.sensitivity = 0.1}, {.min_rate = 1e6}}) {
     Scenario net;
     net.run(10h);
-    net.analyser->reconfigure(options);
+    net.engine->reconfigure(options);
     net.run(15min, times(4, b_to_c));
     EXPECT_EQ(net.incidents.size(), scores.empty() ? 1 : 0);
     scores.push_back(net.reading(b_to_c).score);
@@ -250,13 +250,13 @@ TEST(Analyser, SensitivityAndTheSmallestRateDecideIncidentsButNotScores) {
   }
 }
 
-TEST(Analyser, AnAcceptedIncidentIsTheNewNormal) {
+TEST(Engine, AnAcceptedIncidentIsTheNewNormal) {
   Scenario net;
-  net.analyser->number_incidents_from(3);
+  net.engine->number_incidents_from(3);
   net.run(30h);
   net.run(10min, times(20, b_to_c));
-  EXPECT_FALSE(net.analyser->accept(1));
-  EXPECT_TRUE(net.analyser->accept(3));
+  EXPECT_FALSE(net.engine->accept(1));
+  EXPECT_TRUE(net.engine->accept(3));
   net.run(12h, times(20, b_to_c));
   ASSERT_EQ(net.incidents.size(), 3);
   EXPECT_EQ(net.incidents[2].end, net.now() - 12h);
@@ -267,7 +267,7 @@ TEST(Analyser, AnAcceptedIncidentIsTheNewNormal) {
 TEST(Maintenance, SilencesItsNodesAndWhatIsStillWrongFiresAfterIt) {
   Scenario net;
   net.run(30h);
-  net.analyser->set_maintenance({{{"c"}, net.now(), net.now() + 3h}});
+  net.engine->set_maintenance({{{"c"}, net.now(), net.now() + 3h}});
   const auto broken = [](Cell& cell) { return times(0.1, b_to_c)(cell) && times(10, between(4, 6))(cell); };
   net.run(3h, broken);
   EXPECT_EQ(net.told(), Lines{"surge e>g"});
@@ -281,7 +281,7 @@ TEST(Maintenance, CanBeBackdated) {
     Scenario net;
     net.run(30h);
     net.run(2h, times(0.1, b_to_c));
-    net.analyser->set_maintenance({{{}, net.now() - 2h, net.now() + 1h}});
+    net.engine->set_maintenance({{{}, net.now() - 2h, net.now() + 1h}});
     net.run(1h, times(0.1, b_to_c));
     ASSERT_EQ(net.told(), Lines{"drop b>c"});
     EXPECT_TRUE(net.incidents[0].end);
@@ -318,12 +318,12 @@ TEST(Refit, OneThatDivergesLeavesTheLastGoodModel) {
     if (diverges) change_factors(solver, [](float) { return 1e4F; });
   }));
   net.run(30h);
-  net.analyser->wait_for_refit();
+  net.engine->wait_for_refit();
   diverges = true;
   net.run(5min);
   const std::uint64_t good = net.status().refits;
   net.run(12h);
-  net.analyser->wait_for_refit();
+  net.engine->wait_for_refit();
   EXPECT_GT(net.status().rejected_refits, 0);
   EXPECT_EQ(net.status().refits, good);
   EXPECT_EQ(net.told(), Lines{});
@@ -358,7 +358,7 @@ TEST(Refit, HalfPrecisionRoundingHardlyMovesScores) {
     ++compared;
     EXPECT_NEAR(rounded.reading(pair).score / exact.reading(pair).score, 1, 0.02);
   }
-  rounded.analyser->wait_for_refit();
+  rounded.engine->wait_for_refit();
   EXPECT_GT(compared, 20);
 }
 

@@ -1,4 +1,4 @@
-// The analyser's saved state: a signature, the format's version, a CRC-32 of the rest, and then the state in
+// The engine's saved state: a signature, the format's version, a CRC-32 of the rest, and then the state in
 // cereal's binary form. Any change to what a serialize() lists, or to a block of Lanes, needs a new version.
 #include <zlib.h>
 
@@ -17,7 +17,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "pipeline/analyser_state.hpp"
+#include "pipeline/engine/state.hpp"
 #include "pipeline/state/bounded_input.hpp"
 
 namespace cereal {
@@ -32,6 +32,15 @@ template <typename Archive,
               Block>
 void serialize(Archive& archive, Block& block) {
   archive(binary_data(&block, sizeof block));
+}
+
+template <typename Archive>
+void serialize(Archive& archive, lacuna::Measure& measure) {
+  std::uint8_t code = measure->code;
+  archive(code);
+  const auto known = lacuna::measure_with_code(code);
+  if (!known) throw Exception("an unknown measure");
+  measure = *known;
 }
 
 template <typename Archive>
@@ -70,7 +79,7 @@ struct Header {
 };
 
 // The settings that the state is of no use without. They come first in it.
-std::string mould_of(const AnalyserOptions& options) {
+std::string mould_of(const EngineOptions& options) {
   std::ostringstream stream;
   cereal::BinaryOutputArchive{stream}(options.grid.width, options.grid.phase, options.model.window,
                                       options.model.rank, options.model.method);
@@ -97,21 +106,21 @@ std::string_view checked_body(std::string_view saved) {
 
 }  // namespace
 
-std::string Analyser::save() {
+std::string Engine::save() {
   wait_for_refit();
   State& state = *state_;
   std::ostringstream stream(std::string(sizeof(Header), 0) + mould_of(state.options), std::ios::ate);
   cereal::BinaryOutputArchive archive(stream);
   archive(state.nodes, state.tracker, state.maintenance, state.last_bin, std::uint64_t{state.tracks.size()});
-  for (auto& [measure, track] : state.tracks) archive(measure, track.model, track.detector);
+  for (auto& [measure, track] : state.tracks) archive(Measure(measure), track.model, track.detector);
   std::string saved = std::move(stream).str();
   const Header header{.checksum = checksum_of(std::string_view(saved).substr(sizeof(Header)))};
   std::memcpy(saved.data(), &header, sizeof header);
   return saved;
 }
 
-std::optional<BinIndex> Analyser::restore(std::string_view saved,
-                                          const std::function<std::optional<ClosedBin>()>& next_bin) {
+std::optional<BinIndex> Engine::restore(std::string_view saved,
+                                        const std::function<std::optional<ClosedBin>()>& next_bin) {
   auto state = std::make_unique<State>(state_->options);
   const std::string_view body = checked_body(saved);
   const std::string mould = mould_of(state->options);
@@ -122,9 +131,8 @@ std::optional<BinIndex> Analyser::restore(std::string_view saved,
     std::uint64_t tracks = 0;
     archive(state->nodes, state->tracker, state->maintenance, state->last_bin, tracks);
     for (; tracks > 0; --tracks) {
-      Measure measure{};
+      Measure measure;
       archive(measure);
-      if (measure > Measure::packets) throw Error("the saved model has an unknown measure");
       Track& track = state->tracks.try_emplace(measure, state->options).first->second;
       archive(track.model, track.detector);
     }

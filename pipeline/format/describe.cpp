@@ -1,4 +1,4 @@
-#include "pipeline/describe.hpp"
+#include "pipeline/format/describe.hpp"
 
 #include <fmt/core.h>
 
@@ -10,30 +10,20 @@
 namespace lacuna::pipeline {
 namespace {
 
-// Three digits, a space and a prefix, for a unit to follow.
-std::string with_prefix(double amount) {
+// Three digits, an SI prefix and the unit.
+std::string format_amount(double value, const Unit& unit) {
   constexpr std::array prefixes{"", "k", "M", "G", "T", "P", "E"};
+  double amount = value * unit.per_value;
   std::size_t prefix = 0;
   for (; std::abs(amount) >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) amount /= 1000;
-  return fmt::format("{:.3g} {}", amount, prefixes.at(prefix));
-}
-
-std::string compact(double amount) {
-  std::string text = with_prefix(amount);
-  std::erase(text, ' ');
-  return text;
-}
-
-std::string format_volume(double volume, Measure measure) {
-  if (measure == Measure::bytes) return with_prefix(volume) + "B";
-  return compact(volume) + (measure == Measure::packets ? " packets" : " (rate times seconds)");
+  if (!unit.symbol.empty()) return fmt::format("{:.3g} {}{}", amount, prefixes.at(prefix), unit.symbol);
+  return fmt::format("{:.3g}{}{}{}", amount, prefixes.at(prefix), unit.word.empty() ? "" : " ", unit.word);
 }
 
 }  // namespace
 
 std::string format_rate(double rate, Measure measure) {
-  if (measure == Measure::bytes) return with_prefix(rate * 8) + "bit/s";
-  return compact(rate) + (measure == Measure::packets ? " packets/s" : "");
+  return format_amount(rate, measure->unit);
 }
 
 std::string printable(std::string_view text) {
@@ -61,10 +51,10 @@ std::string explain(const Incident& incident) {
   std::string text =
       fmt::format("Incident {}, {}.\nBegan {}{}. ", incident.id, describe(incident),
                   format_time(incident.start), incident.end ? ", ended " + format_time(*incident.end) : "");
-  text +=
-      fmt::format("Score {:.1f}; {} {}; {:.0f}% of the traffic was estimated.", incident.score,
-                  incident.excess < 0 ? "short by" : "in excess by",
-                  format_volume(std::abs(incident.excess), incident.measure), 100 * incident.estimated_share);
+  text += fmt::format("Score {:.1f}; {} {}; {:.0f}% of the traffic was estimated.", incident.score,
+                      incident.excess < 0 ? "short by" : "in excess by",
+                      format_amount(std::abs(incident.excess), incident.measure->volume_unit),
+                      100 * incident.estimated_share);
   std::string_view separator = "\nSuspects: ";
   for (const Suspect& suspect : incident.suspects) {
     text += fmt::format("{}{} {} ({:.0f}%)", std::exchange(separator, ", "), name_of(suspect.kind),

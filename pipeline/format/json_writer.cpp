@@ -1,4 +1,4 @@
-#include "pipeline/json_writer.hpp"
+#include "pipeline/format/json_writer.hpp"
 
 #include <fmt/core.h>
 #include <boost/json/serialize.hpp>

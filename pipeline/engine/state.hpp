@@ -1,4 +1,4 @@
-// The inside of Analyser, shared by the files that implement it.
+// The inside of Engine, shared by the files that implement it.
 #pragma once
 
 #include <cstdint>
@@ -11,13 +11,13 @@
 #include "alerts/suspects.hpp"
 #include "alerts/tracker.hpp"
 #include "completion/model.hpp"
-#include "pipeline/analyser.hpp"
+#include "pipeline/engine/engine.hpp"
 
 namespace lacuna::pipeline {
 
 // All that belongs to one measure.
 struct Track {
-  explicit Track(const AnalyserOptions& options)
+  explicit Track(const EngineOptions& options)
       : model(options.grid, options.model), detector(options.grid, model.pace()) {}
 
   completion::Model model;
@@ -31,8 +31,8 @@ struct Intake {
   std::vector<Cell> muted;  // by maintenance, or for being rescaled
 };
 
-struct Analyser::State {
-  explicit State(const AnalyserOptions& settings)
+struct Engine::State {
+  explicit State(const EngineOptions& settings)
       : options(settings), pace(settings.grid, settings.model.window), tracker(settings.grid, pace) {}
 
   Intake admit(const ClosedBin& bin, Measure measure);
@@ -44,7 +44,7 @@ struct Analyser::State {
   // Ends the incidents that a window covers, and has their pairs judged afresh against their norms.
   void silence(const alerts::Maintenance& window);
 
-  AnalyserOptions options;
+  EngineOptions options;
   completion::Pace pace;
   completion::NodeSlots nodes;
   std::map<Measure, Track> tracks;

@@ -1,4 +1,4 @@
-#include "pipeline/json_object.hpp"
+#include "pipeline/format/json_object.hpp"
 
 #include <fmt/format.h>
 #include <boost/json/parse.hpp>

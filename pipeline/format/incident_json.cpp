@@ -1,8 +1,8 @@
-#include "pipeline/incident_json.hpp"
+#include "pipeline/format/incident_json.hpp"
 
 #include "core/error.hpp"
-#include "pipeline/json_object.hpp"
-#include "pipeline/json_writer.hpp"
+#include "pipeline/format/json_object.hpp"
+#include "pipeline/format/json_writer.hpp"
 
 namespace lacuna::pipeline {
 namespace {
@@ -70,7 +70,9 @@ Incident incident_from_json(std::string_view text) {
   const JsonObject json(text);
   Incident incident;
   incident.id = json.count("id");
-  incident.measure = named(json.text("measure"), Measure::packets);
+  const std::optional<Measure> measure = parse_measure(json.text("measure"));
+  if (!measure) throw Error("an incident has the unknown measure '" + json.text("measure") + "'");
+  incident.measure = *measure;
   incident.fired = json.time("fired");
   incident.start = json.time("start");
   if (json.has("end")) incident.end = json.time("end");
