@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the GPU figures of docs/performance.md, prints their tables and draws the chart.
+"""Measures the GPU figures of docs/benchmarks/als.md, prints their tables and draws the chart.
 
     performance.py [--bench build/lacuna-bench] [--output build/performance] [--splatt PROGRAM]
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the tables of docs/performance.md, and draws its chart, from what performance.py has measured.
+"""Prints the tables of docs/benchmarks/als.md, and draws its chart, from what performance.py has measured.
 
 performance_report.py RESULTS.json CHART.svg
 """

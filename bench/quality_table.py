@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Reproduces the figures of docs/model.md, as Markdown. Needs only numpy.
+"""Reproduces the figures of docs/benchmarks/quality.md, as Markdown. Needs only numpy.
 
     quality_table.py --lacuna build/lacuna TRACE...
 
