@@ -12,6 +12,9 @@ namespace lacuna {
 using Duration = std::chrono::milliseconds;
 using Timestamp = std::chrono::sys_time<Duration>;
 
+// RFC 3339 has four digits for the year, so every time that is read or written lies before this one.
+inline constexpr Timestamp end_of_time = std::chrono::sys_days(std::chrono::year(10000) / 1 / 1);
+
 // A bin's position on its grid; bin 0 begins at the grid's phase after the Unix epoch.
 enum class BinIndex : std::int64_t {};
 
@@ -54,6 +57,9 @@ std::string format_time(Timestamp time);
 // Reads RFC 3339 with any offset, a space for its T, optional seconds and UTC where no zone is given; a bare
 // date; or Unix seconds or milliseconds. Years run from 1970 to 9999.
 std::optional<Timestamp> parse_time(std::string_view text);
+
+// Reads a date in a format of cctz's, such as "%E4Y-%b-%d", and any time of day and zone as parse_time does.
+std::optional<Timestamp> parse_date_time(const std::string& text, std::string format);
 
 // The shortest exact spelling: 90s, 5m, 7d.
 std::string format_duration(Duration duration);

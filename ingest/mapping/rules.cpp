@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/error.hpp"
-#include "ingest/text/input.hpp"
+#include "ingest/text/unicode.hpp"
 
 namespace lacuna::mapping {
 

@@ -10,7 +10,7 @@
 
 #include "core/error.hpp"
 #include "ingest/text/header.hpp"
-#include "ingest/text/input.hpp"
+#include "ingest/text/unicode.hpp"
 #include "ingest/wire/elements.hpp"
 
 namespace lacuna::recordings {

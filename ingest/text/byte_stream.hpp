@@ -15,7 +15,7 @@ class ByteStream {
  public:
   virtual ~ByteStream() = default;
 
-  // Fills the front of `into`, which has room for a character at least. Returns 0 only at the end.
+  // Fills the front of `into`, which has room for at least one character. Returns 0 only at the end.
   virtual std::size_t read(std::span<char> into) = 0;
 };
 
@@ -24,9 +24,7 @@ bool is_compressed(std::string_view head);
 // Unpacks gzip or zstd, of any number of members.
 std::unique_ptr<ByteStream> decompress(Input packed);
 
-// From an encoding that iconv knows to UTF-8.
+// Converts to UTF-8, from any encoding that iconv knows.
 std::unique_ptr<ByteStream> transcode(Input encoded, const std::string& encoding);
-
-bool is_utf8(std::string_view text);
 
 }  // namespace lacuna::text

@@ -28,7 +28,7 @@ class Decompressor : public ByteStream {
     for (;;) {
       const std::string_view from = packed_.peek();
       if (from.empty() && between_members_) return 0;
-      const Step step = unpack(from, into);
+      const Unpacked step = unpack(from, into);
       packed_.consume(step.consumed);
       between_members_ = step.ended_member;
       consumed_bytes_ += step.consumed;
@@ -45,13 +45,13 @@ class Decompressor : public ByteStream {
   }
 
  protected:
-  struct Step {
+  struct Unpacked {
     std::size_t consumed = 0;
     std::size_t produced = 0;
     bool ended_member = false;
   };
 
-  virtual Step unpack(std::string_view from, std::span<char> into) = 0;
+  virtual Unpacked unpack(std::string_view from, std::span<char> into) = 0;
 
   [[noreturn]] void fail(std::string_view cause) const { throw InputError(packed_.name(), cause); }
 
@@ -71,7 +71,7 @@ class Gzip final : public Decompressor {
   ~Gzip() override { inflateEnd(&stream_); }
 
  private:
-  Step unpack(std::string_view from, std::span<char> into) override {
+  Unpacked unpack(std::string_view from, std::span<char> into) override {
     stream_.next_in = reinterpret_cast<const Bytef*>(from.data());
     stream_.avail_in = from.size();
     stream_.next_out = reinterpret_cast<Bytef*>(into.data());
@@ -81,7 +81,8 @@ class Gzip final : public Decompressor {
       fail(
           fmt::format("the gzip data is damaged: {}", stream_.msg != nullptr ? stream_.msg : zError(status)));
     }
-    const Step step{from.size() - stream_.avail_in, into.size() - stream_.avail_out, status == Z_STREAM_END};
+    const Unpacked step{from.size() - stream_.avail_in, into.size() - stream_.avail_out,
+                        status == Z_STREAM_END};
     if (step.ended_member) inflateReset(&stream_);
     return step;
   }
@@ -96,7 +97,7 @@ class Zstd final : public Decompressor {
   }
 
  private:
-  Step unpack(std::string_view from, std::span<char> into) override {
+  Unpacked unpack(std::string_view from, std::span<char> into) override {
     ZSTD_inBuffer source{from.data(), from.size(), 0};
     ZSTD_outBuffer target{into.data(), into.size(), 0};
     const std::size_t status = ZSTD_decompressStream(context_.get(), &target, &source);

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "ingest/text/input.hpp"
+#include "ingest/text/unicode.hpp"
 
 namespace lacuna::text {
 namespace {

@@ -1,11 +1,10 @@
 #include "ingest/text/input.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <unicode/ucnv.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
@@ -17,9 +16,10 @@ namespace lacuna::text {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::string_view_literals;
 
 constexpr std::size_t block_bytes = std::size_t{64} << 10U;
+// This many leading bytes show both the compression and the byte-order mark.
+constexpr std::size_t signature_bytes = 4;
 
 class FileStream final : public ByteStream {
  public:
@@ -67,18 +67,6 @@ class MemoryStream final : public ByteStream {
   std::shared_ptr<std::uint64_t> bytes_read_;
 };
 
-struct ByteOrderMark {
-  std::string_view bytes;
-  const char* encoding;
-};
-
-// UTF-32LE comes before UTF-16LE, with whose mark its own begins.
-constexpr std::array<ByteOrderMark, 5> byte_order_marks{{{"\xEF\xBB\xBF"sv, ""},
-                                                         {"\xFF\xFE\0\0"sv, "UTF-32LE"},
-                                                         {"\0\0\xFE\xFF"sv, "UTF-32BE"},
-                                                         {"\xFF\xFE"sv, "UTF-16LE"},
-                                                         {"\xFE\xFF"sv, "UTF-16BE"}}};
-
 std::vector<std::string> files_below(const std::string& folder) {
   std::vector<std::string> files;
   try {
@@ -101,7 +89,7 @@ std::vector<std::string> files_below(const std::string& folder) {
 
 }  // namespace
 
-Input::Input(std::string name, std::unique_ptr<ByteStream> stream, Counter stored_bytes_read)
+Input::Input(std::string name, std::unique_ptr<ByteStream> stream, ByteCount stored_bytes_read)
     : name_(std::move(name)), stream_(std::move(stream)), stored_bytes_read_(std::move(stored_bytes_read)) {}
 
 Input Input::open(const std::string& path) {
@@ -116,7 +104,7 @@ Input Input::from_memory(std::string name, std::string_view bytes) {
 }
 
 Input Input::unpacked(Input stored) {
-  if (!is_compressed(stored.peek(4))) return stored;
+  if (!is_compressed(stored.peek(signature_bytes))) return stored;
   Input plain(stored.name_, nullptr, stored.stored_bytes_read_);
   plain.stream_ = decompress(std::move(stored));
   return plain;
@@ -124,17 +112,18 @@ Input Input::unpacked(Input stored) {
 
 bool Input::decode_text(const std::string& encoding) {
   if (encoding_known_) return *encoding_known_;
-  const std::string_view head = peek(4);
-  const auto* mark = std::ranges::find_if(
-      byte_order_marks, [&](const ByteOrderMark& candidate) { return head.starts_with(candidate.bytes); });
-  const bool marked = mark != byte_order_marks.end();
-  if (marked) consume(mark->bytes.size());
-  if (const std::string from = marked ? mark->encoding : encoding; !from.empty()) {
+  const std::string_view head = peek(signature_bytes).substr(0, signature_bytes);
+  std::int32_t mark_bytes = 0;
+  UErrorCode status = U_ZERO_ERROR;
+  const char* const marked = ucnv_detectUnicodeSignature(head.data(), head.size(), &mark_bytes, &status);
+  consume(mark_bytes);
+  const std::string from = marked != nullptr ? marked : encoding;
+  if (!from.empty() && (marked == nullptr || from != "UTF-8")) {
     Input decoded(name_, nullptr, stored_bytes_read_);
     decoded.stream_ = transcode(std::move(*this), from);
     *this = std::move(decoded);
   }
-  return encoding_known_.emplace(marked || !encoding.empty());
+  return encoding_known_.emplace(!from.empty());
 }
 
 std::size_t Input::read(std::span<char> into) {
@@ -190,27 +179,6 @@ double InputList::progress() const {
   const std::uint64_t part =
       current_ ? std::min(current_->stored_bytes_read(), entries_[position_].bytes) : 0;
   return static_cast<double>(finished_bytes_ + part) / static_cast<double>(total_bytes_);
-}
-
-std::string quote(std::string_view text) {
-  constexpr std::size_t most_bytes = 60;
-  std::size_t length = std::min(text.size(), most_bytes);
-  const auto continues_character = [&](std::size_t at) {
-    return (static_cast<unsigned char>(text[at]) & 0xC0U) == 0x80U;
-  };
-  while (length < text.size() && length > most_bytes - 3 && continues_character(length)) --length;
-  const std::string_view shown = text.substr(0, length);
-  const bool readable = is_utf8(shown);
-  std::string result = "\"";
-  for (const char letter : shown) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if (byte < 0x20 || byte == 0x7F || (byte > 0x7F && !readable)) {
-      result += fmt::format("\\x{:02x}", byte);
-    } else {
-      result += letter;
-    }
-  }
-  return result + (length < text.size() ? "...\"" : "\"");
 }
 
 }  // namespace lacuna::text

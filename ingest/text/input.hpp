@@ -11,12 +11,13 @@
 #include <vector>
 
 #include "ingest/text/byte_stream.hpp"
+#include "ingest/text/unicode.hpp"
 
 namespace lacuna::text {
 
-// Of a line, a CSV record or a JSON object.
+// The size of the longest line, CSV record or JSON object.
 inline constexpr std::size_t most_record_bytes = std::size_t{32} << 20U;
-// Of JSON and XML.
+// The depth to which JSON and XML may nest.
 inline constexpr std::size_t most_nesting = 32;
 // Compressed input may grow to this size whatever its own, and beyond it to this many times its own.
 inline constexpr std::uint64_t free_expansion_bytes = std::uint64_t{64} << 20U;
@@ -36,7 +37,8 @@ class Input {
   // bytes pass unchanged and unchecked. Returns whether there was either. Only the first call has an effect.
   bool decode_text(const std::string& encoding = {});
 
-  // The bytes ahead: at least `least` of them, unless the input ends sooner. Good until the next peek.
+  // The bytes ahead: at least `least` of them, unless the input ends sooner. They are valid until the next
+  // peek.
   std::string_view peek(std::size_t least = 1) {
     if (end_ - begin_ < least && !ended_) fill(least);
     return {buffer_.data() + begin_, end_ - begin_};
@@ -47,19 +49,19 @@ class Input {
   // Copies and consumes. Returns 0 only at the end.
   std::size_t read(std::span<char> into);
 
-  // Of the bytes as stored, before decompression.
+  // Counts the bytes as they are stored, before decompression.
   std::uint64_t stored_bytes_read() const { return *stored_bytes_read_; }
 
  private:
-  using Counter = std::shared_ptr<const std::uint64_t>;
+  using ByteCount = std::shared_ptr<const std::uint64_t>;
 
-  Input(std::string name, std::unique_ptr<ByteStream> stream, Counter stored_bytes_read);
+  Input(std::string name, std::unique_ptr<ByteStream> stream, ByteCount stored_bytes_read);
   static Input unpacked(Input stored);
   void fill(std::size_t least);
 
   std::string name_;
   std::unique_ptr<ByteStream> stream_;
-  Counter stored_bytes_read_;
+  ByteCount stored_bytes_read_;
   std::vector<char> buffer_;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
@@ -73,27 +75,24 @@ class InputList {
  public:
   explicit InputList(std::span<const std::string> paths);
 
-  // Null after the last.
+  // Returns null after the last input.
   Input* current();
   void advance();
 
-  // From 0 to 1, by stored size. Pipes count for nothing.
+  // The share of the stored bytes that has been read. A pipe has no size, so it is not counted.
   double progress() const;
 
  private:
-  struct Entry {
+  struct ListedFile {
     std::string path;
     std::uint64_t bytes = 0;
   };
 
-  std::vector<Entry> entries_;
+  std::vector<ListedFile> entries_;
   std::size_t position_ = 0;
   std::optional<Input> current_;
   std::uint64_t finished_bytes_ = 0;
   std::uint64_t total_bytes_ = 0;
 };
-
-// A piece of input for a message: in quotes, cut short, and with nothing that a terminal would act on.
-std::string quote(std::string_view text);
 
 }  // namespace lacuna::text

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "core/error.hpp"
-#include "ingest/text/input.hpp"
+#include "ingest/text/unicode.hpp"
 
 namespace lacuna::text {
 namespace {

@@ -1,3 +1,5 @@
+// cctz reads the dates. It takes one format at a time, and people's separators and spellings are too many to
+// list, so the code here first rewrites each time in one spelling.
 #include "ingest/text/time_parser.hpp"
 
 #include <fmt/core.h>
@@ -5,15 +7,18 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 
 #include "core/error.hpp"
-#include "ingest/text/input.hpp"
+#include "ingest/text/unicode.hpp"
 
 namespace lacuna::text {
 namespace {
 
 constexpr std::string_view digits = "0123456789";
 constexpr std::size_t most_time_bytes = 64;
+// This holds a year of five-minute bins, in about 13 MB.
+constexpr std::size_t most_known_times = std::size_t{1} << 17U;
 
 std::string_view take(std::string_view& text, std::string_view letters) {
   const std::string_view run = text.substr(0, text.find_first_not_of(letters));
@@ -21,63 +26,49 @@ std::string_view take(std::string_view& text, std::string_view letters) {
   return run;
 }
 
-// 0 for what is not one or two digits.
-int small_number(std::string_view text) {
-  int number = 0;
-  if (text.size() <= 2) std::from_chars(text.begin(), text.end(), number);
-  return number;
-}
-
-int month_named(std::string_view name) {
-  constexpr std::array<std::string_view, 12> months{"JANUARY",   "FEBRUARY", "MARCH",    "APRIL",
-                                                    "MAY",       "JUNE",     "JULY",     "AUGUST",
-                                                    "SEPTEMBER", "OCTOBER",  "NOVEMBER", "DECEMBER"};
-  const auto* month =
-      std::ranges::find_if(months, [&](std::string_view full) { return full.starts_with(name); });
-  return name.size() < 3 || month == months.end() ? 0 : static_cast<int>(month - months.begin()) + 1;
-}
-
-// 200405010005, and the same with seconds or with no time of day. As Unix times these would fall in 1970,
-// 1976 or after 2500.
+// Reads 200405010005, and the same with seconds or with no time of day. As Unix times these would fall in
+// 1970, in 1976 or after 2500.
 std::optional<Timestamp> read_compact(std::string_view text) {
-  if (text.size() != 8 && text.size() != 12 && text.size() != 14) return std::nullopt;
+  constexpr std::array<std::size_t, 3> lengths{8, 12, 14};
+  if (std::ranges::count(lengths, text.size()) == 0) return std::nullopt;
   if (!text.starts_with("19") && !text.starts_with("20")) return std::nullopt;
-  std::string full(text);
-  full.resize(14, '0');
-  return parse_time(fmt::format("{}-{}-{}T{}:{}:{}", full.substr(0, 4), full.substr(4, 2), full.substr(6, 2),
-                                full.substr(8, 2), full.substr(10, 2), full.substr(12)));
+  return parse_date_time(fmt::format("{:0<{}}", text, lengths.back()), "%E4Y%m%d%H%M%S");
 }
 
 std::optional<Timestamp> read_digits(std::string_view text) {
   if (const auto time = read_compact(text)) return time;
-  // Microseconds and nanoseconds.
   constexpr std::size_t millisecond_digits = 13;
-  return parse_time(text.size() == 16 || text.size() == 19 ? text.substr(0, millisecond_digits) : text);
+  constexpr std::size_t microsecond_digits = 16;
+  constexpr std::size_t nanosecond_digits = 19;
+  const bool is_finer = text.size() == microsecond_digits || text.size() == nanosecond_digits;
+  return parse_time(is_finer ? text.substr(0, millisecond_digits) : text);
 }
 
-// What follows a date, respelt for parse_time.
-std::string standard_clock(std::string_view text) {
-  take(text, " ,T_-");
+// Rewrites a time of day such as 0005, 00-05 or 12:05:00,5 AM as RFC 3339 has it. The result is empty if the
+// text is no time of day.
+std::string rfc3339_clock(std::string_view text) {
   if (text.empty()) return "00:00";
-  std::string_view hours = take(text, digits);
-  std::string rest(text);
-  if (hours.size() == 4 || hours.size() == 6) {
-    rest = fmt::format(":{}{}{}{}", hours.substr(2, 2), hours.size() == 6 ? ":" : "", hours.substr(4), text);
-    hours = hours.substr(0, 2);
-  } else if (rest.starts_with('-')) {
-    std::ranges::replace(rest, '-', ':');
+  std::string clock(text);
+  const std::size_t leading_digits = take(text, digits).size();
+  if (leading_digits == 6) clock.insert(4, ":");
+  if (leading_digits == 6 || leading_digits == 4) {
+    clock.insert(2, ":");
+  } else if (text.starts_with('-')) {
+    std::ranges::replace(clock, '-', ':');
   }
-  if (hours.empty() || hours.size() > 2) return {};
-  int hour = small_number(hours);
-  if (const std::size_t half = std::min(rest.find("AM"), rest.find("PM")); half != std::string::npos) {
-    if (hour > 12) return {};
-    hour = hour % 12 + (rest[half] == 'P' ? 12 : 0);
-    rest.erase(half, 2);
+  std::ranges::replace(clock, ',', '.');
+  // cctz's own twelve-hour format refuses 0:05 AM.
+  if (const std::size_t half = std::min(clock.find("AM"), clock.find("PM")); half != std::string::npos) {
+    int hour = 0;
+    const char* const after_hour = std::from_chars(clock.data(), clock.data() + half, hour).ptr;
+    if (leading_digits == 0 || hour > 12) return {};
+    hour = hour % 12 + (clock[half] == 'P' ? 12 : 0);
+    clock.erase(half, 2).replace(0, after_hour - clock.data(), std::to_string(hour));
   }
-  if (const std::size_t comma = rest.find(','); comma != std::string::npos) rest[comma] = '.';
-  return fmt::format("{:02}{}", hour, rest);
+  return clock;
 }
 
+// Reads a date of three parts, in any order and with any separators, and what follows it.
 std::optional<Timestamp> read_spelt_out(std::string_view original, DateOrder order) {
   std::string upper(original);
   for (char& letter : upper) letter = letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter;
@@ -89,36 +80,42 @@ std::optional<Timestamp> read_spelt_out(std::string_view original, DateOrder ord
     part = take(text, digits);
     if (part.empty()) part = take(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
   }
+  take(text, " ,T_-");
+
+  const auto is_word = [](std::string_view part) { return part >= "A"; };
   auto [day, month, year] = parts;
-  if (day.size() == 4 && month_named(day) == 0) {
+  if (day.size() == 4 && !is_word(day)) {
     std::swap(day, year);
-  } else if (month_named(day) != 0 ||
-             (month_named(month) == 0 && separator != "." && order == DateOrder::month_first)) {
+  } else if (is_word(day) || (!is_word(month) && separator != "." && order == DateOrder::month_first)) {
     // Nobody who writes dates with points puts the month first.
     std::swap(day, month);
   }
-  const std::string clock = standard_clock(text);
-  if (year.size() != 4 || clock.empty()) return std::nullopt;
-  return parse_time(fmt::format("{}-{:02}-{:02}T{}", year, std::max(month_named(month), small_number(month)),
-                                small_number(day), clock));
+  // cctz knows a month by three letters or by all, and people also write Sept and Febr.
+  constexpr std::string_view months =
+      "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER";
+  if (is_word(month) && months.find(month) == std::string_view::npos) return std::nullopt;
+  return parse_date_time(fmt::format("{}-{:.3}-{}T{}", year, month, day, rfc3339_clock(text)),
+                         is_word(month) ? "%E4Y-%b-%d" : "%E4Y-%m-%d");
 }
 
 std::optional<Timestamp> read_with(DateOrder order, std::string_view text) {
   if (text.size() > most_time_bytes) return std::nullopt;
   if (text.find_first_not_of(digits) == std::string_view::npos) return read_digits(text);
   if (const auto time = parse_time(text)) return time;
-  // Unix seconds in a file with decimal commas.
+  // A file with decimal commas has them in its Unix seconds too.
   if (const std::size_t comma = text.find(','); comma == text.find_first_not_of(digits)) {
     return parse_time(std::string(text).replace(comma, 1, "."));
   }
   return read_spelt_out(text, order);
 }
 
-// A spreadsheet counts days from 1900; read as seconds, its dates since 1968 fall within these hours.
+// A spreadsheet counts days from 1900; read as seconds, its dates fall on the first day of 1970.
 bool may_be_day_number(Timestamp time) {
   using namespace std::chrono_literals;
+  constexpr Duration day_number_of_1968 = 25'000s;
+  constexpr Duration day_number_of_2105 = 75'000s;
   const Duration since_epoch = time.time_since_epoch();
-  return since_epoch > 25'000s && since_epoch < 75'000s && since_epoch % 1s != 0s;
+  return since_epoch > day_number_of_1968 && since_epoch < day_number_of_2105 && since_epoch % 1s != 0s;
 }
 
 }  // namespace
@@ -133,6 +130,17 @@ void TimeParser::learn(std::string_view text) {
 Timestamp TimeParser::parse(std::string_view text) {
   if (text.empty()) throw Error("the time is empty");
   if (text == last_text_) return last_time_;
+  std::string key(text);
+  auto known = known_.find(key);
+  if (known == known_.end()) {
+    if (known_.size() == most_known_times) known_.clear();
+    known = known_.emplace(key, read(text)).first;
+  }
+  last_text_ = std::move(key);
+  return last_time_ = known->second;
+}
+
+Timestamp TimeParser::read(std::string_view text) {
   const bool year_first = text.substr(0, 4).find_first_not_of(digits) == std::string_view::npos;
   if (!year_first) learn(text);
   const DateOrder order = order_.value_or(DateOrder::day_first);
@@ -151,8 +159,7 @@ Timestamp TimeParser::parse(std::string_view text) {
   if (may_be_day_number(*time)) {
     throw Error(quote(text) + " looks like a spreadsheet's day number; format the column as a date and time");
   }
-  last_text_ = text;
-  return last_time_ = *time;
+  return *time;
 }
 
 bool looks_like_time(std::string_view text) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 #include "core/time.hpp"
 
@@ -24,13 +25,16 @@ class TimeParser {
   Timestamp parse(std::string_view text);
 
  private:
+  Timestamp read(std::string_view text);
+
   std::optional<DateOrder> order_;
-  // Neighbouring rows mostly share their time.
+  // A date costs about as much to read as the rest of its row, and most rows repeat an earlier row's time.
   std::string last_text_;
   Timestamp last_time_;
+  std::unordered_map<std::string, Timestamp> known_;
 };
 
-// In either order of day and month.
+// Whether the text is a time, in either order of day and month.
 bool looks_like_time(std::string_view text);
 
 // The time in a name such as TM-2004-03-01-0005.xml.

@@ -2,7 +2,6 @@
 #include <iconv.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdint>
 #include <utility>
 
@@ -13,58 +12,40 @@
 namespace lacuna::text {
 namespace {
 
-class Converter {
- public:
-  Converter(const char* from, const char* to) : handle_(iconv_open(to, from)) {
-    if (reinterpret_cast<std::intptr_t>(handle_) == -1) {
-      throw Error(fmt::format("unknown encoding {}; `iconv --list` shows the known ones", quote(from)));
-    }
-  }
-  ~Converter() { iconv_close(handle_); }
-  Converter(const Converter&) = delete;
-  Converter& operator=(const Converter&) = delete;
-
-  // Converts as far as it can, and takes what it used off the front of both.
-  void convert(std::string_view& from, std::span<char>& into) {
-    char* source = const_cast<char*>(from.data());  // iconv only reads it
-    char* target = into.data();
-    std::size_t source_left = from.size();
-    std::size_t target_left = into.size();
-    iconv(handle_, &source, &source_left, &target, &target_left);
-    from.remove_prefix(from.size() - source_left);
-    into = into.last(target_left);
-  }
-
- private:
-  iconv_t handle_;
-};
-
+// The converter is iconv's and not ICU's, because --encoding takes every name that iconv lists. ICU lacks
+// half of them, such as ISO-8859-16 and UCS-2LE, and reads some letters of code page 437 as others.
 class Transcoder final : public ByteStream {
  public:
   Transcoder(Input encoded, const std::string& encoding)
-      : encoded_(std::move(encoded)), encoding_(encoding), converter_(encoding.c_str(), "UTF-8") {}
+      : encoded_(std::move(encoded)), encoding_(encoding), converter_(iconv_open("UTF-8", encoding.c_str())) {
+    if (reinterpret_cast<std::intptr_t>(converter_) == -1) {
+      throw Error(fmt::format("unknown encoding {}; `iconv --list` shows the known ones", quote(encoding)));
+    }
+  }
+  ~Transcoder() override { iconv_close(converter_); }
+  Transcoder(const Transcoder&) = delete;
+  Transcoder& operator=(const Transcoder&) = delete;
 
   std::size_t read(std::span<char> into) override {
-    constexpr std::size_t longest_character = 16;
-    std::span<char> room = into;
-    while (room.size() == into.size()) {
-      const std::string_view ahead = encoded_.peek(longest_character);
+    constexpr std::size_t most_character_bytes = 16;
+    char* target = into.data();
+    for (std::size_t room = into.size(); target == into.data();) {
+      const std::string_view ahead = encoded_.peek(most_character_bytes);
       if (ahead.empty()) return 0;
-      std::string_view rest = ahead;
-      converter_.convert(rest, room);
-      if (rest.size() == ahead.size())
-        throw InputError(encoded_.name(), line_, "the text is not " + encoding_);
-      encoded_.consume(ahead.size() - rest.size());
+      char* source = const_cast<char*>(ahead.data());  // iconv only reads it.
+      std::size_t unread = ahead.size();
+      iconv(converter_, &source, &unread, &target, &room);
+      if (unread == ahead.size()) throw InputError(encoded_.name(), line_, "the text is not " + encoding_);
+      encoded_.consume(ahead.size() - unread);
     }
-    const std::size_t count = into.size() - room.size();
-    line_ += std::ranges::count(into.first(count), '\n');
-    return count;
+    line_ += std::count(into.data(), target, '\n');
+    return target - into.data();
   }
 
  private:
   Input encoded_;
   std::string encoding_;
-  Converter converter_;
+  iconv_t converter_;
   std::size_t line_ = 1;
 };
 
@@ -72,15 +53,6 @@ class Transcoder final : public ByteStream {
 
 std::unique_ptr<ByteStream> transcode(Input encoded, const std::string& encoding) {
   return std::make_unique<Transcoder>(std::move(encoded), encoding);
-}
-
-bool is_utf8(std::string_view text) {
-  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return true;
-  // UTF-16 has no room for surrogates or for code points past the last, which UTF-8 could spell.
-  std::string scratch(2 * text.size(), '\0');
-  std::span<char> room = scratch;
-  Converter("UTF-8", "UTF-16LE").convert(text, room);
-  return text.empty();
 }
 
 }  // namespace lacuna::text

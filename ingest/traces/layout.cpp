@@ -10,7 +10,7 @@
 #include "core/csv.hpp"
 #include "core/error.hpp"
 #include "ingest/text/header.hpp"
-#include "ingest/text/input.hpp"
+#include "ingest/text/unicode.hpp"
 
 namespace lacuna::ingest {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "ingest/text/input.hpp"
+#include "ingest/text/unicode.hpp"
 
 namespace lacuna::ingest {
 

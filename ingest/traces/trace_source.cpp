@@ -1,10 +1,8 @@
 #include "ingest/traces/trace_source.hpp"
 
 #include <fmt/core.h>
-#include <utf8proc.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <memory>
 #include <tuple>
 #include <unordered_map>
@@ -22,9 +20,7 @@ using namespace std::chrono_literals;
 
 // Without regard to case, Unicode spelling, invisible characters, padding or a final point.
 std::string likeness_of(const std::string& name) {
-  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> folded(
-      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(name.c_str())), std::free);
-  std::string likeness(text::trim(folded ? reinterpret_cast<const char*>(folded.get()) : name.c_str()));
+  std::string likeness(text::trim(text::fold_case(name)));
   if (likeness.ends_with('.')) likeness.pop_back();
   return likeness;
 }

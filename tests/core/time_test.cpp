@@ -29,6 +29,23 @@ TEST(Time, RefusesWhatIsNoInstant) {
   }
 }
 
+TEST(Time, RefusesATimeThatIsCutShort) {
+  for (const char* text : {"2004-05-01T", "2004-05-01T00", "2004-05-01T00:", "2004-05-01T00:1",
+                           "2004-05-01T00:15:3", "2004-05-01T00:15:30+0", "2004-05-01T00:15:30+05:3"}) {
+    EXPECT_EQ(parse_time(text), std::nullopt) << text;
+  }
+}
+
+TEST(Time, FollowsTheCalendarToItsEnds) {
+  EXPECT_EQ(parse_time("2000-02-29"), Timestamp(951782400s));
+  EXPECT_EQ(parse_time("2100-02-29"), std::nullopt);
+  EXPECT_EQ(parse_time("2016-12-31T23:59:60Z"), parse_time("2017-01-01"));
+  EXPECT_EQ(parse_time("1970-01-01T00:00:00+01:00"), std::nullopt);
+  EXPECT_EQ(parse_time("9999-12-31T23:59:59.9999Z"), end_of_time - 1ms);
+  EXPECT_EQ(parse_time("9999-12-31T23:59:59-01:00"), std::nullopt);
+  EXPECT_EQ(format_time(end_of_time - 1ms), "9999-12-31T23:59:59Z");
+}
+
 TEST(Time, WritesRfc3339) {
   EXPECT_EQ(format_time(may_day + 999ms), "2004-05-01T00:05:00Z");
 }

@@ -6,12 +6,14 @@
 #include "ingest/text/json_reader.hpp"
 #include "ingest/text/number_parser.hpp"
 #include "ingest/text/time_parser.hpp"
+#include "ingest/text/unicode.hpp"
 #include "tests/fuzz/seed.hpp"
 
 namespace lacuna::text {
 namespace {
 
 using namespace std::chrono_literals;
+using namespace std::string_view_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
@@ -20,6 +22,54 @@ constexpr Timestamp may_day(1083369900s);  // 2004-05-01T00:05:00Z
 
 std::string_view field(std::string_view text) {
   return test::seed_fuzzer("fields", text);
+}
+
+std::string decoded(std::string_view bytes, const std::string& encoding = {}) {
+  Input input = Input::from_memory("text", bytes);
+  input.decode_text(encoding);
+  return std::string(input.peek(most_record_bytes));
+}
+
+TEST(Input, AByteOrderMarkNamesTheEncodingAndOutranksAnyOther) {
+  for (const std::string_view bytes : {"\xEF\xBB\xBF\xC3\xBC"sv, "\xFF\xFE\xFC\0"sv, "\xFE\xFF\0\xFC"sv,
+                                       "\xFF\xFE\0\0\xFC\0\0\0"sv, "\0\0\xFE\xFF\0\0\0\xFC"sv}) {
+    EXPECT_EQ(decoded(bytes), "ü");
+    EXPECT_EQ(decoded(bytes, "windows-1251"), "ü");
+  }
+  EXPECT_EQ(decoded(""), "");
+  EXPECT_EQ(decoded("\xFF\xFE"), "");
+}
+
+// A stray byte in a title, or in a column that nobody reads, must not cost the whole file.
+TEST(Input, LeavesUtf8Unchecked) {
+  EXPECT_EQ(decoded("caf\xE9"), "caf\xE9");
+  EXPECT_EQ(decoded("\xEF\xBB\xBF.\xE9"), ".\xE9");
+}
+
+TEST(Input, ReadsTheEncodingsThatIconvLists) {
+  EXPECT_EQ(decoded("Ia\xBAi", "ISO-8859-16"), "Ia\u0219i");
+  EXPECT_EQ(decoded("\xFC\0"sv, "UCS-2LE"), "ü");
+  EXPECT_EQ(decoded("\xE6", "CP437"), "\u00B5");
+}
+
+TEST(Input, DecodesACharacterThatItsWindowCutsInTwo) {
+  // The window is 64 KiB, and the mark and these letters leave room in it for half of a surrogate pair.
+  constexpr std::size_t letters = 32'766;
+  std::string bytes = "\xFE\xFF";
+  for (std::size_t letter = 0; letter < letters; ++letter) bytes += "\0x"sv;
+  EXPECT_EQ(decoded(bytes + "\xD8\x3C\xDF\x10"), std::string(letters, 'x') + "\U0001F310");
+}
+
+TEST(Unicode, TellsUtf8FromOtherBytes) {
+  for (const char* text : {"", "ams", "Zürich", "\uFFFD", "\U0010FFFF"}) EXPECT_TRUE(is_utf8(text)) << text;
+  for (const char* text : {"Z\xFCrich", "Z\xC3", "\xC0\xAF", "\xED\xA0\x80", "\xF4\x90\x80\x80"}) {
+    EXPECT_FALSE(is_utf8(text)) << quote(text);
+  }
+}
+
+TEST(Unicode, FoldsCaseSpellingAndInvisibleCharacters) {
+  for (const char* name : {"ZÜRICH", "Zu\u0308rich", "\uFF3Aü\u200Brich"})
+    EXPECT_EQ(fold_case(name), "zürich");
 }
 
 TEST(CsvReader, SplitsAlikeWhereverItsWindowEnds) {
@@ -87,6 +137,24 @@ TEST(TimeParser, ReadsEverySpellingOfOneInstant) {
   }
   EXPECT_EQ(time_in_file_name("2020-01-01/as11537-TM-2004-05-01-0005.xml.gz"), may_day);
   EXPECT_EQ(time_in_file_name("2020-01-01/matrix7.xml"), std::nullopt);
+}
+
+TEST(TimeParser, ReadsUnusualMonthsAndClocks) {
+  const Timestamp september = may_day + 123 * 24h;
+  for (const char* text : {"1 Sept 2004 00:05", "01SEP2004 0:05 AM", "1. September 2004, 00:05:00,0",
+                           "2004-Sep-01_000500", "2004.9.1 00-05-00 utc", "Aug 31 2004 12:05PM -1200"}) {
+    EXPECT_EQ(TimeParser().parse(field(text)), september) << text;
+  }
+  // This is November in Finnish, and begins as March does in English.
+  EXPECT_THROW(TimeParser().parse("1. marraskuuta 2004"), Error);
+}
+
+TEST(TimeParser, GivesEachTextItsOwnTimeHoweverManyItHasSeen) {
+  TimeParser parser;
+  for (Timestamp time = may_day; time < may_day + 140'000s; time += 1s) {
+    ASSERT_EQ(parser.parse(format_time(time)), time);
+    ASSERT_EQ(parser.parse("2004-05-01 00:05"), may_day);
+  }
 }
 
 TEST(TimeParser, NeverGuessesBetweenDayAndMonth) {
