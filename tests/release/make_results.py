@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Writes results/ with the given program, and first any recording that is not in recordings/."""
 
 import gzip

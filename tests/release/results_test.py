@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """The program finds the same incidents, scores and filled values as the one that wrote results/."""
 
 import json
