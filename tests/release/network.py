@@ -83,6 +83,11 @@ def feed(daemon, first_bin, end_bin):
     daemon.wait_for_metric("lacuna_last_bin_timestamp_seconds", start_of(end_bin - 1))
 
 
+def entries_fed(first_bin, end_bin):
+    """Bytes and packets for each pair. A feed's first and last bins are lower bounds, which the window leaves out."""
+    return 2 * len(NODES) * (len(NODES) - 1) * (end_bin - first_bin - 2)
+
+
 def edge_settings(name, broker_port):
     return cluster_settings("edge", broker_port, f"cluster.name = '{name}'")
 

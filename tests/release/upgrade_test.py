@@ -55,9 +55,8 @@ class UpgradeCase(unittest.TestCase):
                 incidents = daemon.api("incidents")["incidents"]
                 self.assertEqual(list(map(summary, incidents)), [first, second, third])
                 self.assertGreater(incidents[1]["excess"], saved["incidents"]["incidents"][1]["excess"])
-                window = network.window_size(daemon)
-                self.assertEqual(window["bins"], network.RECOVERS_AT)
-                self.assertGreater(window["entries"], saved_window["entries"])
+                entries = saved_window["entries"] + network.entries_fed(network.SAVED_AT, network.RECOVERS_AT)
+                self.assertEqual(network.window_size(daemon), {"bins": network.RECOVERS_AT, "entries": entries})
 
                 network.feed(daemon, network.RECOVERS_AT, network.ENDS_AT)
                 *old, new = map(summary, daemon.api("incidents")["incidents"])
