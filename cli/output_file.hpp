@@ -24,7 +24,7 @@ class OutputFile {
   void commit();
 
  private:
-  struct Close {
+  struct CloseFile {
     void operator()(std::FILE* file) const { std::fclose(file); }
   };
 
@@ -35,7 +35,7 @@ class OutputFile {
   std::filesystem::path target_;  // empty when written directly
   std::filesystem::path draft_;
   bool draft_has_name_ = false;
-  std::unique_ptr<std::FILE, Close> file_;
+  std::unique_ptr<std::FILE, CloseFile> file_;
 };
 
 }  // namespace lacuna::cli

@@ -19,6 +19,8 @@
 namespace lacuna::cli {
 namespace {
 
+constexpr std::size_t items_between_updates = 1024;
+
 [[noreturn]] void refuse(text::Input& input) {
   if (input.peek().empty()) throw InputError(input.name(), "it is empty");
   // If its first object is broken, that is the better cause.
@@ -29,13 +31,13 @@ namespace {
       "JSON) with addresses, bytes and times");
 }
 
-Survey survey_files(const std::vector<std::string>& paths, Surveyor& surveyor) {
+ExportSurvey survey_files(const std::vector<std::string>& paths, Surveyor& surveyor) {
   text::InputList inputs(paths);
   Progress progress("Reading");
   const auto read_all = [&](auto& reader) {
     for (std::size_t count = 0; const auto item = reader.next(); ++count) {
       surveyor.add(*item);
-      if (count % 1024 == 0) progress.update(inputs.progress());
+      if (count % items_between_updates == 0) progress.update(inputs.progress());
     }
   };
   recordings::CaptureCounts captures;
@@ -51,13 +53,13 @@ Survey survey_files(const std::vector<std::string>& paths, Surveyor& surveyor) {
       refuse(*input);
     }
   }
-  Survey survey = std::move(surveyor).finish();
+  ExportSurvey survey = std::move(surveyor).finish();
   survey.captures = captures;
   return survey;
 }
 
-Survey survey_sockets(const InspectFlags& flags, Surveyor& surveyor) {
-  // Blocked before the receiver's threads begin, so that only this one takes them.
+ExportSurvey survey_sockets(const InspectFlags& flags, Surveyor& surveyor) {
+  // The signals are blocked before the receiver's threads begin, so that only this one takes them.
   sigset_t stop_signals;
   sigemptyset(&stop_signals);
   sigaddset(&stop_signals, SIGINT);
@@ -80,7 +82,7 @@ Survey survey_sockets(const InspectFlags& flags, Surveyor& surveyor) {
   const timespec limit{std::chrono::floor<std::chrono::seconds>(flags.duration).count(), 0};
   sigtimedwait(&stop_signals, nullptr, &limit);
   receiver.stop();
-  Survey survey = std::move(surveyor).finish();
+  ExportSurvey survey = std::move(surveyor).finish();
   survey.kernel_drops = kernel_drops;
   return survey;
 }
@@ -91,7 +93,7 @@ void inspect(const InspectFlags& flags) {
   if (flags.inputs.empty() && flags.addresses.empty()) throw UsageError("A capture or --listen is required");
   const daemon::Options settings = flags.config.empty() ? daemon::Options() : config::load(flags.config);
   Surveyor surveyor(settings.flows.decoder, settings.lateness);
-  const Survey survey =
+  const ExportSurvey survey =
       flags.inputs.empty() ? survey_sockets(flags, surveyor) : survey_files(flags.inputs, surveyor);
   OutputFile output("-");
   output.write(flags.json ? as_json(survey) : as_text(survey, flags.every_interface));

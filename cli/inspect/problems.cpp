@@ -14,6 +14,8 @@ using Problems = std::vector<ExportProblem>;
 
 // Less than this share of a feed's flows or bytes is not worth reporting.
 constexpr double notable_share = 0.01;
+// A clock that is wrong by less than this is not worth reporting either.
+constexpr Duration notable_skew = 5s;
 
 std::string whole_seconds(Duration duration) {
   const auto clock = std::chrono::hh_mm_ss(std::chrono::round<std::chrono::seconds>(duration));
@@ -116,7 +118,7 @@ void check_delivery(const wire::FeedHealth& health, Problems& problems) {
 
 void check_times(const FeedSurvey& feed, Duration lateness, Problems& problems) {
   const wire::FeedHealth& health = feed.health;
-  if (std::chrono::abs(health.skew) > 5s) {
+  if (std::chrono::abs(health.skew) > notable_skew) {
     problems.push_back({"clock_skew",
                         fmt::format("Its clock is {} {}. Flow times are corrected for that.",
                                     whole_seconds(health.skew), health.skew > 0s ? "fast" : "slow"),
@@ -199,7 +201,7 @@ std::vector<ExportProblem> problems_of(const FeedSurvey& feed, Duration lateness
   return problems;
 }
 
-std::vector<ExportProblem> problems_of(const Survey& survey) {
+std::vector<ExportProblem> problems_of(const ExportSurvey& survey) {
   Problems problems;
   check_captures(survey.captures, problems);
   const wire::DecoderHealth& decoder = survey.decoder;

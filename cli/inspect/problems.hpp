@@ -17,7 +17,7 @@ struct ExportProblem {
 };
 
 // The problems of the input as a whole.
-std::vector<ExportProblem> problems_of(const Survey& survey);
+std::vector<ExportProblem> problems_of(const ExportSurvey& survey);
 std::vector<ExportProblem> problems_of(const FeedSurvey& feed, Duration lateness);
 
 // Writes "1 record" or "2 records".

@@ -23,8 +23,10 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t listed_interfaces = 10;
 constexpr std::size_t line_width = 100;
+// A feed that was heard for less than this has no meaningful rate.
+constexpr Duration least_time_for_rate = 5s;
 
-struct Totals {
+struct FeedTotals {
   std::uint64_t records = 0;
   std::uint64_t bytes = 0;
   std::uint64_t packets = 0;
@@ -33,8 +35,8 @@ struct Totals {
 
 using Feeds = std::span<const FeedSurvey>;
 
-Totals totals_of(Feeds feeds) {
-  Totals totals;
+FeedTotals totals_of(Feeds feeds) {
+  FeedTotals totals;
   for (const FeedSurvey& feed : feeds) {
     totals.records += feed.health.records;
     totals.bytes += feed.health.bytes;
@@ -56,9 +58,8 @@ std::vector<Feeds> by_exporter(Feeds feeds) {
   return exporters;
 }
 
-// Empty where the feed was heard too briefly to say.
 std::optional<double> bits_per_second(const FeedSurvey& feed, double bytes) {
-  if (feed.heard_for() < 5s) return std::nullopt;
+  if (feed.heard_for() < least_time_for_rate) return std::nullopt;
   return 8 * bytes / to_seconds(feed.heard_for());
 }
 
@@ -80,7 +81,7 @@ std::string rates_text(double least, double most) {
                        : fmt::format("1 in {:.8g} to {:.8g}", least, most);
 }
 
-std::string totals_text(const Totals& totals) {
+std::string totals_text(const FeedTotals& totals) {
   std::string text =
       fmt::format("{}, {}, {}", counted(totals.records, "flow record"), counted(totals.packets, "packet"),
                   with_prefix(static_cast<double>(totals.bytes), "B"));
@@ -195,7 +196,7 @@ json::value number(double value) {
 }
 
 json::object totals_json(Feeds feeds) {
-  const Totals totals = totals_of(feeds);
+  const FeedTotals totals = totals_of(feeds);
   return {{"flow_records", totals.records},
           {"bytes", totals.bytes},
           {"packets", totals.packets},
@@ -254,7 +255,7 @@ json::object feed_json(const FeedSurvey& feed, Duration lateness) {
 
 }  // namespace
 
-std::string as_text(const Survey& survey, bool every_interface) {
+std::string as_text(const ExportSurvey& survey, bool every_interface) {
   std::string text = fmt::format("{}: {}\n", counted(by_exporter(survey.feeds).size(), "exporter"),
                                  totals_text(totals_of(survey.feeds)));
   text += problems_text(problems_of(survey), "");
@@ -262,7 +263,7 @@ std::string as_text(const Survey& survey, bool every_interface) {
   return text;
 }
 
-std::string as_json(const Survey& survey) {
+std::string as_json(const ExportSurvey& survey) {
   json::array exporters;
   for (const Feeds feeds : by_exporter(survey.feeds)) {
     json::object exporter = totals_json(feeds);

@@ -7,7 +7,7 @@
 
 namespace lacuna::cli {
 
-std::string as_text(const Survey& survey, bool every_interface);
-std::string as_json(const Survey& survey);
+std::string as_text(const ExportSurvey& survey, bool every_interface);
+std::string as_json(const ExportSurvey& survey);
 
 }  // namespace lacuna::cli

@@ -8,6 +8,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// The decoder's timeouts are checked this often, by the datagrams' own times.
+constexpr Duration expiry_interval = 1min;
+
 void widen(double& least, double& most, double rate) {
   least = least == 0 ? rate : std::min(least, rate);
   most = std::max(most, rate);
@@ -30,8 +33,8 @@ Surveyor::Surveyor(wire::DecoderOptions options, Duration lateness)
     : decoder_(never_forgetting(std::move(options))), lateness_(lateness) {}
 
 void Surveyor::add(const wire::Datagram& datagram) {
-  // Only forward, so that captures given out of order do not make each datagram visit every feed.
-  if (datagram.arrival - last_expiry_ >= 1min) decoder_.expire(last_expiry_ = datagram.arrival);
+  // Time only moves forward here, or captures given out of order would make each datagram visit every feed.
+  if (datagram.arrival - last_expiry_ >= expiry_interval) decoder_.expire(last_expiry_ = datagram.arrival);
   decoder_.decode(datagram, *this);
 }
 
@@ -74,10 +77,10 @@ void Surveyor::add_to_interfaces(FeedSurvey& feed, const wire::Flow& flow, doubl
   add_to(flow.output_interface, &InterfaceSurvey::bytes_out, sampled_leaving);
 }
 
-Survey Surveyor::finish() && {
+ExportSurvey Surveyor::finish() && {
   // Nothing more will come to fill a gap in the sequence numbers.
-  decoder_.expire(last_expiry_ + 2min);
-  Survey survey{.lateness = lateness_, .decoder = decoder_.health()};
+  decoder_.expire(last_expiry_ + 2 * expiry_interval);
+  ExportSurvey survey{.lateness = lateness_, .decoder = decoder_.health()};
   for (wire::FeedHealth& health : std::exchange(survey.decoder.feeds, {})) {
     survey.feeds.push_back(std::move(feeds_[health.feed]));
     survey.feeds.back().health = std::move(health);

@@ -49,7 +49,7 @@ struct FeedSurvey {
   Duration heard_for() const { return health.last_seen - health.first_seen; }
 };
 
-struct Survey {
+struct ExportSurvey {
   Duration lateness{0};
   wire::DecoderHealth decoder;  // Its own list of feeds is empty; they are in `feeds`.
   std::vector<FeedSurvey> feeds;
@@ -65,7 +65,7 @@ class Surveyor final : public wire::FlowSink {
   void add(const wire::LoggedFlow& logged) { decoder_.accept(logged, *this); }
   void take(const wire::Batch& batch) override;
 
-  Survey finish() &&;
+  ExportSurvey finish() &&;
 
  private:
   void add_to_interfaces(FeedSurvey& feed, const wire::Flow& flow, double bytes);

@@ -16,8 +16,8 @@ namespace lacuna::ingest {
 
 struct GeneratorOptions {
   std::size_t nodes = 12;
-  std::size_t partners =
-      50;  // destinations of the average origin; with no more nodes, every pair has traffic
+  // The destinations of the average origin. With no more nodes than this, every pair has traffic.
+  std::size_t partners = 50;
   Timestamp start = std::chrono::sys_days(std::chrono::year(2025) / 1 / 6);  // a Monday
   Duration duration = std::chrono::days(14);
   Duration bin = std::chrono::minutes(5);
@@ -53,7 +53,7 @@ class Generator final : public BinSource {
   std::optional<ClosedBin> next() override;
   double progress() const override;
 
-  // Known from the start, in order of time. No two overlap.
+  // The incidents are known from the start. They are in order of time, and no two overlap.
   std::span<const PlantedIncident> incidents() const;
 
  private:

@@ -18,7 +18,12 @@ constexpr double median_bytes_per_second = 1.25e6;
 constexpr double node_log_spread = 0.9;
 constexpr double pair_log_spread = 0.8;
 
-// In alphabetical order, as a trace reader would number them.
+// Each node draws its weekly cycle from these. The swing and the dip are in the logarithm of its traffic.
+constexpr UniformRange peak_hours_utc{12, 19};
+constexpr UniformRange daily_swings{0.1, 0.35};
+constexpr UniformRange weekend_dips{0.1, 0.45};
+
+// The names are in alphabetical order, as a trace reader would number them.
 NodeNames make_names(std::size_t nodes) {
   constexpr std::array cities{"ams", "ath", "ber", "bru", "cph", "dub", "fra", "gva",
                               "hel", "lis", "lon", "mad", "mil", "osl", "par", "prg",
@@ -69,29 +74,36 @@ void rank_and_scale(std::vector<Demand>& demands) {
 
 }  // namespace
 
-double Habits::at(Timestamp time) const {
-  const double days = to_seconds(time.time_since_epoch()) / 86400 - peak_hour / 24;
-  const double turn = 2 * std::numbers::pi * days;
+double WeeklyCycle::at(Timestamp time) const {
   // The second harmonic makes nights short and deep, and days broad.
-  const double daily = std::cos(turn) - 0.25 * std::cos(2 * turn + 0.6);
-  // Day 0 was a Thursday, so 2.5 lies midway between the peaks of Saturday and Sunday.
-  const double weekend = 1 / (1 + std::pow(std::remainder(days - 2.5, 7), 8));
+  constexpr double harmonic_amplitude = 0.25;
+  constexpr double harmonic_phase_radians = 0.6;
+  // Day 0 was a Thursday, so this lies midway between the peaks of Saturday and Sunday.
+  constexpr double mid_weekend_day = 2.5;
+  // A high power gives the dip a flat floor, two days wide, and steep sides.
+  constexpr int weekend_steepness = 8;
+
+  const double days = to_seconds(time.time_since_epoch()) / to_seconds(std::chrono::days(1)) - peak_hour / 24;
+  const double angle = 2 * std::numbers::pi * days;
+  const double daily = std::cos(angle) - harmonic_amplitude * std::cos(2 * angle + harmonic_phase_radians);
+  const double weekend = 1 / (1 + std::pow(std::remainder(days - mid_weekend_day, 7), weekend_steepness));
   return daily_swing * daily - weekend_dip * weekend;
 }
 
-std::optional<std::size_t> Network::find(Pair pair) const {
+std::optional<std::size_t> GeneratedNetwork::find(Pair pair) const {
   const auto found = std::ranges::lower_bound(demands, pair, {}, &Demand::pair);
   if (found == demands.end() || found->pair != pair) return std::nullopt;
   return found - demands.begin();
 }
 
-Network make_network(const GeneratorOptions& options) {
+GeneratedNetwork make_network(const GeneratorOptions& options) {
   Random random(options.seed, Random::Purpose::network);
-  Network network{.names = make_names(options.nodes)};
+  GeneratedNetwork network{.names = make_names(options.nodes)};
   std::vector<double> sizes;
   for (std::size_t node = 0; node < options.nodes; ++node) {
     sizes.push_back(std::exp(node_log_spread * random.normal()));
-    network.habits.push_back({random.uniform(12, 19), random.uniform(0.1, 0.35), random.uniform(0.1, 0.45)});
+    network.cycles.push_back(
+        {random.uniform(peak_hours_utc), random.uniform(daily_swings), random.uniform(weekend_dips)});
   }
   // The gravity model: a pair carries the product of its nodes' sizes, give or take.
   for (const Pair pair : choose_pairs(sizes, options.partners, random)) {

@@ -10,7 +10,8 @@
 
 namespace lacuna::ingest {
 
-struct Habits {
+// How a node's traffic follows the time of day and the day of the week.
+struct WeeklyCycle {
   double peak_hour = 0;  // UTC
   double daily_swing = 0;
   double weekend_dip = 0;
@@ -25,14 +26,14 @@ struct Demand {
   double smallness = 0;  // its rank, from near 0 for the largest to near 1 for the smallest
 };
 
-struct Network {
+struct GeneratedNetwork {
   NodeNames names;
-  std::vector<Habits> habits;
+  std::vector<WeeklyCycle> cycles;
   std::vector<Demand> demands;  // ascending by pair
 
   std::optional<std::size_t> find(Pair pair) const;
 };
 
-Network make_network(const GeneratorOptions& options);
+GeneratedNetwork make_network(const GeneratorOptions& options);
 
 }  // namespace lacuna::ingest

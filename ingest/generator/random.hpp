@@ -5,6 +5,12 @@
 
 namespace lacuna::ingest {
 
+struct UniformRange {
+  double low = 0;
+  double high = 0;
+};
+
+// One stream of random numbers for each purpose, so that drawing more for one changes none of the others.
 class Random {
  public:
   enum class Purpose : std::uint32_t { network, noise, gaps, sampling, incidents };
@@ -12,8 +18,10 @@ class Random {
   Random(std::uint64_t seed, Purpose purpose) : engine_(seeded(seed, purpose)) {}
 
   double normal() { return normal_(engine_); }
-  double uniform(double low, double high) { return std::uniform_real_distribution(low, high)(engine_); }
-  bool chance(double probability) { return uniform(0, 1) < probability; }
+  double uniform(UniformRange range) {
+    return std::uniform_real_distribution(range.low, range.high)(engine_);
+  }
+  bool chance(double probability) { return uniform({0, 1}) < probability; }
   std::mt19937_64& engine() { return engine_; }
 
  private:

@@ -44,10 +44,10 @@ Address key_named(std::string_view name) {
   return {as_mark, number};
 }
 
-// Sets the choice's nodes, and returns their share of the survey.
-double pick_busiest(std::span<const wire::Flow> survey, std::size_t node_limit, Choice& choice) {
+// Sets the choice's nodes, and returns their share of the flows' bytes.
+double pick_busiest(std::span<const wire::Flow> flows, std::size_t node_limit, Choice& choice) {
   std::unordered_map<Address, double, wire::AddressHash> bytes;
-  for (const wire::Flow& flow : survey) {
+  for (const wire::Flow& flow : flows) {
     const double scaled = flow.bytes * flow.sampling_rate;
     bytes[key_of(flow.source, flow.source_as, choice)] += scaled;
     bytes[key_of(flow.destination, flow.destination_as, choice)] += scaled;
@@ -72,12 +72,12 @@ double pick_busiest(std::span<const wire::Flow> survey, std::size_t node_limit, 
 
 }  // namespace
 
-Choice choose_nodes(std::span<const wire::Flow> survey, std::size_t node_limit, Timestamp now) {
+Choice choose_nodes(std::span<const wire::Flow> flows, std::size_t node_limit, Timestamp now) {
   Choice choice{.made = now};
   for (const auto& [v4_bits, v6_bits] : prefix_lengths) {
     choice.v4_bits = v4_bits;
     choice.v6_bits = v6_bits;
-    if (pick_busiest(survey, node_limit, choice) >= least_coverage) break;
+    if (pick_busiest(flows, node_limit, choice) >= least_coverage) break;
   }
   return choice;
 }

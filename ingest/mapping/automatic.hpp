@@ -15,7 +15,7 @@
 
 namespace lacuna::mapping {
 
-// All that there is to keep across a restart.
+// The nodes that were chosen. Nothing else has to be kept across a restart.
 struct Choice {
   Timestamp made;
   std::uint8_t v4_bits = 24;
@@ -25,7 +25,7 @@ struct Choice {
   bool operator==(const Choice&) const = default;
 };
 
-Choice choose_nodes(std::span<const wire::Flow> survey, std::size_t node_limit, Timestamp now);
+Choice choose_nodes(std::span<const wire::Flow> flows, std::size_t node_limit, Timestamp now);
 
 class AutomaticMapping {
  public:

@@ -96,7 +96,7 @@ void Mapping::map(std::span<const Run> runs, std::span<const wire::Flow> flows, 
   for (const Criterion criterion : order_) apply(criterion, runs, flows, pairs);
   for (std::size_t index = 0; index < flows.size(); ++index) {
     Pair& pair = pairs[index];
-    if (pair == unmapped && !can_judge(flows[index])) continue;
+    if (pair == unmapped && !has_mapped_field(flows[index])) continue;
     if (pair.origin == no_node) pair.origin = other_node;
     if (pair.destination == no_node) pair.destination = other_node;
   }
@@ -151,7 +151,7 @@ void Mapping::apply_exporter(wire::Address exporter, std::span<Pair> pairs) cons
 }
 
 // Whether a flow that matched no rule is known to lie outside every node, or merely does not say.
-bool Mapping::can_judge(const wire::Flow& flow) const {
+bool Mapping::has_mapped_field(const wire::Flow& flow) const {
   return std::ranges::any_of(order_, [&](Criterion criterion) {
     switch (criterion) {
       case Criterion::interface:

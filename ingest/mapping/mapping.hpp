@@ -13,7 +13,7 @@
 
 namespace lacuna::mapping {
 
-// For a flow that has none of the fields that the mapping goes by.
+// This is the pair of a flow that has none of the fields that the mapping uses.
 inline constexpr Pair unmapped{no_node, no_node};
 
 // So many flows in a row are from this exporter.
@@ -29,7 +29,7 @@ class Mapping {
 
   const NodeNames& nodes() const { return nodes_; }
 
-  // The same for the same rules and nodes, on every machine.
+  // The same rules and nodes give the same fingerprint on every machine.
   std::uint64_t fingerprint() const { return fingerprint_; }
 
   // Begins to fetch what map() will need for this flow.
@@ -49,7 +49,7 @@ class Mapping {
   void apply_interfaces(wire::Address exporter, std::span<const wire::Flow> flows,
                         std::span<Pair> pairs) const;
   void apply_exporter(wire::Address exporter, std::span<Pair> pairs) const;
-  bool can_judge(const wire::Flow& flow) const;
+  bool has_mapped_field(const wire::Flow& flow) const;
 
   NodeNames nodes_;
   std::uint64_t fingerprint_;

@@ -14,17 +14,17 @@
 namespace lacuna::mapping {
 namespace {
 
-using Fields = std::span<const std::string_view>;
+using text::Fields;
 
 constexpr std::size_t most_title_rows = 20;
 
-struct Columns {
+struct PrefixColumns {
   std::size_t prefix = 0;
   std::size_t node = 0;
   std::size_t count = 0;
 };
 
-struct Row {
+struct RuleOnLine {
   PrefixRule rule;
   std::size_t line = 0;
 };
@@ -33,12 +33,7 @@ bool is_comment(Fields fields) {
   return fields.front().starts_with('#') && (fields.size() == 1 || !wire::parse_prefix(fields[1]));
 }
 
-Fields without_empty_tail(Fields fields) {
-  while (fields.back().empty()) fields = fields.first(fields.size() - 1);
-  return fields;
-}
-
-// Wider than what parses, so that a slip in the first row is an error and not a title.
+// This accepts more than parse_prefix does, so that a mistyped first row is an error and not a title.
 bool resembles_prefix(std::string_view field) {
   if (wire::parse_prefix(field)) return true;
   if (field.find_first_not_of("0123456789abcdefABCDEF.:/") != std::string_view::npos) return false;
@@ -46,15 +41,15 @@ bool resembles_prefix(std::string_view field) {
          (field.find('/') != std::string_view::npos && field.find_first_of(".:") != std::string_view::npos);
 }
 
-std::optional<Columns> columns_of_header(Fields fields) {
-  const text::Header header(fields);
+std::optional<PrefixColumns> columns_of_header(Fields fields) {
+  const text::ColumnNames header(fields);
   const auto prefix = header.find_usual("prefix prefixes cidr ipprefix subnet network net route address ip");
   const auto node = header.find_usual("node nodename name site pop location customer label");
   if (!prefix || !node) return std::nullopt;
-  return Columns{*prefix, *node, fields.size()};
+  return PrefixColumns{*prefix, *node, fields.size()};
 }
 
-Columns columns_of_row(Fields fields) {
+PrefixColumns columns_of_row(Fields fields) {
   std::vector<std::size_t> filled;
   for (std::size_t column = 0; column < fields.size(); ++column) {
     if (!fields[column].empty()) filled.push_back(column);
@@ -68,11 +63,11 @@ Columns columns_of_row(Fields fields) {
 }
 
 // Leaves the reader before the first row of data.
-std::optional<Columns> find_columns(text::CsvReader& reader) {
+std::optional<PrefixColumns> find_columns(text::CsvReader& reader) {
   for (std::size_t titles = 0; reader.next();) {
     const Fields fields = reader.fields();
     if (!is_comment(fields) && std::ranges::any_of(fields, resembles_prefix)) {
-      const Columns columns = columns_of_row(fields);
+      const PrefixColumns columns = columns_of_row(fields);
       reader.unread();
       return columns;
     }
@@ -83,7 +78,7 @@ std::optional<Columns> find_columns(text::CsvReader& reader) {
   return std::nullopt;
 }
 
-PrefixRule read_row(Fields fields, const Columns& columns, Rules& rules) {
+PrefixRule read_row(Fields fields, const PrefixColumns& columns, Rules& rules) {
   if (fields.size() > columns.count) {
     throw Error(fmt::format("the row has {} fields, not {}; put a name that holds the delimiter in quotes",
                             fields.size(), columns.count));
@@ -97,12 +92,12 @@ PrefixRule read_row(Fields fields, const Columns& columns, Rules& rules) {
   return {*prefix, rules.node_named(without_formula_guard(text::trim(field(columns.node))))};
 }
 
-std::vector<Row> read_rows(text::CsvReader& reader, Rules& rules) {
-  std::vector<Row> rows;
+std::vector<RuleOnLine> read_rows(text::CsvReader& reader, Rules& rules) {
+  std::vector<RuleOnLine> rows;
   const auto columns = find_columns(reader);
   reader.keep_delimiter();
   while (columns && reader.next()) {
-    const Fields fields = without_empty_tail(reader.fields());
+    const Fields fields = text::without_empty_tail(reader.fields());
     if (is_comment(fields)) continue;
     // Files that were joined end to end repeat their header.
     if (!std::ranges::any_of(fields, resembles_prefix) && columns_of_header(fields)) continue;
@@ -117,7 +112,7 @@ std::vector<Row> read_rows(text::CsvReader& reader, Rules& rules) {
 
 void read_prefix_file(text::Input& input, Rules& rules) {
   text::CsvReader reader(input);
-  std::vector<Row> rows;
+  std::vector<RuleOnLine> rows;
   try {
     rows = read_rows(reader, rules);
   } catch (const InputError&) {
@@ -127,8 +122,8 @@ void read_prefix_file(text::Input& input, Rules& rules) {
   }
   if (rows.empty()) throw InputError(input.name(), "no prefixes were found");
 
-  std::ranges::sort(rows, {}, [](const Row& row) { return std::pair(row.rule.prefix, row.line); });
-  const auto clash = std::ranges::adjacent_find(rows, [](const Row& first, const Row& second) {
+  std::ranges::sort(rows, {}, [](const RuleOnLine& row) { return std::pair(row.rule.prefix, row.line); });
+  const auto clash = std::ranges::adjacent_find(rows, [](const RuleOnLine& first, const RuleOnLine& second) {
     return first.rule.prefix == second.rule.prefix && first.rule.node != second.rule.node;
   });
   if (clash != rows.end()) {
@@ -136,7 +131,7 @@ void read_prefix_file(text::Input& input, Rules& rules) {
                      fmt::format("{} already belongs to {}, on line {}", to_string(clash->rule.prefix),
                                  text::quote(name_of(rules.nodes.names(), clash->rule.node)), clash->line));
   }
-  for (const Row& row : rows) rules.prefixes.push_back(row.rule);
+  for (const RuleOnLine& row : rows) rules.prefixes.push_back(row.rule);
 }
 
 }  // namespace lacuna::mapping

@@ -15,7 +15,7 @@ namespace {
 constexpr unsigned stride_bits = 6;
 constexpr unsigned most_path_bits = 30;
 
-struct Slot {
+struct TrieSlot {
   NodeId node{};
   std::span<const PrefixRule> longer;  // the rules that end below this slot
 };
@@ -43,11 +43,12 @@ unsigned skippable_bits(std::span<const PrefixRule> rules, unsigned depth) {
   return count;
 }
 
-// A prefix sorts before those inside it, so painting the rules in order leaves the longest match in each
+// A prefix sorts before those inside it, so writing the rules in order leaves the longest match in each
 // slot.
-void paint(std::span<Slot> slots, std::span<const PrefixRule> rules, unsigned depth, NodeId inherited) {
+void fill_slots(std::span<TrieSlot> slots, std::span<const PrefixRule> rules, unsigned depth,
+                NodeId inherited) {
   const unsigned stride = std::countr_zero(slots.size());
-  std::ranges::fill(slots, Slot{inherited});
+  std::ranges::fill(slots, TrieSlot{inherited});
   for (const PrefixRule& rule : rules) {
     const std::size_t first = bits_at(rule.prefix.address, depth, stride);
     if (rule.prefix.bits > depth + stride) {
@@ -55,7 +56,7 @@ void paint(std::span<Slot> slots, std::span<const PrefixRule> rules, unsigned de
       longer = {longer.empty() ? &rule : longer.data(), longer.size() + 1};
       continue;
     }
-    for (Slot& slot : slots.subspan(first, std::size_t{1} << (depth + stride - rule.prefix.bits))) {
+    for (TrieSlot& slot : slots.subspan(first, std::size_t{1} << (depth + stride - rule.prefix.bits))) {
       slot.node = rule.node;
     }
   }
@@ -65,7 +66,7 @@ bool is_for_v4(const PrefixRule& rule) {
   return rule.prefix.address.is_v4();
 }
 
-// IPv4 first, then by prefix, then as they were given.
+// Sorts IPv4 before IPv6, then by prefix, and then in the order given.
 std::vector<PrefixRule> in_order(const std::vector<PrefixRule>& rules) {
   std::vector<std::tuple<bool, wire::Prefix, std::size_t>> keys;
   keys.reserve(rules.size());
@@ -107,13 +108,17 @@ PrefixTable::PrefixTable(std::vector<PrefixRule> rules) {
 // The top takes 4 kB, 256 kB or 16 MB. With each, the commonest lengths, /24 and /48, end at the bottom of a
 // branch.
 PrefixTable::Top PrefixTable::build_top(std::span<const PrefixRule> sorted) {
-  const unsigned levels = sorted.size() < 64 ? 1 : sorted.size() < 32'768 ? 2 : 3;
+  constexpr std::size_t rules_for_two_levels = 64;
+  constexpr std::size_t rules_for_three_levels = 32'768;
+  const unsigned levels = sorted.size() < rules_for_two_levels     ? 1
+                          : sorted.size() < rules_for_three_levels ? 2
+                                                                   : 3;
   const Top top{branches_.size(), levels * stride_bits};
-  std::vector<Slot> slots(std::size_t{1} << top.bits);
-  paint(slots, sorted, 0, no_node);
+  std::vector<TrieSlot> slots(std::size_t{1} << top.bits);
+  fill_slots(slots, sorted, 0, no_node);
   branches_.resize(top.first + slots.size());
   std::size_t index = top.first;
-  for (const Slot& slot : slots) build_branch(index++, slot.longer, top.bits, slot.node);
+  for (const TrieSlot& slot : slots) build_branch(index++, slot.longer, top.bits, slot.node);
   return top;
 }
 
@@ -132,13 +137,13 @@ void PrefixTable::build_branch(std::size_t index, std::span<const PrefixRule> ru
   Branch& branch = branches_[index];
   branch.leaves[0] = index_of(inherited);
   if (rules.empty()) return;
-  std::array<Slot, std::size_t{1} << stride_bits> slots;
-  paint(slots, rules, depth, inherited);
+  std::array<TrieSlot, std::size_t{1} << stride_bits> slots;
+  fill_slots(slots, rules, depth, inherited);
   std::array<Leaf, slots.size()> leaves{};
   std::size_t count = 0;
   std::uint64_t bit = 1;
   branch.leaf_starts = 0;
-  for (const Slot& slot : slots) {
+  for (const TrieSlot& slot : slots) {
     if (!slot.longer.empty()) {
       branch.children |= bit;
     } else if (count == 0 || leaves[count - 1] != index_of(slot.node)) {
@@ -155,7 +160,7 @@ void PrefixTable::build_branch(std::size_t index, std::span<const PrefixRule> ru
   }
   std::size_t child = branch.first_child = branches_.size();
   branches_.resize(child + std::popcount(branch.children));  // which moves `branch`
-  for (const Slot& slot : slots) {
+  for (const TrieSlot& slot : slots) {
     if (!slot.longer.empty()) build_child(child++, slot.longer, depth + stride_bits, slot.node);
   }
 }
@@ -164,19 +169,19 @@ void PrefixTable::build_branch(std::size_t index, std::span<const PrefixRule> ru
 [[gnu::target("popcnt")]]  // in every x86-64 processor since 2008, but not in the compiler's baseline
 #endif
 void PrefixTable::find_together(std::span<const Search> searches) const {
-  struct Walk {
+  struct Descent {
     const Search* search;
     const Branch* branch;
     unsigned depth;
   };
-  struct Arrival {  // at a leaf that has spilled
+  struct SpilledLeaf {
     const Leaf* leaf;
     NodeId* node;
   };
-  std::array<Walk, searches_together> walks;
-  std::array<Arrival, searches_together> arrivals;
-  std::size_t walking = 0;
-  std::size_t arrived = 0;
+  std::array<Descent, searches_together> descents;
+  std::array<SpilledLeaf, searches_together> spills;
+  std::size_t descending = 0;
+  std::size_t spill_count = 0;
   const auto step = [&](const Search& search, const Branch& branch, unsigned depth,
                         std::uint64_t slot) __attribute__((always_inline)) {
     const std::uint64_t bit = std::uint64_t{1} << slot;
@@ -184,12 +189,12 @@ void PrefixTable::find_together(std::span<const Search> searches) const {
     if ((branch.children & bit) != 0) {
       const Branch* child = &branches_[branch.first_child + std::popcount(branch.children & (bit - 1))];
       __builtin_prefetch(child);
-      walks[walking++] = {&search, child, depth + stride_bits};
+      descents[descending++] = {&search, child, depth + stride_bits};
     } else if (branch.spill == 0) {
       *search.node = NodeId{branch.leaves[leaf]};
     } else {
       __builtin_prefetch(&spilled_[branch.spill + leaf]);
-      arrivals[arrived++] = {&spilled_[branch.spill + leaf], search.node};
+      spills[spill_count++] = {&spilled_[branch.spill + leaf], search.node};
     }
   };
   const unsigned v4_bits = v4_top_.bits;
@@ -202,8 +207,8 @@ void PrefixTable::find_together(std::span<const Search> searches) const {
       step(search, top_branch(address), v6_bits, address.high << v6_bits >> (64 - stride_bits));
     }
   }
-  while (walking > 0) {
-    for (const auto [search, branch, depth] : std::span(walks).first(std::exchange(walking, 0))) {
+  while (descending > 0) {
+    for (const auto [search, branch, depth] : std::span(descents).first(std::exchange(descending, 0))) {
       const std::uint64_t bits = bits_at(leading(*search->address), depth, branch->path_bits + stride_bits);
       if (bits >> stride_bits == branch->path) {
         step(*search, *branch, depth + branch->path_bits, bits % (1U << stride_bits));
@@ -212,7 +217,7 @@ void PrefixTable::find_together(std::span<const Search> searches) const {
       }
     }
   }
-  for (const auto& [leaf, node] : std::span(arrivals).first(arrived)) *node = NodeId{*leaf};
+  for (const auto& [leaf, node] : std::span(spills).first(spill_count)) *node = NodeId{*leaf};
 }
 
 void PrefixTable::find(std::span<const Search> searches) const {

@@ -1,5 +1,5 @@
 // Longest-prefix match, after the Poptrie (Asai and Ohara, SIGCOMM 2015): 64-way branches that find their
-// children and leaves by counting the bits of a mask. A search costs what it waits for memory, so here a
+// children and leaves by counting the bits of a mask. Waiting for memory is most of a search, so here a
 // branch is one cache line with its leaves inside, and skips the bits that all its prefixes share. In a full
 // routing table an IPv4 address nearly always takes one line, which can be fetched ahead.
 #pragma once
@@ -23,7 +23,7 @@ struct PrefixRule {
   NodeId node{};
 };
 
-// With no default values, since arrays of these are made for every datagram.
+// The members have no default values, since arrays of these are made for every datagram.
 struct Search {
   const wire::Address* address;
   NodeId* node;  // where the answer goes

@@ -17,8 +17,8 @@
 namespace lacuna::recordings {
 namespace {
 
+using wire::ByteCursor;
 using wire::Bytes;
-using wire::Cursor;
 
 constexpr std::size_t udp_header_bytes = 8;
 
@@ -52,20 +52,21 @@ FindIp finder_for(int link_type) {
 }
 
 Timestamp to_timestamp(const timeval& time) {
+  constexpr std::int64_t last_second = end_of_time.time_since_epoch() / std::chrono::seconds(1) - 1;
   // pcap's seconds are unsigned, but libpcap widens them with a sign.
-  constexpr std::int64_t year_10000 = 253'402'300'800;
   const std::int64_t seconds = time.tv_sec < 0 ? static_cast<std::uint32_t>(time.tv_sec) : time.tv_sec;
-  return Timestamp(std::chrono::seconds(std::min(seconds, year_10000 - 1)) +
+  return Timestamp(std::chrono::seconds(std::min(seconds, last_second)) +
                    Duration(std::clamp<std::int64_t>(time.tv_usec / 1000, 0, 999)));
 }
 
 }  // namespace
 
 bool is_capture(text::Input& input) {
-  // Of pcap in microseconds, in nanoseconds and as once modified for Linux, and of pcapng.
+  // These begin pcap in microseconds, pcap in nanoseconds, an old Linux variant of pcap, and pcapng.
   constexpr std::array<std::uint32_t, 4> magic_numbers{0xa1b2c3d4, 0xa1b23c4d, 0xa1b2cd34, 0x0a0d0d0a};
   const std::string_view head = input.peek(4);
-  const std::uint32_t word = Cursor({reinterpret_cast<const std::uint8_t*>(head.data()), head.size()}).u32();
+  const std::uint32_t word =
+      ByteCursor({reinterpret_cast<const std::uint8_t*>(head.data()), head.size()}).u32();
   return std::ranges::any_of(
       magic_numbers, [&](std::uint32_t magic) { return word == magic || word == __builtin_bswap32(magic); });
 }
@@ -98,7 +99,7 @@ struct CaptureReader::State {
       payload = reassembler.add(*packet, arrival);
       if (!payload) return std::nullopt;
     }
-    Cursor cursor(*payload);
+    ByteCursor cursor(*payload);
     const std::uint16_t source_port = cursor.u16();
     cursor.skip(2);
     const std::size_t length = cursor.u16();

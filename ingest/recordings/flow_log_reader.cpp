@@ -16,22 +16,26 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t head_bytes = std::size_t{16} << 10U;
+constexpr std::size_t json_head_bytes = 64;
 constexpr int most_title_rows = 8;
 constexpr std::size_t rows_to_judge_clocks = 1000;
+// The clocks of a collector and an exporter agree if a flow is received within these times of its end.
+constexpr Duration most_early_receipt = 1min;
+constexpr Duration most_late_receipt = 50min;
 
 // The rows of a log, whether it is CSV or JSON.
-class Rows {
+class LogRows {
  public:
-  explicit Rows(text::Input& input) : input_(input) {
+  explicit LogRows(text::Input& input) : input_(input) {
     input.decode_text();
-    if (text::looks_like_json(input.peek(64))) {
+    if (text::looks_like_json(input.peek(json_head_bytes))) {
       json_.emplace(input);
     } else {
       csv_.emplace(input);
     }
   }
 
-  // Reads as far as it takes to tell.
+  // Reads only as far as it must to tell whether the rows are flows.
   bool are_flows() {
     if (csv_) return find_header(*csv_);
     if (!json_ || !json_->next()) return false;
@@ -93,12 +97,13 @@ class Rows {
 };
 
 bool clocks_agree(const FlowRow& row) {
-  return row.received && *row.received > row.flow.last - 1min && *row.received < row.flow.last + 50min;
+  return row.received && *row.received > row.flow.last - most_early_receipt &&
+         *row.received < row.flow.last + most_late_receipt;
 }
 
 // nfdump keeps a biflow's way back in the same two columns as the counts after forwarding, which repeat the
 // counts before it.
-std::optional<wire::Flow> way_back(const FlowRow& row) {
+std::optional<wire::Flow> reverse_flow(const FlowRow& row) {
   if (row.reverse_bytes == 0) return std::nullopt;
   if (row.reverse_bytes == row.flow.bytes && row.reverse_packets == row.flow.packets) return std::nullopt;
   wire::Flow flow = row.flow;
@@ -111,7 +116,7 @@ std::optional<wire::Flow> way_back(const FlowRow& row) {
 bool is_flow_log(text::Input& input) {
   try {
     text::Input head = text::Input::from_memory(input.name(), input.peek(head_bytes));
-    return Rows(head).are_flows();
+    return LogRows(head).are_flows();
   } catch (const Error&) {
     // Whichever reader comes next will say what is wrong.
     return false;
@@ -136,7 +141,7 @@ struct FlowLogReader::State {
     return row;
   }
 
-  Rows rows;
+  LogRows rows;
   std::deque<FlowRow> ahead;
   bool by_receiver = false;  // whether the collector's clock is the one to go by
   std::optional<wire::LoggedFlow> pending;
@@ -155,7 +160,7 @@ std::optional<wire::LoggedFlow> FlowLogReader::next() {
     flow.first += arrival - flow.last;
     flow.last = arrival;
   }
-  if (const auto back = way_back(*row)) state_->pending = {row->exporter, arrival, *back};
+  if (const auto back = reverse_flow(*row)) state_->pending = {row->exporter, arrival, *back};
   return wire::LoggedFlow{row->exporter, arrival, flow};
 }
 

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "ingest/text/header.hpp"
 #include "ingest/text/unicode.hpp"
 #include "ingest/wire/elements.hpp"
 
@@ -17,6 +16,8 @@ namespace lacuna::recordings {
 namespace {
 
 constexpr std::string_view digits = "0123456789";
+// A longer duration is a mistake, and could overflow a time.
+constexpr double most_duration_seconds = 1e9;
 
 template <class Number>
 std::optional<Number> parse_number(std::string_view text, auto format) {
@@ -25,22 +26,20 @@ std::optional<Number> parse_number(std::string_view text, auto format) {
   return error == std::errc() && stop == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
-// Cuts Unix micro- and nanoseconds, and long fractions, down to milliseconds.
+// Cuts a long fraction of a second down to milliseconds.
 std::string_view to_milliseconds(std::string_view text) {
-  const std::size_t last_other = text.find_last_not_of(digits);
-  if (last_other == std::string_view::npos)
-    return text.size() == 16 || text.size() == 19 ? text.substr(0, 13) : text;
-  const bool ends_in_fraction = text[last_other] == '.' && text.find('.') == last_other;
-  return ends_in_fraction ? text.substr(0, last_other + 4) : text;
+  const std::size_t point = text.find('.');
+  const bool ends_in_fraction = point != std::string_view::npos && text.find_last_not_of(digits) == point;
+  return ends_in_fraction ? text.substr(0, point + std::string_view(".000").size()) : text;
 }
 
 }  // namespace
 
-void FlowRowParser::set_names(Texts names) {
+void FlowRowParser::set_names(text::Fields names) {
   if (std::ranges::equal(names, names_)) return;
-  // As text::plain_name spells them: nfdump's short and long names, GoFlow2's of versions 2 and 1, and
-  // pmacct's.
-  static constexpr std::array<std::pair<Column, std::string_view>, column_count> usual_names{{
+  // These are nfdump's short and long names, those of GoFlow2 versions 2 and 1, and pmacct's, all as
+  // text::plain_name spells them.
+  static constexpr std::array<std::pair<LogColumn, std::string_view>, column_count> usual_names{{
       {source, "sa srcaddr ipsrc netsrc"},
       {destination, "da dstaddr ipdst netdst"},
       {bgp_next_hop, "nhb bgpnexthop bgpnextip peeripdst"},
@@ -70,27 +69,27 @@ void FlowRowParser::set_names(Texts names) {
       {forwarding_status, "fwd forwardingstatus"},
       {event, "eventtype"},
   }};
-  const text::Header header(names);
+  const text::ColumnNames header(names);
   for (const auto& [column, usual] : usual_names) positions_[column] = header.find_usual(usual);
   names_.assign(names.begin(), names.end());
 }
 
 bool FlowRowParser::names_flows() const {
-  const auto has = [&](Column column) { return positions_[column].has_value(); };
+  const auto has = [&](LogColumn column) { return positions_[column].has_value(); };
   return has(source) && has(destination) && has(bytes) &&
          std::ranges::any_of(std::array{start, end, coarse_start, received, period}, has);
 }
 
-bool FlowRowParser::is_pmacct(Texts fields) const {
+bool FlowRowParser::is_pmacct(text::Fields fields) const {
   const std::optional<std::size_t> position = positions_[event];
   return position && *position < fields.size() && fields[*position].starts_with("purge");
 }
 
-bool FlowRowParser::is_marker(Texts fields) const {
+bool FlowRowParser::is_marker(text::Fields fields) const {
   return !positions_[bytes] && is_pmacct(fields) && std::ranges::find(fields, "purge") == fields.end();
 }
 
-FlowRow FlowRowParser::parse(Texts fields) {
+FlowRow FlowRowParser::parse(text::Fields fields) {
   if (fields.size() != names_.size()) {
     throw Error(fmt::format("{} fields, where the header has {}", fields.size(), names_.size()));
   }
@@ -128,17 +127,17 @@ FlowRow FlowRowParser::parse(Texts fields) {
   return row;
 }
 
-std::string_view FlowRowParser::text(Column column) const {
+std::string_view FlowRowParser::text(LogColumn column) const {
   const std::optional<std::size_t> position = positions_[column];
   return position ? text::trim(fields_[*position]) : std::string_view();
 }
 
-void FlowRowParser::refuse(Column column, std::string_view wanted) const {
+void FlowRowParser::refuse(LogColumn column, std::string_view wanted) const {
   throw Error(fmt::format("{} is {}, which is not {}", text::quote(names_[positions_[column].value_or(0)]),
                           text::quote(text(column)), wanted));
 }
 
-wire::Address FlowRowParser::address(Column column) const {
+wire::Address FlowRowParser::address(LogColumn column) const {
   if (text(column).empty()) return {};
   const auto address = wire::parse_address(text(column));
   if (!address) refuse(column, "an IP address");
@@ -146,9 +145,9 @@ wire::Address FlowRowParser::address(Column column) const {
 }
 
 template <class Number>
-Number FlowRowParser::number(Column column) const {
+Number FlowRowParser::number(LogColumn column) const {
   std::string_view spelt = text(column);
-  // As data frames write whole numbers.
+  // Data frames write whole numbers with a decimal.
   if (spelt.size() > 2 && spelt.ends_with(".0")) spelt.remove_suffix(2);
   if (spelt.empty()) return 0;
   const auto parsed = parse_number<Number>(spelt, 10);
@@ -159,12 +158,13 @@ Number FlowRowParser::number(Column column) const {
   return *parsed;
 }
 
-std::uint16_t FlowRowParser::port(Column column) const {
+std::uint16_t FlowRowParser::port(LogColumn column) const {
   // nfdump puts ICMP's type and code here, as 3.1.
   const bool is_icmp_code = text(column).find('.') != std::string_view::npos && !text(column).ends_with(".0");
   return is_icmp_code ? 0 : number<std::uint16_t>(column);
 }
 
+// The names are the collectors' own. getprotobyname lacks some of them, and reads a file at every call.
 std::uint8_t FlowRowParser::read_protocol() const {
   static constexpr std::array<std::pair<std::string_view, std::uint8_t>, 16> names{{{"tcp", 6},
                                                                                     {"udp", 17},
@@ -200,7 +200,7 @@ std::uint8_t FlowRowParser::read_tcp_flags() const {
   return flags;
 }
 
-std::optional<Timestamp> FlowRowParser::time(Column column) {
+std::optional<Timestamp> FlowRowParser::time(LogColumn column) {
   // A time that is not known is written as zero, or as the epoch in the local zone.
   const std::string_view spelt = text(column);
   if (spelt.find_first_not_of("0-:. ") == std::string_view::npos || spelt.starts_with("1969-12-31") ||
@@ -219,7 +219,7 @@ void FlowRowParser::read_times(FlowRow& row) {
   if (!last) last = time(coarse_end);
   if (first && !last && !text(duration).empty()) {
     const auto seconds = parse_number<double>(text(duration), std::chars_format::fixed);
-    if (!seconds || std::isnan(*seconds) || *seconds < 0 || *seconds > 1e9)
+    if (!seconds || std::isnan(*seconds) || *seconds < 0 || *seconds > most_duration_seconds)
       refuse(duration, "a number of seconds");
     last = *first + Duration(std::llround(*seconds * 1000));
   }

@@ -5,11 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ingest/text/header.hpp"
 #include "ingest/text/time_parser.hpp"
 #include "ingest/wire/flow.hpp"
 
@@ -26,20 +26,18 @@ struct FlowRow {
 // Every failure is an Error with the cause, but not the place.
 class FlowRowParser {
  public:
-  using Texts = std::span<const std::string_view>;
-
-  // Costs little if the names are those of the last call.
-  void set_names(Texts names);
+  // This costs little if the names are those of the last call.
+  void set_names(text::Fields names);
   // Whether the names are those of flows, and not of a trace.
   bool names_flows() const;
   // Whether the row is pmacct's, whose log also has rows that mark where a batch begins and ends.
-  bool is_pmacct(Texts fields) const;
-  bool is_marker(Texts fields) const;
+  bool is_pmacct(text::Fields fields) const;
+  bool is_marker(text::Fields fields) const;
 
-  FlowRow parse(Texts fields);
+  FlowRow parse(text::Fields fields);
 
  private:
-  enum Column : std::uint8_t {
+  enum LogColumn : std::uint8_t {
     source,
     destination,
     bgp_next_hop,
@@ -71,20 +69,20 @@ class FlowRowParser {
     column_count
   };
 
-  std::string_view text(Column column) const;
-  [[noreturn]] void refuse(Column column, std::string_view wanted) const;
-  wire::Address address(Column column) const;
+  std::string_view text(LogColumn column) const;
+  [[noreturn]] void refuse(LogColumn column, std::string_view wanted) const;
+  wire::Address address(LogColumn column) const;
   template <class Number>
-  Number number(Column column) const;
-  std::uint16_t port(Column column) const;
+  Number number(LogColumn column) const;
+  std::uint16_t port(LogColumn column) const;
   std::uint8_t read_protocol() const;
   std::uint8_t read_tcp_flags() const;
-  std::optional<Timestamp> time(Column column);
+  std::optional<Timestamp> time(LogColumn column);
   void read_times(FlowRow& row);
 
   std::vector<std::string> names_;
   std::array<std::optional<std::size_t>, column_count> positions_;
-  Texts fields_;  // of the row being parsed
+  text::Fields fields_;  // of the row being parsed
   text::TimeParser times_;
 };
 

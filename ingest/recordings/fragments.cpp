@@ -41,7 +41,7 @@ std::optional<wire::Bytes> Reassembler::add(const wire::IpPacket& fragment, Time
   return whole_;
 }
 
-Reassembler::Position Reassembler::find_or_begin(const Key& key, Timestamp arrival) {
+Reassembler::Iterator Reassembler::find_or_begin(const DatagramKey& key, Timestamp arrival) {
   // IPv4 soon uses an ID again, so what is left of a lost datagram must not linger.
   while (!unfinished_.empty() && std::chrono::abs(arrival - unfinished_.front().begun) > most_fragment_wait) {
     forget(unfinished_.begin());
@@ -51,7 +51,7 @@ Reassembler::Position Reassembler::find_or_begin(const Key& key, Timestamp arriv
   return positions_[key] = unfinished_.insert(unfinished_.end(), {key, arrival});
 }
 
-void Reassembler::forget(Position datagram) {
+void Reassembler::forget(Iterator datagram) {
   positions_.erase(datagram->key);
   unfinished_.erase(datagram);
 }

@@ -26,10 +26,10 @@ class Reassembler {
   std::uint64_t unused() const { return unused_; }
 
  private:
-  using Key = std::tuple<wire::Address, wire::Address, std::uint32_t>;
+  using DatagramKey = std::tuple<wire::Address, wire::Address, std::uint32_t>;
 
   struct Unfinished {
-    Key key;
+    DatagramKey key;
     Timestamp begun;
     std::vector<std::uint8_t> bytes;
     std::vector<bool> present;  // for each block of eight bytes
@@ -37,13 +37,13 @@ class Reassembler {
     std::optional<std::size_t> length;
     std::uint64_t fragments = 0;
   };
-  using Position = std::list<Unfinished>::iterator;
+  using Iterator = std::list<Unfinished>::iterator;
 
-  Position find_or_begin(const Key& key, Timestamp arrival);
-  void forget(Position datagram);
+  Iterator find_or_begin(const DatagramKey& key, Timestamp arrival);
+  void forget(Iterator datagram);
 
   std::list<Unfinished> unfinished_;  // oldest first
-  std::map<Key, Position> positions_;
+  std::map<DatagramKey, Iterator> positions_;
   std::vector<std::uint8_t> whole_;
   std::uint64_t unused_ = 0;
 };

@@ -1,4 +1,4 @@
-// Delimited text as RFC 4180 has it, and as spreadsheets bend it: any line ends, padding, empty rows.
+// Reads delimited text as RFC 4180 defines it, and also with any line ends, with padding and with empty rows.
 #pragma once
 
 #include <cstddef>
@@ -26,9 +26,9 @@ class CsvReader {
   // Makes next() give the current record again.
   void unread();
 
-  // Without quotes and padding. Good until the input is next peeked.
+  // The fields have no quotes or padding, and are valid until the input is next peeked.
   std::span<const std::string_view> fields() const { return fields_; }
-  // On which the record begins.
+  // The line on which the record begins.
   std::size_t line() const { return line_; }
 
   char delimiter() const { return delimiter_; }

@@ -18,6 +18,11 @@ std::string_view take_word(std::string_view& words) {
 
 }  // namespace
 
+Fields without_empty_tail(Fields fields) {
+  while (!fields.empty() && fields.back().empty()) fields = fields.first(fields.size() - 1);
+  return fields;
+}
+
 std::string_view trim(std::string_view text) {
   constexpr std::string_view spaces = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
@@ -37,7 +42,7 @@ std::string plain_name(std::string_view name) {
   return plain;
 }
 
-Header::Header(std::span<const std::string_view> names) : names_(names) {
+ColumnNames::ColumnNames(Fields names) : names_(names) {
   plain_names_.reserve(names.size());
   // The column of a pair such as t->s must not pass for "ts".
   for (const std::string_view name : names) {
@@ -45,12 +50,12 @@ Header::Header(std::span<const std::string_view> names) : names_(names) {
   }
 }
 
-std::optional<std::size_t> Header::find(std::string_view name) const {
+std::optional<std::size_t> ColumnNames::find(std::string_view name) const {
   if (std::ranges::count(names_, name) == 1) return std::ranges::find(names_, name) - names_.begin();
   return find_usual(plain_name(name));
 }
 
-std::optional<std::size_t> Header::find_usual(std::string_view plain_names) const {
+std::optional<std::size_t> ColumnNames::find_usual(std::string_view plain_names) const {
   while (!plain_names.empty()) {
     const std::string_view name = take_word(plain_names);
     const auto first = std::ranges::find(plain_names_, name);
@@ -65,7 +70,7 @@ std::optional<std::size_t> Header::find_usual(std::string_view plain_names) cons
   return std::nullopt;
 }
 
-bool Header::ends_with_any(std::size_t column, std::string_view plain_names) const {
+bool ColumnNames::ends_with_any(std::size_t column, std::string_view plain_names) const {
   while (!plain_names.empty()) {
     if (plain_names_[column].ends_with(take_word(plain_names))) return true;
   }

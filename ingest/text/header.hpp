@@ -10,26 +10,31 @@
 
 namespace lacuna::text {
 
-// Without spaces at either end.
+using Fields = std::span<const std::string_view>;
+
+// Drops the empty fields that a spreadsheet leaves at the end of a row.
+Fields without_empty_tail(Fields fields);
+
+// Drops the white space at either end.
 std::string_view trim(std::string_view text);
 
-// Lower case, with no ASCII but letters and digits, and no unit in brackets: "Src_Node (id)" is "srcnode".
+// Lowers the case, and drops ASCII punctuation and any unit in brackets: "Src_Node (id)" becomes "srcnode".
 std::string plain_name(std::string_view name);
 
 // The names must outlive it. A search throws Error if two columns answer to the name that it finds.
-class Header {
+class ColumnNames {
  public:
-  explicit Header(std::span<const std::string_view> names);
+  explicit ColumnNames(Fields names);
 
-  // By its exact name, or else by its plain one.
+  // Finds a column by its exact name, or else by its plain one.
   std::optional<std::size_t> find(std::string_view name) const;
 
-  // `plain_names` are parted by spaces. The earliest of them that a column has wins.
+  // `plain_names` are separated by spaces. The earliest of them that a column has wins.
   std::optional<std::size_t> find_usual(std::string_view plain_names) const;
   bool ends_with_any(std::size_t column, std::string_view plain_names) const;
 
  private:
-  std::span<const std::string_view> names_;
+  Fields names_;
   std::vector<std::string> plain_names_;
 };
 

@@ -149,8 +149,8 @@ InputList::InputList(std::span<const std::string> paths) {
   const auto add = [&](const std::string& file) {
     std::error_code unsized;
     const std::uint64_t bytes = fs::file_size(file, unsized);
-    entries_.push_back({file, unsized ? 0 : bytes});
-    total_bytes_ += entries_.back().bytes;
+    files_.push_back({file, unsized ? 0 : bytes});
+    total_bytes_ += files_.back().bytes;
   };
   for (const std::string& path : paths) {
     std::error_code error;
@@ -165,19 +165,18 @@ InputList::InputList(std::span<const std::string> paths) {
 }
 
 Input* InputList::current() {
-  if (position_ == entries_.size()) return nullptr;
-  return current_ ? &*current_ : &current_.emplace(Input::open(entries_[position_].path));
+  if (position_ == files_.size()) return nullptr;
+  return current_ ? &*current_ : &current_.emplace(Input::open(files_[position_].path));
 }
 
 void InputList::advance() {
-  finished_bytes_ += entries_.at(position_++).bytes;
+  finished_bytes_ += files_.at(position_++).bytes;
   current_.reset();
 }
 
 double InputList::progress() const {
-  if (total_bytes_ == 0) return position_ == entries_.size() ? 1 : 0;
-  const std::uint64_t part =
-      current_ ? std::min(current_->stored_bytes_read(), entries_[position_].bytes) : 0;
+  if (total_bytes_ == 0) return position_ == files_.size() ? 1 : 0;
+  const std::uint64_t part = current_ ? std::min(current_->stored_bytes_read(), files_[position_].bytes) : 0;
   return static_cast<double>(finished_bytes_ + part) / static_cast<double>(total_bytes_);
 }
 

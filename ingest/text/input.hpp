@@ -88,7 +88,7 @@ class InputList {
     std::uint64_t bytes = 0;
   };
 
-  std::vector<ListedFile> entries_;
+  std::vector<ListedFile> files_;
   std::size_t position_ = 0;
   std::optional<Input> current_;
   std::uint64_t finished_bytes_ = 0;

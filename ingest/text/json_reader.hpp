@@ -22,11 +22,11 @@ class JsonReader {
   // Moves to the next object. Throws InputError.
   bool next();
 
-  // Both are good until the next call of next(). A number keeps its spelling, and so all of its digits. null
+  // Both are valid until next() is called. A number keeps its spelling, and so all of its digits. null
   // is empty, and a nested value is "{...}" or "[...]".
   std::span<const std::string_view> keys() const;
   std::span<const std::string_view> fields() const;
-  // On which the object begins.
+  // The line on which the object begins.
   std::size_t line() const;
 
   [[noreturn]] void fail(std::string_view cause) const;

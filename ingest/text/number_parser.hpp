@@ -1,4 +1,6 @@
 // Numbers as people write them: 1234.5, 1234,5, 1,234.5, 1.234,5, 1 234,5 and 1.2345e3.
+// std::from_chars reads the number, once the code here has removed its separators. A locale's parser would
+// need the locale, which files do not state, and this runs for every value of a trace.
 #pragma once
 
 #include <optional>
@@ -18,7 +20,7 @@ class NumberParser {
   // Notes the mark if this text, which may be anything, leaves no doubt about it.
   void learn(std::string_view text);
 
-  // Empty for what is no finite number. Throws Error, with the cause, where the mark is in doubt.
+  // Returns nothing if the text is no finite number. Throws Error where the mark is in doubt.
   std::optional<double> parse(std::string_view text);
 
  private:

@@ -11,7 +11,7 @@
 namespace lacuna::ingest {
 
 void Rows::begin_input(std::string name) {
-  sources_.push_back({std::move(name), rows.empty() ? 0 : rows.back().position});
+  inputs_.push_back({std::move(name), rows.empty() ? 0 : rows.back().position});
 }
 
 void Rows::add(Timestamp time, std::string_view origin, std::string_view destination, Measure measure,
@@ -31,9 +31,9 @@ void Rows::add_missing(Timestamp time, std::size_t line) {
 }
 
 std::string Rows::place_of(const Row& row) const {
-  const Source& source =
-      *std::prev(std::ranges::lower_bound(sources_, row.position, {}, &Source::lines_before));
-  return fmt::format("{}:{}", source.name, row.position - source.lines_before);
+  const InputStart& input =
+      *std::prev(std::ranges::lower_bound(inputs_, row.position, {}, &InputStart::lines_before));
+  return fmt::format("{}:{}", input.name, row.position - input.lines_before);
 }
 
 NodeId Rows::node_named(std::string_view name) {
@@ -55,7 +55,7 @@ NodeId Rows::node_named(std::string_view name) {
 
 void Rows::push(Timestamp time, double value, std::uint32_t index, std::size_t line) {
   constexpr std::size_t most_lines = std::numeric_limits<std::uint32_t>::max();
-  const std::size_t position = sources_.back().lines_before + line;
+  const std::size_t position = inputs_.back().lines_before + line;
   if (position > most_lines) throw Error(fmt::format("more than the limit of {} lines", most_lines));
   if (rows.size() == limits_.values)
     throw Error(fmt::format("more than the limit of {} values", limits_.values));

@@ -59,7 +59,7 @@ class Rows {
   std::string stated_unit;
 
  private:
-  struct Source {
+  struct InputStart {
     std::string name;
     std::uint32_t lines_before = 0;
   };
@@ -73,7 +73,7 @@ class Rows {
   void push(Timestamp time, double value, std::uint32_t index, std::size_t line);
 
   TraceLimits limits_;
-  std::vector<Source> sources_;
+  std::vector<InputStart> inputs_;
   std::unordered_map<Series, std::uint32_t, SeriesHash> series_indices_;
 };
 

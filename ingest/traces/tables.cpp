@@ -9,8 +9,8 @@
 #include "ingest/text/csv_reader.hpp"
 #include "ingest/text/header.hpp"
 #include "ingest/text/json_reader.hpp"
-#include "ingest/traces/layout.hpp"
 #include "ingest/traces/readers.hpp"
+#include "ingest/traces/table_layout.hpp"
 
 namespace lacuna::ingest {
 namespace {
@@ -21,7 +21,7 @@ constexpr std::size_t most_title_rows = 100;
 constexpr std::size_t look_ahead_bytes = std::size_t{256} << 10U;
 constexpr std::size_t values_between_reports = std::size_t{1} << 16U;
 
-// Gives the line to errors that know only their cause.
+// Adds the name of the input and the line to errors that have only a cause.
 template <typename Reader, typename Work>
 void with_place(const Reader& reader, const Work& work) {
   try {
@@ -49,7 +49,7 @@ Measure measure_named(std::string_view field) {
 // Turns the rows of one table into values.
 class RowReader {
  public:
-  // `guarded`: a name may have the apostrophe that csv_field puts before a formula.
+  // If `guarded` is set, a name may have the apostrophe that csv_field puts before a formula.
   RowReader(const TraceContext& context, text::NumberParser numbers, bool guarded, Rows& rows)
       : context_(context),
         numbers_(numbers),
@@ -57,7 +57,7 @@ class RowReader {
         guarded_(guarded),
         rows_(rows) {}
 
-  void set_layout(Layout layout, const std::string& input_name) {
+  void set_layout(TableLayout layout, const std::string& input_name) {
     layout_ = std::move(layout);
     if (!layout_.time && !(context_.options.start && context_.bin)) {
       throw Error("the matrices carry no times; give the first with --start and their step with --bin");
@@ -66,7 +66,7 @@ class RowReader {
       context_.on_warning(fmt::format("{}: left out {} column(s) that name no pair, such as {}", input_name,
                                       layout_.ignored.size(), text::quote(layout_.ignored.front())));
     }
-    const Layout::Ends ends = layout_.ends.value_or(Layout::Ends{});
+    const TableLayout::Ends ends = layout_.ends.value_or(TableLayout::Ends{});
     least_width_ = 1 + std::max({layout_.values.back().index, layout_.time.value_or(0),
                                  layout_.date.value_or(0), ends.origin, ends.destination,
                                  layout_.measure.value_or(0), layout_.estimated.value_or(0)});
@@ -128,7 +128,7 @@ class RowReader {
   text::TimeParser times_;
   bool guarded_;
   Rows& rows_;
-  Layout layout_;
+  TableLayout layout_;
   std::size_t least_width_ = 0;
 
   bool warned_ = false;
@@ -139,23 +139,23 @@ std::size_t filled_count(Fields row) {
 }
 
 // Passes over titles, and leaves the reader before the first row of data. Empty for an empty file.
-std::optional<Layout> find_table(text::CsvReader& reader, const std::string& input_name,
-                                 const TraceOptions& options) {
+std::optional<TableLayout> find_table(text::CsvReader& reader, const std::string& input_name,
+                                      const TraceOptions& options) {
   // The likeliest header among the rows passed over is the first of the fullest. Spaces make prose
   // look like a row, so that counts for little.
   std::size_t header_line = 0;
   std::size_t header_fields = 0;
   std::size_t previous_words = 0;
-  std::string complaint;
+  std::string cause;
   for (std::size_t row = 0; reader.next(); ++row) {
     if (row > most_title_rows) {
-      complaint += fmt::format(". No header follows within the limit of {} title rows", most_title_rows);
+      cause += fmt::format(". No header follows within the limit of {} title rows", most_title_rows);
       break;
     }
     const Fields fields = reader.fields();
     if (auto layout = layout_of_header(fields, options)) return layout;
     if (auto layout = layout_of_data(fields, options)) {
-      // Below a header that we could not read, the order of the columns is anyone's guess.
+      // Below a header that we could not read, the order of the columns is unknown.
       if (header_fields + 1 >= layout->width ||
           (reader.delimiter() == ' ' && previous_words == layout->width))
         break;
@@ -167,12 +167,12 @@ std::optional<Layout> find_table(text::CsvReader& reader, const std::string& inp
     if (const std::size_t count = is_prose ? 1 : filled_count(fields); count > header_fields) {
       header_line = reader.line();
       header_fields = count;
-      complaint = header_complaint(fields, options);
+      cause = why_not_a_header(fields, options);
     }
     if (filled_count(fields) > 2 && !is_prose && text::looks_like_time(fields.front())) break;
   }
-  if (complaint.empty()) return std::nullopt;
-  throw InputError(input_name, header_line, complaint);
+  if (cause.empty()) return std::nullopt;
+  throw InputError(input_name, header_line, cause);
 }
 
 // Lets later rows settle what the first leave in doubt: the decimal mark, and the order of day and month.
@@ -192,7 +192,7 @@ void look_ahead(text::Input& input, char delimiter, RowReader& table) {
 void read_csv_trace(text::Input& input, const TraceContext& context, Rows& rows) {
   text::CsvReader reader(input, context.options.delimiter);
   with_place(reader, [&] {
-    std::optional<Layout> layout = find_table(reader, input.name(), context.options);
+    std::optional<TableLayout> layout = find_table(reader, input.name(), context.options);
     if (!layout) return;
     reader.keep_delimiter();
     // Without times, a matrix in which nothing was measured still takes up its bin.
@@ -222,8 +222,8 @@ void read_json_trace(text::Input& input, const TraceContext& context, Rows& rows
   with_place(reader, [&] {
     while (reader.next()) {
       if (keys.empty() || !std::ranges::equal(reader.keys(), keys)) {
-        std::optional<Layout> layout = layout_of_header(reader.keys(), context.options);
-        if (!layout) throw Error(header_complaint(reader.keys(), context.options));
+        std::optional<TableLayout> layout = layout_of_header(reader.keys(), context.options);
+        if (!layout) throw Error(why_not_a_header(reader.keys(), context.options));
         table.set_layout(std::move(*layout), input.name());
         keys.assign(reader.keys().begin(), reader.keys().end());
       }

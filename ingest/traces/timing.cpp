@@ -13,6 +13,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// A time may jitter by up to about one part in this many of the step.
+constexpr int jitter_parts = 10;
+// This share of the gaps, the shortest, may be retries and not steps.
+constexpr double retry_share = 0.005;
+
+// Rows are stray only beyond a gap of this length and of this many steps, and only if they are at one time or
+// are outnumbered this many times.
+constexpr Duration least_stray_gap = std::chrono::days(30);
+constexpr int least_stray_steps = 100;
+constexpr std::size_t rows_per_stray = 100;
+// Missing values lengthen gaps, so the step is judged by this low quantile of them.
+constexpr double step_quantile = 0.25;
+
 // How often each gap occurs.
 using Gaps = std::map<Duration, std::size_t>;
 
@@ -52,18 +65,18 @@ Gaps gaps_within_series(const Rows& rows) {
   return gaps;
 }
 
-// The middle of the lowest cluster of gaps. Those above it span missing values; the very lowest may be
-// retries.
+// Finds the median of the lowest cluster of gaps. The gaps above that cluster span missing values.
 Duration single_step(const Gaps& gaps) {
-  const Duration low = quantile(gaps, 0.005);
-  return quantile(Gaps(gaps.lower_bound(low), gaps.upper_bound(low * 8 / 5)), 0.5);
+  const Duration low = quantile(gaps, retry_share);
+  const Duration well_below_two_steps = low * 8 / 5;
+  return quantile(Gaps(gaps.lower_bound(low), gaps.upper_bound(well_below_two_steps)), 0.5);
 }
 
 Duration round_step(Duration measured) {
   constexpr std::array<Duration, 21> usual{1s,    2s,    5s,    10s,   15s, 20s, 30s, 1min, 2min, 3min, 5min,
                                            10min, 15min, 20min, 30min, 1h,  2h,  6h,  12h,  24h,  168h};
   for (const Duration step : usual) {
-    if (std::chrono::abs(measured - step) * 10 <= step) return step;
+    if (std::chrono::abs(measured - step) * jitter_parts <= step) return step;
   }
   return measured < 1s ? measured : std::chrono::round<std::chrono::seconds>(measured);
 }
@@ -82,8 +95,8 @@ Duration find_step(const Rows& rows, const std::vector<Timestamp>& times) {
   return is_step && !by_chance ? common : round_step(typical);
 }
 
-// On a dial that turns once a step, the times cover an arc. Steps are cut opposite it, and named for the
-// roundest instant on it or just beside it.
+// Taken modulo the step, the times cover an arc of a circle. The boundary between two steps goes opposite
+// that arc, and each step is named for the roundest instant on the arc or just beside it.
 Cadence place_grid(const std::vector<Timestamp>& times, Duration step) {
   std::vector<Duration> offsets;
   offsets.reserve(times.size());
@@ -98,7 +111,7 @@ Cadence place_grid(const std::vector<Timestamp>& times, Duration step) {
     }
   }
   if (arc == 0s && (first % 1s == 0s || step < 1s)) return {{step, first}};
-  // Times all round the dial follow no grid, so each simply falls in its bin.
+  // Times that cover 95% of the circle follow no grid, so each simply falls in its bin.
   if (arc * 20 > step * 19) return {{step}};
 
   const Duration middle = first + arc / 2;
@@ -106,7 +119,7 @@ Cadence place_grid(const std::vector<Timestamp>& times, Duration step) {
   for (const Duration unit : std::array<Duration, 6>{step, 1h, 15min, 1min, 30s, 1s}) {
     if (unit > step) continue;
     named = (middle + unit / 2) / unit * unit;
-    if (std::chrono::abs(named - middle) <= arc / 2 + step / 10) break;
+    if (std::chrono::abs(named - middle) <= arc / 2 + step / jitter_parts) break;
   }
   return {{step, named % step}, named - (middle - step / 2)};
 }
@@ -133,14 +146,15 @@ std::vector<Stretch> stretches_of(const Rows& rows, Duration long_gap) {
 void drop_strays(Rows& rows, const TraceContext& context) {
   const Gaps gaps = gaps_between(distinct_times(rows));
   if (gaps.empty()) return;
-  const auto stretches = stretches_of(rows, std::max<Duration>(30 * 24h, 100 * quantile(gaps, 0.25)));
+  const auto stretches = stretches_of(
+      rows, std::max<Duration>(least_stray_gap, least_stray_steps * quantile(gaps, step_quantile)));
   const Stretch& main = *std::ranges::max_element(stretches, {}, [](const Stretch& stretch) {
     return std::pair(stretch.first != stretch.last, stretch.rows);
   });
   const auto is_stray = [&](const Stretch& stretch) {
     const Duration distance = std::max(stretch.first - main.last, main.first - stretch.last);
     return distance > main.last - main.first &&
-           (stretch.first == stretch.last || stretch.rows * 100 <= main.rows);
+           (stretch.first == stretch.last || stretch.rows * rows_per_stray <= main.rows);
   };
   std::size_t before = 0;
   std::size_t after = 0;

@@ -36,9 +36,9 @@ inline bool is_zero_fill(Bytes bytes) {
 
 // A read past the end gives zeros or nothing and leaves the cursor failed, so that a parser may read a whole
 // structure and check once.
-class Cursor {
+class ByteCursor {
  public:
-  explicit Cursor(Bytes bytes) : rest_(bytes) {}
+  explicit ByteCursor(Bytes bytes) : rest_(bytes) {}
 
   Bytes take(std::size_t count) {
     if (count > rest_.size()) {

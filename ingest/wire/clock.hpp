@@ -12,6 +12,9 @@
 
 namespace lacuna::wire {
 
+// A datagram may be held up on its way for this long.
+inline constexpr Duration most_transit_delay = std::chrono::minutes(5);
+
 // How far `earlier` lies behind `later`, on a counter that wraps.
 constexpr std::int32_t wrapped_difference(std::uint32_t later, std::uint32_t earlier) {
   return static_cast<std::int32_t>(later - earlier);
@@ -50,7 +53,7 @@ class ExporterClock {
   std::uint32_t infer_uptime_ms(Timestamp stated, std::uint32_t flow_end_ms);
 
  private:
-  struct Guess {
+  struct BootEstimate {
     std::uint32_t boot_ms = 0;  // wraps, as uptimes do
     Timestamp round_start;
     std::int32_t least_age_ms = 0;  // in this round
@@ -59,7 +62,7 @@ class ExporterClock {
   Duration skew_{0};
   std::optional<Timestamp> last_agreed_;
   std::optional<Timestamp> boot_;
-  std::optional<Guess> guess_;
+  std::optional<BootEstimate> estimate_;
 };
 
 // The longest duration in the last ten to twenty minutes.

@@ -8,7 +8,7 @@
 namespace lacuna::wire {
 namespace {
 
-// Twice the longest active timeout in common use.
+// This is twice the longest active timeout in common use.
 constexpr Duration most_silence = std::chrono::hours(1);
 
 Counts operator+(const Counts& left, const Counts& right) {
@@ -26,54 +26,55 @@ Counts excess(const Counts& total, const Counts& counted) {
 
 }  // namespace
 
-Connections::News Connections::report(std::uint64_t key, Report kind, const Counts& counts, Timestamp time) {
+Connections::Increase Connections::report(std::uint64_t key, Report kind, const Counts& counts,
+                                          Timestamp time) {
   key = std::max<std::uint64_t>(key, 1);
   const std::uint64_t both_ways = counts.bytes + counts.reverse_bytes;
-  Entry* entry = find(key);
+  Connection* entry = find(key);
   if (entry == nullptr) {
     if (kind != Report::final_total && !counts.empty()) make_room(key, time) = {key, counts, both_ways, time};
     return {counts};
   }
-  News news{counts, std::exchange(entry->reported, time)};
+  Increase increase{counts, std::exchange(entry->reported, time)};
   if (kind == Report::increment) {
     entry->counted = entry->counted + counts;
     entry->last_increment_bytes = both_ways;
-    return news;
+    return increase;
   }
   // Less than has been counted is no total: it is the last increment again, or else a new count.
   if (counts.bytes >= entry->counted.bytes && counts.reverse_bytes >= entry->counted.reverse_bytes) {
-    news.counts = excess(counts, entry->counted);
+    increase.counts = excess(counts, entry->counted);
   } else if (kind == Report::final_total && both_ways == entry->last_increment_bytes) {
-    news.counts = {};
+    increase.counts = {};
   }
   entry->counted = counts;
   if (kind == Report::final_total) *entry = {};
-  return news;
+  return increase;
 }
 
-std::array<Connections::Bucket*, 2> Connections::homes_of(std::uint64_t key) {
+std::array<Connections::Bucket*, 2> Connections::buckets_of(std::uint64_t key) {
   const std::size_t mask = buckets_.size() - 1;
   return {&buckets_[key & mask], &buckets_[std::rotr(key, 32) & mask]};
 }
 
-Connections::Entry* Connections::find(std::uint64_t key) {
+Connections::Connection* Connections::find(std::uint64_t key) {
   if (buckets_.empty()) return nullptr;
-  for (Bucket* bucket : homes_of(key)) {
-    const auto found = std::ranges::find(*bucket, key, &Entry::key);
+  for (Bucket* bucket : buckets_of(key)) {
+    const auto found = std::ranges::find(*bucket, key, &Connection::key);
     if (found != bucket->end()) return &*found;
   }
   return nullptr;
 }
 
-Connections::Entry& Connections::make_room(std::uint64_t key, Timestamp now) {
+Connections::Connection& Connections::make_room(std::uint64_t key, Timestamp now) {
   if (buckets_.empty()) buckets_.resize(1);
-  const auto is_spare = [&](const Entry& entry) {
+  const auto is_spare = [&](const Connection& entry) {
     return entry.key == 0 || now - entry.reported > most_silence;
   };
   const auto room_in = [&](const Bucket* bucket) { return std::ranges::count_if(*bucket, is_spare); };
   while (true) {
-    Bucket* const emptier = std::ranges::max(homes_of(key), {}, room_in);
-    Entry& oldest = *std::ranges::min_element(*emptier, {}, &Entry::reported);
+    Bucket* const emptier = std::ranges::max(buckets_of(key), {}, room_in);
+    Connection& oldest = *std::ranges::min_element(*emptier, {}, &Connection::reported);
     if (is_spare(oldest)) return oldest;
     if (2 * buckets_.size() * Bucket().size() > most_) {
       ++forgotten_;
@@ -88,8 +89,8 @@ void Connections::grow() {
   buckets_.resize(2 * half);
   for (std::size_t index = 0; index < half; ++index) {
     for (std::size_t way = 0; way < Bucket().size(); ++way) {
-      Entry& entry = buckets_[index][way];
-      const auto [one, other] = homes_of(entry.key);
+      Connection& entry = buckets_[index][way];
+      const auto [one, other] = buckets_of(entry.key);
       const bool stays = one == &buckets_[index] || other == &buckets_[index];
       if (!stays) std::swap(entry, buckets_[index + half][way]);
     }

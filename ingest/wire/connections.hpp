@@ -24,7 +24,7 @@ class Connections {
  public:
   enum class Report : std::uint8_t { increment, total, final_total };
 
-  struct News {
+  struct Increase {
     Counts counts;
     Timestamp since;  // the connection's previous report, or the epoch
   };
@@ -32,23 +32,23 @@ class Connections {
   void set_limit(std::size_t connections) { most_ = connections; }
 
   // What a report adds to the earlier ones. `key` is a hash of the feed and the connection.
-  News report(std::uint64_t key, Report kind, const Counts& counts, Timestamp time);
+  Increase report(std::uint64_t key, Report kind, const Counts& counts, Timestamp time);
 
   std::uint64_t forgotten() const { return forgotten_; }
 
  private:
-  struct Entry {
+  struct Connection {
     std::uint64_t key = 0;  // 0 when free
     Counts counted;
     std::uint64_t last_increment_bytes = 0;
     Timestamp reported;
   };
-  using Bucket = std::array<Entry, 8>;
+  using Bucket = std::array<Connection, 8>;
 
   // A key goes to the emptier of two buckets, so that none overflows until the table is well over half full.
-  std::array<Bucket*, 2> homes_of(std::uint64_t key);
-  Entry* find(std::uint64_t key);
-  Entry& make_room(std::uint64_t key, Timestamp now);
+  std::array<Bucket*, 2> buckets_of(std::uint64_t key);
+  Connection* find(std::uint64_t key);
+  Connection& make_room(std::uint64_t key, Timestamp now);
   void grow();
 
   std::vector<Bucket> buckets_;  // a power of two

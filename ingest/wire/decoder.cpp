@@ -39,7 +39,7 @@ struct Decoder::State {
   }
 
   FeedTable feeds;
-  Workspace space;
+  DecodeBuffers buffers;
   DecoderHealth totals;
 };
 
@@ -58,20 +58,20 @@ void Decoder::decode(const Datagram& datagram, FlowSink& sink) {
   if (!state.feeds.allows(datagram.source)) {
     return state.refuse(state.totals.not_allowed, datagram.source, "its source is not on the allow-list");
   }
-  // Each length in a datagram says where to read next, so its lines would otherwise come one at a time.
+  // Each length in a datagram says where to read next, so its cache lines would otherwise load one by one.
   for (std::size_t at = 0; at < datagram.payload.size(); at += cache_line_bytes) {
     __builtin_prefetch(&datagram.payload[at]);
   }
-  const std::uint32_t first_word = Cursor(datagram.payload).u32();
+  const std::uint32_t first_word = ByteCursor(datagram.payload).u32();
   const std::uint32_t version = first_word >> 16U;
   if (version == ipfix_version) {
-    state.count(read_ipfix(datagram, state.feeds, state.space, sink), datagram.source);
+    state.count(read_ipfix(datagram, state.feeds, state.buffers, sink), datagram.source);
   } else if (version == netflow9_version) {
-    state.count(read_netflow9(datagram, state.feeds, state.space, sink), datagram.source);
+    state.count(read_netflow9(datagram, state.feeds, state.buffers, sink), datagram.source);
   } else if (version == netflow5_version) {
-    state.count(read_netflow5(datagram, state.feeds, state.space.draft, sink), datagram.source);
+    state.count(read_netflow5(datagram, state.feeds, state.buffers.draft, sink), datagram.source);
   } else if (first_word == sflow_version) {
-    state.count(read_sflow(datagram, state.feeds, state.space.draft, sink), datagram.source);
+    state.count(read_sflow(datagram, state.feeds, state.buffers.draft, sink), datagram.source);
   } else {
     state.refuse(state.totals.unrecognised, datagram.source, why_unrecognised(first_word));
   }
@@ -80,17 +80,17 @@ void Decoder::decode(const Datagram& datagram, FlowSink& sink) {
 void Decoder::accept(const LoggedFlow& logged, FlowSink& sink) {
   Feed* const feed = state_->feeds.find_or_add({logged.exporter, 0, Protocol::flow_log}, logged.exporter);
   if (feed == nullptr) return state_->count(Outcome::over_feed_limit(), logged.exporter);
-  Draft& draft = state_->space.draft;
+  Draft& draft = state_->buffers.draft;
   draft.begin({.arrival = logged.arrival});
   Flow& flow = draft.flows.emplace_back(logged.flow);
   const bool has_rate = flow.rate_source == RateSource::announced;
-  const Rate rate = feed->choose_rate(feed->vet_rate(has_rate ? flow.sampling_rate : 0));
+  const Rate rate = feed->choose_rate(feed->check_rate(has_rate ? flow.sampling_rate : 0));
   flow.sampling_rate = rate.value;
   flow.rate_source = rate.source;
   flow.last = std::min(flow.last, logged.arrival);
   flow.first = std::min(flow.first, flow.last);
-  draft.tally.count_record(flow.bytes, flow.packets, rate.value);
-  if (flow.reverse) draft.tally.contents.flow_records = 0;
+  draft.counters.count_record(flow.bytes, flow.packets, rate.value);
+  if (flow.reverse) draft.counters.contents.flow_records = 0;
   feed->close_logged(draft, sink);
 }
 
@@ -100,7 +100,7 @@ void Decoder::expire(Timestamp now) {
 
 DecoderHealth Decoder::health() const {
   DecoderHealth health = state_->totals;
-  health.forgotten_connections = state_->feeds.commons().connections.forgotten();
+  health.forgotten_connections = state_->feeds.shared().connections.forgotten();
   for (const Feed* feed : state_->feeds.sorted()) {
     if (feed->heard()) health.feeds.push_back(feed->health());
   }
@@ -112,7 +112,7 @@ std::string Decoder::save() const {
 }
 
 std::uint64_t Decoder::revision() const {
-  return state_->feeds.commons().revision;
+  return state_->feeds.shared().revision;
 }
 
 void Decoder::restore(std::string_view saved) {

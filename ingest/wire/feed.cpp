@@ -8,6 +8,11 @@
 namespace lacuna::wire {
 namespace {
 
+// A mirror port's copy of a datagram arrives within this time of the original.
+constexpr Duration most_copy_delay = std::chrono::seconds(1);
+// No one feed may take the room of all the others, so it takes this many to use up the room for templates.
+constexpr std::size_t feeds_to_fill_templates = 16;
+
 double configured_rate(const DecoderOptions& options, Address exporter, double ExporterRates::* which) {
   const ExporterRates* best = nullptr;
   for (const ExporterRates& rates : options.rates) {
@@ -17,7 +22,7 @@ double configured_rate(const DecoderOptions& options, Address exporter, double E
   return best == nullptr ? 0 : best->*which;
 }
 
-// Of the two ends alone, since only datagrams that also share their number and their length are compared.
+// Hashing the two ends is enough, since a copy must also have the same number and the same length.
 std::uint64_t fingerprint_of(std::uint32_t number, Bytes records) {
   constexpr std::size_t end_bytes = 48;
   const std::size_t words = std::min(records.size(), end_bytes) / 8;
@@ -31,16 +36,16 @@ std::uint64_t fingerprint_of(std::uint32_t number, Bytes records) {
 
 }  // namespace
 
-Feed::Feed(const FeedKey& key, Address source, Commons& commons, std::shared_ptr<RateTable> device_rates)
-    : commons_(commons),
+Feed::Feed(const FeedKey& key, Address source, SharedState& shared, std::shared_ptr<RateTable> device_rates)
+    : shared_(shared),
       source_(source),
       health_{.feed = key},
-      rates_(commons.rates),
+      rates_(shared.rates),
       device_rates_(std::move(device_rates)),
       sequence_(key.protocol),
-      drops_share_(commons.rates),
-      templates_(commons.template_bytes, key.protocol == Protocol::ipfix),
-      waiting_(commons.waiting_bytes) {
+      drops_share_(shared.rates),
+      templates_(shared.template_bytes, key.protocol == Protocol::ipfix),
+      waiting_(shared.waiting_bytes) {
   configure();
 }
 
@@ -59,14 +64,14 @@ FeedHealth Feed::health() const {
 }
 
 void Feed::configure() {
-  const DecoderOptions& options = commons_.options;
+  const DecoderOptions& options = shared_.options;
   const double overriding = configured_rate(options, key().exporter, &ExporterRates::override_rate);
   const double own_default = configured_rate(options, key().exporter, &ExporterRates::default_rate);
   const double fallback = own_default > 0 ? own_default : options.default_rate;
   const Rate before = std::exchange(configured_, {});
   if (fallback > 0) configured_ = {fallback, RateSource::fallback};
   if (overriding > 0) configured_ = {overriding, RateSource::overridden};
-  if (configured_ != before) ++commons_.revision;
+  if (configured_ != before) ++shared_.revision;
   const bool was_announced = health_.rate_source == RateSource::announced;
   const bool lifted = before.source == RateSource::overridden && overriding <= 0;
   reconfigured_ |=
@@ -84,20 +89,20 @@ void Feed::count_implausible(double rate) {
 }
 
 bool Feed::announce_rate(RateKey key, double rate) {
-  using enum RateTable::Change;
+  using enum RateChange;
   // Routers with a domain for each line card often announce their samplers in only one.
   if (key.scope == Scope::sampler || key.scope == Scope::system) device_rates_->set(key, rate);
-  const RateTable::Change change = rates_.set(key, rate);
+  const RateChange change = rates_.set(key, rate);
   if (change == refused) ++health_.rates_refused;
-  if (change == added || change == altered) ++commons_.revision;
+  if (change == added || change == altered) ++shared_.revision;
   return change == added;
 }
 
 void Feed::define(const Template& definition, std::uint16_t port) {
   const std::size_t before = templates_.entries().size();
-  const auto change = templates_.define(definition, port, commons_.options.limits.templates_per_feed);
-  if (change == TemplateStore::Change::refused) ++health_.templates_refused;
-  if (change == TemplateStore::Change::changed || templates_.entries().size() != before) ++commons_.revision;
+  const auto change = templates_.define(definition, port, shared_.options.limits.templates_per_feed);
+  if (change == TemplateChange::refused) ++health_.templates_refused;
+  if (change == TemplateChange::changed || templates_.entries().size() != before) ++shared_.revision;
 }
 
 std::uint32_t Feed::new_drops(std::uint64_t sampler, std::uint32_t drops) {
@@ -113,11 +118,12 @@ std::uint32_t Feed::new_drops(std::uint64_t sampler, std::uint32_t drops) {
   return std::max(rise, 0);
 }
 
-// Where the numbers do not advance as they should, like datagrams may well be of different traffic.
+// Where the numbers do not advance as they should, two datagrams that look alike may report different
+// traffic.
 bool Feed::is_copy(std::uint32_t number, Bytes records, Timestamp arrival) {
   const std::uint64_t fingerprint = fingerprint_of(number, records);
   const bool same = std::exchange(last_fingerprint_, fingerprint) == fingerprint;
-  const bool copy = same && sequence_.is_orderly() && arrival - health_.last_seen < std::chrono::seconds(1);
+  const bool copy = same && sequence_.is_orderly() && arrival - health_.last_seen < most_copy_delay;
   copies_ += copy ? 1 : 0;
   return copy;
 }
@@ -128,7 +134,7 @@ bool Feed::open(Draft& draft, std::uint32_t number, const ExportTime& time) {
   opened_restart_ = sequence_.shows_restart(number, time);
   if (opened_restart_) {
     clock_.forget_boot();
-    templates_.doubt_all();
+    templates_.mark_unconfirmed();
     drops_share_.give_back(drops_.size());
     drops_.clear();
   }
@@ -138,8 +144,9 @@ bool Feed::open(Draft& draft, std::uint32_t number, const ExportTime& time) {
 void Feed::close(const Draft& draft, FlowSink& sink) {
   count_datagram(draft.time.arrival);
   Batch batch = count_records(draft);
-  batch.lost_records = sequence_.advance(opened_number_, draft.time, draft.tally.contents, opened_restart_) +
-                       static_cast<std::int64_t>(draft.tally.sampler_drops);
+  batch.lost_records =
+      sequence_.advance(opened_number_, draft.time, draft.counters.contents, opened_restart_) +
+      static_cast<std::int64_t>(draft.counters.sampler_drops);
   batch.restarted = opened_restart_;
   health_.restarts += opened_restart_ ? 1 : 0;
   sink.take(batch);
@@ -166,23 +173,23 @@ void Feed::count_datagram(Timestamp arrival) {
 }
 
 Batch Feed::count_records(const Draft& draft) {
-  const Draft::Tally& tally = draft.tally;
-  health_.records += tally.contents.flow_records;
-  health_.options_records += tally.contents.options_records;
-  health_.bytes += tally.bytes;
-  health_.packets += tally.packets;
-  health_.scaled_bytes += tally.scaled_bytes;
-  health_.untimed_records += tally.untimed;
-  health_.unrated_records += tally.unrated;
-  health_.non_ip_records += tally.non_ip;
-  health_.sampler_drops += tally.sampler_drops;
+  const Draft::Counters& counters = draft.counters;
+  health_.records += counters.contents.flow_records;
+  health_.options_records += counters.contents.options_records;
+  health_.bytes += counters.bytes;
+  health_.packets += counters.packets;
+  health_.scaled_bytes += counters.scaled_bytes;
+  health_.untimed_records += counters.untimed;
+  health_.unrated_records += counters.unrated;
+  health_.non_ip_records += counters.non_ip;
+  health_.sampler_drops += counters.sampler_drops;
 
   Batch batch{.feed = key(),
               .arrival = draft.time.arrival,
               .flows = draft.flows,
-              .records = tally.contents.flow_records,
-              .lacks_template = !tally.contents.complete};
-  double new_rate = tally.new_rate;
+              .records = counters.contents.flow_records,
+              .lacks_template = !counters.contents.complete};
+  double new_rate = counters.new_rate;
   bool any_unrated = false;
   Timestamp earliest = batch.arrival;
   for (const Flow& flow : draft.flows) {
@@ -198,7 +205,7 @@ Batch Feed::count_records(const Draft& draft) {
     if (const auto before = std::exchange(before_restart_, std::nullopt)) {
       reconfigured_ |=
           before->source == RateSource::overridden || latest.rate_source != RateSource::announced;
-      ++commons_.revision;
+      ++shared_.revision;
     }
     // A rate may also first show in a header or a record, or come from another domain.
     if (latest.rate_source == RateSource::announced && !std::exchange(gave_announced_flows_, true)) {
@@ -214,10 +221,10 @@ Batch Feed::count_records(const Draft& draft) {
 
 bool Feed::expire(Timestamp now) {
   sequence_.settle(now);
-  waiting_.drop_older_than(commons_.options.template_wait, now);
+  waiting_.drop_older_than(shared_.options.template_wait, now);
   // A restored feed has not been heard yet, and the clock may have been set back.
   idle_since_ = std::min(idle_since_.value_or(now), now);
-  return now - *idle_since_ > commons_.options.idle_expiry;
+  return now - *idle_since_ > shared_.options.idle_expiry;
 }
 
 FeedTable::FeedTable(DecoderOptions options) {
@@ -234,7 +241,7 @@ std::size_t FeedTable::forget_if(Predicate predicate) {
       continue;
     }
     const Address exporter = feed.key().exporter;
-    ++commons_.revision;
+    ++shared_.revision;
     if (--feeds_of_source_[feed.source()] == 0) feeds_of_source_.erase(feed.source());
     entry = feeds_.erase(entry);
     if (device_rates_[exporter].expired()) device_rates_.erase(exporter);
@@ -243,22 +250,21 @@ std::size_t FeedTable::forget_if(Predicate predicate) {
 }
 
 void FeedTable::configure(DecoderOptions options) {
-  commons_.options = std::move(options);
-  const DecoderLimits& limits = commons_.options.limits;
+  shared_.options = std::move(options);
+  const DecoderLimits& limits = shared_.options.limits;
   const auto limit = [](Quota& quota, std::size_t most, std::size_t most_each) {
     quota = {most, most_each, quota.used};
   };
-  // No one feed can take the room of all the others.
-  limit(commons_.template_bytes, limits.template_bytes, limits.template_bytes / 16);
-  limit(commons_.waiting_bytes, limits.waiting_bytes, limits.waiting_bytes_per_feed);
-  limit(commons_.rates, limits.rates, limits.rates_per_feed);
-  commons_.connections.set_limit(limits.connections);
+  limit(shared_.template_bytes, limits.template_bytes, limits.template_bytes / feeds_to_fill_templates);
+  limit(shared_.waiting_bytes, limits.waiting_bytes, limits.waiting_bytes_per_feed);
+  limit(shared_.rates, limits.rates, limits.rates_per_feed);
+  shared_.connections.set_limit(limits.connections);
   forget_if([&](const Feed& feed) { return !may_keep(feed.key(), feed.source()); });
   for (auto& [key, feed] : feeds_) feed.configure();
 }
 
 bool FeedTable::allows(Address source) const {
-  const std::vector<Prefix>& allowed = commons_.options.allow;
+  const std::vector<Prefix>& allowed = shared_.options.allow;
   return allowed.empty() ||
          std::ranges::any_of(allowed, [&](const Prefix& prefix) { return prefix.contains(source); });
 }
@@ -270,15 +276,15 @@ Feed* FeedTable::find(const FeedKey& key) {
 
 Feed* FeedTable::find_or_add(const FeedKey& key, Address source) {
   if (Feed* known = find(key)) return known;
-  const DecoderLimits& limits = commons_.options.limits;
+  const DecoderLimits& limits = shared_.options.limits;
   if (feeds_.size() >= limits.feeds) return nullptr;
   std::size_t& of_source = feeds_of_source_[source];
   if (of_source >= limits.feeds_per_source) return nullptr;
   ++of_source;
-  ++commons_.revision;
+  ++shared_.revision;
   std::shared_ptr<RateTable> rates = device_rates_[key.exporter].lock();
-  if (!rates) device_rates_[key.exporter] = rates = std::make_shared<RateTable>(commons_.rates);
-  return &feeds_.try_emplace(key, key, source, commons_, std::move(rates)).first->second;
+  if (!rates) device_rates_[key.exporter] = rates = std::make_shared<RateTable>(shared_.rates);
+  return &feeds_.try_emplace(key, key, source, shared_, std::move(rates)).first->second;
 }
 
 std::size_t FeedTable::expire(Timestamp now) {

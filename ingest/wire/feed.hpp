@@ -24,7 +24,7 @@ namespace lacuna::wire {
 
 // A batch in the making. Nothing in it counts until the whole datagram has been read.
 struct Draft {
-  struct Tally {
+  struct Counters {
     Contents contents;
     std::uint64_t bytes = 0;
     std::uint64_t packets = 0;
@@ -45,7 +45,7 @@ struct Draft {
 
   void begin(const ExportTime& export_time) {
     time = export_time;
-    tally = {};
+    counters = {};
     flows.clear();
   }
 
@@ -54,12 +54,12 @@ struct Draft {
 
   Flow blank;
   ExportTime time;
-  Tally tally;
+  Counters counters;
   std::vector<Flow> flows;
 };
 
-// What feeds have in common.
-struct Commons {
+// The options, limits and tables that all feeds share.
+struct SharedState {
   DecoderOptions options;
   Quota template_bytes;
   Quota waiting_bytes;
@@ -71,14 +71,14 @@ struct Commons {
 class Feed {
  public:
   // `device_rates` are shared by the domains of one exporter.
-  Feed(const FeedKey& key, Address source, Commons& commons, std::shared_ptr<RateTable> device_rates);
+  Feed(const FeedKey& key, Address source, SharedState& shared, std::shared_ptr<RateTable> device_rates);
 
   const FeedKey& key() const { return health_.feed; }
   Address source() const { return source_; }
   bool heard() const { return health_.datagrams > 0; }
   FeedHealth health() const;
 
-  // Takes the configured rates anew.
+  // Reads the configured rates again.
   void configure();
   // The configured rate that its flows last came under, which a restart must not lose.
   Rate last_configured() const { return before_restart_.value_or(configured_); }
@@ -88,8 +88,8 @@ class Feed {
     if (!announced || configured_.source == RateSource::overridden) return configured_;
     return {*announced, RateSource::announced};
   }
-  // A number that the exporter gives as a rate. Zero is none, and so is an implausible one, which is counted.
-  std::optional<double> vet_rate(double stated) {
+  // Returns nothing if the exporter states a rate of zero or an implausible one, and counts the latter.
+  std::optional<double> check_rate(double stated) {
     if (is_plausible_rate(stated)) return stated;
     if (stated != 0) count_implausible(stated);
     return std::nullopt;
@@ -122,15 +122,15 @@ class Feed {
   ExporterClock& clock() { return clock_; }
   TemplateStore& templates() { return templates_; }
   const TemplateStore& templates() const { return templates_; }
-  WaitingRoom& waiting() { return waiting_; }
-  Connections& connections() { return commons_.connections; }
+  WaitingSets& waiting() { return waiting_; }
+  Connections& connections() { return shared_.connections; }
 
  private:
   void count_implausible(double rate);
   void count_datagram(Timestamp arrival);
   Batch count_records(const Draft& draft);
 
-  Commons& commons_;
+  SharedState& shared_;
   Address source_;
   FeedHealth health_;
   std::optional<Timestamp> idle_since_;
@@ -151,10 +151,10 @@ class Feed {
   std::uint64_t last_fingerprint_ = 0;
   std::uint64_t copies_ = 0;
   std::unordered_map<std::uint64_t, std::uint32_t> drops_;
-  Share drops_share_;
+  QuotaShare drops_share_;
 
   TemplateStore templates_;
-  WaitingRoom waiting_;
+  WaitingSets waiting_;
 };
 
 class FeedTable {
@@ -171,20 +171,20 @@ class FeedTable {
   }
 
   Feed* find(const FeedKey& key);
-  // Null at the limit.
+  // Returns null if there are too many feeds.
   Feed* find_or_add(const FeedKey& key, Address source);
   // Returns how many feeds were forgotten.
   std::size_t expire(Timestamp now);
 
   // In the order of their keys.
   std::vector<const Feed*> sorted() const;
-  const Commons& commons() const { return commons_; }
+  const SharedState& shared() const { return shared_; }
 
  private:
   template <class Predicate>
   std::size_t forget_if(Predicate predicate);
 
-  Commons commons_;  // first, since the feeds hold shares of its quotas
+  SharedState shared_;  // first, since the feeds hold shares of its quotas
   std::unordered_map<FeedKey, Feed, FeedKeyHash> feeds_;
   std::map<Address, std::size_t> feeds_of_source_;
   std::map<Address, std::weak_ptr<RateTable>> device_rates_;

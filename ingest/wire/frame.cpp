@@ -20,7 +20,7 @@ enum EtherType : std::uint16_t {
 constexpr std::size_t mac_addresses_bytes = 12;
 
 // Passes over VLAN tags and SNAP headers, and returns the type of what follows them.
-std::uint16_t skip_tags(std::uint16_t type, Cursor& cursor) {
+std::uint16_t skip_tags(std::uint16_t type, ByteCursor& cursor) {
   constexpr std::uint32_t snap = 0xaaaa0300;
   while (!cursor.failed()) {
     const bool tagged = type == vlan || type == service_vlan || type == old_service_vlan;
@@ -31,7 +31,7 @@ std::uint16_t skip_tags(std::uint16_t type, Cursor& cursor) {
   return type;
 }
 
-[[gnu::always_inline]] inline void read_ipv6_extensions(Cursor& cursor, IpPacket& packet) {
+[[gnu::always_inline]] inline void read_ipv6_extensions(ByteCursor& cursor, IpPacket& packet) {
   while (packet.fragment_offset == 0 && cursor.left() >= 8) {
     const std::uint8_t kind = packet.protocol;
     const bool plain = kind == IPPROTO_HOPOPTS || kind == IPPROTO_ROUTING || kind == IPPROTO_DSTOPTS;
@@ -74,7 +74,7 @@ std::uint16_t skip_tags(std::uint16_t type, Cursor& cursor) {
   // Segmentation offload and jumbograms leave the length at zero.
   if (read.length < header_bytes) read.length = 0;
   read.cut_short = read.length > packet.size();
-  Cursor cursor(read.length == 0 || read.cut_short ? packet : packet.first(read.length));
+  ByteCursor cursor(read.length == 0 || read.cut_short ? packet : packet.first(read.length));
   cursor.skip(header_bytes);
   if (version == 6) read_ipv6_extensions(cursor, read);
   read.payload = cursor.rest();
@@ -84,14 +84,14 @@ std::uint16_t skip_tags(std::uint16_t type, Cursor& cursor) {
 }  // namespace
 
 Bytes ip_in_ethernet(Bytes frame) {
-  Cursor cursor(frame);
+  ByteCursor cursor(frame);
   cursor.skip(mac_addresses_bytes);
   const std::uint16_t type = cursor.u16();
   return ip_after_ether_type(type, cursor.rest());
 }
 
 Bytes ip_after_ether_type(std::uint16_t ether_type, Bytes rest) {
-  Cursor cursor(rest);
+  ByteCursor cursor(rest);
   switch (skip_tags(ether_type, cursor)) {
     case ipv4:
     case ipv6:
@@ -109,7 +109,7 @@ Bytes ip_after_ether_type(std::uint16_t ether_type, Bytes rest) {
 
 Bytes ip_in_mpls(Bytes labels) {
   constexpr std::uint32_t bottom_of_stack = 0x100;
-  Cursor cursor(labels);
+  ByteCursor cursor(labels);
   while ((cursor.u32() & bottom_of_stack) == 0) {
     if (cursor.failed()) return {};
   }
@@ -124,7 +124,7 @@ Bytes ip_in_ppp(Bytes frame) {
   constexpr std::uint16_t address_and_control = 0xff03;
   constexpr std::uint16_t ppp_ipv4 = 0x21;
   constexpr std::uint16_t ppp_ipv6 = 0x57;
-  Cursor cursor(frame);
+  ByteCursor cursor(frame);
   std::uint16_t protocol = cursor.u16();
   if (protocol == address_and_control) protocol = cursor.u16();
   return protocol == ppp_ipv4 || protocol == ppp_ipv6 ? cursor.rest() : Bytes();
@@ -147,7 +147,7 @@ bool describe_packet(Bytes packet, std::uint64_t packet_bytes, Flow& flow) {
   const bool has_ports =
       ip.protocol == IPPROTO_TCP || ip.protocol == IPPROTO_UDP || ip.protocol == IPPROTO_SCTP;
   if (!has_ports || ip.fragment_offset != 0) return true;
-  Cursor transport(ip.payload);
+  ByteCursor transport(ip.payload);
   flow.source_port = transport.u16();
   flow.destination_port = transport.u16();
   transport.skip(9);

@@ -46,7 +46,7 @@ struct FeedHealth {
   double implausible_rate = 0;  // the latest
 
   Duration skew{0};                   // positive when the exporter's clock is fast
-  Duration export_delay{0};           // from first packet to arrival: the longest of late
+  Duration export_delay{0};           // from first packet to arrival: the longest in recent minutes
   std::uint64_t untimed_records = 0;  // with no usable times, and so placed at their arrival
 };
 

@@ -11,7 +11,7 @@ constexpr std::size_t set_header_bytes = 4;
 constexpr std::size_t ipfix_header_bytes = 16;
 constexpr std::uint16_t least_data_set_id = 256;
 
-struct Message {
+struct ExportMessage {
   FeedKey feed;
   std::uint32_t number = 0;
   Timestamp stated;
@@ -20,12 +20,12 @@ struct Message {
 };
 
 // Sorts the sets into templates and data. Returns what is wrong, if anything.
-std::string_view split_sets(const Message& message, Workspace& space) {
-  space.sets.clear();
-  space.templates.clear();
+std::string_view split_sets(const ExportMessage& message, DecodeBuffers& buffers) {
+  buffers.sets.clear();
+  buffers.templates.clear();
   const bool is_ipfix = message.feed.protocol == Protocol::ipfix;
   const std::uint16_t template_set_id = is_ipfix ? 2 : 0;
-  Cursor cursor(message.sets);
+  ByteCursor cursor(message.sets);
   while (cursor.left() >= set_header_bytes) {
     const std::uint16_t id = cursor.u16();
     const std::size_t length = cursor.u16();
@@ -35,9 +35,9 @@ std::string_view split_sets(const Message& message, Workspace& space) {
     const Bytes body = cursor.take(length - set_header_bytes);
     if (cursor.failed()) return "a set runs past the end of the datagram";
     if (id >= least_data_set_id) {
-      if (!body.empty()) space.sets.push_back({id, body, space.templates.size()});
+      if (!body.empty()) buffers.sets.push_back({id, body, buffers.templates.size()});
     } else if (id == template_set_id || id == template_set_id + 1) {
-      if (!read_templates(body, is_ipfix, id != template_set_id, space.templates))
+      if (!read_templates(body, is_ipfix, id != template_set_id, buffers.templates))
         return "a template is invalid";
     }
   }
@@ -47,31 +47,32 @@ std::string_view split_sets(const Message& message, Workspace& space) {
 // Reads one message whose framing is sound.
 class MessageReader {
  public:
-  MessageReader(Feed& feed, std::uint16_t port, Workspace& space) : feed_(feed), port_(port), space_(space) {}
+  MessageReader(Feed& feed, std::uint16_t port, DecodeBuffers& buffers)
+      : feed_(feed), port_(port), buffers_(buffers) {}
 
   // Returns false if a record runs past its set.
   bool read(bool restarted) {
     // A template takes effect where it stands, unless the data before it has no other to go by.
-    for (const Template& definition : space_.templates) {
+    for (const Template& definition : buffers_.templates) {
       if (restarted || !feed_.templates().knows(definition.id)) define(definition);
     }
-    // Likewise the first rate.
-    if (feed_.rates().entries().empty() && space_.sets.size() > 1 && !read_options_early()) return false;
+    // The first rate also applies to the data before it.
+    if (feed_.rates().entries().empty() && buffers_.sets.size() > 1 && !read_options_early()) return false;
     std::size_t defined = 0;
-    for (DataSet& set : space_.sets) {
-      while (defined < set.templates_before) redefine(space_.templates[defined++]);
+    for (DataSet& set : buffers_.sets) {
+      while (defined < set.templates_before) redefine(buffers_.templates[defined++]);
       if (!set.done && !read_set(set)) return false;
     }
-    while (defined < space_.templates.size()) redefine(space_.templates[defined++]);
+    while (defined < buffers_.templates.size()) redefine(buffers_.templates[defined++]);
     return true;
   }
 
   void read_waiting_flows(FlowSink& sink) {
-    for (const Template& definition : space_.templates) {
+    for (const Template& definition : buffers_.templates) {
       if (!feed_.templates().knows(definition.id)) continue;
       for (const WaitingSet& set : feed_.waiting().take(definition.id)) {
-        space_.draft.begin(set.time);
-        if (read_waiting(definition.id, set, space_.draft)) feed_.close_waiting(space_.draft, sink);
+        buffers_.draft.begin(set.time);
+        if (read_waiting(definition.id, set, buffers_.draft)) feed_.close_waiting(buffers_.draft, sink);
       }
     }
   }
@@ -86,23 +87,23 @@ class MessageReader {
       earlier.time = set.time;
       read_waiting(definition.id, set, earlier);
     }
-    if (earlier.tally.new_rate != 0) space_.draft.tally.new_rate = earlier.tally.new_rate;
+    if (earlier.counters.new_rate != 0) buffers_.draft.counters.new_rate = earlier.counters.new_rate;
   }
 
-  // One that is still unknown has been refused already.
+  // A template that is still unknown has been refused already.
   void redefine(const Template& definition) {
     if (feed_.templates().knows(definition.id)) define(definition);
   }
 
   bool read_options_early() {
-    for (DataSet& set : space_.sets) {
+    for (DataSet& set : buffers_.sets) {
       const KnownTemplate* known = feed_.templates().use(set.id, port_);
       // Where the datagram redefines the template, it is too soon to tell which one the set goes by.
       const auto redefines = [&](const Template& other) {
         return other.id == set.id && other != known->definition;
       };
       if (known == nullptr || !known->definition.is_options) continue;
-      if (std::ranges::any_of(space_.templates, redefines)) continue;
+      if (std::ranges::any_of(buffers_.templates, redefines)) continue;
       set.done = true;
       if (!read_set(set)) return false;
     }
@@ -111,11 +112,11 @@ class MessageReader {
 
   bool read_set(const DataSet& set) {
     const KnownTemplate* known = feed_.templates().use(set.id, port_);
-    if (known != nullptr && (!known->doubtful || fits(known->layout, set.body))) {
-      return read_records(*known, set.body, feed_, space_.draft, space_.gathered);
+    if (known != nullptr && (!known->unconfirmed || fits(known->layout, set.body))) {
+      return read_records(*known, set.body, feed_, buffers_.draft, buffers_.gathered);
     }
-    feed_.waiting().add(set.id, set.body, port_, space_.draft.time, feed_.restarts());
-    space_.draft.tally.contents.complete = false;
+    feed_.waiting().add(set.id, set.body, port_, buffers_.draft.time, feed_.restarts());
+    buffers_.draft.counters.contents.complete = false;
     return true;
   }
 
@@ -123,58 +124,58 @@ class MessageReader {
     const KnownTemplate* known = feed_.templates().use(id, set.port);
     const bool suits =
         known != nullptr && (set.restarts == feed_.restarts() || fits(known->layout, set.body()));
-    if (suits && read_records(*known, set.body(), feed_, draft, space_.gathered)) return true;
+    if (suits && read_records(*known, set.body(), feed_, draft, buffers_.gathered)) return true;
     feed_.waiting().count_dropped();
     return false;
   }
 
   Feed& feed_;
   std::uint16_t port_;
-  Workspace& space_;
+  DecodeBuffers& buffers_;
 };
 
-Outcome read_message(const Datagram& datagram, const Message& message, FeedTable& feeds, Workspace& space,
-                     FlowSink& sink) {
-  if (const std::string_view fault = split_sets(message, space); !fault.empty()) {
+Outcome read_message(const Datagram& datagram, const ExportMessage& message, FeedTable& feeds,
+                     DecodeBuffers& buffers, FlowSink& sink) {
+  if (const std::string_view fault = split_sets(message, buffers); !fault.empty()) {
     return Outcome::malformed(fault, message.feed);
   }
   Feed* const feed = feeds.find_or_add(message.feed, datagram.source);
   if (feed == nullptr) return Outcome::over_feed_limit();
   if (feed->is_copy(message.number, message.sets, datagram.arrival)) return {};
   const ExportTime time = feed->clock().read_header(datagram.arrival, message.stated, message.uptime_ms);
-  const bool restarted = feed->open(space.draft, message.number, time);
-  MessageReader reader(*feed, datagram.source_port, space);
+  const bool restarted = feed->open(buffers.draft, message.number, time);
+  MessageReader reader(*feed, datagram.source_port, buffers);
   if (!reader.read(restarted))
     return Outcome::malformed("a record runs past the end of its set", message.feed);
-  feed->close(space.draft, sink);
+  feed->close(buffers.draft, sink);
   reader.read_waiting_flows(sink);
   return {};
 }
 
 }  // namespace
 
-Outcome read_netflow9(const Datagram& datagram, FeedTable& feeds, Workspace& space, FlowSink& sink) {
-  Cursor cursor(datagram.payload);
+Outcome read_netflow9(const Datagram& datagram, FeedTable& feeds, DecodeBuffers& buffers, FlowSink& sink) {
+  ByteCursor cursor(datagram.payload);
   // Exporters disagree on what the header's count counts, so it is of no use.
   cursor.skip(4);
-  Message message;
+  ExportMessage message;
   message.uptime_ms = cursor.u32();
   message.stated = Timestamp(std::chrono::seconds(cursor.u32()));
   message.number = cursor.u32();
   message.feed = {datagram.source, cursor.u32(), Protocol::netflow9};
   message.sets = cursor.rest();
   if (cursor.failed()) return Outcome::malformed("the header is cut short");
-  return read_message(datagram, message, feeds, space, sink);
+  return read_message(datagram, message, feeds, buffers, sink);
 }
 
-Outcome read_ipfix(const Datagram& datagram, FeedTable& feeds, Workspace& space, FlowSink& sink) {
-  Cursor cursor(datagram.payload);
+Outcome read_ipfix(const Datagram& datagram, FeedTable& feeds, DecodeBuffers& buffers, FlowSink& sink) {
+  ByteCursor cursor(datagram.payload);
   Outcome outcome;
   // A datagram should hold one message, but relays from TCP put in several.
   do {
     cursor.skip(2);
     const std::size_t length = cursor.u16();
-    Message message;
+    ExportMessage message;
     message.stated = Timestamp(std::chrono::seconds(cursor.u32()));
     message.number = cursor.u32();
     message.feed = {datagram.source, cursor.u32(), Protocol::ipfix};
@@ -183,7 +184,7 @@ Outcome read_ipfix(const Datagram& datagram, FeedTable& feeds, Workspace& space,
       return Outcome::malformed("its length is not what its header says", message.feed);
     }
     message.sets = cursor.take(length - ipfix_header_bytes);
-    outcome = read_message(datagram, message, feeds, space, sink);
+    outcome = read_message(datagram, message, feeds, buffers, sink);
   } while (outcome.kind == Outcome::Kind::decoded && cursor.left() >= ipfix_header_bytes &&
            load16(cursor.rest().data()) == ipfix_version);
   return outcome;

@@ -31,15 +31,15 @@ void read_record(const std::uint8_t* record, std::uint32_t uptime_ms, Rate rate,
   if ((first | last) == 0 || !draft.time.place(flow, Duration(wrapped_difference(uptime_ms, first)),
                                                Duration(wrapped_difference(uptime_ms, last)))) {
     flow.first = flow.last = draft.time.arrival;
-    ++draft.tally.untimed;
+    ++draft.counters.untimed;
   }
-  draft.tally.count_record(flow.bytes, flow.packets, rate.value);
+  draft.counters.count_record(flow.bytes, flow.packets, rate.value);
 }
 
 }  // namespace
 
 Outcome read_netflow5(const Datagram& datagram, FeedTable& feeds, Draft& draft, FlowSink& sink) {
-  Cursor cursor(datagram.payload);
+  ByteCursor cursor(datagram.payload);
   cursor.skip(2);
   const std::size_t count = cursor.u16();
   const std::uint32_t uptime_ms = cursor.u32();
@@ -59,7 +59,7 @@ Outcome read_netflow5(const Datagram& datagram, FeedTable& feeds, Draft& draft, 
   if (feed->is_copy(number, datagram.payload, datagram.arrival)) return {};
   const Timestamp stated(seconds + fraction);
   feed->open(draft, number, feed->clock().read_header(datagram.arrival, stated, uptime_ms));
-  const Rate rate = feed->choose_rate(feed->vet_rate(interval));
+  const Rate rate = feed->choose_rate(feed->check_rate(interval));
   for (std::size_t index = 0; index < count; ++index) {
     read_record(datagram.payload.data() + header_bytes + index * record_bytes, uptime_ms, rate, draft);
   }

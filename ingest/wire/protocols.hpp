@@ -40,7 +40,7 @@ struct DataSet {
 };
 
 // Buffers that keep their room from one datagram to the next.
-struct Workspace {
+struct DecodeBuffers {
   Draft draft;
   std::vector<DataSet> sets;
   std::vector<Template> templates;
@@ -48,8 +48,8 @@ struct Workspace {
 };
 
 Outcome read_netflow5(const Datagram& datagram, FeedTable& feeds, Draft& draft, FlowSink& sink);
-Outcome read_netflow9(const Datagram& datagram, FeedTable& feeds, Workspace& space, FlowSink& sink);
-Outcome read_ipfix(const Datagram& datagram, FeedTable& feeds, Workspace& space, FlowSink& sink);
+Outcome read_netflow9(const Datagram& datagram, FeedTable& feeds, DecodeBuffers& buffers, FlowSink& sink);
+Outcome read_ipfix(const Datagram& datagram, FeedTable& feeds, DecodeBuffers& buffers, FlowSink& sink);
 Outcome read_sflow(const Datagram& datagram, FeedTable& feeds, Draft& draft, FlowSink& sink);
 
 }  // namespace lacuna::wire

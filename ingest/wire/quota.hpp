@@ -12,12 +12,12 @@ struct Quota {
 };
 
 // One holder's part of a quota, which goes back with the holder.
-class Share {
+class QuotaShare {
  public:
-  explicit Share(Quota& quota) : quota_(quota) {}
-  ~Share() { quota_.used -= held_; }
-  Share(const Share&) = delete;
-  Share& operator=(const Share&) = delete;
+  explicit QuotaShare(Quota& quota) : quota_(quota) {}
+  ~QuotaShare() { quota_.used -= held_; }
+  QuotaShare(const QuotaShare&) = delete;
+  QuotaShare& operator=(const QuotaShare&) = delete;
 
   bool take(std::size_t amount) {
     if (quota_.used + amount > quota_.most || held_ + amount > quota_.most_each) return false;

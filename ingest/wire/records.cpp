@@ -11,16 +11,20 @@ namespace lacuna::wire {
 namespace {
 
 // The fields of fixed length, side by side.
-using Record = const std::uint8_t*;
+using RecordBytes = const std::uint8_t*;
 
-Bytes take_variable(Cursor& cursor) {
+// A field of variable length begins with its length in one byte, or with this byte and its length in two.
+constexpr std::size_t long_length_mark = 255;
+
+Bytes take_variable(ByteCursor& cursor) {
   const std::size_t length = cursor.u8();
-  return cursor.take(length == 255 ? cursor.u16() : length);
+  return cursor.take(length == long_length_mark ? cursor.u16() : length);
 }
 
 // Calls visit(record, section) for each record, and returns false if one runs past the end of the set.
 template <class Visit>
-bool for_each_record(const Layout& layout, Bytes body, std::vector<std::uint8_t>& gathered, Visit visit) {
+bool for_each_record(const RecordLayout& layout, Bytes body, std::vector<std::uint8_t>& gathered,
+                     Visit visit) {
   // Records that lie wholly in zeros at the end of the set are padding.
   const auto last_set = std::find_if(body.rbegin(), body.rend(), [](std::uint8_t byte) { return byte != 0; });
   const std::size_t least_left =
@@ -32,7 +36,7 @@ bool for_each_record(const Layout& layout, Bytes body, std::vector<std::uint8_t>
   }
   gathered.resize(record_lead_bytes + layout.fixed_bytes);
   std::uint8_t* const record = gathered.data() + record_lead_bytes;
-  for (Cursor cursor(body); cursor.left() >= least_left;) {
+  for (ByteCursor cursor(body); cursor.left() >= least_left;) {
     Bytes section;
     std::uint8_t* next = record;
     for (std::size_t run = 0; run < layout.runs.size(); ++run) {
@@ -48,7 +52,7 @@ bool for_each_record(const Layout& layout, Bytes body, std::vector<std::uint8_t>
 }
 
 // Templates that serve both versions of IP leave the other one's field at zero.
-[[gnu::always_inline]] inline Address read_address(const AddressSlots& slots, Record record) {
+[[gnu::always_inline]] inline Address read_address(const AddressSlots& slots, RecordBytes record) {
   const auto v4 = static_cast<std::uint32_t>(slots.v4(record));
   if (v4 != 0) return Address::from_v4(v4);
   if (!slots.v6_low) return {};
@@ -56,8 +60,8 @@ bool for_each_record(const Layout& layout, Bytes body, std::vector<std::uint8_t>
 }
 
 // Zero if the record states none.
-double read_rate(const RateSlots& slots, Record record) {
-  const auto read = [&](const Slot& slot) { return static_cast<double>(slot(record)); };
+double read_rate(const RateSlots& slots, RecordBytes record) {
+  const auto read = [&](const FieldSlot& slot) { return static_cast<double>(slot(record)); };
   if (read(slots.size) > 0 && read(slots.population) > 0) return read(slots.population) / read(slots.size);
   if (const double taken = read(slots.packet_interval); taken > 0) {
     // With no space beside it, the interval is meant as one in so many.
@@ -80,14 +84,14 @@ Duration bounded_ms(std::uint64_t milliseconds) {
   return Duration(std::min(milliseconds, std::uint64_t{1} << 60U));
 }
 
-void read_options(const Layout& layout, Record record, Feed& feed, Draft::Tally& tally) {
-  ++tally.contents.options_records;
+void read_options(const RecordLayout& layout, RecordBytes record, Feed& feed, Draft::Counters& counters) {
+  ++counters.contents.options_records;
   if (const std::uint64_t boot = layout.boot_ms(record))
     feed.clock().announce_boot(Timestamp(bounded_ms(boot)));
-  const std::optional<double> rate = feed.vet_rate(read_rate(layout.rate, record));
+  const std::optional<double> rate = feed.check_rate(read_rate(layout.rate, record));
   if (!rate) return;
   const auto announce = [&](Scope scope, std::uint64_t id) {
-    if (feed.announce_rate({scope, id}, *rate)) tally.new_rate = *rate;
+    if (feed.announce_rate({scope, id}, *rate)) counters.new_rate = *rate;
   };
   // No interface or template has the number zero, so such a scope narrows nothing.
   const std::uint64_t interface = layout.scope_interface(record);
@@ -118,7 +122,7 @@ class FlowReader {
         uptime_ms_(draft.time.uptime_ms.value_or(0)) {}
 
   // What nearly all records need is here, and is inlined. The rest is kept out of its way.
-  [[gnu::always_inline]] void read(Record record, Bytes section) {
+  [[gnu::always_inline]] void read(RecordBytes record, Bytes section) {
     Flow& flow = draft_.add_flow();
     read_keys(record, flow);
     const RateInputs inputs{layout_.rate.sole(record), layout_.sampler(record)};
@@ -127,12 +131,12 @@ class FlowReader {
     flow.rate_source = rate_.source;
     if (!place(record, flow)) {
       flow.first = flow.last = draft_.time.arrival;
-      ++draft_.tally.untimed;
+      ++draft_.counters.untimed;
     }
     if (!has_plain_counts_) return count(record, section, flow);
     flow.bytes = layout_.bytes(record);
     flow.packets = layout_.packets(record);
-    draft_.tally.count_record(flow.bytes, flow.packets, rate_.value);
+    draft_.counters.count_record(flow.bytes, flow.packets, rate_.value);
     if ((flow.bytes | flow.packets) == 0) draft_.flows.pop_back();
   }
 
@@ -145,16 +149,16 @@ class FlowReader {
     bool operator==(const RateInputs&) const = default;
   };
 
-  [[gnu::noinline]] void count(Record record, Bytes section, Flow& flow) {
+  [[gnu::noinline]] void count(RecordBytes record, Bytes section, Flow& flow) {
     if (layout_.section) return count_section(*layout_.section, record, section, flow);
 
     Counts counts{layout_.bytes(record), layout_.packets(record), layout_.reverse_bytes(record),
                   layout_.reverse_packets(record)};
     // What a teardown repeats was exported before. Running totals are exported anew each time.
-    if (layout_.counting == Counting::firewall) counts = keep_news(record, counts, flow);
-    draft_.tally.count_record(counts.bytes + counts.reverse_bytes, counts.packets + counts.reverse_packets,
-                              rate_.value);
-    if (layout_.counting == Counting::running_totals) counts = keep_news(record, counts, flow);
+    if (layout_.counting == Counting::firewall) counts = keep_increase(record, counts, flow);
+    draft_.counters.count_record(counts.bytes + counts.reverse_bytes, counts.packets + counts.reverse_packets,
+                                 rate_.value);
+    if (layout_.counting == Counting::running_totals) counts = keep_increase(record, counts, flow);
     flow.bytes = counts.bytes;
     flow.packets = counts.packets;
     const bool has_forward = (counts.bytes | counts.packets) != 0;
@@ -167,7 +171,7 @@ class FlowReader {
     }
   }
 
-  [[gnu::always_inline]] void read_keys(Record record, Flow& flow) const {
+  [[gnu::always_inline]] void read_keys(RecordBytes record, Flow& flow) const {
     flow.source = read_address(layout_.source, record);
     flow.destination = read_address(layout_.destination, record);
     if (layout_.has_routing) read_routing(record, flow);
@@ -184,29 +188,29 @@ class FlowReader {
     if (layout_.firewall_event) flow.dropped |= layout_.firewall_event(record) == element::flow_denied;
   }
 
-  void read_routing(Record record, Flow& flow) const {
+  void read_routing(RecordBytes record, Flow& flow) const {
     const Address bgp_next_hop = read_address(layout_.bgp_next_hop, record);
     flow.next_hop = bgp_next_hop == Address() ? read_address(layout_.ip_next_hop, record) : bgp_next_hop;
     flow.source_as = layout_.source_as(record);
     flow.destination_as = layout_.destination_as(record);
   }
 
-  void count_section(const Section& section, Record record, Bytes bytes, Flow& flow) {
+  void count_section(const Section& section, RecordBytes record, Bytes bytes, Flow& flow) {
     if (!section.run) bytes = {record + section.offset, section.length};
     const Bytes packet = section.is_frame ? ip_in_ethernet(bytes) : bytes;
     const std::uint64_t frame_bytes = section.frame_bytes(record);
     const std::uint64_t link_bytes = std::min<std::uint64_t>(frame_bytes, bytes.size() - packet.size());
     const bool is_ip = describe_packet(packet, frame_bytes - link_bytes, flow);
     const std::uint64_t judged_bytes = is_ip ? bytes.size() - packet.size() + flow.bytes : bytes.size();
-    draft_.tally.count_record(frame_bytes != 0 ? frame_bytes : judged_bytes, 1, flow.sampling_rate);
+    draft_.counters.count_record(frame_bytes != 0 ? frame_bytes : judged_bytes, 1, flow.sampling_rate);
     flow.packets = 1;
     if (is_ip) return;
-    ++draft_.tally.non_ip;
+    ++draft_.counters.non_ip;
     draft_.flows.pop_back();
   }
 
   // Cuts the counts and the flow's time down to what earlier records of the connection have not covered.
-  Counts keep_news(Record record, const Counts& counts, Flow& flow) {
+  Counts keep_increase(RecordBytes record, const Counts& counts, Flow& flow) {
     using enum Connections::Report;
     const std::uint64_t ports = flow.source_port << 16U | flow.destination_port;
     const bool is_firewall = layout_.counting == Counting::firewall;
@@ -223,9 +227,9 @@ class FlowReader {
     const auto kind = layout_.firewall_event(record) == element::flow_deleted ? final_total
                       : is_firewall                                           ? increment
                                                                               : total;
-    const Connections::News news = feed_.connections().report(key, kind, counts, flow.last);
-    flow.first = std::clamp(news.since, flow.first, flow.last);
-    return news.counts;
+    const Connections::Increase increase = feed_.connections().report(key, kind, counts, flow.last);
+    flow.first = std::clamp(increase.since, flow.first, flow.last);
+    return increase.counts;
   }
 
   std::optional<double> find_general_rate(const KnownTemplate& known) const {
@@ -242,7 +246,7 @@ class FlowReader {
   }
 
   // The next record with the same inputs takes the same rate, unless this one had a fault to be counted.
-  [[gnu::noinline]] void choose_rate(Record record, const Flow& flow, RateInputs inputs) {
+  [[gnu::noinline]] void choose_rate(RecordBytes record, const Flow& flow, RateInputs inputs) {
     const std::optional<double> announced = find_rate(record, flow);
     rate_ = feed_.choose_rate(announced);
     const bool is_sound =
@@ -251,9 +255,9 @@ class FlowReader {
   }
 
   // The most specific announcement.
-  std::optional<double> find_rate(Record record, const Flow& flow) {
+  std::optional<double> find_rate(RecordBytes record, const Flow& flow) {
     if (layout_.rate.any) {
-      if (const auto rate = feed_.vet_rate(read_rate(layout_.rate, record))) return rate;
+      if (const auto rate = feed_.check_rate(read_rate(layout_.rate, record))) return rate;
     }
     const std::uint64_t sampler = layout_.sampler(record);
     if (layout_.sampler) {
@@ -266,7 +270,7 @@ class FlowReader {
       if (const auto rate = feed_.rates().find(key)) return rate;
     }
     // Sampler zero is how routers say that a flow was not sampled.
-    if (!general_rate_ && sampler != 0) ++draft_.tally.unrated;
+    if (!general_rate_ && sampler != 0) ++draft_.counters.unrated;
     return general_rate_;
   }
 
@@ -285,7 +289,7 @@ class FlowReader {
     return seconds_ago((value >> 32U) - ntp_seconds_before_1970) - fraction;
   }
 
-  std::uint32_t uptime_at_export(Record record, std::uint32_t flow_end_ms) {
+  std::uint32_t uptime_at_export(RecordBytes record, std::uint32_t flow_end_ms) {
     if (draft_.time.uptime_ms) return *draft_.time.uptime_ms;
     if (const std::uint64_t boot = layout_.boot_ms(record)) {
       return draft_.time.stated.time_since_epoch().count() - boot;
@@ -293,7 +297,7 @@ class FlowReader {
     return feed_.clock().infer_uptime_ms(draft_.time.stated, flow_end_ms);
   }
 
-  [[gnu::always_inline]] bool place(Record record, Flow& flow) {
+  [[gnu::always_inline]] bool place(RecordBytes record, Flow& flow) {
     const TimeKind kind = layout_.end.kind;
     const std::uint64_t start = layout_.start.slot(record);
     const std::uint64_t end = layout_.end.slot(record);
@@ -301,7 +305,7 @@ class FlowReader {
     return draft_.time.place(flow, age_of(kind, start, uptime_ms_), age_of(kind, end, uptime_ms_));
   }
 
-  [[gnu::noinline]] bool place_by_any_means(Record record, Flow& flow) {
+  [[gnu::noinline]] bool place_by_any_means(RecordBytes record, Flow& flow) {
     using enum TimeKind;
     const TimeSlot& start = layout_.start.slot ? layout_.start : layout_.end;
     const TimeSlot& end = layout_.end.slot ? layout_.end : layout_.start;
@@ -330,7 +334,7 @@ class FlowReader {
     return draft_.time.place(flow, first_age, last_age);
   }
 
-  const Layout& layout_;
+  const RecordLayout& layout_;
   Feed& feed_;
   Draft& draft_;
   std::optional<double> general_rate_;
@@ -344,8 +348,8 @@ class FlowReader {
 
 }  // namespace
 
-bool fits(const Layout& layout, Bytes body) {
-  Cursor cursor(body);
+bool fits(const RecordLayout& layout, Bytes body) {
+  ByteCursor cursor(body);
   if (!layout.is_variable()) cursor.skip(body.size() - body.size() % layout.fixed_bytes);
   while (cursor.left() >= layout.least_record_bytes()) {
     for (std::size_t run = 0; run + 1 < layout.runs.size(); ++run) {
@@ -360,13 +364,13 @@ bool fits(const Layout& layout, Bytes body) {
 bool read_records(const KnownTemplate& known, Bytes body, Feed& feed, Draft& draft,
                   std::vector<std::uint8_t>& gathered) {
   if (known.definition.is_options) {
-    return for_each_record(known.layout, body, gathered, [&](Record record, Bytes) {
-      read_options(known.layout, record, feed, draft.tally);
+    return for_each_record(known.layout, body, gathered, [&](RecordBytes record, Bytes) {
+      read_options(known.layout, record, feed, draft.counters);
     });
   }
   FlowReader reader(known, feed, draft);
   return for_each_record(known.layout, body, gathered,
-                         [&](Record record, Bytes section)
+                         [&](RecordBytes record, Bytes section)
                              __attribute__((always_inline)) { reader.read(record, section); });
 }
 

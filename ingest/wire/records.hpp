@@ -11,7 +11,7 @@
 namespace lacuna::wire {
 
 // Whether the set is whole records and padding. One that is not was written by another template.
-bool fits(const Layout& layout, Bytes body);
+bool fits(const RecordLayout& layout, Bytes body);
 
 // Adds flow records to the draft, or gives options records to the feed. `body` must have record_lead_bytes
 // before it. Returns false if a record runs past its end.

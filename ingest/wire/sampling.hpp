@@ -22,7 +22,7 @@ constexpr bool is_plausible_rate(double rate) {
   return rate >= 1 && rate < (1U << 24U);
 }
 
-// The most specific comes first. These numbers are saved.
+// The most specific scope comes first. The numbers are saved, so they must not change.
 enum class Scope : std::uint8_t { sampler = 0, interface = 1, layout = 2, domain = 3, system = 4 };
 
 struct RateKey {
@@ -32,13 +32,13 @@ struct RateKey {
   auto operator<=>(const RateKey&) const = default;
 };
 
+enum class RateChange : std::uint8_t { none, added, altered, refused };
+
 class RateTable {
  public:
-  enum class Change : std::uint8_t { none, added, altered, refused };
-
   explicit RateTable(Quota& quota) : share_(quota) {}
 
-  Change set(RateKey key, double rate);
+  RateChange set(RateKey key, double rate);
 
   std::optional<double> find(RateKey key) const {
     const auto found = rates_.find(key);
@@ -54,7 +54,7 @@ class RateTable {
   std::map<RateKey, double> rates_;
   std::map<double, std::size_t> samplers_by_rate_;
   unsigned scopes_ = 0;
-  Share share_;
+  QuotaShare share_;
 };
 
 }  // namespace lacuna::wire

@@ -128,7 +128,7 @@ void restore_feeds(std::string_view saved, FeedTable& feeds) {
     if (feed == nullptr) continue;
     for (const auto& [definition, port] : old.templates) feed->define(definition, port);
     for (const auto& [key, rate] : old.rates) feed->announce_rate(key, rate);
-    feed->templates().doubt_all();
+    feed->templates().mark_unconfirmed();
     if (const auto configured = old.configured) feed->resume_from(*configured);
   }
 }

@@ -12,17 +12,26 @@ using namespace std::chrono_literals;
 constexpr Duration reorder_window = 5s;
 constexpr double most_overtaken_datagrams = 4096;
 constexpr std::size_t most_gaps = 64;
-// Loss can mimic another rule by chance, but hardly this many times in a row.
-constexpr int firm_doubt = -3;
-// Each odd number weighs as much as this many orderly ones.
-constexpr int oddity_weight = 8;
-constexpr int erratic_oddity = 5 * oddity_weight;
+// Loss can mimic another numbering by chance, but hardly this many times in a row.
+constexpr int least_evidence = -3;
+// Each number that is out of place weighs as much as this many orderly ones.
+constexpr int disorder_weight = 8;
+constexpr int erratic_disorder = 5 * disorder_weight;
 constexpr int convincing_steps = 3;
+// No exporter sends faster than this, so a larger jump in its numbers is not loss.
+constexpr double most_datagrams_per_second = 1e5;
+constexpr double most_records_per_second = 1e6;
+// A full datagram of NetFlow v5 holds this many records.
+constexpr double usual_records_per_datagram = 30;
+// The mean number of records in a datagram follows about this many of the latest.
+constexpr std::uint32_t most_averaged_datagrams = 32;
+// An uptime that wrapped around agrees with the time between the arrivals to within this.
+constexpr Duration wrap_tolerance = 1min;
 
 bool rebooted(const ExportTime& before, const ExportTime& now) {
   if (!before.uptime_ms || !now.uptime_ms || *now.uptime_ms >= *before.uptime_ms) return false;
   const Duration if_wrapped(*now.uptime_ms - *before.uptime_ms);
-  if (std::chrono::abs(if_wrapped - (now.arrival - before.arrival)) < 1min) return false;
+  if (std::chrono::abs(if_wrapped - (now.arrival - before.arrival)) < wrap_tolerance) return false;
   // In a datagram that was merely overtaken, the header's time goes back as far as the uptime does.
   const Duration fall(*before.uptime_ms - *now.uptime_ms);
   return std::chrono::abs(fall - (before.stated - now.stated)) > reorder_window;
@@ -31,21 +40,22 @@ bool rebooted(const ExportTime& before, const ExportTime& now) {
 }  // namespace
 
 SequenceTracker::SequenceTracker(Protocol protocol)
-    : rule_(protocol == Protocol::netflow5 || protocol == Protocol::ipfix ? records_before : datagrams) {
-  evidence_.fill(firm_doubt);
+    : numbering_(protocol == Protocol::netflow5 || protocol == Protocol::ipfix ? records_before : datagrams) {
+  evidence_.fill(least_evidence);
   // So many IPFIX exporters count in these ways that one sign of it is enough.
   if (protocol == Protocol::ipfix) evidence_[flows_before] = evidence_[flows_so_far] = 0;
 }
 
-SequenceTracker::Range SequenceTracker::range_of(const Seen& seen, Rule rule) {
+SequenceTracker::NumberRange SequenceTracker::range_of(const NumberedDatagram& seen, Numbering numbering) {
   const std::uint32_t flows = seen.contents.flow_records;
-  if (rule == datagrams) return {seen.number, 1};
-  if (rule == flows_so_far) return {seen.number - flows, flows};
-  return {seen.number, flows + (rule == records_before ? seen.contents.options_records : 0)};
+  if (numbering == datagrams) return {seen.number, 1};
+  if (numbering == flows_so_far) return {seen.number - flows, flows};
+  return {seen.number, flows + (numbering == records_before ? seen.contents.options_records : 0)};
 }
 
 bool SequenceTracker::is_orderly() const {
-  return orderly_steps_ == convincing_steps && !erratic_ && newest_ && range_of(*newest_, rule_).size > 0;
+  return orderly_steps_ == convincing_steps && !erratic_ && newest_ &&
+         range_of(*newest_, numbering_).size > 0;
 }
 
 bool SequenceTracker::in_gap(std::uint32_t number) const {
@@ -54,7 +64,8 @@ bool SequenceTracker::in_gap(std::uint32_t number) const {
 }
 
 bool SequenceTracker::could_be_lost(std::int32_t count, Duration elapsed) const {
-  const double most_per_second = rule_ == datagrams ? 1e5 : 1e6;
+  const double most_per_second =
+      numbering_ == datagrams ? most_datagrams_per_second : most_records_per_second;
   return count > 0 && count <= most_per_second * (1 + std::abs(to_seconds(elapsed)));
 }
 
@@ -62,7 +73,7 @@ bool SequenceTracker::shows_restart(std::uint32_t number, const ExportTime& time
   if (!newest_ || erratic_) return false;
   const ExportTime& before = newest_->time;
   const std::int32_t step = wrapped_difference(number, newest_->number);
-  if (number == range_of(*newest_, rule_).end() || could_be_lost(step, time.arrival - before.arrival)) {
+  if (number == range_of(*newest_, numbering_).end() || could_be_lost(step, time.arrival - before.arrival)) {
     return false;
   }
   if (in_gap(number)) return false;
@@ -70,63 +81,65 @@ bool SequenceTracker::shows_restart(std::uint32_t number, const ExportTime& time
   // Only the exporting process restarted, or there is no uptime to go by: the count is nearer to its start
   // than to where it stood. The first few datagrams of a run may simply be out of order, though.
   const Duration header_step = time.stated - before.stated;
-  const bool overtaken = header_step < 0s && header_step > -5min;
-  const bool just_begun = header_step == 0s && newest_->number <= 2 * range_of(*newest_, rule_).size;
+  const bool overtaken = header_step < 0s && header_step > -most_transit_delay;
+  const bool just_begun = header_step == 0s && newest_->number <= 2 * range_of(*newest_, numbering_).size;
   return number < newest_->number / 2 + newest_->number % 2 && !overtaken && !just_begun;
 }
 
 std::int64_t SequenceTracker::advance(std::uint32_t number, const ExportTime& time, Contents contents,
                                       bool restarted) {
-  const Seen seen{number, contents, time};
+  const NumberedDatagram seen{number, contents, time};
   if (!gaps_.empty()) settle(time.arrival);
   // Datagrams of templates alone are no guide to what a lost one held.
   if (contents.flow_records > 0 || contents.options_records > 0) {
-    averaged_datagrams_ = std::min(averaged_datagrams_ + 1, 32U);
+    averaged_datagrams_ = std::min(averaged_datagrams_ + 1, most_averaged_datagrams);
     records_per_datagram_ += (contents.flow_records - records_per_datagram_) / averaged_datagrams_;
   }
   if (!newest_) {
     newest_ = seen;
     return 0;
   }
-  Seen& newest = *newest_;
+  NumberedDatagram& newest = *newest_;
   if (restarted) {
     settle(time.arrival + 2 * reorder_window);
     newest = seen;
-    return note_oddity();
+    return note_disorder();
   }
-  const std::int64_t cancelled = learn_rule(newest, seen);
+  const std::int64_t cancelled = learn_numbering(newest, seen);
   return cancelled + follow(newest, seen);
 }
 
-std::int64_t SequenceTracker::learn_rule(const Seen& newest, const Seen& seen) {
+std::int64_t SequenceTracker::learn_numbering(const NumberedDatagram& newest, const NumberedDatagram& seen) {
   if (!newest.contents.complete || !seen.contents.complete) return 0;
-  const auto fits = [&](Rule rule) { return range_of(newest, rule).end() == range_of(seen, rule).begin; };
-  const bool holds = fits(rule_);
-  for (const Rule rival : {datagrams, records_before, flows_before, flows_so_far}) {
+  const auto fits = [&](Numbering numbering) {
+    return range_of(newest, numbering).end() == range_of(seen, numbering).begin;
+  };
+  const bool holds = fits(numbering_);
+  for (const Numbering rival : {datagrams, records_before, flows_before, flows_so_far}) {
     if (fits(rival) == holds) continue;
     if (holds) {
-      evidence_[rival] = firm_doubt;
+      evidence_[rival] = least_evidence;
     } else if (++evidence_[rival] > 0) {
-      evidence_[rule_] = evidence_[rival] = 0;
-      rule_ = rival;
+      evidence_[numbering_] = evidence_[rival] = 0;
+      numbering_ = rival;
       return cancel_gaps();
     }
   }
   return 0;
 }
 
-std::int64_t SequenceTracker::follow(Seen& newest, const Seen& seen) {
-  const Range range = range_of(seen, rule_);
-  const std::uint32_t expected = range_of(newest, rule_).end();
+std::int64_t SequenceTracker::follow(NumberedDatagram& newest, const NumberedDatagram& seen) {
+  const NumberRange range = range_of(seen, numbering_);
+  const std::uint32_t expected = range_of(newest, numbering_).end();
   const std::int32_t ahead = wrapped_difference(range.begin, expected);
-  const bool countable = rule_ == datagrams || (newest.contents.complete && seen.contents.complete) ||
-                         (rule_ != flows_so_far && newest.contents.complete);
+  const bool countable = numbering_ == datagrams || (newest.contents.complete && seen.contents.complete) ||
+                         (numbering_ != flows_so_far && newest.contents.complete);
   const bool starts_run = std::exchange(after_stray_, std::nullopt) == range.begin;
   if (ahead == 0 || (ahead > 0 && !countable)) {
     if (seen.number != newest.number) orderly_steps_ = std::min(orderly_steps_ + 1, convincing_steps);
     newest = seen;
-    oddity_ = std::max(oddity_ - 1, 0);
-    if (oddity_ == 0) erratic_ = false;
+    disorder_ = std::max(disorder_ - 1, 0);
+    if (disorder_ == 0) erratic_ = false;
     return 0;
   }
   if (could_be_lost(ahead, seen.time.arrival - newest.time.arrival)) {
@@ -135,7 +148,8 @@ std::int64_t SequenceTracker::follow(Seen& newest, const Seen& seen) {
   }
   // Numbers from much further back are those of a second counter, not of datagrams that were overtaken.
   const double behind =
-      -static_cast<double>(ahead) / (rule_ == datagrams ? 1 : std::max(records_per_datagram_, 30.0));
+      -static_cast<double>(ahead) /
+      (numbering_ == datagrams ? 1 : std::max(records_per_datagram_, usual_records_per_datagram));
   if (const auto found = behind <= most_overtaken_datagrams ? fill_gap(range) : std::nullopt) return -*found;
   if (range.size == 0) return 0;
 
@@ -146,20 +160,21 @@ std::int64_t SequenceTracker::follow(Seen& newest, const Seen& seen) {
   } else {
     after_stray_ = range.end();
   }
-  return note_oddity();
+  return note_disorder();
 }
 
-std::int64_t SequenceTracker::open_gap(Range range, Timestamp now) {
+std::int64_t SequenceTracker::open_gap(NumberRange range, Timestamp now) {
   while (gaps_.size() >= most_gaps) {
     lost_records_ += gaps_.front().records;
     gaps_.erase(gaps_.begin());
   }
-  const std::int64_t records = std::llround(range.size * (rule_ == datagrams ? records_per_datagram_ : 1));
+  const std::int64_t records =
+      std::llround(range.size * (numbering_ == datagrams ? records_per_datagram_ : 1));
   gaps_.push_back({range, records, now});
   return records;
 }
 
-std::optional<std::int64_t> SequenceTracker::fill_gap(Range range) {
+std::optional<std::int64_t> SequenceTracker::fill_gap(NumberRange range) {
   const auto found = std::ranges::find_if(
       gaps_, [&](const Gap& gap) { return range.begin - gap.range.begin < gap.range.size; });
   if (found == gaps_.end()) return std::nullopt;
@@ -169,7 +184,7 @@ std::optional<std::int64_t> SequenceTracker::fill_gap(Range range) {
   const std::uint32_t after = whole.range.size - before - std::min(range.size, whole.range.size - before);
   std::int64_t records = whole.records;
   auto position = gaps_.erase(found);
-  for (const Range rest : {Range{range.end(), after}, Range{whole.range.begin, before}}) {
+  for (const NumberRange rest : {NumberRange{range.end(), after}, NumberRange{whole.range.begin, before}}) {
     if (rest.size == 0) continue;
     const auto share =
         static_cast<std::int64_t>(static_cast<double>(whole.records) / whole.range.size * rest.size);
@@ -191,9 +206,9 @@ std::int64_t SequenceTracker::cancel_gaps() {
   return records;
 }
 
-std::int64_t SequenceTracker::note_oddity() {
-  oddity_ = std::min(oddity_ + oddity_weight, 2 * erratic_oddity);
-  if (oddity_ < erratic_oddity) return 0;
+std::int64_t SequenceTracker::note_disorder() {
+  disorder_ = std::min(disorder_ + disorder_weight, 2 * erratic_disorder);
+  if (disorder_ < erratic_disorder) return 0;
   erratic_ = true;
   return cancel_gaps();
 }

@@ -38,44 +38,44 @@ class SequenceTracker {
 
  private:
   // What the numbers count. Each protocol prescribes one, and exporters are found with all of them.
-  enum Rule : std::uint8_t { datagrams, records_before, flows_before, flows_so_far, rule_count };
+  enum Numbering : std::uint8_t { datagrams, records_before, flows_before, flows_so_far, numbering_count };
 
-  struct Seen {
+  struct NumberedDatagram {
     std::uint32_t number = 0;
     Contents contents;
     ExportTime time;
   };
-  struct Range {
+  struct NumberRange {
     std::uint32_t begin = 0;
     std::uint32_t size = 0;
 
     std::uint32_t end() const { return begin + size; }
   };
   struct Gap {
-    Range range;
+    NumberRange range;
     std::int64_t records = 0;
     Timestamp opened;
   };
 
-  static Range range_of(const Seen& seen, Rule rule);
+  static NumberRange range_of(const NumberedDatagram& seen, Numbering numbering);
   bool in_gap(std::uint32_t number) const;
   bool could_be_lost(std::int32_t count, Duration elapsed) const;
-  std::int64_t learn_rule(const Seen& newest, const Seen& seen);
-  std::int64_t follow(Seen& newest, const Seen& seen);
-  std::int64_t open_gap(Range range, Timestamp now);
-  std::optional<std::int64_t> fill_gap(Range range);
+  std::int64_t learn_numbering(const NumberedDatagram& newest, const NumberedDatagram& seen);
+  std::int64_t follow(NumberedDatagram& newest, const NumberedDatagram& seen);
+  std::int64_t open_gap(NumberRange range, Timestamp now);
+  std::optional<std::int64_t> fill_gap(NumberRange range);
   std::int64_t cancel_gaps();
-  std::int64_t note_oddity();
+  std::int64_t note_disorder();
 
-  Rule rule_;
-  std::array<int, rule_count> evidence_{};  // for each rule, against the one in force
-  std::optional<Seen> newest_;
+  Numbering numbering_;
+  std::array<int, numbering_count> evidence_{};  // for each numbering, against the one in force
+  std::optional<NumberedDatagram> newest_;
   std::optional<std::uint32_t> after_stray_;  // where numbers go on if the last stray began a new run
   std::vector<Gap> gaps_;                     // oldest first
   double records_per_datagram_ = 0;
   std::uint32_t averaged_datagrams_ = 0;
   int orderly_steps_ = 0;
-  int oddity_ = 0;
+  int disorder_ = 0;
   bool erratic_ = false;
   std::uint64_t lost_records_ = 0;
   std::uint64_t duplicates_ = 0;

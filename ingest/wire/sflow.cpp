@@ -28,31 +28,34 @@ enum HeaderProtocol : std::uint32_t { ethernet = 1, ppp = 7, ipv4 = 11, ipv6 = 1
 
 constexpr std::uint32_t discarding_interface = 1;
 constexpr std::uint32_t device_itself = 0x3fff'ffff;
+// A compact sample keeps the value in this many low bits of a word, and its kind above them.
+constexpr unsigned source_value_bits = 24;
+constexpr unsigned interface_value_bits = 30;
 
-struct Tagged {
+struct TaggedBody {
   std::uint32_t format = 0;
   Bytes body;
 };
 
-Tagged take_tagged(Cursor& cursor) {
+TaggedBody take_tagged(ByteCursor& cursor) {
   const std::uint32_t format = cursor.u32();
   return {format, cursor.take(cursor.u32())};
 }
 
-Address take_address(Cursor& cursor) {
+Address take_address(ByteCursor& cursor) {
   const std::uint32_t type = cursor.u32();
   return Address::from_bytes(cursor.take(type == 1 ? 4 : type == 2 ? 16 : 0));
 }
 
-// A kind and a number: two words in expanded samples, one in compact ones.
-struct Qualified {
+// These take two words in an expanded sample, and one in a compact sample.
+struct KindAndValue {
   std::uint32_t kind = 0;
   std::uint32_t value = 0;
 
   std::uint32_t interface() const { return kind == 0 && value != device_itself ? value : 0; }
 };
 
-Qualified take_qualified(Cursor& cursor, bool expanded, unsigned value_bits) {
+KindAndValue take_kind_and_value(ByteCursor& cursor, bool expanded, unsigned value_bits) {
   const std::uint32_t word = cursor.u32();
   if (expanded) return {word, cursor.u32()};
   return {word >> value_bits, word & ((1U << value_bits) - 1)};
@@ -64,10 +67,10 @@ class PacketReader {
   explicit PacketReader(Flow& flow) : flow_(flow) {}
 
   // Returns false if the records run past the end of the sample.
-  bool read(Cursor& sample) {
+  bool read(ByteCursor& sample) {
     for (std::uint32_t count = sample.u32(); count > 0 && !sample.failed(); --count) {
-      const Tagged record = take_tagged(sample);
-      Cursor cursor(record.body);
+      const TaggedBody record = take_tagged(sample);
+      ByteCursor cursor(record.body);
       if (record.format == sampled_header) read_header(cursor);
       if (record.format == sampled_ethernet && frame_bytes_ == 0) frame_bytes_ = cursor.u32();
       if (record.format == sampled_ipv4 || record.format == sampled_ipv6) read_parsed(cursor, record.format);
@@ -81,7 +84,7 @@ class PacketReader {
   std::uint64_t frame_bytes() const { return frame_bytes_ != 0 ? frame_bytes_ : flow_.bytes; }
 
  private:
-  void read_header(Cursor& cursor) {
+  void read_header(ByteCursor& cursor) {
     const std::uint32_t protocol = cursor.u32();
     frame_bytes_ = cursor.u32();
     const std::uint64_t stripped = cursor.u32();
@@ -104,7 +107,7 @@ class PacketReader {
     }
   }
 
-  void read_parsed(Cursor& cursor, std::uint32_t format) {
+  void read_parsed(ByteCursor& cursor, std::uint32_t format) {
     const std::size_t address_bytes = format == sampled_ipv4 ? 4 : 16;
     if (is_ip_ || cursor.left() < 20 + 2 * address_bytes) return;
     is_ip_ = true;
@@ -117,11 +120,11 @@ class PacketReader {
     flow_.tcp_flags = cursor.u32();
   }
 
-  void read_next_hop(Cursor& cursor) {
+  void read_next_hop(ByteCursor& cursor) {
     if (const Address next_hop = take_address(cursor); !next_hop.is_unspecified()) flow_.next_hop = next_hop;
   }
 
-  void read_gateway(Cursor& cursor) {
+  void read_gateway(ByteCursor& cursor) {
     read_next_hop(cursor);
     // With no path, the destination is in the router's own AS.
     flow_.destination_as = cursor.u32();
@@ -147,19 +150,19 @@ Flow& add_packet(Draft& draft) {
 }
 
 bool read_flow_sample(Bytes body, bool expanded, Feed& feed, Draft& draft) {
-  Cursor cursor(body);
+  ByteCursor cursor(body);
   cursor.skip(4);  // the source's own sequence number
-  const Qualified source = take_qualified(cursor, expanded, 24);
+  const KindAndValue source = take_kind_and_value(cursor, expanded, source_value_bits);
   const std::uint32_t stated_rate = cursor.u32();
   cursor.skip(4);  // the pool
   const std::uint32_t drops = cursor.u32();
-  const Qualified input = take_qualified(cursor, expanded, 30);
-  const Qualified output = take_qualified(cursor, expanded, 30);
+  const KindAndValue input = take_kind_and_value(cursor, expanded, interface_value_bits);
+  const KindAndValue output = take_kind_and_value(cursor, expanded, interface_value_bits);
   Flow& flow = add_packet(draft);
   PacketReader packet(flow);
   if (!packet.read(cursor)) return false;
 
-  const Rate rate = feed.choose_rate(feed.vet_rate(stated_rate));
+  const Rate rate = feed.choose_rate(feed.check_rate(stated_rate));
   flow.sampling_rate = rate.value;
   flow.rate_source = rate.source;
   flow.input_interface = input.interface();
@@ -169,10 +172,10 @@ bool read_flow_sample(Bytes body, bool expanded, Feed& feed, Draft& draft) {
     if (sampled_at == flow.output_interface) flow.direction = Direction::egress;
     if (sampled_at == flow.input_interface) flow.direction = Direction::ingress;
   }
-  draft.tally.sampler_drops += feed.new_drops(std::uint64_t{source.kind} << 32U | source.value, drops);
-  draft.tally.count_record(packet.frame_bytes(), 1, rate.value);
+  draft.counters.sampler_drops += feed.new_drops(std::uint64_t{source.kind} << 32U | source.value, drops);
+  draft.counters.count_record(packet.frame_bytes(), 1, rate.value);
   if (!packet.is_ip()) {
-    ++draft.tally.non_ip;
+    ++draft.counters.non_ip;
     draft.flows.pop_back();
   }
   return true;
@@ -180,7 +183,7 @@ bool read_flow_sample(Bytes body, bool expanded, Feed& feed, Draft& draft) {
 
 // These are not sampled, and are no flow records: they only add to the traffic that was dropped.
 bool read_discarded_packet(Bytes body, Draft& draft) {
-  Cursor cursor(body);
+  ByteCursor cursor(body);
   cursor.skip(16);  // sequence number, source and drops
   Flow& flow = add_packet(draft);
   flow.input_interface = cursor.u32();
@@ -194,7 +197,7 @@ bool read_discarded_packet(Bytes body, Draft& draft) {
   return true;
 }
 
-bool read_sample(const Tagged& sample, Feed& feed, Draft& draft) {
+bool read_sample(const TaggedBody& sample, Feed& feed, Draft& draft) {
   switch (sample.format) {
     case flow_sample:
     case expanded_flow_sample:
@@ -203,7 +206,7 @@ bool read_sample(const Tagged& sample, Feed& feed, Draft& draft) {
       return read_discarded_packet(sample.body, draft);
     case counter_sample:
     case expanded_counter_sample:
-      ++draft.tally.contents.options_records;
+      ++draft.counters.contents.options_records;
       return true;
     default:
       return true;
@@ -213,16 +216,17 @@ bool read_sample(const Tagged& sample, Feed& feed, Draft& draft) {
 }  // namespace
 
 Outcome read_sflow(const Datagram& datagram, FeedTable& feeds, Draft& draft, FlowSink& sink) {
-  Cursor cursor(datagram.payload);
+  ByteCursor cursor(datagram.payload);
   cursor.skip(4);
-  if (Cursor(cursor.rest()).u32() > 2) return Outcome::malformed("the agent's address is of no known type");
+  if (ByteCursor(cursor.rest()).u32() > 2)
+    return Outcome::malformed("the agent's address is of no known type");
   const Address agent = take_address(cursor);
   const FeedKey key{agent.is_unspecified() ? datagram.source : agent, cursor.u32(), Protocol::sflow};
   const std::uint32_t number = cursor.u32();
   const std::uint32_t uptime_ms = cursor.u32();
   const std::uint32_t count = cursor.u32();
   if (cursor.failed()) return Outcome::malformed("the header is cut short");
-  Cursor framing = cursor;
+  ByteCursor framing = cursor;
   for (std::uint32_t index = 0; index < count && !framing.failed(); ++index) take_tagged(framing);
   if (framing.failed()) return Outcome::malformed("a sample runs past the end of the datagram", key);
 

@@ -9,13 +9,14 @@ namespace {
 constexpr std::uint16_t least_template_id = 256;
 constexpr std::uint16_t enterprise_bit = 0x8000;
 constexpr std::size_t field_bytes = 4;
+// One ID may have this many definitions at a time, each from another source port.
 constexpr std::ptrdiff_t most_meanings = 4;
 
 std::size_t footprint(const Template& definition) {
   return sizeof(KnownTemplate) + definition.fields.size() * (sizeof(Field) + sizeof(std::uint32_t));
 }
 
-// With an allowance for the nodes that hold it.
+// The size includes an allowance for the nodes of the list and the map that hold the set.
 std::size_t footprint(Bytes waiting_body) {
   return 3 * sizeof(WaitingSet) + waiting_body.size();
 }
@@ -31,7 +32,7 @@ bool is_usable(const Template& definition) {
 }
 
 bool read_templates(Bytes body, bool is_ipfix, bool is_options, std::vector<Template>& templates) {
-  Cursor cursor(body);
+  ByteCursor cursor(body);
   const std::size_t least_bytes = is_options && !is_ipfix ? 6 : 4;
   while (cursor.left() >= least_bytes && !is_zero_fill(cursor.rest())) {
     Template definition{.id = cursor.u16(), .is_options = is_options};
@@ -58,33 +59,34 @@ bool read_templates(Bytes body, bool is_ipfix, bool is_options, std::vector<Temp
   return true;
 }
 
-TemplateStore::Change TemplateStore::define(const Template& definition, std::uint16_t port,
-                                            std::size_t most_templates) {
+TemplateChange TemplateStore::define(const Template& definition, std::uint16_t port,
+                                     std::size_t most_templates) {
   auto [entry, end] = templates_.equal_range(definition.id);
   std::ptrdiff_t meanings = std::distance(entry, end);
   KnownTemplate* same = nullptr;
-  Change change = Change::none;
+  TemplateChange change = TemplateChange::none;
   while (entry != end) {
     KnownTemplate& known = entry->second;
     if (known.definition == definition) {
       same = &known;
-    } else if (known.port == port || known.roams || meanings >= most_meanings) {
+    } else if (known.port == port || known.used_from_other_ports || meanings >= most_meanings) {
       bytes_.give_back(footprint(known.definition));
       entry = templates_.erase(entry);
       --meanings;
-      change = Change::changed;
+      change = TemplateChange::changed;
       continue;
     }
     ++entry;
   }
   if (same != nullptr) {
     same->port = port;
-    same->doubtful = false;
+    same->unconfirmed = false;
     return change;
   }
-  if (templates_.size() >= most_templates || !bytes_.take(footprint(definition))) return Change::refused;
-  templates_.emplace(definition.id, KnownTemplate{definition, Layout(definition, is_ipfix_), port});
-  return Change::changed;
+  if (templates_.size() >= most_templates || !bytes_.take(footprint(definition)))
+    return TemplateChange::refused;
+  templates_.emplace(definition.id, KnownTemplate{definition, RecordLayout(definition, is_ipfix_), port});
+  return TemplateChange::changed;
 }
 
 const KnownTemplate* TemplateStore::use(std::uint16_t id, std::uint16_t port) {
@@ -93,15 +95,15 @@ const KnownTemplate* TemplateStore::use(std::uint16_t id, std::uint16_t port) {
     newest = &entry->second;
     if (newest->port == port) return newest;
   }
-  if (newest != nullptr) newest->roams = true;
+  if (newest != nullptr) newest->used_from_other_ports = true;
   return newest;
 }
 
-void TemplateStore::doubt_all() {
-  for (auto& [id, known] : templates_) known.doubtful = true;
+void TemplateStore::mark_unconfirmed() {
+  for (auto& [id, known] : templates_) known.unconfirmed = true;
 }
 
-void WaitingRoom::add(std::uint16_t id, Bytes body, std::uint16_t port, const ExportTime& time,
+void WaitingSets::add(std::uint16_t id, Bytes body, std::uint16_t port, const ExportTime& time,
                       std::uint64_t restarts) {
   ++added_;
   std::list<WaitingSet>& sets = sets_[id];
@@ -117,20 +119,20 @@ void WaitingRoom::add(std::uint16_t id, Bytes body, std::uint16_t port, const Ex
   std::ranges::copy(body, sets.back().bytes.begin() + record_lead_bytes);
 }
 
-std::list<WaitingSet> WaitingRoom::take(std::uint16_t id) {
+std::list<WaitingSet> WaitingSets::take(std::uint16_t id) {
   auto node = sets_.extract(id);
   if (node.empty()) return {};
   for (const WaitingSet& set : node.mapped()) bytes_.give_back(footprint(set.body()));
   return std::move(node.mapped());
 }
 
-void WaitingRoom::drop_first(std::list<WaitingSet>& sets) {
+void WaitingSets::drop_first(std::list<WaitingSet>& sets) {
   bytes_.give_back(footprint(sets.front().body()));
   sets.pop_front();
   ++dropped_;
 }
 
-void WaitingRoom::drop_older_than(Duration wait, Timestamp now) {
+void WaitingSets::drop_older_than(Duration wait, Timestamp now) {
   for (auto entry = sets_.begin(); entry != sets_.end();) {
     std::list<WaitingSet>& sets = entry->second;
     while (!sets.empty() && std::chrono::abs(now - sets.front().time.arrival) > wait) drop_first(sets);
@@ -138,7 +140,7 @@ void WaitingRoom::drop_older_than(Duration wait, Timestamp now) {
   }
 }
 
-std::vector<std::uint16_t> WaitingRoom::wanted_templates() const {
+std::vector<std::uint16_t> WaitingSets::wanted_templates() const {
   std::vector<std::uint16_t> ids;
   ids.reserve(sets_.size());
   for (const auto& [id, sets] : sets_) ids.push_back(id);

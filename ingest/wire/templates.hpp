@@ -10,8 +10,8 @@
 
 #include "ingest/wire/bytes.hpp"
 #include "ingest/wire/clock.hpp"
-#include "ingest/wire/layout.hpp"
 #include "ingest/wire/quota.hpp"
+#include "ingest/wire/record_layout.hpp"
 
 namespace lacuna::wire {
 
@@ -24,32 +24,32 @@ bool read_templates(Bytes body, bool is_ipfix, bool is_options, std::vector<Temp
 
 struct KnownTemplate {
   Template definition;
-  Layout layout;
+  RecordLayout layout;
   std::uint16_t port = 0;  // that it last came from
-  bool roams = false;      // whether it has been used from other ports
-  bool doubtful = false;   // whether it dates from before a restart, the exporter's or ours
+  bool used_from_other_ports = false;
+  bool unconfirmed = false;  // whether it dates from before a restart, the exporter's or ours
 };
 
-// Source ports do not part feeds, since some exporters change theirs all the time. But two processes behind
-// one address may give one ID two meanings, and then each keeps its own as long as it keeps its port.
+enum class TemplateChange : std::uint8_t { none, changed, refused };
+
+// Source ports do not separate feeds, since some exporters change theirs all the time. But two processes
+// behind one address may give one ID two meanings, and then each keeps its own as long as it keeps its port.
 class TemplateStore {
  public:
-  enum class Change : std::uint8_t { none, changed, refused };
-
   TemplateStore(Quota& bytes, bool is_ipfix) : bytes_(bytes), is_ipfix_(is_ipfix) {}
 
-  Change define(const Template& definition, std::uint16_t port, std::size_t most_templates);
-  // Null if unknown. Good until the next definition.
+  TemplateChange define(const Template& definition, std::uint16_t port, std::size_t most_templates);
+  // Returns null for an unknown ID. The template is valid until the next definition.
   const KnownTemplate* use(std::uint16_t id, std::uint16_t port);
   bool knows(std::uint16_t id) const { return templates_.contains(id); }
-  void doubt_all();
+  void mark_unconfirmed();
 
-  // Those of one ID are in the order of their coming.
+  // The templates of one ID are in the order in which they arrived.
   const std::multimap<std::uint16_t, KnownTemplate>& entries() const { return templates_; }
 
  private:
   std::multimap<std::uint16_t, KnownTemplate> templates_;
-  Share bytes_;
+  QuotaShare bytes_;
   bool is_ipfix_;
 };
 
@@ -62,9 +62,9 @@ struct WaitingSet {
   Bytes body() const { return Bytes(bytes).subspan(record_lead_bytes); }
 };
 
-class WaitingRoom {
+class WaitingSets {
  public:
-  explicit WaitingRoom(Quota& bytes) : bytes_(bytes) {}
+  explicit WaitingSets(Quota& bytes) : bytes_(bytes) {}
 
   // Makes room, if need be, at the cost of the oldest data for the same template.
   void add(std::uint16_t id, Bytes body, std::uint16_t port, const ExportTime& time, std::uint64_t restarts);
@@ -80,7 +80,7 @@ class WaitingRoom {
   void drop_first(std::list<WaitingSet>& sets);
 
   std::map<std::uint16_t, std::list<WaitingSet>> sets_;  // no list is empty
-  Share bytes_;
+  QuotaShare bytes_;
   std::uint64_t added_ = 0;
   std::uint64_t dropped_ = 0;
 };

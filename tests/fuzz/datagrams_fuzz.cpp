@@ -17,7 +17,7 @@ void lacuna::fuzz::run(std::string_view input) {
   wire::Decoder decoder(options);
   CheckedSink sink;
   Timestamp now(std::chrono::seconds(1'704'067'200));
-  wire::Cursor cursor({reinterpret_cast<const std::uint8_t*>(input.data()), input.size()});
+  wire::ByteCursor cursor({reinterpret_cast<const std::uint8_t*>(input.data()), input.size()});
   while (cursor.left() > 0) {
     const std::size_t length = cursor.u16();
     const auto step = static_cast<std::int8_t>(cursor.u8());

@@ -9,7 +9,7 @@
 
 namespace lacuna::ingest {
 
-struct Plant {
+struct PlannedIncident {
   IncidentKind kind = IncidentKind::surge;
   std::int64_t first_bin = 0;  // counted from the start of the trace
   std::int64_t bins = 0;
@@ -19,11 +19,11 @@ struct Plant {
 
   bool covers(Pair pair) const;
 
-  // `rates` has one for each of the network's demands.
-  void apply(std::int64_t bin, const Network& network, std::span<double> rates) const;
+  // `rates` has an element for each of the network's demands.
+  void apply(std::int64_t bin, const GeneratedNetwork& network, std::span<double> rates) const;
 };
 
-// In order of time, with every kind used once before any is used again.
-std::vector<Plant> plan_incidents(const GeneratorOptions& options, const Network& network);
+// The incidents are in order of time, and every kind is used once before any is used again.
+std::vector<PlannedIncident> plan_incidents(const GeneratorOptions& options, const GeneratedNetwork& network);
 
 }  // namespace lacuna::ingest

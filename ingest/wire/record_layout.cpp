@@ -1,4 +1,4 @@
-#include "ingest/wire/layout.hpp"
+#include "ingest/wire/record_layout.hpp"
 
 #include <algorithm>
 #include <initializer_list>
@@ -17,14 +17,14 @@ struct PlacedField : Field {
   std::size_t run = 0;
 };
 
-Slot slot_at(std::uint32_t offset, std::uint32_t length) {
+FieldSlot slot_at(std::uint32_t offset, std::uint32_t length) {
   return {~0ULL >> (64 - 8 * length), offset + length};
 }
 
 // Where a template has an element twice, as for the inner header of a tunnel, the first counts.
-class Finder {
+class FieldFinder {
  public:
-  explicit Finder(std::span<const PlacedField> fields) : fields_(fields) {}
+  explicit FieldFinder(std::span<const PlacedField> fields) : fields_(fields) {}
 
   const PlacedField* field(std::uint16_t element, std::uint16_t least, std::uint16_t most,
                            std::uint32_t enterprise = 0) const {
@@ -36,7 +36,7 @@ class Finder {
   }
 
   // The first of these that the template has.
-  Slot number(std::initializer_list<std::uint16_t> elements, std::uint32_t enterprise = 0) const {
+  FieldSlot number(std::initializer_list<std::uint16_t> elements, std::uint32_t enterprise = 0) const {
     for (const std::uint16_t element : elements) {
       if (const auto* found = field(element, 1, 8, enterprise)) return slot_at(found->offset, found->length);
     }
@@ -58,7 +58,7 @@ class Finder {
 
   TimeSlot time(std::initializer_list<std::pair<Number, TimeKind>> choices) const {
     for (const auto& [element, kind] : choices) {
-      if (const Slot slot = number({element})) return {slot, kind};
+      if (const FieldSlot slot = number({element})) return {slot, kind};
     }
     return {};
   }
@@ -67,7 +67,7 @@ class Finder {
   std::span<const PlacedField> fields_;
 };
 
-void find_ends(const Finder& find, Layout& layout) {
+void find_ends(const FieldFinder& find, RecordLayout& layout) {
   layout.source =
       find.address({{source_ipv4_address, source_ipv6_address}, {source_ipv4_prefix, source_ipv6_prefix}});
   layout.destination = find.address({{destination_ipv4_address, destination_ipv6_address},
@@ -89,7 +89,7 @@ void find_ends(const Finder& find, Layout& layout) {
   layout.direction = find.number({flow_direction});
 }
 
-void find_counters(const Finder& find, Layout& layout) {
+void find_counters(const FieldFinder& find, RecordLayout& layout) {
   layout.forwarding_status = find.number({forwarding_status});
   layout.firewall_event = find.number({firewall_event, old_firewall_event});
   layout.connection_id = find.number({flow_id});
@@ -112,7 +112,7 @@ void find_counters(const Finder& find, Layout& layout) {
   }
 }
 
-void find_times(const Finder& find, Layout& layout) {
+void find_times(const FieldFinder& find, RecordLayout& layout) {
   using enum TimeKind;
   layout.start = find.time({{flow_start_milliseconds, milliseconds},
                             {flow_start_microseconds, ntp},
@@ -135,7 +135,7 @@ void find_times(const Finder& find, Layout& layout) {
   layout.boot_ms = find.number({system_init_time_milliseconds});
 }
 
-void find_sampling(const Finder& find, Layout& layout) {
+void find_sampling(const FieldFinder& find, RecordLayout& layout) {
   layout.sampler = find.number({sampler_id, selector_id});
   RateSlots& rate = layout.rate;
   rate.population = find.number({sampling_population});
@@ -154,7 +154,7 @@ void find_sampling(const Finder& find, Layout& layout) {
   if (!rate.interval) rate.sole = rate.random_interval;
 }
 
-void find_section(const Finder& find, Layout& layout) {
+void find_section(const FieldFinder& find, RecordLayout& layout) {
   const PlacedField* frame = find.field(data_link_frame_section, 1, variable_length);
   // A flow record with counters of its own may carry its first packet as an illustration.
   const PlacedField* packet =
@@ -170,7 +170,7 @@ void find_section(const Finder& find, Layout& layout) {
 
 }  // namespace
 
-Layout::Layout(const Template& definition, bool is_ipfix) : runs(1) {
+RecordLayout::RecordLayout(const Template& definition, bool is_ipfix) : runs(1) {
   std::vector<PlacedField> placed;
   placed.reserve(definition.fields.size());
   for (const Field& field : definition.fields) {
@@ -184,7 +184,7 @@ Layout::Layout(const Template& definition, bool is_ipfix) : runs(1) {
   }
   const std::size_t scopes = std::min<std::size_t>(definition.scope_fields, placed.size());
   const std::span<const PlacedField> fields = placed;
-  const Finder find(fields.subspan(is_ipfix ? 0 : scopes));
+  const FieldFinder find(fields.subspan(is_ipfix ? 0 : scopes));
   find_ends(find, *this);
   find_times(find, *this);
   find_counters(find, *this);
@@ -194,9 +194,9 @@ Layout::Layout(const Template& definition, bool is_ipfix) : runs(1) {
   scope_interface = input_interface ? input_interface : output_interface;
   scope_template = find.number({template_id});
   if (is_ipfix) return;
-  const Finder find_scope(fields.first(scopes));
-  if (const Slot slot = find_scope.number({interface_scope})) scope_interface = slot;
-  if (const Slot slot = find_scope.number({template_scope})) scope_template = slot;
+  const FieldFinder find_scope(fields.first(scopes));
+  if (const FieldSlot slot = find_scope.number({interface_scope})) scope_interface = slot;
+  if (const FieldSlot slot = find_scope.number({template_scope})) scope_template = slot;
   scope_is_system = scopes == 1 && placed.front().element == system_scope;
 }
 

@@ -3,16 +3,16 @@
 
 #include <cstddef>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ingest/text/header.hpp"
 #include "ingest/traces/options.hpp"
 
 namespace lacuna::ingest {
 
-using Fields = std::span<const std::string_view>;
+using text::Fields;
 
 // A column of values. In a wide table it belongs to one pair; in a long one the names are empty.
 struct ValueColumn {
@@ -21,7 +21,7 @@ struct ValueColumn {
   std::string destination;
 };
 
-struct Layout {
+struct TableLayout {
   struct Ends {
     std::size_t origin = 0;
     std::size_t destination = 0;
@@ -37,11 +37,11 @@ struct Layout {
   std::vector<std::string> ignored;  // the columns of a wide table that name no pair
 };
 
-// Each is empty if the row is no such thing, and throws Error, with the cause, if it is an ambiguous one.
-std::optional<Layout> layout_of_header(Fields names, const TraceOptions& options);
-std::optional<Layout> layout_of_data(Fields row, const TraceOptions& options);
+// Each returns nothing if the row is not of its kind, and throws Error, with the cause, if it is ambiguous.
+std::optional<TableLayout> layout_of_header(Fields names, const TraceOptions& options);
+std::optional<TableLayout> layout_of_data(Fields row, const TraceOptions& options);
 
-// Why layout_of_header makes nothing of these names, and what would help.
-std::string header_complaint(Fields names, const TraceOptions& options);
+// Says why layout_of_header finds no layout in these names, and what would help.
+std::string why_not_a_header(Fields names, const TraceOptions& options);
 
 }  // namespace lacuna::ingest

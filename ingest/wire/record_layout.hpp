@@ -35,7 +35,7 @@ inline constexpr std::size_t record_lead_bytes = 8;
 
 // An unsigned field of any width, or an absent one, read with no branch: the eight bytes that end where the
 // field does, under a mask.
-struct Slot {
+struct FieldSlot {
   std::uint64_t mask = 0;
   std::uint32_t end = 0;
 
@@ -46,15 +46,15 @@ struct Slot {
 };
 
 struct AddressSlots {
-  Slot v4;
-  Slot v6_high;
-  Slot v6_low;
+  FieldSlot v4;
+  FieldSlot v6_high;
+  FieldSlot v6_low;
 };
 
 enum class TimeKind : std::uint8_t { absent, uptime_ms, seconds, milliseconds, ntp, microseconds_ago };
 
 struct TimeSlot {
-  Slot slot;
+  FieldSlot slot;
   TimeKind kind = TimeKind::absent;
 };
 
@@ -66,14 +66,14 @@ enum class Counting : std::uint8_t {
 
 // Every way of stating a sampling rate.
 struct RateSlots {
-  Slot population, size;
-  Slot packet_interval, packet_space;
-  Slot time_interval, time_space;
-  Slot random_interval;
-  Slot interval;
-  Slot probability;
+  FieldSlot population, size;
+  FieldSlot packet_interval, packet_space;
+  FieldSlot time_interval, time_space;
+  FieldSlot random_interval;
+  FieldSlot interval;
+  FieldSlot probability;
   bool any = false;
-  Slot sole;  // the only one, if it holds the rate as it is
+  FieldSlot sole;  // the only one, if it holds the rate as it is
 };
 
 // A sampled frame or packet within the record.
@@ -82,12 +82,12 @@ struct Section {
   std::optional<std::size_t> run;  // that it follows, if its length varies
   std::uint32_t offset = 0;        // otherwise
   std::uint32_t length = 0;
-  Slot frame_bytes;
+  FieldSlot frame_bytes;
 };
 
 // Offsets count the fields of fixed length only.
-struct Layout {
-  Layout(const Template& definition, bool is_ipfix);
+struct RecordLayout {
+  RecordLayout(const Template& definition, bool is_ipfix);
 
   // The bytes of fixed length before each field of variable length, and after the last.
   std::vector<std::uint32_t> runs;
@@ -96,21 +96,21 @@ struct Layout {
   std::size_t least_record_bytes() const { return fixed_bytes + runs.size() - 1; }
 
   AddressSlots source, destination, bgp_next_hop, ip_next_hop;
-  Slot bytes, packets, reverse_bytes, reverse_packets;
+  FieldSlot bytes, packets, reverse_bytes, reverse_packets;
   Counting counting = Counting::increments;
-  Slot source_as, destination_as;
+  FieldSlot source_as, destination_as;
   bool has_routing = false;  // a next hop or an AS number
-  Slot input_interface, output_interface;
-  Slot source_port, destination_port, protocol, tcp_flags, reverse_tcp_flags;
-  Slot direction, forwarding_status, firewall_event, connection_id;
+  FieldSlot input_interface, output_interface;
+  FieldSlot source_port, destination_port, protocol, tcp_flags, reverse_tcp_flags;
+  FieldSlot direction, forwarding_status, firewall_event, connection_id;
   TimeSlot start, end;
-  Slot duration_ms, duration_us, boot_ms;
-  Slot sampler;
+  FieldSlot duration_ms, duration_us, boot_ms;
+  FieldSlot sampler;
   RateSlots rate;
   std::optional<Section> section;
 
   // What an options record is about.
-  Slot scope_interface, scope_template;
+  FieldSlot scope_interface, scope_template;
   bool scope_is_system = false;
 };
 

@@ -1,4 +1,4 @@
-#include "ingest/traces/layout.hpp"
+#include "ingest/traces/table_layout.hpp"
 
 #include <fmt/core.h>
 
@@ -15,7 +15,8 @@
 namespace lacuna::ingest {
 namespace {
 
-using text::Header;
+using text::ColumnNames;
+using text::without_empty_tail;
 
 // The usual names, best first.
 constexpr std::string_view time_names =
@@ -31,14 +32,9 @@ constexpr std::string_view value_names =
     "traffic rate volume demand bandwidth throughput load val bps kbps mbps gbps pps bits bytes octets "
     "packets";
 
-std::optional<std::size_t> find_column(const Header& header, const std::string& chosen,
+std::optional<std::size_t> find_column(const ColumnNames& header, const std::string& chosen,
                                        std::string_view usual) {
   return chosen.empty() ? header.find_usual(usual) : header.find(chosen);
-}
-
-Fields without_empty_tail(Fields fields) {
-  while (!fields.empty() && fields.back().empty()) fields = fields.first(fields.size() - 1);
-  return fields;
 }
 
 std::string listed(Fields names) {
@@ -51,16 +47,16 @@ std::string listed(Fields names) {
 }
 
 // The columns that long and wide tables share.
-Layout common_layout(const Header& header, std::size_t width, const TraceOptions& options) {
-  Layout layout{.width = width,
-                .time = find_column(header, options.time_column, time_names),
-                .measure = header.find_usual("measure"),
-                .estimated = header.find_usual("estimated")};
+TableLayout common_layout(const ColumnNames& header, std::size_t width, const TraceOptions& options) {
+  TableLayout layout{.width = width,
+                     .time = find_column(header, options.time_column, time_names),
+                     .measure = header.find_usual("measure"),
+                     .estimated = header.find_usual("estimated")};
   if (const auto date = header.find_usual("date day"); date != layout.time) layout.date = date;
   return layout;
 }
 
-std::vector<std::size_t> unclaimed_columns(Fields names, const Layout& layout) {
+std::vector<std::size_t> unclaimed_columns(Fields names, const TableLayout& layout) {
   std::vector<std::size_t> columns;
   for (std::size_t column = 0; column < names.size(); ++column) {
     const bool is_end = layout.ends && (column == layout.ends->origin || column == layout.ends->destination);
@@ -72,7 +68,7 @@ std::vector<std::size_t> unclaimed_columns(Fields names, const Layout& layout) {
   return columns;
 }
 
-std::size_t value_column(Fields names, const Header& header, const Layout& layout,
+std::size_t value_column(Fields names, const ColumnNames& header, const TableLayout& layout,
                          const TraceOptions& options) {
   if (const auto column = find_column(header, options.value_column, "value")) return *column;
   if (!options.value_column.empty()) {
@@ -105,7 +101,8 @@ bool has_two_way_node(const std::vector<ValueColumn>& columns) {
                              [&](const ValueColumn& column) { return origins.contains(column.destination); });
 }
 
-std::optional<Layout> split_pairs(Fields names, Layout layout, std::string_view separator, bool is_certain) {
+std::optional<TableLayout> split_pairs(Fields names, TableLayout layout, std::string_view separator,
+                                       bool is_certain) {
   std::optional<std::string_view> unsplit;
   for (const std::size_t column : unclaimed_columns(names, layout)) {
     if (auto pair = pair_column(names, column, separator)) {
@@ -115,7 +112,7 @@ std::optional<Layout> split_pairs(Fields names, Layout layout, std::string_view 
       layout.ignored.emplace_back(names[column]);
     }
   }
-  // Names such as from_site and rate_kbps split too, but into no network.
+  // Names such as from_site and rate_kbps split too, but then no node both sends and receives.
   if (layout.values.empty() || layout.values.size() < layout.ignored.size()) return std::nullopt;
   if (!is_certain && !has_two_way_node(layout.values)) return std::nullopt;
   if (unsplit) {
@@ -127,7 +124,7 @@ std::optional<Layout> split_pairs(Fields names, Layout layout, std::string_view 
   return layout;
 }
 
-std::optional<Layout> wide_layout(Fields names, const Layout& common, const TraceOptions& options) {
+std::optional<TableLayout> wide_layout(Fields names, const TableLayout& common, const TraceOptions& options) {
   if (!options.pair_separator.empty()) return split_pairs(names, common, options.pair_separator, true);
   for (const std::string_view arrow : {"->", "=>", "\u2192", ">", " to ", "_to_"}) {
     if (auto layout = split_pairs(names, common, arrow, true)) return layout;
@@ -138,8 +135,8 @@ std::optional<Layout> wide_layout(Fields names, const Layout& common, const Trac
   return std::nullopt;
 }
 
-// Row by row: all that the first node sends, then all that the second does. A time may come first.
-std::optional<Layout> flattened_layout(std::size_t width, const TraceOptions& options) {
+// A row holds all that the first node sends, then all that the second does. A time may come first.
+std::optional<TableLayout> flattened_layout(std::size_t width, const TraceOptions& options) {
   const auto side = static_cast<std::size_t>(std::sqrt(static_cast<double>(width)));
   const std::size_t first = width - side * side;
   if (side < 2 || first > 1) return std::nullopt;
@@ -149,7 +146,7 @@ std::optional<Layout> flattened_layout(std::size_t width, const TraceOptions& op
   const auto name = [&](std::size_t node) {
     return options.nodes.empty() ? std::to_string(node + 1) : options.nodes[node];
   };
-  Layout layout{.width = width};
+  TableLayout layout{.width = width};
   if (first == 1) layout.time = 0;
   for (std::size_t cell = 0; cell < side * side; ++cell) {
     layout.values.push_back({first + cell, name(cell / side), name(cell % side)});
@@ -161,7 +158,7 @@ bool is_numeric(std::string_view field) {
   return field.find_first_not_of("0123456789.,eE+- \u00A0\u202F") == std::string_view::npos;
 }
 
-// Column1, Column2 or x0, x1: one stem with numbers that count up.
+// Whether the names are one stem with numbers that count up, as in Column1, Column2 or x0, x1.
 bool are_numbered(Fields names) {
   const std::string_view first = names.front();
   const std::string_view stem = first.substr(0, first.find_last_not_of("0123456789") + 1);
@@ -175,11 +172,11 @@ bool are_numbered(Fields names) {
 
 }  // namespace
 
-std::optional<Layout> layout_of_header(Fields names, const TraceOptions& options) {
+std::optional<TableLayout> layout_of_header(Fields names, const TraceOptions& options) {
   names = without_empty_tail(names);
   if (names.size() < 2) return std::nullopt;
-  const Header header(names);
-  Layout layout = common_layout(header, names.size(), options);
+  const ColumnNames header(names);
+  TableLayout layout = common_layout(header, names.size(), options);
   // pandas leaves its index without a name.
   if (!layout.time && names.front().empty() && options.time_column.empty()) layout.time = 0;
   const auto origin = find_column(header, options.origin_column, origin_names);
@@ -197,18 +194,18 @@ std::optional<Layout> layout_of_header(Fields names, const TraceOptions& options
   return are_numbered(names.subspan(1)) ? flattened_layout(names.size(), options) : std::nullopt;
 }
 
-std::optional<Layout> layout_of_data(Fields row, const TraceOptions& options) {
+std::optional<TableLayout> layout_of_data(Fields row, const TraceOptions& options) {
   const Fields filled = without_empty_tail(row);
   if (filled.size() < 2) return std::nullopt;
   const bool timed = text::looks_like_time(row.front());
-  // Mostly, so that one bad value is reported as such.
+  // Three quarters of the fields are enough, so that one bad value is reported as a bad value.
   const bool numeric = 4 * std::ranges::count_if(row.subspan(1), is_numeric) >= 3 * (std::ssize(row) - 1);
   // Four numbers are a matrix of two nodes, unless the first is long enough for a time.
   constexpr std::size_t shortest_time = std::string_view("20040501").size();
   const bool long_enough = row.front().substr(0, row.front().find_first_of(".,")).size() >= shortest_time;
   const bool may_be_matrix = numeric && is_numeric(row.front()) && (options.start || !long_enough);
   if (filled.size() == 4 && timed && !may_be_matrix && (row.size() == 4 || !numeric)) {
-    return Layout{.width = 4, .time = 0, .ends = Layout::Ends{1, 2}, .values = {{.index = 3}}};
+    return TableLayout{.width = 4, .time = 0, .ends = TableLayout::Ends{1, 2}, .values = {{.index = 3}}};
   }
   if (!numeric) return std::nullopt;
   auto layout = flattened_layout(row.size(), options);
@@ -219,8 +216,8 @@ std::optional<Layout> layout_of_data(Fields row, const TraceOptions& options) {
   return layout;
 }
 
-std::string header_complaint(Fields names, const TraceOptions& options) {
-  const Header header(names);
+std::string why_not_a_header(Fields names, const TraceOptions& options) {
+  const ColumnNames header(names);
   const auto lacks = [&](const std::string& chosen, std::string_view usual) {
     return !find_column(header, chosen, usual);
   };
