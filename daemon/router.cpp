@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "daemon/address.hpp"
-#include "ingest/text/byte_stream.hpp"
+#include "ingest/text/unicode.hpp"
 #include "pipeline/format/json_writer.hpp"
 
 namespace lacuna::daemon {
