@@ -51,7 +51,7 @@ class Deploy : public testing::Test {
   }
 
   // It scrapes `target`, evaluates our rules, and sends their alerts to our Alertmanager.
-  Process start_prometheus(std::uint16_t target) {
+  Peer start_prometheus(std::uint16_t target) {
     const auto config =
         folder.write("prometheus.yml", fmt::format(R"(
 global: {{scrape_interval: 250ms, evaluation_interval: 250ms}}
@@ -60,16 +60,16 @@ alerting: {{alertmanagers: [{{static_configs: [{{targets: ["{}"]}}]}}]}}
 scrape_configs: [{{job_name: lacuna, static_configs: [{{targets: ["{}"]}}]}}])",
                                                    source_file("deploy/prometheus/rules.yml").string(),
                                                    loopback(alertmanager_port), loopback(target)));
-    return Process({programs["prometheus"], "--config.file", config, "--storage.tsdb.path", folder / "tsdb",
-                    "--rules.alert.resend-delay=1s", "--web.listen-address", loopback(prometheus_port)});
+    return Peer({programs["prometheus"], "--config.file", config, "--storage.tsdb.path", folder / "tsdb",
+                 "--rules.alert.resend-delay=1s", "--web.listen-address", loopback(prometheus_port)});
   }
 
-  Process start_alertmanager(const std::string& web_config = "") {
+  Peer start_alertmanager(const std::string& web_config = "") {
     const auto config =
         folder.write("alertmanager.yml", "route: {receiver: nobody}\nreceivers: [{name: nobody}]");
-    return Process({programs["prometheus-alertmanager"], "--config.file", config, "--storage.path",
-                    folder / "alerts", "--cluster.listen-address=", "--web.listen-address",
-                    loopback(alertmanager_port), "--web.config.file", folder.write("web.yml", web_config)});
+    return Peer({programs["prometheus-alertmanager"], "--config.file", config, "--storage.path",
+                 folder / "alerts", "--cluster.listen-address=", "--web.listen-address",
+                 loopback(alertmanager_port), "--web.config.file", folder.write("web.yml", web_config)});
   }
 
   boost::json::array active_alerts() const {
@@ -157,8 +157,8 @@ TEST_F(Deploy, AReplayFillsEveryPanelAndRaisesTheIncidentRule) {
                    "{name = 'b', prefixes = '10.1.0.0/16'}, {name = 'c', prefixes = '10.2.0.0/16'}]");
   const Server replay({"replay", folder.write("flows.pcap", flood_capture()), "--config", config, "--listen",
                        "127.0.0.1:0", "--speed", "900"});
-  const Process alertmanager = start_alertmanager();
-  const Process prometheus = start_prometheus(replay.port());
+  const Peer alertmanager = start_alertmanager();
+  const Peer prometheus = start_prometheus(replay.port());
   ASSERT_TRUE(eventually([&] { return !active_alerts().empty(); })) << prometheus.errors();
   EXPECT_EQ(active_alerts().at(0).at("labels").at("destination"), "b");
 
@@ -192,6 +192,13 @@ TEST_F(Deploy, AReplayFillsEveryPanelAndRaisesTheIncidentRule) {
   EXPECT_THAT(queries, testing::IsEmpty());
 }
 
+TEST_F(Deploy, APeerThatEndsStopsTheWaitAndShowsItsLog) {
+  const Peer alertmanager = start_alertmanager("no_such_key: true");
+  EXPECT_THAT([] { eventually([] { return false; }); },
+              testing::ThrowsMessage<std::runtime_error>(
+                  testing::AllOf(HasSubstr("prometheus-alertmanager ended"), HasSubstr("no_such_key"))));
+}
+
 TEST_F(Deploy, AnAlertmanagerThatWasDownHearsOfAnIncidentAndOfItsEnd) {
   Site site(
       fmt::format("notify.page_url = 'https://lacuna.example/'\n[[notify.alertmanager]]\nurl = 'http://{}'",
@@ -199,7 +206,7 @@ TEST_F(Deploy, AnAlertmanagerThatWasDownHearsOfAnIncidentAndOfItsEnd) {
   Server& daemon = site.start();
   ASSERT_TRUE(site.feed(0, flood_bin + 2));
   ASSERT_TRUE(daemon.says("cannot notify alertmanager"));
-  const Process alertmanager = start_alertmanager();
+  const Peer alertmanager = start_alertmanager();
   ASSERT_TRUE(eventually([&] { return active_alerts().size() == 1; })) << daemon.errors();
   const boost::json::value alert = active_alerts().at(0);
   EXPECT_EQ(alert.at("labels").at("origin"), "a");
@@ -218,7 +225,7 @@ TEST_F(Deploy, NotificationsOverTlsTrustOnlyTheAuthorityGiven) {
                  "-keyout", key})
                 .status,
             0);
-  const Process alertmanager =
+  const Peer alertmanager =
       start_alertmanager(fmt::format("tls_server_config: {{cert_file: {0}, key_file: {1}, client_ca_file: "
                                      "{0}, client_auth_type: RequireAndVerifyClientCert}}",
                                      certificate, key));

@@ -93,7 +93,7 @@ cluster {{ name: test, listen: "127.0.0.1:{2}", routes: ["nats://127.0.0.1:{4}",
                                  number, ports.at(number), route_ports.at(number), folder.path().string(),
                                  route_ports.at((number + 1) % 3), route_ports.at((number + 2) % 3)));
     brokers.at(number) =
-        std::make_unique<Process>(std::vector<std::string>{programs["nats-server"], "--config", config});
+        std::make_unique<Peer>(std::vector<std::string>{programs["nats-server"], "--config", config});
   }
 
   std::string broker_keys(const std::string& token = "token") const {
@@ -174,7 +174,7 @@ cluster {{ name: test, listen: "127.0.0.1:{2}", routes: ["nats://127.0.0.1:{4}",
   std::array<std::uint16_t, 3> route_ports{free_port(), free_port(), free_port()};
   std::uint16_t alertmanager_port = free_port();
   int flood_minute = 1000;
-  std::array<std::unique_ptr<Process>, 3> brokers;
+  std::array<std::unique_ptr<Peer>, 3> brokers;
   Site alone;
   std::array<Site, edge_count> edges;
   std::array<Site, 2> analysers;
@@ -231,7 +231,7 @@ TEST_F(Cluster, EstimatesALateEdgesPairsUntilItsBinsCome) {
 }
 
 TEST_F(Cluster, AnalysersRaiseOneAlertAndANewOneCatchesUp) {
-  const Process alertmanager(
+  const Peer alertmanager(
       {programs["prometheus-alertmanager"], "--config.file",
        folder.write("alertmanager.yml", "route: {receiver: nobody}\nreceivers: [{name: nobody}]"),
        "--storage.path", folder / "alerts",

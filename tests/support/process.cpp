@@ -1,6 +1,7 @@
 #include "tests/support/process.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <netinet/in.h>
 #include <spawn.h>
@@ -9,14 +10,21 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <stdexcept>
 #include <system_error>
 #include <thread>
 
 namespace lacuna::test {
+namespace {
+
+thread_local std::vector<const Peer*> live_peers;
+
+}  // namespace
 
 bool eventually(const std::function<bool()>& condition, std::chrono::seconds limit) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
   while (!condition()) {
+    for (const Peer* peer : live_peers) peer->throw_if_ended();
     if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
@@ -86,25 +94,39 @@ void Process::signal(int number) const {
   if (!status_) kill(id_, number);
 }
 
-bool Process::running() {
+bool Process::running() const {
   reap(WNOHANG);
   return !status_;
 }
 
-int Process::wait() {
+int Process::wait() const {
   reap(0);
   return status_.value();
 }
 
-bool Process::says(std::string_view text) {
+bool Process::says(std::string_view text) const {
   const auto said = [&] { return errors().find(text) != std::string::npos; };
   return eventually([&] { return !running() || said(); }) && said();
 }
 
-void Process::reap(int flags) {
+void Process::reap(int flags) const {
   int status = 0;
   if (status_ || waitpid(id_, &status, flags) != id_) return;
   status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+Peer::Peer(const std::vector<std::string>& command) : Process(command), program_(command.front()) {
+  live_peers.push_back(this);
+}
+
+Peer::~Peer() {
+  std::erase(live_peers, this);
+}
+
+void Peer::throw_if_ended() const {
+  if (running()) return;
+  throw std::runtime_error(
+      fmt::format("{} ended with status {}, and said:\n{}{}", program_, wait(), output(), errors()));
 }
 
 Outcome run(const std::vector<std::string>& command, std::string_view input) {

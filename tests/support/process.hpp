@@ -15,7 +15,8 @@
 
 namespace lacuna::test {
 
-// Polls until the condition holds. The limit only keeps a failing test from hanging.
+// Polls until the condition holds. The limit only keeps a failing test from hanging. Throws, with the peer's
+// log, as soon as a Peer that this thread started has ended.
 bool eventually(const std::function<bool()>& condition,
                 std::chrono::seconds limit = std::chrono::seconds(60));
 
@@ -38,23 +39,35 @@ class Process {
 
   pid_t id() const { return id_; }
   void signal(int number) const;
-  bool running();
+  bool running() const;
 
   // The exit status, or 128 plus the signal that ended it.
-  int wait();
+  int wait() const;
 
   std::string output() const { return read_file(folder_ / "output"); }
   std::string errors() const { return read_file(folder_ / "errors"); }
 
   // Waits for this text on standard error. False if the process ends without it.
-  bool says(std::string_view text);
+  bool says(std::string_view text) const;
 
  private:
-  void reap(int flags);
+  void reap(int flags) const;
 
   ScratchFolder folder_;
   pid_t id_ = -1;
-  std::optional<int> status_;
+  mutable std::optional<int> status_;  // the system tells it only once
+};
+
+// Another project's server, which must keep running for as long as this object lives.
+class Peer : public Process {
+ public:
+  explicit Peer(const std::vector<std::string>& command);
+  ~Peer();
+
+  void throw_if_ended() const;
+
+ private:
+  std::string program_;
 };
 
 struct Outcome {
