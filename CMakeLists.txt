@@ -10,14 +10,19 @@ find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Boost 1.81 REQUIRED COMPONENTS json)
+include(cmake/Highway.cmake)
 include(cmake/Precompiled.cmake)
 
-set(LACUNA_FOLDERS core kernels ingest completion alerts pipeline daemon config cli bench)
+set(LACUNA_FOLDERS core kernels ingest completion alerts pipeline daemon config cli)
 foreach(folder IN LISTS LACUNA_FOLDERS)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
+
+if(LACUNA_BENCHMARKS)
+  add_subdirectory(bench)
+else()
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
+endif()
 
 if(LACUNA_SANITIZE)
   # With instrumentation, the kernels take minutes to compile at their usual level.
@@ -30,7 +35,6 @@ endif()
 
 include(cmake/Install.cmake)
 
-option(LACUNA_TESTS "Build the tests" ON)
 if(LACUNA_TESTS)
   enable_testing()
   add_subdirectory(tests)

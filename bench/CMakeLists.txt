@@ -3,7 +3,8 @@ find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(lacuna-bench ${sources})
 # Header-only, so that the program can be copied to a GPU host as it is.
-target_link_libraries(lacuna-bench PRIVATE lacuna_kernels CLI11::CLI11 fmt::fmt-header-only Threads::Threads)
+target_link_libraries(lacuna-bench PRIVATE lacuna_reference $<TARGET_NAME_IF_EXISTS:lacuna_ablations> CLI11::CLI11
+                                           fmt::fmt-header-only Threads::Threads)
 set_target_properties(lacuna-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_subdirectory(flows)

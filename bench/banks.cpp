@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "bench/commands.hpp"
-#include "kernels/cuda/bank_probe.hpp"
+#include "kernels/cuda/ablations/bank_probe.hpp"
 #include "kernels/solver.hpp"
 
 namespace lacuna::bench {

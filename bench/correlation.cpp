@@ -13,12 +13,12 @@
 
 #include "bench/commands.hpp"
 #include "bench/problem.hpp"
+#include "kernels/cuda/ablations/ablations.hpp"
 
 namespace lacuna::bench {
 namespace {
 
 using kernels::Backend;
-using kernels::Launch;
 using kernels::Links;
 
 constexpr float least_correlation = 0.7F;
@@ -75,12 +75,14 @@ void run(const Arguments& arguments) {
     const std::vector<kernels::Profile> profiles = make_profiles(count, arguments.causes);
     const Links expected = time_path("cpu", *kernels::make_correlator(Backend::cpu), profiles);
     if (arguments.cpu_only) continue;
-    if (time_path("bounding-box", *kernels::make_correlator(Backend::cuda, Launch::bounding_box), profiles) !=
-            expected ||
-        time_path("block-map", *kernels::make_correlator(Backend::cuda, Launch::block_map), profiles) !=
-            expected) {
-      throw std::runtime_error("the GPU's links differ from the CPU's");
-    }
+    const auto check = [&](const char* path, kernels::Correlator& correlator) {
+      if (time_path(path, correlator, profiles) != expected)
+        throw std::runtime_error("the GPU's links differ from the CPU's");
+    };
+    check("block-map", *kernels::make_correlator(Backend::cuda));
+#ifdef LACUNA_HAS_CUDA
+    check("bounding-box", *kernels::cuda::make_bounding_box_correlator());
+#endif
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "bench/commands.hpp"
 #include "bench/problem.hpp"
+#include "kernels/cuda/ablations/ablations.hpp"
 
 namespace lacuna::bench {
 namespace {
@@ -38,8 +39,10 @@ std::vector<Variant> all_variants() {
       {"row-per-block", {.storage = sparse, .balancing = Balancing::row_per_block, .time_parts = true}},
       {"no-shared-cache", {.storage = sparse, .shared_cache = false}},
       {"no-bank-order", {.storage = sparse, .bank_order = false}},
-      {"stored-products", {.storage = sparse, .implicit_products = false}},
-      {"no-tensor-cores", {.storage = sparse, .tensor_cores = false}},
+#ifdef LACUNA_HAS_CUDA
+      {"stored-products", {.storage = sparse, .sparse_kernel = kernels::cuda::run_pass_with_stored_products}},
+      {"no-tensor-cores", {.storage = sparse, .sparse_kernel = kernels::cuda::run_pass_without_tensor_cores}},
+#endif
   };
 }
 

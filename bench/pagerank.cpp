@@ -1,4 +1,5 @@
-// lacuna-bench pagerank: the walk with each of its two ideas turned off, and the paths that a query can take.
+// lacuna-bench pagerank: the walk with each of its two techniques turned off, and the paths that a query can
+// take.
 #include "kernels/pagerank.hpp"
 
 #include <fmt/core.h>
@@ -13,13 +14,13 @@
 
 #include "bench/commands.hpp"
 #include "bench/problem.hpp"
+#include "kernels/cuda/ablations/ablations.hpp"
 #include "kernels/reference/pagerank.hpp"
 
 namespace lacuna::bench {
 namespace {
 
 using kernels::Backend;
-using kernels::Draws;
 using kernels::Numbering;
 
 constexpr std::size_t seed_count = 8;
@@ -74,17 +75,25 @@ double top_error(const std::vector<float>& ranks, const std::vector<double>& exa
   return std::sqrt(squares / static_cast<double>(top.size()));
 }
 
-void compare_ideas(const Query& query, const Arguments& arguments) {
-  const auto walker = kernels::make_walker(arguments.backend);
+std::unique_ptr<kernels::Walker> make_pseudorandom_walker([[maybe_unused]] Backend backend) {
+#ifdef LACUNA_HAS_CUDA
+  if (backend == Backend::cuda) return kernels::cuda::make_pseudorandom_walker();
+#endif
+  return kernels::reference::make_pseudorandom_walker();
+}
+
+void compare_variants(const Query& query, const Arguments& arguments) {
+  const auto low_discrepancy = kernels::make_walker(arguments.backend);
+  const auto pseudorandom = make_pseudorandom_walker(arguments.backend);
   for (const Numbering numbering : {Numbering::as_given, Numbering::dangling_last}) {
     const kernels::WalkTable table(query.graph, numbering);
     const std::vector<kernels::Choice> seeds = table.choices_among(query.seeds);
-    for (const Draws draws : {Draws::pseudorandom, Draws::low_discrepancy}) {
+    for (kernels::Walker* walker : {pseudorandom.get(), low_discrepancy.get()}) {
       for (const std::uint32_t walks : arguments.walks) {
         kernels::Visits visits;
         std::vector<double> milliseconds;
         for (int repeat = 0; repeat < repeats; ++repeat) {
-          visits = walker->walk(table, seeds, {arguments.damping, walks, draws});
+          visits = walker->walk(table, seeds, {arguments.damping, walks});
           milliseconds.push_back(1e3 * visits.walking_seconds);
         }
         const std::vector<float> ranks = table.ranks(visits.counts);
@@ -92,7 +101,7 @@ void compare_ideas(const Query& query, const Arguments& arguments) {
             R"({{"edges": {}, "renumbered": {}, "low_discrepancy": {}, "walks": {}, "walking_ms": {:.4f}, )"
             R"("distance": {:.5f}, "top_error": {:.6f}, "index_bytes": {}}})"
             "\n",
-            table.choices.size(), numbering == Numbering::dangling_last, draws == Draws::low_discrepancy,
+            table.choices.size(), numbering == Numbering::dangling_last, walker == low_discrepancy.get(),
             walks, median(milliseconds), kernels::reference::rank_distance(ranks, query.exact),
             top_error(ranks, query.exact), table.starts.size() * sizeof(std::uint32_t));
       }
@@ -135,7 +144,7 @@ void compare_paths(const Query& query, const Arguments& arguments) {
 void add_pagerank(CLI::App& program) {
   const auto arguments = std::make_shared<Arguments>();
   CLI::App& command = *program.add_subcommand(
-      "pagerank", "Time Monte Carlo PageRank with and without its ideas; prints JSON Lines");
+      "pagerank", "Time Monte Carlo PageRank with and without its techniques; prints JSON Lines");
   command.add_option("--vertices", arguments->vertices, "The sizes of the generated graphs")
       ->delimiter(',')
       ->check(CLI::Range(1U, 100'000'000U));
@@ -158,7 +167,7 @@ void add_pagerank(CLI::App& program) {
                    "Instead, time whole queries by power iteration and by walks");
   command.callback([arguments] {
     for (const std::uint32_t vertices : arguments->vertices) {
-      (arguments->paths ? compare_paths : compare_ideas)(make_query(vertices, *arguments), *arguments);
+      (arguments->paths ? compare_paths : compare_variants)(make_query(vertices, *arguments), *arguments);
     }
   });
 }

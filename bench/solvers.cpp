@@ -9,7 +9,7 @@
 #include "bench/commands.hpp"
 #include "bench/race.hpp"
 #include "bench/solver_arguments.hpp"
-#include "kernels/descent/engines.hpp"
+#include "kernels/cuda/ablations/ablations.hpp"
 
 namespace lacuna::bench {
 namespace {

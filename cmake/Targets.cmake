@@ -1,9 +1,32 @@
 # How a folder becomes a target. scripts/check-includes holds each folder to the ones that it may use.
 
-# Every .cpp file below the current folder, as the static library lacuna_<name>.
+# Adds sources to a target. With LACUNA_UNITY the C++ files of one folder are compiled as one, so the names in their
+# unnamed namespaces must differ. A file that Highway includes again for each instruction set stays apart.
+function(lacuna_sources target)
+  target_sources(${target} PRIVATE ${ARGN})
+  if(NOT LACUNA_UNITY)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # GCC takes the included source files for headers, where a member's type must not be in an unnamed namespace.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+  foreach(source IN LISTS ARGN)
+    file(STRINGS ${source} includes_itself REGEX "hwy/foreach_target.h")
+    if(source MATCHES "([^/]+)/[^/]+\\.cpp$" AND NOT includes_itself)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+    endif()
+  endforeach()
+endfunction()
+
+# The files named, or else every .cpp file below the current folder, as the static library lacuna_<name>. It is built
+# only for a program that links it.
 function(lacuna_library name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_library(lacuna_${name} STATIC ${sources})
+  set(sources ${ARGN})
+  if(NOT sources)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  endif()
+  add_library(lacuna_${name} STATIC EXCLUDE_FROM_ALL)
+  lacuna_sources(lacuna_${name} ${sources})
   target_include_directories(lacuna_${name} PUBLIC ${PROJECT_SOURCE_DIR})
 endfunction()
 

@@ -13,6 +13,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 set(LACUNA_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for when nvcc is found")
 set(LACUNA_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize: address,undefined or thread")
+option(LACUNA_NATIVE "Build the CPU kernels only for the best instruction set of this machine" OFF)
+option(LACUNA_UNITY "Compile each folder of the product as one file, which is faster from cold" OFF)
+option(LACUNA_TESTS "Build the tests" ON)
+option(LACUNA_BENCHMARKS "Put the benchmarks and the ablation kernels in the default target, and test the latter" OFF)
 option(LACUNA_FUZZ "Link the fuzz targets. Needs clang" OFF)
 option(LACUNA_WERROR "Treat compiler warnings as errors" ON)
 
@@ -56,7 +60,7 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>"
   # Nothing reads errno after a mathematical function, and setting it keeps loops from being vectorised.
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno>"
-  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;--expt-relaxed-constexpr>")
 if(LACUNA_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
 endif()

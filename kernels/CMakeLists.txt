@@ -1,11 +1,24 @@
-# The shared numerics live in this folder; each back end adds its sources to the same library.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp descent/*.cpp reference/*.cpp)
-add_library(lacuna_kernels STATIC ${sources})
-target_include_directories(lacuna_kernels PUBLIC ${PROJECT_SOURCE_DIR})
+# The product's kernels, for the CPU and perhaps for CUDA.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp descent/*.cpp cpu/*.cpp)
+lacuna_library(kernels ${sources})
 target_compile_options(lacuna_kernels PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O3>)
-target_link_libraries(lacuna_kernels PRIVATE Threads::Threads)
+target_link_libraries(lacuna_kernels PRIVATE lacuna_highway Threads::Threads)
 
-include(cpu/sources.cmake OPTIONAL)
+# The plain definitions, for tests and benchmarks.
+file(GLOB sources CONFIGURE_DEPENDS reference/*.cpp)
+lacuna_library(reference ${sources})
+target_compile_options(lacuna_reference PRIVATE -O3)
+target_link_libraries(lacuna_reference PUBLIC lacuna_kernels)
+
 if(LACUNA_HAS_CUDA)
-  include(cuda/sources.cmake OPTIONAL)
+  # Host code is in .cpp files, which compile once; a .cu file compiles for each architecture.
+  file(GLOB sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
+  lacuna_sources(lacuna_kernels ${sources})
+  target_compile_definitions(lacuna_kernels PUBLIC LACUNA_HAS_CUDA)
+  target_link_libraries(lacuna_kernels PRIVATE CUDA::cudart_static)
+
+  file(GLOB sources CONFIGURE_DEPENDS cuda/ablations/*.cu)
+  lacuna_library(ablations ${sources})
+  target_compile_definitions(lacuna_ablations PUBLIC LACUNA_HAS_ABLATIONS)
+  target_link_libraries(lacuna_ablations PUBLIC lacuna_kernels PRIVATE CUDA::cudart_static)
 endif()

@@ -38,11 +38,11 @@ int least_product(float least_correlation) {
   return static_cast<int>(std::ceil(least_correlation * profile_scale * profile_scale));
 }
 
-std::unique_ptr<Correlator> make_correlator(Backend backend, [[maybe_unused]] Launch launch) {
+std::unique_ptr<Correlator> make_correlator(Backend backend) {
   if (backend == Backend::cpu) return cpu::make_correlator();
   const GpuStatus gpu = probe_gpu();
 #ifdef LACUNA_HAS_CUDA
-  if (gpu.usable) return cuda::make_correlator(launch);
+  if (gpu.usable) return cuda::make_correlator();
 #endif
   throw DeviceError("no usable GPU: " + gpu.description);
 }

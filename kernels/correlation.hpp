@@ -78,11 +78,8 @@ class Correlator {
   virtual double working_seconds() const = 0;
 };
 
-// Which blocks a GPU launches. The bounding box is there to be measured against.
-enum class Launch : std::uint8_t { block_map, bounding_box };
-
 // Throws DeviceError if the back end cannot be used.
-std::unique_ptr<Correlator> make_correlator(Backend backend, Launch launch = Launch::block_map);
+std::unique_ptr<Correlator> make_correlator(Backend backend);
 
 // Below this many profiles the CPU is done before a GPU would be.
 inline constexpr std::size_t least_gpu_profiles = 384;

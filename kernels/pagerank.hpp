@@ -59,12 +59,9 @@ struct WalkTable {
   std::vector<Choice> choices;
 };
 
-enum class Draws : std::uint8_t { low_discrepancy, pseudorandom };
-
 struct WalkOptions {
   float damping = 0.6F;
   std::uint32_t walks = 1U << 16U;  // 1 to max_walks
-  Draws draws = Draws::low_discrepancy;
 };
 
 Sequence make_sequence(const WalkOptions& options);

@@ -135,16 +135,20 @@ class Solver {
 enum class Balancing : std::uint8_t { heat, equal_entries, row_per_block };
 enum class Storage : std::uint8_t { by_density, sparse, dense };
 
-// Switches of the CUDA back end, with which benchmarks and tests turn one idea off. None changes an answer by
-// more than rounding, and the defaults are the fastest.
+namespace cuda {
+class Device;
+struct SparsePass;
+}  // namespace cuda
+
+// Switches of the CUDA back end, with which benchmarks and tests turn one technique off. None changes an
+// answer by more than rounding, and the defaults are the fastest.
 struct Tuning {
   Storage storage = Storage::by_density;
   Balancing balancing = Balancing::heat;
   bool shared_cache = true;  // factor rows in shared memory
   bool bank_order = true;    // entries ordered so that their rows lie in different banks
-  // These two can be turned off only for sparse storage, ranks 17 to 32 and no Huber threshold.
-  bool implicit_products = true;
-  bool tensor_cores = true;
+  // Takes the place of the kernel for sparse storage; cuda/ablations/ has two.
+  void (*sparse_kernel)(const cuda::Device&, const cuda::SparsePass&) = nullptr;
   bool time_parts = false;
 };
 

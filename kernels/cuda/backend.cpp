@@ -1,8 +1,6 @@
 #include "kernels/cuda/backend.hpp"
 
 #include <chrono>
-#include <cmath>
-#include <stdexcept>
 #include <string>
 
 #include "kernels/checks.hpp"
@@ -73,7 +71,6 @@ class CudaSolver final : public Solver {
 
   SweepReport sweep(const SweepOptions& options) override {
     check_sweep(options);
-    check_tuning(options);
     const auto start = std::chrono::steady_clock::now();
     update_layout();
     for (Factor& factor : factors_) factor.refresh_stale_copies();
@@ -93,17 +90,6 @@ class CudaSolver final : public Solver {
   std::size_t peak_bytes() const override { return device_.peak_bytes(); }
 
  private:
-  void check_tuning(const SweepOptions& options) const {
-    if (tuning_.implicit_products && tuning_.tensor_cores) return;
-    if (tuning_.implicit_products == tuning_.tensor_cores || tuning_.storage != Storage::sparse ||
-        width_for(rank_) != 32 || std::isfinite(options.huber)) {
-      throw std::invalid_argument(
-          "implicit products or tensor cores can be turned off only singly, on sparse storage, at ranks 17 "
-          "to "
-          "32, and without a Huber threshold");
-    }
-  }
-
   void update_layout() {
     const bool dense = tuning_.storage == Storage::by_density
                            ? suits_dense_layout(shape(), entry_count(), layout_ && dense_)

@@ -1,4 +1,4 @@
-// The CUDA back end's door. Defined only in builds with LACUNA_HAS_CUDA.
+// The entry points of the CUDA back end. Defined only in builds with LACUNA_HAS_CUDA.
 #pragma once
 
 #include <memory>

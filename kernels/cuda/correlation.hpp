@@ -7,6 +7,6 @@
 
 namespace lacuna::kernels::cuda {
 
-std::unique_ptr<Correlator> make_correlator(Launch launch);
+std::unique_ptr<Correlator> make_correlator();
 
 }  // namespace lacuna::kernels::cuda

@@ -1,55 +1,9 @@
-// A thread takes one walk after another. Walks crowd around the seeds, and atomics on one address take turns,
-// so each block counts the vertices that it meets first in shared memory and adds them up at its end.
-#include <algorithm>
-
-#include "kernels/cuda/launch.cuh"
+// Walks that draw from the low-discrepancy sequence.
+#include "kernels/cuda/pagerank.cuh"
 #include "kernels/cuda/pagerank.hpp"
-#include "kernels/cuda/stopwatch.hpp"
 
 namespace lacuna::kernels::cuda {
 namespace {
-
-constexpr unsigned block_threads = 512;
-constexpr unsigned blocks_per_multiprocessor = 3;
-constexpr unsigned tally_bits = 11;
-constexpr unsigned tally_slots = 1U << tally_bits;
-constexpr std::uint32_t no_vertex = UINT32_MAX;
-
-// Clearing and adding up go along the two arrays. The walks decide where the visits fall.
-struct Tally {
-  std::uint32_t vertices[tally_slots];
-  std::uint32_t counts[tally_slots];
-};
-static_assert(banks::stride_ways(sizeof(std::uint32_t), 1) == 1);
-
-template <typename Source>
-__device__ void take_walks(const Paths& paths, const Source& draws, std::uint32_t walks,
-                           std::uint32_t* counts) {
-  __shared__ Tally tally;
-  for (unsigned slot = threadIdx.x; slot < tally_slots; slot += block_threads) {
-    tally.vertices[slot] = no_vertex;
-    tally.counts[slot] = 0;
-  }
-  __syncthreads();
-  const auto visit = [&](std::uint32_t vertex) {
-    const std::uint32_t slot = vertex * 0x9e3779b9U >> (32 - tally_bits);
-    const std::uint32_t owner = atomicCAS(&tally.vertices[slot], no_vertex, vertex);
-    if (owner == vertex || owner == no_vertex) {
-      atomicAdd(&tally.counts[slot], 1);
-    } else {
-      atomicAdd(counts + vertex, 1);
-    }
-  };
-  // Neighbouring warps are in different blocks, which shares out the long walks at the front.
-  const unsigned first = (warp_index() * gridDim.x + blockIdx.x) * warp_lanes + lane_index();
-  for (std::uint32_t walk = first; walk < walks; walk += gridDim.x * block_threads) {
-    take_walk(paths, draws, walk, visit);
-  }
-  __syncthreads();
-  for (unsigned slot = threadIdx.x; slot < tally_slots; slot += block_threads) {
-    if (tally.counts[slot] > 0) atomicAdd(counts + tally.vertices[slot], tally.counts[slot]);
-  }
-}
 
 __global__ void __launch_bounds__(block_threads, blocks_per_multiprocessor)
     walk_by_sequence(Paths paths, const Sequence* given, std::uint32_t walks, std::uint32_t* counts) {
@@ -61,47 +15,19 @@ __global__ void __launch_bounds__(block_threads, blocks_per_multiprocessor)
   take_walks(paths, LowDiscrepancyDraws{&sequence}, walks, counts);
 }
 
-__global__ void __launch_bounds__(block_threads, blocks_per_multiprocessor)
-    walk_at_random(Paths paths, PseudorandomDraws draws, std::uint32_t walks, std::uint32_t* counts) {
-  take_walks(paths, draws, walks, counts);
-}
-
-class CudaWalker final : public Walker {
+class SequenceWalker final : public CudaWalker {
  public:
   Visits walk(const WalkTable& table, std::span<const Choice> seeds, const WalkOptions& options) override {
     const Sequence host_sequence = make_sequence(options);
-    const Buffer<Sequence> sequence(device_, std::span(&host_sequence, 1));
-    const Buffer<std::uint32_t> starts(device_, table.starts);
-    const Buffer<Choice> choices(device_, table.choices);
-    const Buffer<Choice> seed_choices(device_, seeds);
-    Buffer<std::uint32_t> counts(device_, table.numbers.size());
-    counts.zero();
-    const Paths paths{starts.data(), choices.data(), seed_choices.data(),
-                      static_cast<std::uint32_t>(starts.size() - 1),
-                      static_cast<std::uint32_t>(seeds.size())};
-    const unsigned blocks = std::min(divide_up(options.walks, block_threads),
-                                     blocks_per_multiprocessor * device_.multiprocessors());
-    const Grid grid{.blocks = dim3(blocks), .threads = block_threads};
-    stopwatch_.start();
-    if (options.draws == Draws::low_discrepancy) {
-      launch(device_, walk_by_sequence, grid, paths, sequence.data(), options.walks, counts.data());
-    } else {
-      launch(device_, walk_at_random, grid, paths, PseudorandomDraws(options.damping), options.walks,
-             counts.data());
-    }
-    stopwatch_.stop();
-    return {counts.download(), stopwatch_.seconds()};
+    const Buffer<Sequence> sequence(device(), std::span(&host_sequence, 1));
+    return run<const Sequence*>(walk_by_sequence, sequence.data(), table, seeds, options.walks);
   }
-
- private:
-  Device device_;
-  Stopwatch stopwatch_{device_};
 };
 
 }  // namespace
 
 std::unique_ptr<Walker> make_walker() {
-  return std::make_unique<CudaWalker>();
+  return std::make_unique<SequenceWalker>();
 }
 
 }  // namespace lacuna::kernels::cuda

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 #include "kernels/cuda/device.hpp"
 #include "kernels/descent/block_sgd.hpp"
@@ -24,22 +23,12 @@ struct Matrix {
   Side bins;
 };
 
-// An entry for lock-free SGD.
-struct alignas(16) Cell {
-  std::uint32_t pair = 0;
-  std::uint32_t bin = 0;
-  float value = 0;
-  float weight = 0;
-};
-
 // Part 1.
 void find_powers(const Device& device, const Matrix& matrix);
 
-// Part 2, either way.
+// Part 2.
 void run_stages(const Device& device, const Matrix& matrix, descent::GridShape shape,
                 const descent::Slot* slots, const std::size_t* starts, float huber);
-void run_lock_free(const Device& device, const Matrix& matrix, std::span<const Cell> cells,
-                   std::size_t concurrent_updates, float huber);
 
 // Part 3. `anchors` is scratch memory of the size of C.
 void penalise(const Device& device, const Matrix& matrix, const SweepOptions& options, float* anchors);

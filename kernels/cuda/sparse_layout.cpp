@@ -54,14 +54,8 @@ class SparseLayout final : public Layout {
                                .root_huber = std::sqrt(huber),
                                .partials = partials_.data(),
                                .block_cycles = pass.block_cycles.data(),
-                               .stored_products = nullptr};
-    if (!tuning_.tensor_cores) {
-      run_pass_without_tensor_cores(device_, arguments);
-    } else if (!tuning_.implicit_products) {
-      run_pass_with_stored_products(device_, arguments, pass.tiles);
-    } else {
-      run_pass(device_, arguments);
-    }
+                               .tiles = pass.tiles};
+    (tuning_.sparse_kernel != nullptr ? tuning_.sparse_kernel : run_pass)(device_, arguments);
     return {partials_.data(), pass.row_starts.data()};
   }
 

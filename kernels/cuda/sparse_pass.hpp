@@ -34,13 +34,10 @@ struct SparsePass {
   float root_huber;  // infinite for none
   float* partials;
   std::uint32_t* block_cycles;  // null, or zeros that become each block's time
-  void* stored_products;        // null but in run_pass_with_stored_products
+  std::size_t tiles;            // in all the runs
+  void* stored_products;        // for an ablation to set
 };
 
 void run_pass(const Device& device, const SparsePass& pass);
-
-// The same sums with one idea turned off, for width 32 and no Huber threshold.
-void run_pass_without_tensor_cores(const Device& device, const SparsePass& pass);
-void run_pass_with_stored_products(const Device& device, SparsePass pass, std::size_t tiles);
 
 }  // namespace lacuna::kernels::cuda

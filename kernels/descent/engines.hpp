@@ -1,4 +1,5 @@
-// The doors of each method on each back end. Those of cuda are defined only in builds with LACUNA_HAS_CUDA.
+// The entry points of each method on each back end. Those of cuda are defined only in builds with
+// LACUNA_HAS_CUDA.
 #pragma once
 
 #include <cstddef>
@@ -17,10 +18,6 @@ std::unique_ptr<descent::SgdEngine> make_block_sgd(std::size_t rank, std::size_t
 namespace cuda {
 std::unique_ptr<descent::TuckerEngine> make_tucker(std::size_t rank);
 std::unique_ptr<descent::SgdEngine> make_block_sgd(std::size_t rank);
-
-// The peer of block SGD in benchmarks: the same steps in a shuffled order, this many at a time, with nothing
-// to keep them from overwriting one another. Its runs do not repeat.
-std::unique_ptr<descent::SgdEngine> make_lock_free_sgd(std::size_t rank, std::size_t concurrent_updates);
 }  // namespace cuda
 
 // One entry at a time, in float64.

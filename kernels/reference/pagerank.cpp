@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include "kernels/cpu/pagerank.hpp"
+#include "kernels/reference/pseudorandom_draws.hpp"
+
 namespace lacuna::kernels::reference {
 namespace {
 
@@ -19,7 +22,18 @@ double distance(std::span<const Rank> ranks, std::span<const double> others) {
   return sum;
 }
 
+class PseudorandomWalker final : public Walker {
+ public:
+  Visits walk(const WalkTable& table, std::span<const Choice> seeds, const WalkOptions& options) override {
+    return cpu::take_walks(table, seeds, options.walks, PseudorandomDraws(options.damping));
+  }
+};
+
 }  // namespace
+
+std::unique_ptr<Walker> make_pseudorandom_walker() {
+  return std::make_unique<PseudorandomWalker>();
+}
 
 std::vector<double> pagerank(const Graph& graph, std::span<const Target> seeds, double damping) {
   std::vector<double> ranks(graph.vertices());

@@ -8,6 +8,7 @@
 #include <memory>
 #include <tuple>
 
+#include "kernels/cuda/ablations/ablations.hpp"
 #include "kernels/cuda/plan.hpp"
 #include "kernels/reference/backend.hpp"
 #include "kernels/solver.hpp"
@@ -157,19 +158,23 @@ TEST_F(Cuda, FactorsTooLargeForSharedMemory) {
   }
 }
 
-TEST_F(Cuda, EveryIdeaCanBeTurnedOff) {
+TEST_F(Cuda, EveryTechniqueCanBeTurnedOff) {
   Problem problem({40, 37, 300}, skewed(3, 0.8), random);
   problem.weigh(0.3, random);
   for (const Tuning& tuning : {Tuning{.balancing = Balancing::equal_entries},
                                {.balancing = Balancing::row_per_block},
                                {.shared_cache = false},
-                               {.bank_order = false},
-                               {.storage = Storage::sparse, .implicit_products = false},
-                               {.storage = Storage::sparse, .tensor_cores = false}}) {
+                               {.bank_order = false}}) {
     start(problem, 27, tuning);
     EXPECT_TRUE(sweeps_agree({}));
   }
-  EXPECT_THROW(solver->sweep(robust), std::invalid_argument);
+#ifdef LACUNA_HAS_ABLATIONS
+  for (const auto kernel : {run_pass_with_stored_products, run_pass_without_tensor_cores}) {
+    start(problem, 27, {.storage = Storage::sparse, .sparse_kernel = kernel});
+    EXPECT_TRUE(sweeps_agree({}));
+    EXPECT_THROW(solver->sweep(robust), std::invalid_argument);
+  }
+#endif
   for (const std::size_t rank : {3, 20, 50}) {
     start(problem, rank, {.shared_cache = false, .time_parts = true});
     EXPECT_TRUE(sweeps_agree(robust)) << "rank " << rank;

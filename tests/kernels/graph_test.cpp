@@ -7,6 +7,7 @@
 #include <random>
 
 #include "kernels/block_map.hpp"
+#include "kernels/cuda/ablations/ablations.hpp"
 #include "kernels/reference/correlation.hpp"
 #include "kernels/reference/pagerank.hpp"
 #include "tests/kernels/problem.hpp"
@@ -55,8 +56,24 @@ class GraphKernels : public testing::TestWithParam<Backend> {
   void SetUp() override { require(GetParam()); }
 
   static std::vector<float> walk(const WalkTable& table, const WalkOptions& options,
-                                 Backend backend = GetParam()) {
-    return table.ranks(make_walker(backend)->walk(table, table.choices_among(seeds), options).counts);
+                                 const std::unique_ptr<Walker>& walker = make_walker(GetParam())) {
+    return table.ranks(walker->walk(table, table.choices_among(seeds), options).counts);
+  }
+
+  static std::unique_ptr<Walker> pseudorandom_walker() {
+#ifdef LACUNA_HAS_ABLATIONS
+    if (GetParam() == Backend::cuda) return cuda::make_pseudorandom_walker();
+#endif
+    return reference::make_pseudorandom_walker();
+  }
+
+  static std::vector<std::unique_ptr<Correlator>> correlators() {
+    std::vector<std::unique_ptr<Correlator>> all;
+    all.push_back(make_correlator(GetParam()));
+#ifdef LACUNA_HAS_ABLATIONS
+    if (GetParam() == Backend::cuda) all.push_back(cuda::make_bounding_box_correlator());
+#endif
+    return all;
   }
 };
 
@@ -67,8 +84,8 @@ TEST_P(GraphKernels, WalksAgreeWithPowerIteration) {
   const Graph graph = random_graph(300);
   const std::vector<double> exact = reference::pagerank(graph, seeds, 0.8);
   const WalkTable table(graph);
-  const double plain = rank_distance(walk(table, {0.8F, 1U << 18U, Draws::pseudorandom}), exact);
-  const double even = rank_distance(walk(table, {0.8F, 1U << 18U, Draws::low_discrepancy}), exact);
+  const double plain = rank_distance(walk(table, {0.8F, 1U << 18U}, pseudorandom_walker()), exact);
+  const double even = rank_distance(walk(table, {0.8F, 1U << 18U}), exact);
   EXPECT_LT(plain, 0.02);
   EXPECT_LT(even, 0.6 * plain);
 }
@@ -79,12 +96,13 @@ TEST_P(GraphKernels, NeitherRenumberingNorTheBackEndChangesAVisit) {
   const WalkTable plain(graph, Numbering::as_given);
   EXPECT_EQ(renumbered.starts.size(), 4001U);
   EXPECT_EQ(plain.starts.size(), 6001U);
-  for (const Draws draws : {Draws::pseudorandom, Draws::low_discrepancy}) {
-    for (const std::uint32_t walks : {1U, 1001U, 250'003U}) {
-      const WalkOptions options{max_damping, walks, draws};
-      const std::vector<float> expected = walk(plain, options, Backend::cpu);
-      EXPECT_EQ(walk(renumbered, options), expected);
-      EXPECT_EQ(walk(plain, options), expected);
+  for (const std::uint32_t walks : {1U, 1001U, 250'003U}) {
+    const WalkOptions options{max_damping, walks};
+    const std::vector<float> even = walk(plain, options, make_walker(Backend::cpu));
+    const std::vector<float> random = walk(plain, options, reference::make_pseudorandom_walker());
+    for (const WalkTable* table : {&renumbered, &plain}) {
+      EXPECT_EQ(walk(*table, options), even);
+      EXPECT_EQ(walk(*table, options, pseudorandom_walker()), random);
     }
   }
 }
@@ -95,8 +113,7 @@ TEST_P(GraphKernels, WalksOnAGraphWithoutEdgesStayAtTheSeeds) {
 }
 
 TEST_P(GraphKernels, PairsAndTripletsMatchPlainLoops) {
-  for (const Launch launch : {Launch::block_map, Launch::bounding_box}) {
-    const auto correlator = make_correlator(GetParam(), launch);
+  for (const auto& correlator : correlators()) {
     for (const std::size_t count : {0, 1, 3, 63, 64, 65, 333}) {
       const std::vector<Profile> profiles = random_profiles(count);
       for (const float least : {0.1F, 0.55F, 1.F}) {

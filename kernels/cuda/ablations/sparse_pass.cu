@@ -1,4 +1,8 @@
-// The sparse kernel with one idea turned off, so that a benchmark can show what the idea buys.
+// The sparse kernel without tensor cores, and with its products stored in global memory.
+#include <cmath>
+#include <stdexcept>
+
+#include "kernels/cuda/ablations/ablations.hpp"
 #include "kernels/cuda/sparse_pass.cuh"
 
 namespace lacuna::kernels::cuda {
@@ -103,18 +107,26 @@ class ProductReader {
   const StoredTile* tiles_;
 };
 
+void check_pass(const SparsePass& pass) {
+  if (pass.width == width && !std::isfinite(pass.root_huber)) return;
+  throw std::invalid_argument("this kernel takes only ranks 17 to 32, and no Huber threshold");
+}
+
 }  // namespace
 
 void run_pass_without_tensor_cores(const Device& device, const SparsePass& pass) {
+  check_pass(pass);
   launch_implicit<width, false, ScalarSums>(device, pass);
 }
 
-void run_pass_with_stored_products(const Device& device, SparsePass pass, std::size_t tiles) {
-  const Buffer<StoredTile> stored(device, tiles);
-  pass.stored_products = stored.data();
-  launch_implicit<width, false, ProductWriter>(device, pass);
-  pass.cached = {};
-  launch_pass<width, ProductReader, TensorSums<width>>(device, pass);
+void run_pass_with_stored_products(const Device& device, const SparsePass& pass) {
+  check_pass(pass);
+  const Buffer<StoredTile> stored(device, pass.tiles);
+  SparsePass storing = pass;
+  storing.stored_products = stored.data();
+  launch_implicit<width, false, ProductWriter>(device, storing);
+  storing.cached = {};
+  launch_pass<width, ProductReader, TensorSums<width>>(device, storing);
 }
 
 }  // namespace lacuna::kernels::cuda

@@ -1,4 +1,4 @@
-#include "kernels/cuda/bank_probe.hpp"
+#include "kernels/cuda/ablations/bank_probe.hpp"
 
 #include <algorithm>
 #include <cstdint>
