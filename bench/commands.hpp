@@ -11,7 +11,7 @@ namespace lacuna::bench {
 void add_als(CLI::App& program);
 void add_banks(CLI::App& program);
 void add_correlation(CLI::App& program);
-void add_ideas(CLI::App& program);
+void add_ablations(CLI::App& program);
 void add_pagerank(CLI::App& program);
 void add_solvers(CLI::App& program);
 void add_window(CLI::App& program);

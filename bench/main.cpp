@@ -10,7 +10,7 @@ void define(CLI::App& program) {
   add_als(program);
   add_banks(program);
   add_correlation(program);
-  add_ideas(program);
+  add_ablations(program);
   add_pagerank(program);
   add_window(program);
   add_solvers(program);

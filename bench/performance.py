@@ -74,7 +74,7 @@ def measure_all(bench: Path, folder: Path) -> dict[str, Any]:
     for name in torch_als.WORKLOADS:
         workload = results["workloads"][name] = measure_torch(name, folder / name)
         torch.cuda.empty_cache()
-        variants = run_bench(bench, "ideas", "--entries", folder / name, "--sweeps", SWEEPS)
+        variants = run_bench(bench, "ablations", "--entries", folder / name, "--sweeps", SWEEPS)
         workload["variants"] = {variant["variant"]: variant for variant in variants}
     for name in DRIFTS:
         nodes, _, size, skew = torch_als.WORKLOADS[name]

@@ -17,7 +17,7 @@ Results = dict[str, Any]
 
 # Multiplications and additions for one entry in one mode at rank 32: a triangle and a right-hand side.
 FLOPS_PER_ENTRY = 2 * (32 * 33 // 2 + 32)
-IDEAS = {
+ABLATIONS = {
     "no-shared-cache": "No shared-memory cache",
     "no-bank-order": "No bank order",
     "stored-products": "Stored products",
@@ -94,9 +94,9 @@ def print_sweep_tables(results: Results) -> None:
 def print_idea_tables(results: Results) -> None:
     workloads = results["workloads"]
     rows = [["Sparse layout, all on (ms)", *(figure(ms(w, "sparse")) for w in workloads.values())]]
-    for variant, label in IDEAS.items():
+    for variant, label in ABLATIONS.items():
         rows.append([label, *(f"{ms(w, variant) / ms(w, 'sparse'):.2f}×" for w in workloads.values())])
-    print_table("Each idea turned off", ["", *workloads], rows)
+    print_table("Each technique turned off", ["", *workloads], rows)
 
     loads = {name: w["variants"] for name, w in workloads.items()}
     loads |= {f"{name}, drifting": {v["variant"]: v for v in drift} for name, drift in results["drifts"].items()}

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "bench/commands.hpp"
-#include "bench/race.hpp"
+#include "bench/convergence.hpp"
 #include "bench/solver_arguments.hpp"
 #include "kernels/cuda/ablations/ablations.hpp"
 
@@ -37,28 +37,30 @@ std::unique_ptr<kernels::Solver> make_lock_free([[maybe_unused]] const kernels::
   throw std::runtime_error("--lock-free needs the CUDA back end");
 }
 
-void print_json(const std::string& name, const Course& course, const Arguments& arguments) {
+void print_json(const std::string& name, const Convergence& convergence, const Arguments& arguments) {
   const auto number = [](std::optional<double> value) {
     return value && std::isfinite(*value) ? fmt::format("{:.5f}", *value) : "null";
   };
   std::string errors;
-  for (const Lap& lap : course.laps) errors += (errors.empty() ? "" : ", ") + number(lap.held_out_rmse);
+  for (const Sample& sample : convergence.samples)
+    errors += (errors.empty() ? "" : ", ") + number(sample.held_out_rmse);
   std::string times;
   for (const double target : arguments.targets) {
-    times += fmt::format(R"({}"{}": {})", times.empty() ? "" : ", ", target, number(course.ms_until(target)));
+    times +=
+        fmt::format(R"({}"{}": {})", times.empty() ? "" : ", ", target, number(convergence.ms_until(target)));
   }
   fmt::print(R"({{"solver": "{}", "ms_per_sweep": {:.4f}, "setup_ms": {:.1f}, "peak_bytes": {}, )"
              R"("ms_to_rmse": {{{}}}, "held_out_rmse_by_sweep": [{}]}})"
              "\n",
-             name, course.median_ms(), course.setup_ms, course.peak_bytes, times, errors);
+             name, convergence.median_ms(), convergence.setup_ms, convergence.peak_bytes, times, errors);
 }
 
-void print_line(const std::string& name, const Course& course, const Arguments& arguments) {
+void print_line(const std::string& name, const Convergence& convergence, const Arguments& arguments) {
   fmt::print("{:<16} {:8.3f} ms/sweep, set-up {:.0f} ms, peak {:.3f} GB, last RMSE {:.4f}", name,
-             course.median_ms(), course.setup_ms, static_cast<double>(course.peak_bytes) / 1e9,
-             course.laps.back().held_out_rmse);
+             convergence.median_ms(), convergence.setup_ms, static_cast<double>(convergence.peak_bytes) / 1e9,
+             convergence.samples.back().held_out_rmse);
   for (const double target : arguments.targets) {
-    const std::optional<double> ms = course.ms_until(target);
+    const std::optional<double> ms = convergence.ms_until(target);
     fmt::print("; {} {}", target, ms ? fmt::format("in {:.1f} ms", *ms) : "not reached");
   }
   fmt::print("\n");
@@ -69,16 +71,17 @@ void run(const Arguments& arguments) {
   const Problem problem = read_problem(arguments.entries);
   const kernels::Factors start =
       problem.start.rank == options.rank ? problem.start : random_factors(problem.shape, options.rank);
-  const auto race = [&](const std::string& name, const std::unique_ptr<kernels::Solver>& solver) {
-    const Course course = run_course(problem, *solver, start, arguments.sweep, arguments.sweeps);
-    (arguments.json ? print_json : print_line)(name, course, arguments);
+  const auto compare = [&](const std::string& name, const std::unique_ptr<kernels::Solver>& solver) {
+    const Convergence convergence =
+        measure_convergence(problem, *solver, start, arguments.sweep, arguments.sweeps);
+    (arguments.json ? print_json : print_line)(name, convergence, arguments);
   };
   for (const std::string& name : arguments.solvers) {
     options.method = methods().at(name);
-    race(name, kernels::make_solver(options));
+    compare(name, kernels::make_solver(options));
   }
   for (const std::size_t updates : arguments.lock_free) {
-    race(fmt::format("lock-free {}", updates), make_lock_free(options, updates));
+    compare(fmt::format("lock-free {}", updates), make_lock_free(options, updates));
   }
 }
 

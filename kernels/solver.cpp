@@ -4,8 +4,8 @@
 
 #include "kernels/cpu/backend.hpp"
 #include "kernels/cuda/backend.hpp"
+#include "kernels/descent/collinearity.hpp"
 #include "kernels/descent/engines.hpp"
-#include "kernels/descent/twins.hpp"
 
 namespace lacuna::kernels {
 namespace {
@@ -15,7 +15,8 @@ std::unique_ptr<Solver> make_on_cpu(const SolverOptions& options) {
   if (options.method == Method::als) return cpu::make_solver(options);
   if (options.method == Method::sgd)
     return descent::make_solver(rank, cpu::make_block_sgd(rank, options.threads));
-  return descent::make_solver(rank, descent::with_twins_parted(cpu::make_tucker(rank, options.threads)));
+  return descent::make_solver(rank,
+                              descent::with_collinear_separated(cpu::make_tucker(rank, options.threads)));
 }
 
 #ifdef LACUNA_HAS_CUDA
@@ -23,7 +24,7 @@ std::unique_ptr<Solver> make_on_gpu(const SolverOptions& options) {
   const std::size_t rank = options.rank;
   if (options.method == Method::als) return cuda::make_solver(options);
   if (options.method == Method::sgd) return descent::make_solver(rank, cuda::make_block_sgd(rank));
-  return descent::make_solver(rank, descent::with_twins_parted(cuda::make_tucker(rank)));
+  return descent::make_solver(rank, descent::with_collinear_separated(cuda::make_tucker(rank)));
 }
 #endif
 

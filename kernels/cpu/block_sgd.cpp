@@ -21,7 +21,7 @@ class BlockSgd final : public descent::SgdEngine {
   void run_epoch(const SweepOptions& options) override {
     const Powers pair_powers = powers(model_.pairs, grid_.pair_masses);
     const Powers bin_powers = powers(model_.bins, grid_.bin_masses);
-    const Steps steps{paces(bin_powers), paces(pair_powers), options.huber};
+    const Steps steps{step_sizes(bin_powers), step_sizes(pair_powers), options.huber};
     const descent::GridShape& shape = grid_.shape;
     for (std::uint32_t stage = 0; stage < shape.stages(); ++stage) {
       team_.for_each(shape.blocks_per_stage(), 3.0 * Width * grid_.slots.size() / shape.stages(),
@@ -68,8 +68,8 @@ class BlockSgd final : public descent::SgdEngine {
     return power;
   }
 
-  static Row paces(Powers other_powers) {
-    for (float& power : other_powers) power = descent::sgd_pace / power;
+  static Row step_sizes(Powers other_powers) {
+    for (float& power : other_powers) power = descent::learning_rate / power;
     return Row::at(other_powers.data(), 0);
   }
 

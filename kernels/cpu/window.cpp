@@ -64,9 +64,10 @@ void sort_bin(SparseRow& row, std::size_t bin) {
   std::vector<RowEntry> entries(row.size());
   for (std::size_t e = 0; e < row.size(); ++e) entries[e] = row[e];
   std::ranges::sort(entries, {}, pair);
-  if (const auto twin = std::ranges::adjacent_find(entries, {}, pair); twin != entries.end()) {
-    throw std::invalid_argument("the cell (" + std::to_string(twin->first) + ", " +
-                                std::to_string(twin->second) + ", " + std::to_string(bin) + ") occurs twice");
+  if (const auto repeat = std::ranges::adjacent_find(entries, {}, pair); repeat != entries.end()) {
+    throw std::invalid_argument("the cell (" + std::to_string(repeat->first) + ", " +
+                                std::to_string(repeat->second) + ", " + std::to_string(bin) +
+                                ") occurs twice");
   }
   for (std::size_t e = 0; e < row.size(); ++e) row.put(e, entries[e]);
 }

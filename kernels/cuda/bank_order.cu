@@ -30,7 +30,7 @@ __device__ int bucket_of(std::uint32_t key) {
 }
 
 // Buckets with one difference are a *class*, and a round takes one entry from each of its buckets.
-struct Census {
+struct BucketCounts {
   std::uint32_t before[warps][buckets];  // the entries that earlier warps have in a bucket
   std::uint32_t sizes[buckets];
   std::uint32_t full_rounds[residues];
@@ -73,9 +73,9 @@ struct Census {
 };
 
 __global__ void __launch_bounds__(warps* warp_lanes) order_windows(const Window* windows) {
-  __shared__ Census census;
+  __shared__ BucketCounts totals;
   const Window window = windows[blockIdx.x];
-  std::uint32_t* counts = census.before[warp_index()];
+  std::uint32_t* counts = totals.before[warp_index()];
   for (int bucket = lane_index(); bucket < buckets; bucket += warp_lanes) counts[bucket] = 0;
   __syncwarp();
 
@@ -94,14 +94,14 @@ __global__ void __launch_bounds__(warps* warp_lanes) order_windows(const Window*
     __syncwarp();
   }
   __syncthreads();
-  census.total();
+  totals.total();
   __syncthreads();
 
 #pragma unroll
   for (int step = 0; step < tiles_per_warp; ++step) {
     if (step * blockDim.x + threadIdx.x >= window.entries) break;
     const int bucket = bucket_of(records[step].key);
-    const std::uint32_t place = census.place(bucket, counts[bucket] + rounds[step]);
+    const std::uint32_t place = totals.place(bucket, counts[bucket] + rounds[step]);
     write_record(window.tile_of(place), place % tile_entries, records[step]);
   }
 }

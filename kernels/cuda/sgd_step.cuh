@@ -60,12 +60,12 @@ template <int Width>
 class Stepper {
  public:
   __device__ Stepper(const Matrix& matrix, float huber)
-      : pair_pace_(Part<Width>::of(matrix.bins.powers, 0)),
-        bin_pace_(Part<Width>::of(matrix.pairs.powers, 0)),
+      : pair_step_(Part<Width>::of(matrix.bins.powers, 0)),
+        bin_step_(Part<Width>::of(matrix.pairs.powers, 0)),
         huber_(huber) {
     for (int k = 0; k < Part<Width>::size; ++k) {
-      pair_pace_[k] = descent::sgd_pace / pair_pace_[k];
-      bin_pace_[k] = descent::sgd_pace / bin_pace_[k];
+      pair_step_[k] = descent::learning_rate / pair_step_[k];
+      bin_step_[k] = descent::learning_rate / bin_step_[k];
     }
   }
 
@@ -77,8 +77,8 @@ class Stepper {
     float leverage = 0;
 #pragma unroll
     for (int k = 0; k < Part<Width>::size; ++k) {
-      pair_move[k] = pair_pace_[k] * slot.inverse_pair_mass * c[k];
-      bin_move[k] = bin_pace_[k] * inverse_bin_mass * p[k];
+      pair_move[k] = pair_step_[k] * slot.inverse_pair_mass * c[k];
+      bin_move[k] = bin_step_[k] * inverse_bin_mass * p[k];
       prediction += p[k] * c[k];
       leverage += pair_move[k] * c[k] + bin_move[k] * p[k];
     }
@@ -93,8 +93,8 @@ class Stepper {
   }
 
  private:
-  Part<Width> pair_pace_;
-  Part<Width> bin_pace_;
+  Part<Width> pair_step_;
+  Part<Width> bin_step_;
   float huber_;
 };
 

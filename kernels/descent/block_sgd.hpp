@@ -2,8 +2,8 @@
 // conflict-free order of block_grid.hpp. The options' ridge is on the rows of P. An epoch has three parts.
 //
 // 1. Step sizes. A component's *power* is its mean square over the entries. A row's curvature is about its
-//    mass times the other factor's power, and its steps are γ[r] = pace / that: whatever its mass, one epoch
-//    takes a row the share 1 − exp(−pace) of the way to its best value.
+//    mass times the other factor's power, and its steps are γ[r] = rate / that: whatever its mass, one epoch
+//    takes a row the share 1 − exp(−rate) of the way to its best value.
 // 2. For each entry, with residual ρ and weight w, Huber's included, an implicit step, which cannot
 // overshoot:
 //
@@ -21,10 +21,10 @@
 
 namespace lacuna::kernels::descent {
 
-// A faster pace remembers too few of a row's entries: at 1.5, the variance of its estimate is 1.2 times that
+// A higher rate remembers too few of a row's entries: at 1.5, the variance of its estimate is 1.2 times that
 // of least squares.
-inline constexpr float sgd_pace = 1.5F;
-inline constexpr float epoch_share = 0.777F;  // 1 − exp(−sgd_pace)
+inline constexpr float learning_rate = 1.5F;
+inline constexpr float epoch_share = 0.777F;  // 1 − exp(−learning_rate)
 
 // Added to each power, so that a component near zero does not get huge steps. Values are about 1.
 inline constexpr float least_power = 0.01F;

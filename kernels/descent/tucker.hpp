@@ -14,7 +14,8 @@
 //   1. for each batch of entries, all rows at once:   a[j] += η · Σᵣ B[j,r]·g[r] / Σᵣ |B[j,r]|·‖B[:,r]‖₁·D[r]
 //   2. over all entries, all three cores at once:   B[j,r] += η · Σ a[j]·g[r] / Σ |a[j]|·‖a‖₁·D[r]
 //
-// Rows also have momentum, which starts from rest at set_model. twins.hpp takes a fit off its plateaus.
+// Rows also have momentum, which starts from rest at set_model. collinearity.hpp takes a fit off its
+// plateaus.
 //
 // The paper's threads overwrite one another's rows. Here a batch is grouped by the row that it updates, so
 // each sum has one writer and a fixed order.

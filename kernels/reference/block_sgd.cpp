@@ -48,10 +48,10 @@ class BlockSgd final : public descent::SgdEngine {
     const std::span p(&pairs_[pair * width()], width());
     const std::span c(&bins_[bin * width()], width());
     const auto pair_step = [&](std::size_t r) {
-      return descent::sgd_pace / (std::fmax(grid_.pair_masses[pair], 1) * bin_powers_[r]);
+      return descent::learning_rate / (std::fmax(grid_.pair_masses[pair], 1) * bin_powers_[r]);
     };
     const auto bin_step = [&](std::size_t r) {
-      return descent::sgd_pace / (std::fmax(grid_.bin_masses[bin], 1) * pair_powers_[r]);
+      return descent::learning_rate / (std::fmax(grid_.bin_masses[bin], 1) * pair_powers_[r]);
     };
     double residual = slot.value;
     double leverage = 0;

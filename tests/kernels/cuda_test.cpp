@@ -203,7 +203,7 @@ TEST_F(Cuda, FactorsFarOutsideHalfPrecision) {
 }
 
 // Above the planted rank of 3, two components become nearly equal. Dense storage rounds each product of two
-// columns, which moves weight between such twins by a few percent; so there it is judged by its predictions.
+// columns, which moves weight between them by a few percent; so there it is judged by its predictions.
 TEST_F(Cuda, AWindowThatSlidesAcrossBlocksOfBins) {
   for (const auto& [storage, nodes, rank] :
        {std::tuple(Storage::sparse, 7U, 5U), {Storage::dense, 7U, 3U}, {Storage::dense, 20U, 5U}}) {

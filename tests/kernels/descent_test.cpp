@@ -7,8 +7,8 @@
 #include <limits>
 #include <tuple>
 
+#include "kernels/descent/collinearity.hpp"
 #include "kernels/descent/engines.hpp"
-#include "kernels/descent/twins.hpp"
 #include "tests/kernels/problem.hpp"
 #include "tests/support/support.hpp"
 
@@ -265,7 +265,7 @@ Factors orthogonal_factors(Shape shape, std::size_t rank) {
   return {rank, factor(shape.origins), factor(shape.destinations), factor(shape.bins)};
 }
 
-TEST_P(TuckerCores, TwinsArePartedAndFindTheMissingComponent) {
+TEST_P(TuckerCores, CollinearComponentsAreSeparatedAndFindTheMissingComponent) {
   constexpr Shape shape{32, 32, 64};
   const Factors planted = orthogonal_factors(shape, 3);
   Problem problem(shape, uniform(1), random);
@@ -275,8 +275,8 @@ TEST_P(TuckerCores, TwinsArePartedAndFindTheMissingComponent) {
       value += planted.loading(origin, destination, r) * planted.time[bin * 3 + r];
   }
   // The last component all but repeats the second.
-  Factors twins = planted;
-  for (std::vector<float>* factor : {&twins.origin, &twins.destination, &twins.time}) {
+  Factors collinear = planted;
+  for (std::vector<float>* factor : {&collinear.origin, &collinear.destination, &collinear.time}) {
     for (std::size_t row = 0; row < factor->size(); row += 3) {
       (*factor)[row + 1] *= 0.8F;
       (*factor)[row + 2] = (*factor)[row + 1] + 0.01F * (*factor)[row + 2];
@@ -284,7 +284,7 @@ TEST_P(TuckerCores, TwinsArePartedAndFindTheMissingComponent) {
   }
   const auto error_after_fit = [&](const std::unique_ptr<Solver>& solver) {
     problem.load_into(*solver);
-    solver->set_factors(twins);
+    solver->set_factors(collinear);
     for (int epoch = 0; epoch < 6; ++epoch) solver->sweep({});
     return median_error(solver->factors(), problem.entries);
   };
@@ -316,10 +316,11 @@ class ScriptedEngine final : public descent::TuckerEngine {
   std::size_t epochs_ = 0;
 };
 
-TEST(Twins, AStalledFitStaysTheAnswerUntilATrialHasBeatenIt) {
+TEST(CollinearComponents, AStalledFitStaysTheAnswerUntilATrialHasBeatenIt) {
   using Rows = std::vector<std::vector<float>>;
   const auto answers = [](std::vector<double> misfits, int epochs, int first_with_other_ridge = 99) {
-    const auto engine = descent::with_twins_parted(std::make_unique<ScriptedEngine>(std::move(misfits)));
+    const auto engine =
+        descent::with_collinear_separated(std::make_unique<ScriptedEngine>(std::move(misfits)));
     engine->set_factors({2, {2, 0}, {2, 0}, {2, 0}});
     Rows rows;
     for (int epoch = 0; epoch < epochs; ++epoch) {
@@ -336,13 +337,13 @@ TEST(Twins, AStalledFitStaysTheAnswerUntilATrialHasBeatenIt) {
   EXPECT_EQ(Rows(in_vain.end() - 3, in_vain.end()), (Rows{{5, 3}, {6, 4}, {7, 5}}));
 }
 
-TEST(Twins, MayCancelButAreNeitherUnlikeNorEmpty) {
+TEST(CollinearComponents, MayCancelButAreNeitherUnlikeNorEmpty) {
   const Factors cancelling{2, {2, 1, 0, 1}, {2, 1, 0, 1}, {2, -1, 0, 1}};
   const std::vector<float> apart{2, 0, 0, 1};
-  EXPECT_TRUE(contents(descent::part_twins(cancelling).value_or(cancelling)) ==
+  EXPECT_TRUE(contents(descent::separate_collinear(cancelling).value_or(cancelling)) ==
               contents({2, apart, apart, apart}));
-  EXPECT_FALSE(descent::part_twins(orthogonal_factors({4, 4, 8}, 4)));
-  EXPECT_FALSE(descent::part_twins({2, {1, 0}, {1, 0}, {1, 0}}));
+  EXPECT_FALSE(descent::separate_collinear(orthogonal_factors({4, 4, 8}, 4)));
+  EXPECT_FALSE(descent::separate_collinear({2, {1, 0}, {1, 0}, {1, 0}}));
 }
 
 using Cell = std::tuple<std::uint64_t, std::uint32_t, float>;  // the pair's key, the bin and the value

@@ -1,4 +1,4 @@
-#include "bench/race.hpp"
+#include "bench/convergence.hpp"
 
 #include <chrono>
 #include <cmath>
@@ -33,37 +33,38 @@ double ms_of(Work work) {
 
 }  // namespace
 
-double Course::median_ms() const {
+double Convergence::median_ms() const {
   std::vector<double> times;
-  times.reserve(laps.size());
-  for (const Lap& lap : laps) times.push_back(lap.ms);
+  times.reserve(samples.size());
+  for (const Sample& sample : samples) times.push_back(sample.ms);
   return median(times);
 }
 
-std::optional<double> Course::ms_until(double rmse) const {
+std::optional<double> Convergence::ms_until(double rmse) const {
   double ms = 0;
-  for (const Lap& lap : laps) {
-    ms += lap.ms;
-    if (lap.held_out_rmse <= rmse) return ms;
+  for (const Sample& sample : samples) {
+    ms += sample.ms;
+    if (sample.held_out_rmse <= rmse) return ms;
   }
   return std::nullopt;
 }
 
-Course run_course(const Problem& problem, kernels::Solver& solver, const kernels::Factors& start,
-                  const kernels::SweepOptions& options, std::size_t sweeps) {
-  Course course;
-  course.setup_ms = ms_of([&] {
+Convergence measure_convergence(const Problem& problem, kernels::Solver& solver,
+                                const kernels::Factors& start, const kernels::SweepOptions& options,
+                                std::size_t sweeps) {
+  Convergence convergence;
+  convergence.setup_ms = ms_of([&] {
     solver.load(problem.shape, problem.training, {});
     solver.set_factors(start);
   });
   solver.sweep(options);
   solver.set_factors(start);
-  while (course.laps.size() < sweeps) {
+  while (convergence.samples.size() < sweeps) {
     const double ms = ms_of([&] { solver.sweep(options); });
-    course.laps.push_back({ms, held_out_rmse(solver.factors(), problem.held_out)});
+    convergence.samples.push_back({ms, held_out_rmse(solver.factors(), problem.held_out)});
   }
-  course.peak_bytes = solver.peak_bytes();
-  return course;
+  convergence.peak_bytes = solver.peak_bytes();
+  return convergence;
 }
 
 }  // namespace lacuna::bench

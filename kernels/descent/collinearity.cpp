@@ -1,4 +1,4 @@
-#include "kernels/descent/twins.hpp"
+#include "kernels/descent/collinearity.hpp"
 
 #include <algorithm>
 #include <array>
@@ -14,7 +14,7 @@ namespace lacuna::kernels::descent {
 namespace {
 
 // In size; it takes about 0.46 in each mode. Unrelated components have next to none.
-constexpr double least_twin_cosine = 0.1;
+constexpr double least_collinear_cosine = 0.1;
 // An epoch has stalled if it leaves more than this share of the misfit.
 constexpr double stalled_share = 0.998;
 // A trial must do clearly better, since the misfit leaves out the penalties.
@@ -52,32 +52,32 @@ class Overlaps {
   std::vector<float> sums_;
 };
 
-struct Twins {
+struct CollinearPair {
   double cosine = 0;
   std::size_t weaker = 0;
   std::size_t stronger = 0;
 };
 
 // The most alike choose first, and no component is chosen twice.
-std::vector<Twins> find_twins(const Overlaps& overlaps, std::size_t rank) {
-  std::vector<Twins> alike;
+std::vector<CollinearPair> find_collinear(const Overlaps& overlaps, std::size_t rank) {
+  std::vector<CollinearPair> alike;
   for (std::size_t r = 0; r < rank; ++r) {
     for (std::size_t s = 0; s < r; ++s) {
       const double one = overlaps.of_components(r, r);
       const double other = overlaps.of_components(s, s);
       const double cosine =
           one * other > 0 ? std::abs(overlaps.of_components(r, s)) / std::sqrt(one * other) : 0;
-      if (cosine > least_twin_cosine)
-        alike.push_back(one > other ? Twins{cosine, s, r} : Twins{cosine, r, s});
+      if (cosine > least_collinear_cosine)
+        alike.push_back(one > other ? CollinearPair{cosine, s, r} : CollinearPair{cosine, r, s});
     }
   }
-  std::ranges::stable_sort(alike, std::greater{}, &Twins::cosine);
-  std::vector<Twins> chosen;
+  std::ranges::stable_sort(alike, std::greater{}, &CollinearPair::cosine);
+  std::vector<CollinearPair> chosen;
   std::vector<bool> is_taken(rank);
-  for (const Twins& twins : alike) {
-    if (is_taken[twins.weaker] || is_taken[twins.stronger]) continue;
-    is_taken[twins.weaker] = is_taken[twins.stronger] = true;
-    chosen.push_back(twins);
+  for (const CollinearPair& pair : alike) {
+    if (is_taken[pair.weaker] || is_taken[pair.stronger]) continue;
+    is_taken[pair.weaker] = is_taken[pair.stronger] = true;
+    chosen.push_back(pair);
   }
   return chosen;
 }
@@ -89,27 +89,27 @@ bool have_one_cost(const SweepOptions& one, const SweepOptions& other) {
   return terms(one) == terms(other);
 }
 
-class TwinParter final : public Engine {
+class SeparatingEngine final : public Engine {
  public:
-  explicit TwinParter(std::unique_ptr<TuckerEngine> engine) : engine_(std::move(engine)) {}
+  explicit SeparatingEngine(std::unique_ptr<TuckerEngine> engine) : engine_(std::move(engine)) {}
 
   void load(const Tensor& tensor) override { engine_->load(tensor); }
 
   void set_factors(const Factors& factors) override {
     engine_->set_factors(factors);
-    watch_ = {};
+    progress_ = {};
   }
 
-  Factors factors() const override { return watch_.trial ? watch_.trial->stalled : engine_->factors(); }
+  Factors factors() const override { return progress_.trial ? progress_.trial->stalled : engine_->factors(); }
 
   void run_epoch(const SweepOptions& options) override {
     if (!have_one_cost(options, options_)) {
-      if (watch_.trial) engine_->set_factors(watch_.trial->stalled);
-      watch_ = {};
+      if (progress_.trial) engine_->set_factors(progress_.trial->stalled);
+      progress_ = {};
       options_ = options;
     }
     engine_->run_epoch(options);
-    if (!watch_.has_given_up) review(engine_->misfit());
+    if (!progress_.has_given_up) review(engine_->misfit());
   }
 
   std::size_t peak_bytes() const override { return engine_->peak_bytes(); }
@@ -121,7 +121,7 @@ class TwinParter final : public Engine {
     unsigned epochs = 0;
   };
 
-  struct Watch {
+  struct Progress {
     double misfit = std::numeric_limits<double>::infinity();
     unsigned stalled_epochs = 0;
     std::optional<Trial> trial;
@@ -129,34 +129,34 @@ class TwinParter final : public Engine {
   };
 
   void review(double misfit) {
-    std::optional<Trial>& trial = watch_.trial;
+    std::optional<Trial>& trial = progress_.trial;
     if (trial && misfit < winning_share * trial->misfit) trial.reset();
     if (trial && ++trial->epochs == trial_epochs) {
       engine_->set_factors(trial->stalled);
-      watch_ = {.has_given_up = true};
+      progress_ = {.has_given_up = true};
       return;
     }
-    watch_.stalled_epochs = misfit < stalled_share * watch_.misfit ? 0 : watch_.stalled_epochs + 1;
-    watch_.misfit = misfit;
+    progress_.stalled_epochs = misfit < stalled_share * progress_.misfit ? 0 : progress_.stalled_epochs + 1;
+    progress_.misfit = misfit;
     // A look can cost as much as an epoch on the GPU, so a fit that is done is looked at ever more seldom.
-    if (!std::has_single_bit(watch_.stalled_epochs)) return;
+    if (!std::has_single_bit(progress_.stalled_epochs)) return;
     Factors stalled = engine_->factors();
-    const std::optional<Factors> parted = part_twins(stalled);
-    if (!parted) return;
-    engine_->set_factors(*parted);
-    watch_ = {.trial = trial ? std::move(*trial) : Trial{std::move(stalled), misfit}};
+    const std::optional<Factors> separated = separate_collinear(stalled);
+    if (!separated) return;
+    engine_->set_factors(*separated);
+    progress_ = {.trial = trial ? std::move(*trial) : Trial{std::move(stalled), misfit}};
   }
 
   std::unique_ptr<TuckerEngine> engine_;
   SweepOptions options_;
-  Watch watch_;
+  Progress progress_;
 };
 
 }  // namespace
 
-std::optional<Factors> part_twins(Factors factors) {
+std::optional<Factors> separate_collinear(Factors factors) {
   const Overlaps overlaps(factors);
-  const std::vector<Twins> all = find_twins(overlaps, factors.rank);
+  const std::vector<CollinearPair> all = find_collinear(overlaps, factors.rank);
   if (all.empty()) return std::nullopt;
   for (const auto& [cosine, weaker, stronger] : all) {
     for (std::size_t mode = 0; mode < mode_count; ++mode) {
@@ -171,8 +171,8 @@ std::optional<Factors> part_twins(Factors factors) {
   return factors;
 }
 
-std::unique_ptr<Engine> with_twins_parted(std::unique_ptr<TuckerEngine> engine) {
-  return std::make_unique<TwinParter>(std::move(engine));
+std::unique_ptr<Engine> with_collinear_separated(std::unique_ptr<TuckerEngine> engine) {
+  return std::make_unique<SeparatingEngine>(std::move(engine));
 }
 
 }  // namespace lacuna::kernels::descent

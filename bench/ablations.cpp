@@ -1,4 +1,4 @@
-// lacuna-bench ideas: the GPU's sweep with each of its ideas turned off in turn, and at other ranks.
+// lacuna-bench ablations: the GPU's sweep with each of its techniques turned off in turn, and at other ranks.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -24,7 +24,8 @@ struct Variant {
   kernels::SweepOptions sweep;
 };
 
-// The ideas are those of the sparse kernel, so they are turned off on sparse storage whatever the density.
+// The techniques are those of the sparse kernel, so they are turned off on sparse storage whatever the
+// density.
 std::vector<Variant> all_variants() {
   constexpr Storage sparse = Storage::sparse;
   return {
@@ -70,12 +71,14 @@ void run(const Arguments& arguments) {
 
 }  // namespace
 
-void add_ideas(CLI::App& program) {
+void add_ablations(CLI::App& program) {
   const auto arguments = std::make_shared<Arguments>();
   std::vector<std::string> names;
   for (const Variant& variant : all_variants()) names.push_back(variant.name);
   CLI::App& command =
-      *program.add_subcommand("ideas", "Time GPU sweeps with each idea turned off; prints JSON Lines");
+      *program
+           .add_subcommand("ablations", "Time GPU sweeps with each technique turned off; prints JSON Lines")
+           ->alias("ideas");
   command.add_option("--entries", arguments->entries, "What `torch_als.py --dump` wrote")->required();
   command.add_option("--only", arguments->only, "The variants to run")
       ->delimiter(',')

@@ -9,15 +9,15 @@
 
 namespace lacuna::bench {
 
-struct Lap {
+struct Sample {
   double ms = 0;  // of this sweep alone
   double held_out_rmse = 0;
 };
 
-struct Course {
+struct Convergence {
   double setup_ms = 0;
   std::size_t peak_bytes = 0;
-  std::vector<Lap> laps;
+  std::vector<Sample> samples;
 
   double median_ms() const;
 
@@ -26,7 +26,8 @@ struct Course {
 };
 
 // One sweep comes first that is neither timed nor kept, since a GPU loads each kernel when it is first used.
-Course run_course(const Problem& problem, kernels::Solver& solver, const kernels::Factors& start,
-                  const kernels::SweepOptions& options, std::size_t sweeps);
+Convergence measure_convergence(const Problem& problem, kernels::Solver& solver,
+                                const kernels::Factors& start, const kernels::SweepOptions& options,
+                                std::size_t sweeps);
 
 }  // namespace lacuna::bench
