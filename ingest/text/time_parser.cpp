@@ -15,6 +15,8 @@
 namespace lacuna::text {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr std::string_view digits = "0123456789";
 constexpr std::size_t most_time_bytes = 64;
 // This holds a year of five-minute bins, in about 13 MB.
@@ -111,7 +113,6 @@ std::optional<Timestamp> read_with(DateOrder order, std::string_view text) {
 
 // A spreadsheet counts days from 1900; read as seconds, its dates fall on the first day of 1970.
 bool may_be_day_number(Timestamp time) {
-  using namespace std::chrono_literals;
   constexpr Duration day_number_of_1968 = 25'000s;
   constexpr Duration day_number_of_2105 = 75'000s;
   const Duration since_epoch = time.time_since_epoch();
@@ -130,14 +131,31 @@ void TimeParser::learn(std::string_view text) {
 Timestamp TimeParser::parse(std::string_view text) {
   if (text.empty()) throw Error("the time is empty");
   if (text == last_text_) return last_time_;
-  std::string key(text);
-  auto known = known_.find(key);
+  // A time with no colon is nearly always a number, which is quicker to read than to look up.
+  last_time_ = text.find(':') == std::string_view::npos ? read(text) : look_up(text);
+  last_text_ = text;
+  return last_time_;
+}
+
+// The times of flows differ mostly in their fractions of a second, so only whole seconds are remembered.
+Timestamp TimeParser::look_up(std::string_view text) {
+  key_ = text;
+  Duration fraction{0};
+  if (const std::size_t point = text.find('.', text.find(':')); point != std::string_view::npos) {
+    std::string_view rest = text.substr(point + 1);
+    const std::string_view decimals = take(rest, digits);
+    for (Duration place = 100ms; const char digit : decimals)
+      fraction += (digit - '0') * std::exchange(place, place / 10);
+    key_.erase(point + 1, decimals.size());
+  }
+  auto known = known_.find(key_);
   if (known == known_.end()) {
     if (known_.size() == most_known_times) known_.clear();
-    known = known_.emplace(key, read(text)).first;
+    const Timestamp time = read(text);
+    const bool has_fraction = key_.size() < text.size();
+    known = known_.emplace(key_, has_fraction ? std::chrono::floor<std::chrono::seconds>(time) : time).first;
   }
-  last_text_ = std::move(key);
-  return last_time_ = known->second;
+  return known->second + fraction;
 }
 
 Timestamp TimeParser::read(std::string_view text) {

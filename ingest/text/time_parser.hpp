@@ -25,6 +25,7 @@ class TimeParser {
   Timestamp parse(std::string_view text);
 
  private:
+  Timestamp look_up(std::string_view text);
   Timestamp read(std::string_view text);
 
   std::optional<DateOrder> order_;
@@ -32,6 +33,7 @@ class TimeParser {
   std::string last_text_;
   Timestamp last_time_;
   std::unordered_map<std::string, Timestamp> known_;
+  std::string key_;  // It is a member so that a look-up allocates nothing.
 };
 
 // Whether the text is a time, in either order of day and month.

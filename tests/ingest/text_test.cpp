@@ -157,6 +157,15 @@ TEST(TimeParser, GivesEachTextItsOwnTimeHoweverManyItHasSeen) {
   }
 }
 
+TEST(TimeParser, KeepsEachFractionOfOneSecond) {
+  TimeParser parser;
+  EXPECT_EQ(parser.parse("2004-05-01T02:05:00.25+02:00"), may_day + 250ms);
+  EXPECT_EQ(parser.parse("2004-05-01T02:05:00.0079+02:00"), may_day + 7ms);
+  EXPECT_EQ(parser.parse("2004-05-01T02:05:00.0079+01:00"), may_day + 1h + 7ms);
+  EXPECT_EQ(parser.parse("1.5.2004 0:05:00,5"), may_day + 500ms);
+  EXPECT_EQ(parser.parse("1.5.2004 0:05:00.75"), may_day + 750ms);
+}
+
 TEST(TimeParser, NeverGuessesBetweenDayAndMonth) {
   TimeParser parser;
   EXPECT_THAT([&] { parser.parse("05/01/2004 00:05"); }, ThrowsMessage<Error>(HasSubstr("--date-order")));
