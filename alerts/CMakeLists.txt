@@ -1,3 +1,3 @@
 lacuna_library(alerts)
 lacuna_use_precompiled(lacuna_alerts standard)
-target_link_libraries(lacuna_alerts PUBLIC lacuna_core lacuna_completion)
+target_link_libraries(lacuna_alerts PUBLIC lacuna_core lacuna_kernels)

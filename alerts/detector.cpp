@@ -4,96 +4,101 @@
 #include <cmath>
 #include <utility>
 
-#include "alerts/correlation_kin.hpp"
-#include "alerts/diagnosis.hpp"
-#include "alerts/flood.hpp"
-#include "alerts/grouping.hpp"
+#include "alerts/findings/diagnosis.hpp"
+#include "alerts/findings/grouping.hpp"
+#include "alerts/floods/flood.hpp"
 
 namespace lacuna::alerts {
 
 namespace {
 
-// A series with this share of the threshold can support another's alarm.
-constexpr float support_share = 0.65F;
-// The excess, in typical pairs, at which a flood fires: where nothing else is looking, and where the step
-// tests will catch a smaller one a bin later.
-constexpr float lone_flood_excess = 1.F;
-constexpr float backed_flood_excess = 5.F;
-// In a closed bin it grows with the root of the number of pairs beyond this.
-constexpr float few_pairs = 200.F;
+constexpr struct DetectorTuning {
+  // A series with this share of the threshold can support another's alarm.
+  float support_share = 0.65F;
+  // The excess, in typical pairs, at which a flood fires: where nothing else is looking, and where the step
+  // tests will catch a smaller one a bin later.
+  float lone_flood_excess = 1.F;
+  float backed_flood_excess = 5.F;
+  // In a closed bin it grows with the root of the number of pairs beyond this.
+  float few_pairs = 200.F;
+  // A group that scores this many thresholds does not wait for another bin.
+  float clear_alarm = 2.F;
+} detector_tuning;
 
-bool is_large_enough(const Finding& finding, Bar bar) {
+bool is_large_enough(const Finding& finding, Thresholds thresholds) {
   double departure = 0;
   for (const Member& member : finding.members) {
     if (covers(finding.scope, member.pair)) departure += member.observed - member.expected;
   }
-  return std::abs(departure) >= bar.min_rate;
+  return std::abs(departure) >= thresholds.min_rate;
 }
 
 // One bin says too little of whether a second node in mild alarm has a cause of its own, or a pair beside a
 // fault of several nodes. The next will tell.
 bool should_wait(const Group& group, std::span<const Group> groups, std::span<const Finding> stronger,
-                 Bar bar) {
+                 Thresholds thresholds) {
   const Anomaly& lead = group.members.front();
   float now = 0;
   float before = 0;
   for (const Anomaly& member : group.members) {
-    if (member.trail.empty()) continue;
-    now += member.trail[0];
-    before += member.trail[1];
+    if (member.recent.empty()) continue;
+    now += member.recent[0];
+    before += member.recent[1];
   }
-  if (std::abs(before) >= std::abs(now) / 2 || lead.score >= 2 * bar.threshold) return false;
+  if (std::abs(before) >= std::abs(now) / 2 ||
+      lead.score >= detector_tuning.clear_alarm * thresholds.threshold)
+    return false;
   const auto wide_groups = std::ranges::count_if(groups, [&](const Group& other) {
     return other.scope.is_total() && other.members.front().direction == lead.direction;
   });
   return std::ranges::any_of(stronger, [&](const Finding& other) {
-    return other.scope.is_total() && other.claims.front().direction == lead.direction &&
-           (group.scope.is_total() || is_joined(other.claims) || wide_groups > 2);
+    return other.scope.is_total() && other.direction() == lead.direction &&
+           (group.scope.is_total() || is_merged(other.claims) || wide_groups > 2);
   });
 }
 
 }  // namespace
 
-void Detector::score(const completion::Model& model, const completion::NodeSlots& nodes) {
-  pair_scorer_.score(model);
-  totals_ = total_scorer_.score(model, pair_scorer_, nodes.size());
-  pairs_.assign(model.pairs().capacity(), {});
+void Detector::score(const ForecastFrame& frame, std::span<const BinIndex> first_seen) {
+  pair_scorer_.score(frame);
+  totals_ = total_scorer_.score(frame, pair_scorer_, first_seen.size());
+  pairs_.assign(frame.block_count() * lane_count, {});
   std::vector<PairRate> high_rates;
-  for_each_pair(model, whole_network, [&](const PairView& view) {
-    pairs_[view.slot] = pair_scorer_.verdict(view.slot);
-    if (view.counted && view.observed > flood_ratio * ordinary_rate(view)) {
-      high_rates.push_back({view.pair, view.observed, view.quantum});
+  frame.for_each_pair(whole_network, [&](const PairForecast& view) {
+    pairs_[view.slot] = pair_scorer_.score_of(view.slot);
+    if (view.is_counted() && view.observed() > flood_ratio * ordinary_rate(view)) {
+      high_rates.push_back({view.pair, view.observed(), view.quantum});
     }
   });
-  const float crowd = std::sqrt(std::max(static_cast<float>(model.pairs().known().size()) / few_pairs, 1.F));
-  const float least_excess = crowd * (model.warming_up() ? lone_flood_excess : backed_flood_excess);
-  for (const Anomaly& flood : find_floods(high_rates, scene(model), nodes, least_excess)) {
-    Verdict& verdict = pairs_[model.pairs().find(flood.scope)];
-    if (flood.score > verdict.score) verdict = {.score = flood.score, .departure = flood.departure};
+  const float size_factor =
+      std::sqrt(std::max(static_cast<float>(frame.pairs.size()) / detector_tuning.few_pairs, 1.F));
+  const float least_excess = size_factor * (frame.warming_up ? detector_tuning.lone_flood_excess
+                                                             : detector_tuning.backed_flood_excess);
+  for (const Anomaly& flood : find_floods(high_rates, scored(frame), first_seen, least_excess)) {
+    SeriesScore& own = pairs_[frame.slot_of(flood.scope)];
+    if (flood.score > own.score) own = {.score = flood.score, .departure = flood.departure};
   }
 
-  const BinIndex bin = model.window().end() - 1;
-  habits_.expire(bin);
-  for (const auto [key, slot] : model.pairs().known()) {
-    pairs_[slot].score = habits_.review(completion::pair_of(key), bin, pairs_[slot]);
-  }
-  for (std::size_t index = 0; index < totals_.size(); ++index) {
-    totals_[index].score = habits_.review(total_scope(index), bin, totals_[index]);
-  }
+  habits_.expire(frame.bin);
+  const auto review = [&](Pair scope, SeriesScore& series) {
+    series.score = frame.measure->is_bad(series.direction) ? habits_.review(scope, frame.bin, series) : 0;
+  };
+  for (const auto [pair, slot] : frame.pairs) review(pair, pairs_[slot]);
+  for (std::size_t index = 0; index < totals_.size(); ++index) review(total_scope(index), totals_[index]);
 }
 
-std::vector<Anomaly> Detector::anomalies(const Scene& scene, float least_score) const {
+std::vector<Anomaly> Detector::anomalies(const ScoredBin& scored, float least_score) const {
   std::vector<Anomaly> anomalies;
-  for (const auto [key, slot] : scene.model.pairs().known()) {
+  for (const auto [pair, slot] : scored.frame.pairs) {
     const auto [score, direction, test, departure] = pairs_[slot];
     if (score < least_score) continue;
-    const PairView view = view_of(scene.model, completion::pair_of(key), slot);
+    const PairForecast view = scored.frame.at({pair, slot});
     Anomaly& anomaly = anomalies.emplace_back(Anomaly{view.pair, score, direction, test, departure});
-    anomaly.excess = view.observed - scene.expected_before(view, test);
-    if (view.history < static_cast<float>(trail_length) || view.usual <= 0) continue;
+    anomaly.excess = view.observed() - scored.expected_before(view, test);
+    if (view.history < static_cast<float>(recent_bins) || view.usual <= 0) continue;
     for (const Lanes residual : pair_scorer_.memory(slot).residuals) {
-      anomaly.trail.push_back((residual[view.lane()] - scene.level_before(view, test)) /
-                              scene.deviation(view));
+      anomaly.recent.push_back((residual[view.lane()] - scored.level_before(view, test)) /
+                               scored.deviation(view));
     }
   }
   for (std::size_t index = 0; index < totals_.size(); ++index) {
@@ -103,37 +108,39 @@ std::vector<Anomaly> Detector::anomalies(const Scene& scene, float least_score) 
   return anomalies;
 }
 
-std::vector<Finding> Detector::findings(const completion::Model& model, Bar bar, Joiner& joiner) const {
-  const std::vector<Anomaly> all = anomalies(scene(model), support_share * bar.threshold);
+std::vector<Finding> Detector::findings(const ForecastFrame& frame, Thresholds thresholds,
+                                        GroupMerger& merger) const {
+  const std::vector<Anomaly> all =
+      anomalies(scored(frame), detector_tuning.support_share * thresholds.threshold);
   std::vector<Finding> findings;
-  std::vector<Group> groups = joiner.join(group_by_node(all, bar.threshold), all);
-  // The wide ones go first, so that their incidents are there to take in stragglers.
+  std::vector<Group> groups = merger.merge(group_by_node(all, thresholds.threshold), all);
+  // The wide ones go first, so that their incidents are there to take in single pairs.
   std::ranges::stable_partition(groups, &Pair::is_total, &Group::scope);
   for (const Group& group : groups) {
-    if (should_wait(group, groups, findings, bar)) continue;
-    Finding finding = diagnose(group, all, scene(model));
-    if (is_large_enough(finding, bar)) findings.push_back(std::move(finding));
+    if (should_wait(group, groups, findings, thresholds)) continue;
+    Finding finding = diagnose(group, all, scored(frame));
+    if (is_large_enough(finding, thresholds)) findings.push_back(std::move(finding));
   }
   return findings;
 }
 
-std::vector<Finding> Detector::glimpse(BinIndex bin, std::span<const Cell> cells, Timestamp now,
-                                       const completion::Model& model, const completion::NodeSlots& nodes,
-                                       Bar bar) {
-  std::vector<Anomaly> floods =
-      find_floods(watch_.glimpse(bin, cells, now, model), scene(model), nodes, lone_flood_excess);
+std::vector<Finding> Detector::scan_open_bin(BinIndex bin, std::span<const Cell> cells, Timestamp now,
+                                             const ForecastFrame& frame, std::span<const BinIndex> first_seen,
+                                             Thresholds thresholds) {
+  std::vector<Anomaly> floods = find_floods(open_bins_.update(bin, cells, now, frame), scored(frame),
+                                            first_seen, detector_tuning.lone_flood_excess);
   for (Anomaly& flood : floods) flood.score = habits_.discounted(flood.scope, bin, 1, flood.score);
   std::vector<Finding> findings;
-  for (const Group& group : group_by_node(std::move(floods), bar.threshold)) {
+  for (const Group& group : group_by_node(std::move(floods), thresholds.threshold)) {
     Finding finding{.scope = group.scope, .kind = plain_kind(group.scope, 1), .claims = {{group.scope, 1}}};
     for (const Anomaly& flood : group.members) {
-      const PairView view = view_of(model, flood.scope);
+      const PairForecast view = frame.at(flood.scope);
       finding.score = std::max(finding.score, flood.score);
       finding.members.push_back(
           {flood.scope, 1, view.expected, view.baseline, view.expected + flood.excess, flood.score});
       if (!covers(group.scope, flood.scope)) finding.claims.push_back({flood.scope, 1});
     }
-    if (is_large_enough(finding, bar)) findings.push_back(std::move(finding));
+    if (is_large_enough(finding, thresholds)) findings.push_back(std::move(finding));
   }
   return findings;
 }

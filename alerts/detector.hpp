@@ -1,42 +1,43 @@
-// One measure's way from a compared bin to findings.
+// One measure's way from a forecast frame to findings.
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <vector>
 
-#include "alerts/anomaly.hpp"
-#include "alerts/correlation.hpp"
-#include "alerts/flood_watch.hpp"
-#include "alerts/habits.hpp"
-#include "alerts/pair_scorer.hpp"
-#include "alerts/scene.hpp"
-#include "alerts/total_scorer.hpp"
+#include "alerts/findings/correlation.hpp"
+#include "alerts/findings/finding.hpp"
+#include "alerts/floods/open_bins.hpp"
+#include "alerts/scoring/habits.hpp"
+#include "alerts/scoring/pair_scorer.hpp"
+#include "alerts/scoring/scored_bin.hpp"
+#include "alerts/scoring/total_scorer.hpp"
 
 namespace lacuna::alerts {
 
 // What it takes to be a finding.
-struct Bar {
+struct Thresholds {
   float threshold = default_threshold;
   double min_rate = 0;  // of the departure from the forecast
 };
 
 class Detector {
  public:
-  Detector(BinGrid grid, const completion::Pace& pace)
-      : pair_scorer_(pace), total_scorer_(pace), habits_(pace), watch_(grid) {}
+  Detector(BinGrid grid, const TimeScales& scales)
+      : scales_(scales), pair_scorer_(scales), total_scorer_(scales), habits_(scales), open_bins_(grid) {}
 
-  // Scores the bin that the model has just compared.
-  void score(const completion::Model& model, const completion::NodeSlots& nodes);
+  // Scores a closed bin. `first_seen` tells when each node was first measured.
+  void score(const ForecastFrame& frame, std::span<const BinIndex> first_seen);
 
-  // Of the bin last scored.
-  std::vector<Finding> findings(const completion::Model& model, Bar bar, Joiner& joiner) const;
-  Scene scene(const completion::Model& model) const { return {model, pair_scorer_, pairs_}; }
+  // In these, `frame` is the one that was last scored.
+  std::vector<Finding> findings(const ForecastFrame& frame, Thresholds thresholds, GroupMerger& merger) const;
+  ScoredBin scored(const ForecastFrame& frame) const { return {frame, scales_, pair_scorer_, pairs_}; }
   float total_score(std::size_t index) const { return totals_[index].score; }
 
-  // The floods in a bin that is still open.
-  std::vector<Finding> glimpse(BinIndex bin, std::span<const Cell> cells, Timestamp now,
-                               const completion::Model& model, const completion::NodeSlots& nodes, Bar bar);
+  // The floods in a later bin that is still open.
+  std::vector<Finding> scan_open_bin(BinIndex bin, std::span<const Cell> cells, Timestamp now,
+                                     const ForecastFrame& frame, std::span<const BinIndex> first_seen,
+                                     Thresholds thresholds);
 
   void forget_recent(std::uint32_t slot) { pair_scorer_.forget_recent(slot); }
 
@@ -46,14 +47,15 @@ class Detector {
   }
 
  private:
-  std::vector<Anomaly> anomalies(const Scene& scene, float least_score) const;
+  std::vector<Anomaly> anomalies(const ScoredBin& scored, float least_score) const;
 
+  TimeScales scales_;
   PairScorer pair_scorer_;
   TotalScorer total_scorer_;
   Habits habits_;
-  FloodWatch watch_;
-  std::vector<Verdict> pairs_;   // by slot
-  std::vector<Verdict> totals_;  // by total_index
+  OpenBinRates open_bins_;
+  std::vector<SeriesScore> pairs_;   // by slot
+  std::vector<SeriesScore> totals_;  // by total_index
 };
 
 }  // namespace lacuna::alerts

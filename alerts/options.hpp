@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "alerts/topology.hpp"
+#include "alerts/root_cause/topology.hpp"
+#include "core/measure.hpp"
 
 namespace lacuna::alerts {
 
@@ -13,6 +14,10 @@ struct Options {
   double min_rate = 0;
   double min_packet_rate = 0;  // the same for packets a second
   std::vector<Link> links;     // with none, only nodes are suspects
+
+  double min_rate_of(Measure measure) const {
+    return measure == Measure::packets ? min_packet_rate : min_rate;
+  }
 };
 
 }  // namespace lacuna::alerts

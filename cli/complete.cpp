@@ -9,7 +9,7 @@
 #include "cli/pair_rows.hpp"
 #include "cli/progress.hpp"
 #include "cli/recording_flags.hpp"
-#include "completion/fill.hpp"
+#include "completion/fill/fill.hpp"
 
 namespace lacuna::cli {
 namespace {

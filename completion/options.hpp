@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "completion/catalogue.hpp"
+#include "completion/tensor/slots.hpp"
 #include "core/time.hpp"
 #include "kernels/solver.hpp"
 

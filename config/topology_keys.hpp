@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "alerts/topology.hpp"
+#include "alerts/root_cause/topology.hpp"
 #include "config/schema.hpp"
 
 namespace lacuna::config {

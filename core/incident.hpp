@@ -50,7 +50,7 @@ struct IncidentPair {
 struct Suspect {
   SuspectKind kind = SuspectKind::node;
   std::string name;
-  double score = 0;  // its share of the blame, from 0 to 1
+  double score = 0;  // how likely it is among them, from 0 to 1
 
   bool operator==(const Suspect&) const = default;
 };
@@ -86,6 +86,8 @@ struct IncidentEvent {
 
   Change change = Change::opened;
   Incident incident;  // as it stands after the change
+
+  bool is_news() const { return change != Change::continued; }
 };
 
 }  // namespace lacuna

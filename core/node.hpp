@@ -38,6 +38,22 @@ struct Pair {
   auto operator<=>(const Pair&) const = default;
 };
 
+// A scope is a pair that may have any_node at one end or both.
+inline constexpr Pair whole_network{any_node, any_node};
+
+// The totals that a pair is part of: all from its origin, and all to its destination.
+constexpr Pair out_of(Pair pair) {
+  return {pair.origin, any_node};
+}
+constexpr Pair into(Pair pair) {
+  return {any_node, pair.destination};
+}
+
+constexpr bool covers(Pair scope, Pair inner) {
+  return (scope.origin == any_node || scope.origin == inner.origin) &&
+         (scope.destination == any_node || scope.destination == inner.destination);
+}
+
 struct PairHash {
   std::size_t operator()(Pair pair) const noexcept {
     const std::uint64_t mixed = pair.key() * 0x9e3779b97f4a7c15ULL;

@@ -1,8 +1,8 @@
-// The analyser with what surrounds it: the board that others read, and the store that outlives the process.
+// The engine with what surrounds it: the board that others read, and the store that outlives the process.
 //
-// The store has every closed bin and a snapshot of the analyser. Restoring loads the snapshot and replays the
-// bins after it. A snapshot goes into the same transaction as any incident that opens or closes and any
-// command, so a replay finds nothing new to fire; and nobody hears of an incident before it is stored.
+// Nobody hears of an incident before it is stored. Its row goes into one small transaction with the engine's
+// tracking record, and waits for nothing else. The model is saved apart from them, now and then and in the
+// background. That checkpoint only saves time: the model can always be learnt again from the stored bins.
 #pragma once
 
 #include <chrono>
@@ -15,6 +15,7 @@
 #include "pipeline/board.hpp"
 #include "pipeline/engine/engine.hpp"
 #include "pipeline/maintenance.hpp"
+#include "pipeline/state/checkpoint_writer.hpp"
 #include "pipeline/state/store.hpp"
 
 namespace lacuna::pipeline {
@@ -24,10 +25,13 @@ class Analyser {
  public:
   using Listener = std::function<void(std::span<const IncidentEvent>)>;
 
-  // With no store, nothing is kept. The listener hears of every open incident at each bin, and of each end.
+  // Stored bins are read, and primed ones are saved, this many at a time.
+  static constexpr std::size_t batch_bins = 64;
+
+  // With no store, nothing is kept. The listener hears every event, once it is stored.
   Analyser(const EngineOptions& options, Store* store, Listener listener = {});
 
-  // Takes up where the store left off, and keeps snapshots from here on. Call it first, or not at all.
+  // Takes up where the store left off, and keeps its state from here on. Call it first, or not at all.
   // `stored` are the bins that the store had when it was opened; later ones are on their way to add().
   void restore(std::optional<BinRange> stored);
 
@@ -55,7 +59,7 @@ class Analyser {
   // Ends a window now or, if it has not begun, removes it. False if there is no such.
   bool cancel(std::uint64_t id, Timestamp now);
 
-  // Saves all that has been waiting, with a snapshot.
+  // Saves all that has been waiting, and a checkpoint.
   void flush();
 
   const Board& board() const { return board_; }
@@ -63,16 +67,18 @@ class Analyser {
  private:
   using Clock = std::chrono::steady_clock;
 
+  static constexpr const char* plan_record = "maintenance";
+  static constexpr const char* tracking_record = "tracking";
+
   void recover(std::optional<BinRange> stored);
-  bool load_snapshot(BinRange stored);
-  void rebuild(std::optional<BinRange> stored);
-  void learn_quietly(const ClosedBin& bin);
-  void reconcile();
+  void catch_up(BinRange stored, bool trust_tracking);
+  void adopt_open_incidents();
   void apply_plan();
   void publish(std::span<const IncidentEvent> events);
-  bool note(std::span<const IncidentEvent> events);
-  void commit(bool with_snapshot);
-  bool snapshot_is_due() const;
+  void note(std::span<const IncidentEvent> events);
+  void commit();
+  void checkpoint_if_due();
+  void begin_checkpoint();
   std::int64_t window_bins() const { return options_.model.window / options_.grid.width + 1; }
 
   EngineOptions options_;
@@ -81,14 +87,12 @@ class Analyser {
   std::unique_ptr<Engine> engine_;
   Board board_;
   MaintenancePlan plan_;
-  std::optional<BinIndex> last_bin_;
   Changes unsaved_;
   std::size_t unsaved_readings_ = 0;
-  bool keeps_snapshots_ = false;
   bool told_of_device_error_ = false;
   bool told_of_ignored_cells_ = false;
-  std::int64_t bins_since_snapshot_ = 0;
-  Clock::time_point next_snapshot_;
+  std::int64_t bins_since_checkpoint_ = 0;
+  std::optional<CheckpointWriter> checkpoints_;  // once restore() has been called
 };
 
 }  // namespace lacuna::pipeline

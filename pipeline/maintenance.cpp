@@ -1,9 +1,24 @@
 #include "pipeline/maintenance.hpp"
 
+#include "core/node.hpp"
 #include "pipeline/format/json_object.hpp"
 #include "pipeline/format/json_writer.hpp"
 
 namespace lacuna::pipeline {
+
+std::vector<MaintenanceSpan> spans_of(const MaintenancePlan& plan) {
+  std::vector<MaintenanceSpan> spans;
+  for (const MaintenanceWindow& window : plan.windows) {
+    if (window.node == any_node_name) {
+      spans.push_back({{}, window.from, window.until});
+    } else if (!window.node.empty()) {
+      spans.push_back({{window.node}, window.from, window.until});
+    } else if (!window.fed_nodes.empty()) {
+      spans.push_back({window.fed_nodes, window.from, window.until});
+    }
+  }
+  return spans;
+}
 
 std::string to_json(const MaintenanceWindow& window) {
   JsonWriter json;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/time.hpp"
+#include "pipeline/engine/maintenance_span.hpp"
 
 namespace lacuna::pipeline {
 
@@ -29,6 +30,9 @@ struct MaintenancePlan {
   std::uint64_t next_id = 1;
   std::vector<MaintenanceWindow> windows;
 };
+
+// The plan as the engine needs it: by node.
+std::vector<MaintenanceSpan> spans_of(const MaintenancePlan& plan);
 
 std::string to_json(const MaintenanceWindow& window);
 

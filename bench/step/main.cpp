@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "bench/program.hpp"
-#include "completion/pace.hpp"
+#include "core/time_scales.hpp"
 #include "ingest/generator/generator.hpp"
 #include "pipeline/engine/engine.hpp"
 
@@ -48,14 +48,14 @@ void run(const Settings& settings) {
       .backend = settings.backend == "cuda" ? kernels::Backend::cuda : kernels::Backend::cpu,
       .rank = settings.rank,
       .refit_interval = generator.grid().width};
-  const completion::Pace pace(generator.grid(), model.window);
+  const TimeScales scales(generator.grid(), model.window);
   pipeline::Engine engine({.grid = generator.grid(), .model = model});
-  fill_window(engine, generator, pace.window);
+  fill_window(engine, generator, scales.window);
 
   std::vector<double> scoring;
   std::vector<double> whole;
   completion::Status status;
-  const auto warm_up = static_cast<std::size_t>(pace.warm_up());
+  const auto warm_up = static_cast<std::size_t>(scales.warm_up());
   for (std::size_t step = 0; step < warm_up + settings.steps; ++step) {
     const ClosedBin bin = generator.next().value_or(ClosedBin{});
     const Clock::time_point start = Clock::now();
@@ -68,7 +68,7 @@ void run(const Settings& settings) {
   if (status.refits + 1 != whole.size()) throw std::runtime_error("not every step had a refit");
   const double fresh_fit = whole.front();
   for (std::vector<double>* times : {&scoring, &whole})
-    times->erase(times->begin(), times->begin() + pace.warm_up());
+    times->erase(times->begin(), times->begin() + scales.warm_up());
   fmt::print(R"({{"backend":"{}","nodes":{},"pairs":{},"entries":{},"rank":{},"step_ms":{:.1f},)"
              R"("slowest_step_ms":{:.1f},"report_ms":{:.1f},"fresh_fit_ms":{:.0f}}})"
              "\n",

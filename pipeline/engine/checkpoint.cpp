@@ -1,147 +1,85 @@
-// The engine's saved state: a signature, the format's version, a CRC-32 of the rest, and then the state in
-// cereal's binary form. Any change to what a serialize() lists, or to a block of Lanes, needs a new version.
-#include <zlib.h>
-
-#include <array>
-#include <cereal/archives/binary.hpp>
-#include <cereal/types/chrono.hpp>
-#include <cereal/types/common.hpp>
-#include <cereal/types/map.hpp>
-#include <cereal/types/memory.hpp>
-#include <cereal/types/optional.hpp>
-#include <cereal/types/string.hpp>
-#include <cereal/types/vector.hpp>
-#include <concepts>
-#include <cstring>
-#include <sstream>
+// The checkpoint's sections. If one of them cannot be read, the model is learnt again from the stored bins.
 #include <utility>
 
-#include "core/error.hpp"
 #include "pipeline/engine/state.hpp"
-#include "pipeline/state/bounded_input.hpp"
-
-namespace cereal {
-
-template <typename Block, typename... Blocks>
-concept OneOf = (std::same_as<Block, Blocks> || ...);
-
-// Blocks of Lanes hold nothing but floats.
-template <typename Archive,
-          OneOf<lacuna::completion::Lanes, lacuna::completion::Average, lacuna::completion::Comparison,
-                lacuna::completion::PairFilter, lacuna::alerts::PairMemory, lacuna::alerts::PairOutcome>
-              Block>
-void serialize(Archive& archive, Block& block) {
-  archive(binary_data(&block, sizeof block));
-}
-
-template <typename Archive>
-void serialize(Archive& archive, lacuna::Measure& measure) {
-  std::uint8_t code = measure->code;
-  archive(code);
-  const auto known = lacuna::measure_with_code(code);
-  if (!known) throw Exception("an unknown measure");
-  measure = *known;
-}
-
-template <typename Archive>
-void serialize(Archive& archive, lacuna::Talker& talker) {
-  archive(talker.kind, talker.label, talker.bytes_per_second, talker.packets_per_second);
-}
-
-template <typename Archive>
-void serialize(Archive& archive, lacuna::IncidentPair& pair) {
-  archive(pair.origin, pair.destination, pair.observed, pair.expected, pair.score);
-}
-
-template <typename Archive>
-void serialize(Archive& archive, lacuna::Suspect& suspect) {
-  archive(suspect.kind, suspect.name, suspect.score);
-}
-
-template <typename Archive>
-void serialize(Archive& archive, lacuna::Incident& incident) {
-  archive(incident.id, incident.measure, incident.fired, incident.start, incident.end, incident.origin,
-          incident.destination, incident.kind, incident.severity, incident.observed, incident.expected,
-          incident.score, incident.excess, incident.estimated_share, incident.pair_count, incident.pairs,
-          incident.talkers, incident.suspects);
-}
-
-}  // namespace cereal
+#include "pipeline/engine/stored_fields.hpp"
 
 namespace lacuna::pipeline {
 
 namespace {
 
-struct Header {
-  std::array<char, 8> signature{'L', 'A', 'C', 'M', 'O', 'D', 'E', 'L'};
-  std::uint32_t version = 1;
-  std::uint32_t checksum = 0;
-};
-
-// The settings that the state is of no use without. They come first in it.
-std::string mould_of(const EngineOptions& options) {
-  std::ostringstream stream;
-  cereal::BinaryOutputArchive{stream}(options.grid.width, options.grid.phase, options.model.window,
-                                      options.model.rank, options.model.method);
-  return std::move(stream).str();
+Section model_section(Measure measure) {
+  return {"model/" + std::string(measure->name), 1};
 }
 
-std::uint32_t checksum_of(std::string_view bytes) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+Section scores_section(Measure measure) {
+  return {"scores/" + std::string(measure->name), 1};
 }
 
-std::string_view checked_body(std::string_view saved) {
-  Header header;
-  if (saved.size() < sizeof header) throw Error("the saved model is cut short");
-  std::memcpy(&header, saved.data(), sizeof header);
-  saved.remove_prefix(sizeof header);
-  if (header.signature != Header{}.signature) throw Error("this is not a saved model");
-  if (header.version != Header{}.version) {
-    throw Error("the saved model has format " + std::to_string(header.version) + ", and this release reads " +
-                std::to_string(Header{}.version));
+// A checkpoint is of no use under other settings than these.
+void write_settings(SectionWriter& writer, const EngineOptions& options) {
+  writer.write({"settings", 1}, options.grid.width, options.grid.phase, options.model.window,
+               options.model.rank, options.model.method);
+}
+
+void check_settings(SectionReader& reader, const EngineOptions& options) {
+  BinGrid grid;
+  completion::Options model{.rank = 0};
+  reader.read({"settings", 1}, grid.width, grid.phase, model.window, model.rank, model.method);
+  if (grid != options.grid || model.window != options.model.window || model.rank != options.model.rank ||
+      model.method != options.model.method) {
+    throw Error("it was made with another bin width, window, rank or solver");
   }
-  if (header.checksum != checksum_of(saved)) throw Error("the saved model is damaged");
-  return saved;
 }
 
 }  // namespace
 
-std::string Engine::save() {
-  wait_for_refit();
-  State& state = *state_;
-  std::ostringstream stream(std::string(sizeof(Header), 0) + mould_of(state.options), std::ios::ate);
-  cereal::BinaryOutputArchive archive(stream);
-  archive(state.nodes, state.tracker, state.maintenance, state.last_bin, std::uint64_t{state.tracks.size()});
-  for (auto& [measure, track] : state.tracks) archive(Measure(measure), track.model, track.detector);
-  std::string saved = std::move(stream).str();
-  const Header header{.checksum = checksum_of(std::string_view(saved).substr(sizeof(Header)))};
-  std::memcpy(saved.data(), &header, sizeof header);
-  return saved;
+std::function<std::string()> Engine::checkpoint() const {
+  return [options = state_->options, learnt = LearntState(*state_)]() mutable {
+    SectionWriter writer;
+    write_settings(writer, options);
+    writer.write({"nodes", 1}, learnt.nodes);
+    std::vector<Measure> measures;
+    for (auto& [measure, own] : learnt.measures) {
+      own.model.wait_for_refit();
+      writer.write(model_section(measure), own.model);
+      writer.write(scores_section(measure), own.detector);
+      measures.push_back(measure);
+    }
+    writer.write({"progress", 1}, learnt.maintenance, learnt.last_bin);
+    writer.write({"measures", 1}, measures);
+    return std::move(writer).finish();
+  };
 }
 
-std::optional<BinIndex> Engine::restore(std::string_view saved,
-                                        const std::function<std::optional<ClosedBin>()>& next_bin) {
+void Engine::restore(std::string_view checkpoint, const std::function<std::optional<ClosedBin>()>& next_bin) {
   auto state = std::make_unique<State>(state_->options);
-  const std::string_view body = checked_body(saved);
-  const std::string mould = mould_of(state->options);
-  if (!body.starts_with(mould))
-    throw Error("the model was saved with another bin width, window, rank or solver");
-  BoundedInput archive(body.substr(mould.size()));
-  try {
-    std::uint64_t tracks = 0;
-    archive(state->nodes, state->tracker, state->maintenance, state->last_bin, tracks);
-    for (; tracks > 0; --tracks) {
-      Measure measure;
-      archive(measure);
-      Track& track = state->tracks.try_emplace(measure, state->options).first->second;
-      archive(track.model, track.detector);
+  SectionReader reader(checkpoint);
+  const auto read_measure = [&](Measure measure) {
+    reader.read(model_section(measure), state->state_of(measure).model);
+    reader.read(scores_section(measure), state->state_of(measure).detector);
+  };
+  check_settings(reader, state->options);
+  reader.read({"nodes", 1}, state->nodes);
+  if (reader.has_sections()) {
+    std::vector<Measure> measures;
+    reader.read({"progress", 1}, state->maintenance, state->last_bin);
+    reader.read({"measures", 1}, measures);
+    for (const Measure measure : measures) read_measure(measure);
+  } else {
+    alerts::TrackedIncidents incidents;
+    std::vector<Incident> unreported;  // always empty
+    std::uint64_t measures = 0;
+    reader.read({}, incidents.open, incidents.ended, unreported, incidents.last_id, state->maintenance,
+                state->last_bin, measures);
+    state->tracker.resume(std::move(incidents));
+    for (Measure measure; measures > 0; --measures) {
+      reader.read({}, measure);
+      read_measure(measure);
     }
-  } catch (const cereal::Exception&) {
-    throw Error("the saved model is damaged");
   }
   while (const std::optional<ClosedBin> bin = next_bin()) state->revise(*bin);
   state_ = std::move(state);
-  return state_->last_bin;
 }
 
 }  // namespace lacuna::pipeline

@@ -1,4 +1,5 @@
-// The pipeline after the closed bin: each bin is forecast, scored, and only then learnt.
+// The computation after the closed bin: each bin is forecast, scored, and only then learnt. It has no clock,
+// no disk and no threads but those of the refits.
 #pragma once
 
 #include <cstdint>
@@ -9,11 +10,11 @@
 #include <string_view>
 #include <vector>
 
-#include "alerts/maintenance.hpp"
 #include "alerts/options.hpp"
 #include "completion/options.hpp"
 #include "core/bin.hpp"
 #include "core/incident.hpp"
+#include "pipeline/engine/maintenance_span.hpp"
 #include "pipeline/report.hpp"
 
 namespace lacuna::pipeline {
@@ -33,41 +34,66 @@ class Engine {
   // beyond the window's length.
   BinReport add(const ClosedBin& bin);
 
+  // The same for a bin whose incidents are known already: it teaches the model, and touches no incident.
+  void relearn(const ClosedBin& bin);
+
   // Looks for floods in a bin that is still open. Call it about every 10 s for each such bin, with values
-  // that are what has been counted up to `now` over the whole bin's width. Returns the incidents that it
-  // raised; the bin, once closed, continues them.
+  // that are what has been counted up to `now` over the whole bin's width. Returns what is news; the bin,
+  // once closed, continues those incidents.
   std::vector<IncidentEvent> scan_open_bin(const ClosedBin& so_far, Timestamp now);
 
   // Replaces a bin that was added before, for refits to come. Its scores and incidents stand.
   void revise(const ClosedBin& bin);
 
-  void reconfigure(const alerts::Options& options);
-
-  // Replaces the list of maintenance windows. One that reaches into the past takes its bins out of the model
-  // and ends the incidents that it covers. What is still wrong after a window fires.
-  void set_maintenance(std::vector<alerts::Maintenance> windows);
-
-  // Ends an open incident, and takes its traffic as normal from now on. False if there is no such incident.
-  bool accept(std::uint64_t incident_id);
-
   // What has happened since the last call or report, with an event for every open incident.
   std::vector<IncidentEvent> take_events();
 
-  // Later incidents get this id or a higher one.
-  void number_incidents_from(std::uint64_t id);
+  std::optional<BinIndex> last_bin() const;
 
   // Waits for the refit that is running, if any, for as long as the options allow.
   void wait_for_refit();
 
-  // All that has been learnt, but for the window's bins. It waits for a running refit.
-  std::string save();
+  // What an operator can change.
 
-  // Goes on from a saved state. `next_bin` gives the bins that the window then held, in any order, and then
-  // nothing; absent ones count as missing, and those outside that window are ignored. Returns the last bin
-  // that had been added. Throws Error, and changes nothing, if the state is damaged, has another format, or
-  // was saved with another grid, window, rank or solver.
-  std::optional<BinIndex> restore(std::string_view saved,
-                                  const std::function<std::optional<ClosedBin>()>& next_bin);
+  void reconfigure(const alerts::Options& options);
+
+  // Replaces the list of maintenance windows. One that reaches into the past takes its bins out of the model
+  // and ends the incidents that it covers. What is still wrong after a window fires.
+  void set_maintenance(std::vector<MaintenanceSpan> windows);
+
+  // Ends an open incident, and takes its traffic as normal from now on. False if there is no such incident.
+  bool accept(std::uint64_t incident_id);
+
+  // The checkpoint: all that has been learnt, but for the window's bins and the incidents.
+
+  // Copies it at once. The function that is returned may run on any thread: it waits for a refit that was
+  // running, and encodes the copy.
+  std::function<std::string()> checkpoint() const;
+
+  // Goes on from a checkpoint. `next_bin` gives the bins that the window then held, in any order, and then
+  // nothing; absent ones count as missing, and those outside that window are ignored. Throws Error, and
+  // changes nothing, if it is damaged, has another version, or was made with another grid, window, rank or
+  // solver. A checkpoint of the first version brings its incidents with it.
+  void restore(std::string_view checkpoint, const std::function<std::optional<ClosedBin>()>& next_bin);
+
+  // The tracking record: how the open and recent incidents are being followed. It names its nodes, and holds
+  // with any model that has learnt the same bins.
+
+  std::string tracking_record();
+
+  // The last bin that had been added when a record was made. These two throw Error, and change nothing, if it
+  // is damaged, has another version, or was made with another grid.
+  std::optional<BinIndex> last_bin_of(std::string_view tracking_record) const;
+
+  // Takes up a record's incidents, once the model has learnt up to its last bin.
+  void resume(std::string_view tracking_record);
+
+  // Takes up an open incident of which no record is left, from its own figures and the last bin's readings.
+  // False if nothing of it can be followed; true also if it is being followed already.
+  bool adopt(const Incident& incident, const std::optional<BinReport>& last_readings);
+
+  // Later incidents get a higher id than this.
+  void number_incidents_after(std::uint64_t id);
 
  private:
   struct State;

@@ -9,10 +9,13 @@ namespace {
 
 // How closely the errors of a node's pairs go together.
 constexpr double error_correlation = 0.05;
+// How long after an incident the forecast may still be on its way back.
 constexpr float recovery_hours = 0.75F;
+// The interval around a held forecast reaches no higher than this many times it.
+constexpr float widest_held_interval = 4.F;
 
 // One side of a sum's interval.
-class Reach {
+class IntervalSide {
  public:
   void add(double reach) {
     total_ += reach;
@@ -27,9 +30,9 @@ class Reach {
   double squares_ = 0;
 };
 
-struct Total {
+struct TotalSums {
   void add(const Reading& pair) {
-    is_used = true;
+    ++pairs;
     observed += pair.observed;
     expected += pair.expected;
     estimated += pair.estimated_share * pair.observed;
@@ -38,24 +41,25 @@ struct Total {
     above.add(pair.high - pair.expected);
   }
 
-  Reading reading(Pair scope, float score) const {
+  Reading reading(Measure measure, Pair scope, float score) const {
+    const auto total = [&](double sum) { return static_cast<float>(measure->total(sum, pairs)); };
     const double unmeasured = is_measured ? 0 : 1;
     return {.pair = scope,
-            .observed = static_cast<float>(observed),
-            .expected = static_cast<float>(expected),
-            .low = static_cast<float>(std::max(expected - below.value(), 0.0)),
-            .high = static_cast<float>(expected + above.value()),
+            .observed = total(observed),
+            .expected = total(expected),
+            .low = total(std::max(expected - below.value(), 0.0)),
+            .high = total(expected + above.value()),
             .score = score,
             .estimated_share = static_cast<float>(observed > 0 ? estimated / observed : unmeasured)};
   }
 
-  bool is_used = false;
+  std::size_t pairs = 0;
   bool is_measured = false;
   double observed = 0;
   double expected = 0;
   double estimated = 0;
-  Reach below;
-  Reach above;
+  IntervalSide below;
+  IntervalSide above;
 };
 
 Reading* find(std::vector<Reading>& ascending, Pair pair) {
@@ -68,19 +72,19 @@ Reading* find(std::vector<Reading>& ascending, Pair pair) {
 void hold_expected(Reading& reading, float expected) {
   const float scale = reading.expected > 0 ? expected / reading.expected : 0;
   reading.low = scale > 0 ? reading.low * scale : expected;
-  reading.high = scale > 0 ? std::min(reading.high * scale, 4 * expected) : expected;
+  reading.high = scale > 0 ? std::min(reading.high * scale, widest_held_interval * expected) : expected;
   reading.expected = expected;
 }
 
 // Once the traffic is back, the forecast takes some more bins to follow it there.
-void hold_while_recovering(std::vector<Reading>& readings, const alerts::Case& past,
-                           const completion::Model& model) {
-  if (past.calm_bins == 0 || model.window().end() - past.last_wrong > model.pace().hours(recovery_hours))
+void hold_while_recovering(std::vector<Reading>& readings, const alerts::TrackedIncident& past,
+                           const alerts::ScoredBin& scored) {
+  if (past.calm_bins == 0 || scored.frame.bin - past.last_wrong >= scored.scales.hours(recovery_hours))
     return;
   for (const alerts::Member& member : past.members) {
     Reading* reading = find(readings, member.pair);
     if (reading == nullptr) continue;
-    const float before = member.expected_under(alerts::view_of(model, member.pair).baseline);
+    const float before = member.expected_under(scored.frame.at(member.pair).baseline);
     if (member.direction > 0 ? reading->expected > before : reading->expected < before)
       hold_expected(*reading, before);
   }
@@ -88,15 +92,16 @@ void hold_while_recovering(std::vector<Reading>& readings, const alerts::Case& p
 
 }  // namespace
 
-std::vector<Reading> readings_of(const Track& track, std::span<const Cell> muted,
-                                 const alerts::Tracker& tracker, Measure measure, std::size_t node_count) {
-  std::vector<Total> totals(2 * node_count + 1);
+std::vector<Reading> readings_of(const MeasureState& own, std::span<const Cell> muted,
+                                 const alerts::TrackedIncidents& incidents, std::size_t node_count) {
+  const ForecastFrame& frame = own.frame();
+  const alerts::ScoredBin scored = own.detector.scored(frame);
+  std::vector<TotalSums> totals(alerts::total_count(node_count));
   std::vector<Reading> readings;
-  readings.reserve(track.model.pairs().known().size() + totals.size());
-  const alerts::Scene scene = track.detector.scene(track.model);
-  alerts::for_each_pair(track.model, alerts::whole_network, [&](const alerts::PairView& view) {
-    readings.push_back({view.pair, view.observed, view.expected, view.low, view.high,
-                        scene.verdicts[view.slot].score, view.counted ? 0.F : 1.F});
+  readings.reserve(frame.pairs.size() + totals.size());
+  frame.for_each_pair(whole_network, [&](const PairForecast& view) {
+    readings.push_back({view.pair, view.observed(), view.expected, view.low, view.high,
+                        scored.scores[view.slot].score, view.is_counted() ? 0.F : 1.F});
   });
   for (const Cell& cell : muted) {
     if (Reading* reading = find(readings, cell.pair)) {
@@ -104,14 +109,14 @@ std::vector<Reading> readings_of(const Track& track, std::span<const Cell> muted
       reading->estimated_share = 0;
     }
   }
-  for (const alerts::Case& past : tracker.ended()) {
-    if (past.incident.measure == measure) hold_while_recovering(readings, past, track.model);
+  for (const alerts::TrackedIncident& past : incidents.ended) {
+    if (past.incident.measure == frame.measure) hold_while_recovering(readings, past, scored);
   }
-  for (const alerts::Case& incident : tracker.open()) {
-    if (incident.incident.measure != measure || incident.fired >= track.model.window().end()) continue;
-    for (const alerts::Member& member : incident.members) {
+  for (const alerts::TrackedIncident& open : incidents.open) {
+    if (open.incident.measure != frame.measure || open.fired > frame.bin) continue;
+    for (const alerts::Member& member : open.members) {
       if (Reading* reading = find(readings, member.pair)) {
-        hold_expected(*reading, member.expected_under(alerts::view_of(track.model, member.pair).baseline));
+        hold_expected(*reading, member.expected_under(frame.at(member.pair).baseline));
       }
     }
   }
@@ -119,8 +124,9 @@ std::vector<Reading> readings_of(const Track& track, std::span<const Cell> muted
     for (const std::size_t index : alerts::totals_of(reading.pair)) totals[index].add(reading);
   }
   for (std::size_t index = 0; index < totals.size(); ++index) {
-    if (!totals[index].is_used) continue;
-    readings.push_back(totals[index].reading(alerts::total_scope(index), track.detector.total_score(index)));
+    if (totals[index].pairs == 0) continue;
+    readings.push_back(
+        totals[index].reading(frame.measure, alerts::total_scope(index), own.detector.total_score(index)));
   }
   return readings;
 }

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace lacuna::pipeline {
@@ -21,10 +22,12 @@ class BoundedInput : public cereal::InputArchive<BoundedInput, cereal::AllowEmpt
 
   std::size_t bytes_left() const { return rest_.size(); }
 
-  void read(void* target, std::size_t bytes) {
+  std::string_view take(std::size_t bytes) {
     if (bytes > rest_.size()) throw cereal::Exception("it is cut short");
-    rest_.remove_prefix(rest_.copy(static_cast<char*>(target), bytes));
+    return std::exchange(rest_, rest_.substr(bytes)).substr(0, bytes);
   }
+
+  void read(void* target, std::size_t bytes) { take(bytes).copy(static_cast<char*>(target), bytes); }
 
  private:
   std::string_view rest_;

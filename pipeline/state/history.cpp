@@ -1,9 +1,11 @@
 #include "pipeline/state/history.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <map>
+#include <tuple>
 
 #include "pipeline/state/database.hpp"
 #include "pipeline/state/packing.hpp"
@@ -11,29 +13,27 @@
 namespace lacuna::pipeline {
 namespace {
 
-// Stored as it lies in memory.
-struct StoredReading {
-  NodeId destination;
-  float observed, expected, low, high, score, estimated_share;
-};
-static_assert(sizeof(StoredReading) == 28 && std::endian::native == std::endian::little);
+// A row is a run of readings, each a 32-bit destination and then these floats, all little-endian.
+constexpr std::array stored_figures{&Reading::observed, &Reading::expected, &Reading::low,
+                                    &Reading::high,     &Reading::score,    &Reading::estimated_share};
+constexpr std::size_t reading_bytes = sizeof(NodeId) + stored_figures.size() * sizeof(float);
+static_assert(std::endian::native == std::endian::little);
 
-StoredReading to_stored(const Reading& reading) {
-  return {
-      reading.pair.destination, reading.observed, reading.expected, reading.low, reading.high, reading.score,
-      reading.estimated_share};
+void append_reading(std::string& row, const Reading& reading) {
+  std::array<std::uint32_t, 1 + stored_figures.size()> words{
+      static_cast<std::uint32_t>(reading.pair.destination)};
+  for (std::size_t at = 0; at < stored_figures.size(); ++at)
+    words[at + 1] = std::bit_cast<std::uint32_t>(reading.*stored_figures[at]);
+  row.append(reinterpret_cast<const char*>(words.data()), reading_bytes);
 }
 
 Reading reading_at(std::string_view row, std::size_t index, NodeId origin) {
-  StoredReading stored{};
-  std::memcpy(&stored, row.data() + index * sizeof(stored), sizeof(stored));
-  return {.pair = {origin, stored.destination},
-          .observed = stored.observed,
-          .expected = stored.expected,
-          .low = stored.low,
-          .high = stored.high,
-          .score = stored.score,
-          .estimated_share = stored.estimated_share};
+  std::array<std::uint32_t, 1 + stored_figures.size()> words{};
+  std::memcpy(words.data(), row.data() + index * reading_bytes, reading_bytes);
+  Reading reading{.pair = {origin, NodeId{words[0]}}};
+  for (std::size_t at = 0; at < stored_figures.size(); ++at)
+    reading.*stored_figures[at] = std::bit_cast<float>(words[at + 1]);
+  return reading;
 }
 
 template <class Enum>
@@ -53,27 +53,27 @@ std::optional<Reading> read_one(Database& database, BinIndex bin, Measure measur
                               number(bin), std::int64_t{measure->code}, number(pair.origin));
   if (!rows.next()) return std::nullopt;
   const std::string_view row = rows.bytes(0);
-  for (std::size_t index = 0; index < row.size() / sizeof(StoredReading); ++index) {
+  for (std::size_t index = 0; index < row.size() / reading_bytes; ++index) {
     if (const Reading reading = reading_at(row, index, pair.origin); reading.pair == pair) return reading;
   }
   return std::nullopt;
 }
 
-void add_up_totals(std::vector<Reading>& readings) {
-  std::map<Pair, std::pair<double, double>> sums;  // observed, and estimated
+void add_up_totals(Measure measure, std::vector<Reading>& readings) {
+  std::map<Pair, std::tuple<double, double, std::size_t>> sums;  // observed, estimated, and the pairs
   for (const Reading& reading : readings) {
     if (reading.pair.is_total()) continue;
-    const auto [origin, destination] = reading.pair;
-    for (const Pair total : {Pair{origin, any_node}, Pair{any_node, destination}, Pair{any_node, any_node}}) {
-      auto& [observed, estimated] = sums[total];
+    for (const Pair total : {out_of(reading.pair), into(reading.pair), whole_network}) {
+      auto& [observed, estimated, pairs] = sums[total];
+      ++pairs;
       observed += reading.observed;
       estimated += reading.observed * reading.estimated_share;
     }
   }
   for (Reading& reading : readings) {
     if (!reading.pair.is_total()) continue;
-    const auto [observed, estimated] = sums[reading.pair];
-    reading.observed = static_cast<float>(observed);
+    const auto [observed, estimated, pairs] = sums[reading.pair];
+    reading.observed = static_cast<float>(measure->total(observed, pairs));
     reading.estimated_share = observed > 0 ? static_cast<float>(estimated / observed) : 0;
   }
 }
@@ -83,16 +83,15 @@ void add_up_totals(std::vector<Reading>& readings) {
 void write_readings(Database& database, const BinReport& report) {
   database.run("REPLACE INTO reports VALUES (?, ?)", number(report.bin), Blob{pack(report.nodes)});
   database.run("DELETE FROM readings WHERE bin = ?", number(report.bin));
-  std::vector<StoredReading> row;
+  std::string row;
   for (const MeasureReport& measure : report.measures) {
     std::vector<Reading> readings = measure.readings;
     std::ranges::sort(readings, {}, [](const Reading& reading) { return reading.pair.key(); });
     for (auto next = readings.begin(); next != readings.end(); row.clear()) {
       const NodeId origin = next->pair.origin;
-      for (; next != readings.end() && next->pair.origin == origin; ++next) row.push_back(to_stored(*next));
-      const Blob bytes{{reinterpret_cast<const char*>(row.data()), row.size() * sizeof(StoredReading)}};
+      for (; next != readings.end() && next->pair.origin == origin; ++next) append_reading(row, *next);
       database.run("INSERT INTO readings VALUES (?, ?, ?, ?)", number(report.bin),
-                   std::int64_t{measure.measure->code}, number(origin), bytes);
+                   std::int64_t{measure.measure->code}, number(origin), Blob{row});
     }
   }
 }
@@ -109,7 +108,7 @@ std::optional<BinReport> read_readings(Database& database, BinIndex bin) {
     if (report.measures.empty() || report.measures.back().measure != measure)
       report.measures.push_back({*measure});
     const std::string_view row = rows.bytes(2);
-    for (std::size_t index = 0; index < row.size() / sizeof(StoredReading); ++index) {
+    for (std::size_t index = 0; index < row.size() / reading_bytes; ++index) {
       report.measures.back().readings.push_back(reading_at(row, index, static_cast<NodeId>(rows.integer(1))));
     }
   }
@@ -157,7 +156,7 @@ void replace_estimates(BinReport& report, const ClosedBin& bin) {
       reading->observed = static_cast<float>(cell.value);
       reading->estimated_share = 0;
     }
-    add_up_totals(readings);
+    add_up_totals(matrix.measure, readings);
   }
 }
 

@@ -179,6 +179,16 @@ bool Store::commit(Changes changes) {
   return false;
 }
 
+void Store::commit_in_pieces(const std::string& name, std::string_view bytes, Changes then) {
+  std::size_t piece = 0;
+  for (; bytes.size() > piece_bytes; bytes.remove_prefix(piece_bytes)) {
+    if (!commit({.records = {{piece_name(name, piece++), std::string(bytes.substr(0, piece_bytes))}}}))
+      return;
+  }
+  then.records[piece_name(name, piece)] = bytes;
+  commit(std::move(then));
+}
+
 void Store::drop_oldest_part() {
   unsaved_.bytes -= unsaved_.parts.begin()->second.size();
   unsaved_.parts.erase(unsaved_.parts.begin());

@@ -77,6 +77,10 @@ class Store {
   // Saves these and any that were left over, all or none. False if the disk refused.
   bool commit(Changes changes);
 
+  // Saves a long record over several transactions, so that other commits get in between, and `then` with its
+  // last piece. It stops where the disk refuses, and the record is then incomplete.
+  void commit_in_pieces(const std::string& name, std::string_view bytes, Changes then);
+
   // Runs `read`. If that meets damage, sets the file aside and runs it again on an empty one.
   void recovering(const std::function<void()>& read);
 

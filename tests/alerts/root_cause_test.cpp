@@ -5,10 +5,10 @@
 #include <functional>
 #include <map>
 
-#include "alerts/correlation.hpp"
-#include "alerts/correlation_kin.hpp"
-#include "alerts/grouping.hpp"
-#include "alerts/suspects_causes.hpp"
+#include "alerts/findings/correlation.hpp"
+#include "alerts/findings/grouping.hpp"
+#include "alerts/incidents/matching.hpp"
+#include "alerts/root_cause/causes.hpp"
 
 namespace lacuna::alerts {
 namespace {
@@ -73,18 +73,18 @@ const std::vector<float> step{9, 0, 1, 0, -1, 0, 0, 1};
 const std::vector<float> climb{9, 9, 8, 8, 7, 5, 2, 0};
 
 // Node `origin` surges to nodes 100 and up.
-void add_fan_out(std::vector<Anomaly>& anomalies, std::uint32_t origin, const std::vector<float>& trail,
+void add_fan_out(std::vector<Anomaly>& anomalies, std::uint32_t origin, const std::vector<float>& recent,
                  std::uint32_t width = 20) {
   for (std::uint32_t destination = 100; destination < 100 + width; ++destination) {
-    anomalies.push_back({.scope = pair(origin, destination), .score = 9, .excess = 1, .trail = trail});
+    anomalies.push_back({.scope = pair(origin, destination), .score = 9, .excess = 1, .recent = recent});
   }
 }
 
 std::vector<Group> joined(const std::vector<Anomaly>& anomalies) {
-  return Joiner(kernels::Backend::cpu).join(group_by_node(anomalies, threshold), anomalies);
+  return GroupMerger(kernels::Backend::cpu).merge(group_by_node(anomalies, threshold), anomalies);
 }
 
-TEST(Joiner, NeedsAThirdToConfirmAMatch) {
+TEST(GroupMerger, NeedsAThirdToConfirmAMatch) {
   std::vector<Anomaly> anomalies;
   for (const std::uint32_t origin : {0, 1}) add_fan_out(anomalies, origin, step);
   EXPECT_EQ(joined(anomalies).size(), 2U);
@@ -92,23 +92,23 @@ TEST(Joiner, NeedsAThirdToConfirmAMatch) {
   EXPECT_EQ(joined(anomalies).size(), 1U);
 }
 
-TEST(Joiner, KeepsApartWhatMovesDifferently) {
+TEST(GroupMerger, KeepsApartWhatMovesDifferently) {
   std::vector<Anomaly> anomalies;
   for (std::uint32_t origin = 0; origin < 6; ++origin)
     add_fan_out(anomalies, origin, origin % 2 == 0 ? step : climb);
   const std::vector<Group> groups = joined(anomalies);
   ASSERT_EQ(groups.size(), 2U);
   for (const Group& group : groups) {
-    const auto& shape = group.members.front().trail;
-    EXPECT_EQ(std::ranges::count(group.members, shape, &Anomaly::trail), 60);
+    const auto& shape = group.members.front().recent;
+    EXPECT_EQ(std::ranges::count(group.members, shape, &Anomaly::recent), 60);
   }
 }
 
-TEST(Joiner, JoinsUnrelatedPairsOnlyInACrowd) {
-  std::vector<Anomaly> anomalies{{.scope = pair(50, 51), .score = 9, .excess = 1, .trail = climb}};
+TEST(GroupMerger, JoinsUnrelatedPairsOnlyInACrowd) {
+  std::vector<Anomaly> anomalies{{.scope = pair(50, 51), .score = 9, .excess = 1, .recent = climb}};
   for (std::uint32_t origin = 0; origin < 9; ++origin) {
     EXPECT_EQ(joined(anomalies).size(), anomalies.size());
-    anomalies.push_back({.scope = pair(origin, origin + 100), .score = 8, .excess = 1, .trail = step});
+    anomalies.push_back({.scope = pair(origin, origin + 100), .score = 8, .excess = 1, .recent = step});
   }
   const std::vector<Group> groups = joined(anomalies);
   ASSERT_EQ(groups.size(), 2U);
@@ -130,11 +130,11 @@ Finding drop_in(const std::vector<Pair>& scopes,
   return finding;
 }
 
-TEST(Kin, ABlockTakesInItsOwnPairsAndNoOthers) {
+TEST(Matching, ABlockTakesInItsOwnPairsAndNoOthers) {
   const auto from = [](std::uint32_t node) { return Pair{NodeId{node}, any_node}; };
   const auto to = [](std::uint32_t node) { return Pair{any_node, NodeId{node}}; };
   const auto opened = [](const Finding& first) {
-    return Case{.claims = first.claims, .members = first.members};
+    return TrackedIncident{.claims = first.claims, .members = first.members};
   };
   const auto in_block = [](std::uint32_t origin, std::uint32_t destination) {
     return origin < 5 && destination >= 10;
@@ -150,7 +150,7 @@ TEST(Kin, ABlockTakesInItsOwnPairsAndNoOthers) {
   EXPECT_FALSE(shares_block(opened(drop_in({from(0), from(1), to(0), to(1)}, all)), straggler));
 }
 
-TEST(Joiner, GoesOnWithoutItsGpu) {
+TEST(GroupMerger, GoesOnWithoutItsGpu) {
   std::vector<Anomaly> anomalies;
   for (const std::uint32_t origin : {0, 1, 2})
     add_fan_out(anomalies, origin, step, kernels::least_gpu_profiles);
@@ -160,9 +160,9 @@ TEST(Joiner, GoesOnWithoutItsGpu) {
     ++failures;
     throw kernels::DeviceError("lost");
   };
-  Joiner joiner(kernels::Backend::cuda, make);
-  EXPECT_EQ(joiner.join(group_by_node(anomalies, threshold), anomalies).size(), 1U);
-  EXPECT_EQ(joiner.take_gpu_failure(), "lost");
+  GroupMerger merger(kernels::Backend::cuda, make);
+  EXPECT_EQ(merger.merge(group_by_node(anomalies, threshold), anomalies).size(), 1U);
+  EXPECT_EQ(merger.take_gpu_failure(), "lost");
   EXPECT_EQ(failures, 1);
 }
 

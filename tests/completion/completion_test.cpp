@@ -1,15 +1,15 @@
 #include <gtest/gtest.h>
 
+#include <Eigen/Cholesky>
 #include <chrono>
 #include <cmath>
 #include <map>
 #include <random>
 
-#include "completion/cholesky.hpp"
-#include "completion/fill.hpp"
-#include "completion/scaling.hpp"
-#include "completion/smoother.hpp"
-#include "completion/window.hpp"
+#include "completion/fill/fill.hpp"
+#include "completion/fill/smoother.hpp"
+#include "completion/tensor/scaling.hpp"
+#include "completion/tensor/window.hpp"
 #include "tests/support/support.hpp"
 
 namespace lacuna::completion {
@@ -39,19 +39,19 @@ TEST(Window, AppendsEvictsAndReplaces) {
   window.put(BinIndex{10}, slab(1));
   window.put(BinIndex{12}, slab(2));
   EXPECT_EQ(window.at(BinIndex{11}), nullptr);
-  const Window snapshot = window;
+  const Window copy = window;
   window.put(BinIndex{13}, slab(4));
   window.put(BinIndex{12}, slab(8));
   window.put(BinIndex{10}, slab(16));
   EXPECT_EQ(window.first(), BinIndex{11});
   EXPECT_EQ(window.entries(), 12);
   EXPECT_EQ(window.measured_bins(), 2);
-  EXPECT_EQ(snapshot.entries(), 3);
+  EXPECT_EQ(copy.entries(), 3);
   window.put(BinIndex{1'000'000'000'000}, slab(1));
   EXPECT_EQ(window.slabs().size(), 1);
 }
 
-TEST(Catalogue, ANodeIsItsNameAndFreedSlotsAreReused) {
+TEST(Slots, ANodeIsItsNameAndFreedSlotsAreReused) {
   NodeSlots nodes;
   const Matrix matrix{.cells = {{between(0, 1), 5}, {between(1, 0), 7}}};
   nodes.admit({BinIndex{0}, named({"a", "b"})}, matrix);
@@ -68,7 +68,7 @@ TEST(Catalogue, ANodeIsItsNameAndFreedSlotsAreReused) {
             (std::vector<std::uint32_t>{2, 1}));
   EXPECT_EQ(pairs.retire_before(BinIndex{1}), std::vector<std::uint32_t>{0});
   EXPECT_EQ(pairs.admit(std::vector<Cell>{{between(9, 9)}}, BinIndex{2}), std::vector<std::uint32_t>{0});
-  EXPECT_EQ(pairs.find(between(1, 1)), PairSlots::no_slot);
+  EXPECT_EQ(std::ranges::count(pairs.known(), key_of(between(1, 1)), &PairSlots::Known::key), 0);
 }
 
 TEST(Scaling, LeavesNearlyIdlePairsOutOfTheFit) {
@@ -110,7 +110,9 @@ TEST(Smoother, EqualsGaussianConditioningOnTheOtherBins) {
       weights.push_back(covariance(bin, row));
       for (const std::size_t column : others) matrix.push_back(covariance(row, column));
     }
-    solve_positive_definite(matrix, weights);
+    const Eigen::Index size = std::ssize(others);
+    Eigen::Map<Eigen::VectorXd> solution(weights.data(), size);
+    Eigen::Map<Eigen::MatrixXd>(matrix.data(), size, size).llt().solveInPlace(solution);
     double mean = 0;
     double variance = covariance(bin, bin);
     for (std::size_t index = 0; index < others.size(); ++index) {

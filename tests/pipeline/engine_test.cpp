@@ -21,16 +21,6 @@ using Lines = std::vector<std::string>;
 
 constexpr Pair b_to_c = between(1, 2);
 
-void restart(Scenario& net) {
-  const std::string saved = net.engine->save();
-  net.engine = std::make_unique<pipeline::Engine>(net.options);
-  std::size_t next = 0;
-  const auto next_bin = [&] {
-    return next < net.history.size() ? std::optional(net.history[next++]) : std::nullopt;
-  };
-  EXPECT_EQ(net.engine->restore(saved, next_bin), net.next - 1);
-}
-
 // Counts a bin as a collector would, showing the engine its totals every 10 s. `counted` gives the seconds
 // of its ordinary traffic that b>c has carried so far. Returns when the first incident was raised.
 std::optional<Duration> count_bin(Scenario& net, const std::function<double(double)>& counted) {
@@ -89,14 +79,15 @@ TEST(OpenBin, TakesNoPairPastTheLimitForANewFlood) {
   EXPECT_EQ(net.told(), Lines{});
 }
 
-TEST(Snapshot, RestoringGivesTheSameIncidentsAsRunningOn) {
+TEST(Checkpoint, RestoringGivesTheSameIncidentsAsRunningOn) {
   const auto story = [](bool with_restarts) {
     Scenario net({.grid = {5min}, .model = {.window = 24h}});
     const auto run = [&](Duration duration, const Twist& twist = {}) {
       net.run(duration, twist);
-      if (with_restarts) restart(net);
+      if (with_restarts) net.restart();
     };
     run(20min);
+    EXPECT_EQ(net.engine->last_bin(), net.next - 1);
     for (int stop = 0; stop < 7; ++stop) run(4h + 5min);
     run(30min, times(5, b_to_c));
     run(30min, times(5, b_to_c));
@@ -120,10 +111,10 @@ TEST(Snapshot, RestoringGivesTheSameIncidentsAsRunningOn) {
   }
 }
 
-TEST(Snapshot, OneThatDoesNotFitIsRefusedAndChangesNothing) {
+TEST(Checkpoint, OneThatDoesNotFitIsRefusedAndChangesNothing) {
   Scenario net;
   net.run(4h);
-  const std::string saved = net.engine->save();
+  const std::string saved = net.engine->checkpoint()();
   const auto no_bins = [] { return std::optional<ClosedBin>(); };
   for (const std::size_t position : {std::size_t{0}, std::size_t{8}, saved.size() / 2}) {
     std::string damaged = saved;
@@ -132,7 +123,7 @@ TEST(Snapshot, OneThatDoesNotFitIsRefusedAndChangesNothing) {
     EXPECT_THROW(net.engine->restore(saved.substr(0, position), no_bins), Error);
   }
   EXPECT_THROW(pipeline::Engine({.grid = {1min}}).restore(saved, no_bins), Error);
-  EXPECT_EQ(net.engine->save(), saved);
+  EXPECT_EQ(net.engine->checkpoint()(), saved);
 
   net.engine->restore(saved, no_bins);
   net.run(4h);
@@ -140,7 +131,7 @@ TEST(Snapshot, OneThatDoesNotFitIsRefusedAndChangesNothing) {
 }
 
 // Each byte that could be the top of a count makes it huge in turn, under a checksum that is right.
-TEST(Snapshot, AFalseCountAllocatesNothing) {
+TEST(Checkpoint, AFalseCountAllocatesNothing) {
   Scenario net({.grid = {5min}, .model = {.rank = 1}});
   const auto alone = [](double factor) {
     return [=](Cell& cell) { return times(factor, b_to_c)(cell) && cell.pair == b_to_c; };
@@ -148,25 +139,35 @@ TEST(Snapshot, AFalseCountAllocatesNothing) {
   net.run(4h, alone(1));
   net.engine->set_maintenance({{{"c"}, net.now() + 1h, net.now() + 2h}});
   net.run(10min, alone(20));
-  const std::string saved(seed_fuzzer("snapshot", net.engine->save()));
-  constexpr std::size_t head_bytes = 16;
-  int refused = 0;
-  for (std::size_t at = head_bytes; at < saved.size(); ++at) {
-    if (saved.compare(at - 5, 6, std::string(6, 0)) != 0 || (saved[at - 7] == 0 && saved[at - 8] == 0))
-      continue;
-    std::string forged = saved;
-    forged[at] = 0x0f;
-    boost::crc_32_type crc;
-    crc.process_bytes(&forged[head_bytes], forged.size() - head_bytes);
-    const std::uint32_t checksum = crc.checksum();
-    std::memcpy(&forged[head_bytes - sizeof checksum], &checksum, sizeof checksum);
-    try {
-      net.engine->restore(forged, [] { return std::optional<ClosedBin>(); });
-    } catch (const Error&) {
-      ++refused;
+  const auto refusals = [](std::string_view saved, const std::function<void(const std::string&)>& read) {
+    constexpr std::size_t head_bytes = 16;
+    int refused = 0;
+    for (std::size_t at = head_bytes; at < saved.size(); ++at) {
+      if (saved.compare(at - 5, 6, std::string(6, 0)) != 0 || (saved[at - 7] == 0 && saved[at - 8] == 0))
+        continue;
+      std::string forged(saved);
+      forged[at] = 0x0f;
+      boost::crc_32_type crc;
+      crc.process_bytes(&forged[head_bytes], forged.size() - head_bytes);
+      const std::uint32_t checksum = crc.checksum();
+      std::memcpy(&forged[head_bytes - sizeof checksum], &checksum, sizeof checksum);
+      try {
+        read(forged);
+      } catch (const Error&) {
+        ++refused;
+      }
     }
-  }
-  EXPECT_GT(refused, 20);
+    return refused;
+  };
+  const auto no_bins = [] { return std::optional<ClosedBin>(); };
+  const std::string checkpoint = net.engine->checkpoint()();
+  const std::string tracking = net.engine->tracking_record();
+  EXPECT_GT(refusals(seed_fuzzer("checkpoint", checkpoint),
+                     [&](const std::string& forged) { net.engine->restore(forged, no_bins); }),
+            20);
+  EXPECT_GT(refusals(seed_fuzzer("checkpoint", tracking),
+                     [&](const std::string& forged) { pipeline::Engine(net.options).resume(forged); }),
+            10);
 }
 
 TEST(Engine, StateStaysFlatOverAYearOfChangingNodes) {
@@ -178,7 +179,7 @@ TEST(Engine, StateStaysFlatOverAYearOfChangingNodes) {
     net.names = std::make_shared<const std::vector<std::string>>(names);
     net.run(24h);
     net.history.clear();
-    if (day == 30 || day == 364) sizes.push_back(net.engine->save().size());
+    if (day == 30 || day == 364) sizes.push_back(net.engine->checkpoint()().size());
   }
   EXPECT_LT(sizes[1], sizes[0] * 11 / 10);
   EXPECT_LE(net.report.nodes->size(), 12);
@@ -198,7 +199,7 @@ TEST(Engine, AGapOfYearsIsAColdStart) {
 TEST(Engine, PairsPastTheLimitAreCountedAndTakeNoRoom) {
   Scenario net({.grid = {5min}, .model = {.max_pairs = 40}});
   net.run(12h);
-  restart(net);
+  net.restart();
   net.run(10min, times(20, b_to_c));
   EXPECT_EQ(net.told(), Lines{"surge b>c"});
   EXPECT_EQ(net.status().pairs, 40);
@@ -252,7 +253,7 @@ TEST(Engine, SensitivityAndTheSmallestRateDecideIncidentsButNotScores) {
 
 TEST(Engine, AnAcceptedIncidentIsTheNewNormal) {
   Scenario net;
-  net.engine->number_incidents_from(3);
+  net.engine->number_incidents_after(2);
   net.run(30h);
   net.run(10min, times(20, b_to_c));
   EXPECT_FALSE(net.engine->accept(1));
@@ -307,7 +308,7 @@ TEST(Refit, GoesOnWithTheCpuWhenTheGpuFails) {
   EXPECT_EQ(net.status().refits, healthy.status().refits);
   EXPECT_NEAR(net.reading(b_to_c).expected / healthy.reading(b_to_c).expected, 1, 1e-3);
   EXPECT_EQ(net.status().device_error, "fell off the bus");
-  restart(net);
+  net.restart();
   net.run(5min);
   EXPECT_EQ(net.status().device_failures, 0) << "a restart ends the alert";
 }

@@ -81,6 +81,17 @@ class Scenario {
     }
   }
 
+  // Replaces the engine by one that has read what it saved.
+  void restart() {
+    const std::string checkpoint = engine->checkpoint()();
+    const std::string tracking = engine->tracking_record();
+    engine = std::make_unique<pipeline::Engine>(options);
+    auto past = history.begin();
+    engine->restore(checkpoint,
+                    [&] { return past == history.end() ? std::nullopt : std::optional(*past++); });
+    engine->resume(tracking);
+  }
+
   // Each incident as "kind origin>destination".
   std::vector<std::string> told() const {
     std::vector<std::string> lines;

@@ -21,12 +21,7 @@ TEST_P(DescentInAnalyser, ForecastsBitForBitAcrossSaveAndRestore) {
     steady.add(steady.make(times(bin / 6 == 35 ? 5 : 1, between(1, 2))));
     stopped.add(steady.history.back());
     ASSERT_EQ(stopped.reading(between(3, 4)).expected, steady.reading(between(3, 4)).expected) << bin;
-    if (bin % 19 != 0) continue;
-    const std::string saved = stopped.engine->save();
-    stopped.engine = std::make_unique<pipeline::Engine>(stopped.options);
-    auto next = stopped.history.begin();
-    stopped.engine->restore(
-        saved, [&] { return next == stopped.history.end() ? std::nullopt : std::optional(*next++); });
+    if (bin % 19 == 0) stopped.restart();
   }
   EXPECT_EQ(steady.told(), std::vector<std::string>{"surge b>c"});
   EXPECT_TRUE(stopped.incidents == steady.incidents);

@@ -259,11 +259,11 @@ TEST_F(StoreTest, MigratesWithACopyToRollBackTo) {
 TEST(StoredJson, ReadsBack) {
   Incident full = incident(3, Timestamp(9h));
   full.suspects = {{SuspectKind::link, "a - b", 0.5}};
-  EXPECT_EQ(incident_from_json(test::seed_fuzzer("snapshot", to_json(full))), full);
+  EXPECT_EQ(incident_from_json(test::seed_fuzzer("checkpoint", to_json(full))), full);
   const std::string plan = to_json(MaintenancePlan{3,
                                                    {{1, "a\"", "", {}, Timestamp(1h), Timestamp(2h), "x"},
                                                     {2, "", "r", {"a", "b"}, Timestamp(1h), Timestamp(3h)}}});
-  EXPECT_EQ(to_json(plan_from_json(test::seed_fuzzer("snapshot", plan))), plan);
+  EXPECT_EQ(to_json(plan_from_json(test::seed_fuzzer("checkpoint", plan))), plan);
 }
 
 TEST(Packing, NoticesEveryDamagedByte) {

@@ -1,0 +1,114 @@
+#include "alerts/incidents/figures.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+
+namespace lacuna::alerts {
+
+namespace {
+
+constexpr struct FigureTuning {
+  // An incident involves the pairs that are off by this share of what was expected, and lists this many.
+  float involved_share = 0.1F;
+  std::size_t listed_pairs = 10;
+  // It is critical at this many times, or this small a part of, the expected traffic, if the difference is at
+  // least this share of a typical pair's traffic.
+  double critical_ratio = 7;
+  double critical_share = 0.5;
+} figure_tuning;
+
+std::vector<Talker> talkers_to(const std::string& destination, const ClosedBin& bin) {
+  const auto found = std::ranges::find_if(bin.talkers, [&](const NodeTalkers& node) {
+    return name_of(bin.nodes, node.destination) == destination;
+  });
+  return found == bin.talkers.end() ? std::vector<Talker>{} : found->talkers;
+}
+
+std::vector<Suspect> suspects_of(std::span<const MemberReading> readings, const BinContext& context) {
+  std::vector<Member> members;
+  for (const MemberReading& reading : readings) {
+    if (!reading.is_counted) continue;
+    Member& member = members.emplace_back(*reading.member);
+    member.observed = reading.observed;
+    member.expected = reading.expected;
+  }
+  return context.find_root_cause(members).suspects;
+}
+
+void set_totals(Incident& incident, std::span<const MemberReading> readings, int direction) {
+  double observed = 0;
+  double expected = 0;
+  double estimated = 0;
+  std::size_t count = 0;
+  for (const MemberReading& reading : readings) {
+    if (reading.member->direction != direction) continue;
+    observed += reading.observed;
+    expected += reading.expected;
+    estimated += reading.is_counted ? 0 : reading.observed;
+    ++count;
+  }
+  incident.observed = incident.measure->total(observed, count);
+  incident.expected = incident.measure->total(expected, count);
+  incident.estimated_share = observed > 0 ? estimated / observed : 0;
+}
+
+void list_worst_pairs(Incident& incident, std::vector<MemberReading> readings, const NodeNames& names) {
+  const auto excess = [](const MemberReading& reading) {
+    return static_cast<float>(reading.member->direction) * (reading.observed - reading.expected);
+  };
+  std::erase_if(readings, [&](const MemberReading& reading) {
+    return !reading.is_counted || excess(reading) <= figure_tuning.involved_share * reading.expected;
+  });
+  incident.pair_count = readings.size();
+  const auto last =
+      readings.begin() + static_cast<std::ptrdiff_t>(std::min(readings.size(), figure_tuning.listed_pairs));
+  std::ranges::partial_sort(readings, last, std::greater{}, excess);
+  incident.pairs.clear();
+  for (const MemberReading& reading : std::span(readings.begin(), last)) {
+    incident.pairs.push_back({.origin = std::string(name_of(names, reading.member->pair.origin)),
+                              .destination = std::string(name_of(names, reading.member->pair.destination)),
+                              .observed = reading.observed,
+                              .expected = reading.expected,
+                              .score = reading.score});
+  }
+}
+
+}  // namespace
+
+float mean_departure(std::span<const MemberReading> readings) {
+  double departure = 0;
+  double weights = 0;
+  for (const MemberReading& reading : readings) {
+    if (!reading.is_counted) continue;
+    const double size = std::max(reading.member->expected, reading.member->observed);
+    const double weight = std::sqrt(size);
+    departure += weight * reading.member->direction * log_ratio(reading.observed, reading.expected, size);
+    weights += weight;
+  }
+  return weights > 0 ? static_cast<float>(departure / weights) : 0;
+}
+
+void set_figures(TrackedIncident& tracked, std::vector<MemberReading> readings, const BinContext& context) {
+  Incident& incident = tracked.incident;
+  incident.suspects = suspects_of(readings, context);
+  set_totals(incident, readings, tracked.direction());
+  const auto [less, more] = std::minmax(incident.observed, incident.expected);
+  if (more > figure_tuning.critical_ratio * less &&
+      more - less > figure_tuning.critical_share * context.typical_rate) {
+    incident.severity = Severity::critical;
+  }
+  list_worst_pairs(incident, std::move(readings), context.names);
+  if (!incident.pairs.empty()) incident.talkers = talkers_to(incident.pairs[0].destination, *context.source);
+}
+
+void set_figures(TrackedIncident& tracked, const BinContext& context) {
+  std::vector<MemberReading> readings;
+  readings.reserve(tracked.members.size());
+  for (const Member& member : tracked.members)
+    readings.push_back({&member, member.observed, member.expected, member.score});
+  set_figures(tracked, std::move(readings), context);
+}
+
+}  // namespace lacuna::alerts

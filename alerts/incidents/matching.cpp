@@ -1,0 +1,183 @@
+#include "alerts/incidents/matching.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "core/lanes.hpp"
+
+namespace lacuna::alerts {
+
+namespace {
+
+constexpr struct MatchingTuning {
+  // An old incident does not answer for a finding inside its scope that scores this many thresholds.
+  float sharp_change = 2.F;
+  // A total is a side effect of an incident if its other pairs have moved by less than this share of what the
+  // incident's have.
+  float side_effect_share = 0.25F;
+  // The share of the pairs from its origins to its destinations that a block has seen go wrong. A few failed
+  // nodes touch every origin and destination, but leave most pairs healthy.
+  float least_block_density = 1 / 3.F;
+} matching_tuning;
+
+float departure_of(const Member& member, int direction) {
+  return static_cast<float>(direction) * log_ratio(member.observed, member.expected);
+}
+
+// Half of the members' typical departure, in a mean that gives the healthy ones little weight.
+float least_wrong_departure(std::span<const Member> members, int direction) {
+  float sum = lanes::tiny;
+  float squares = 0;
+  for (const Member& member : members) {
+    const float departure = std::max(departure_of(member, direction), 0.F);
+    sum += departure;
+    squares += departure * departure;
+  }
+  return squares / sum / 2;
+}
+
+std::vector<Pair> wrong_pairs(std::span<const Member> members, int direction, float least_departure) {
+  std::vector<Pair> pairs;
+  for (const Member& member : members) {
+    if (departure_of(member, direction) > least_departure) pairs.push_back(member.pair);
+  }
+  return pairs;
+}
+
+// The nodes that are at this end of more than one of the pairs.
+std::set<NodeId> repeated_ends(std::span<const Pair> pairs, NodeId Pair::* end) {
+  std::set<NodeId> seen;
+  std::set<NodeId> repeated;
+  for (const Pair pair : pairs) {
+    if (!seen.insert(pair.*end).second) repeated.insert(pair.*end);
+  }
+  return repeated;
+}
+
+bool lies_in_block(std::span<const Member> members, std::span<const Member> block, int direction) {
+  const float least_departure = least_wrong_departure(block, direction);
+  const std::vector<Pair> known = wrong_pairs(block, direction, least_departure);
+  const std::set<NodeId> origins = repeated_ends(known, &Pair::origin);
+  const std::set<NodeId> destinations = repeated_ends(known, &Pair::destination);
+  const auto inside = [&](std::span<const Pair> pairs) {
+    return static_cast<float>(std::ranges::count_if(pairs, [&](Pair pair) {
+      return origins.contains(pair.origin) && destinations.contains(pair.destination);
+    }));
+  };
+  const std::vector<Pair> found = wrong_pairs(members, direction, least_departure);
+  return inside(known) >=
+             matching_tuning.least_block_density * static_cast<float>(origins.size() * destinations.size()) &&
+         2 * inside(found) > static_cast<float>(found.size());
+}
+
+bool is_alike(const TrackedIncident& open, const Finding& finding) {
+  return open.direction() == finding.direction();
+}
+
+// Whether a node's total is in alarm only through the pairs that it has in common with a merged incident.
+bool is_side_effect(const TrackedIncident& open, const Finding& finding) {
+  if (!is_merged(open.claims) || !is_alike(open, finding)) return false;
+  if (finding.scope == whole_network || std::ranges::any_of(open.claims, [&](const Claim& claim) {
+        return covers(claim.scope, finding.scope);
+      })) {
+    return false;
+  }
+  struct Mean {
+    float sum = 0;
+    float count = 0;
+  };
+  Mean inside;
+  Mean outside;
+  for (const Member& member : finding.members) {
+    if (!covers(finding.scope, member.pair)) continue;
+    Mean& mean = open.find_member(member.pair) != nullptr ? inside : outside;
+    mean.sum += departure_of(member, member.direction);
+    ++mean.count;
+  }
+  return inside.count > 1 && inside.sum > 0 &&
+         outside.sum * inside.count <= matching_tuning.side_effect_share * inside.sum * outside.count;
+}
+
+}  // namespace
+
+bool answers_for(const TrackedIncident& open, bool is_young, const Finding& finding, float threshold) {
+  const auto has_end = [&](NodeId Pair::* end) {
+    return std::ranges::any_of(open.claims, [&](const Claim& claim) {
+      return claim.scope.*end == finding.scope.*end && claim.direction == finding.direction();
+    });
+  };
+  const auto claims_it = [&](const Claim& claim) {
+    if (!covers(claim.scope, finding.scope)) return false;
+    const bool is_same_way = claim.direction == finding.direction();
+    if (claim.scope == finding.scope) return is_same_way;
+    if (is_young) return is_same_way || claim.scope == whole_network;
+    return is_same_way && finding.score < matching_tuning.sharp_change * threshold;
+  };
+  const bool is_late_pair =
+      !finding.scope.is_total() && has_end(&Pair::origin) && has_end(&Pair::destination);
+  return (is_young && (is_late_pair || shares_block(open, finding))) ||
+         std::ranges::any_of(open.claims, claims_it) || is_side_effect(open, finding);
+}
+
+bool shares_block(const TrackedIncident& open, const Finding& finding) {
+  const int direction = open.direction();
+  return is_alike(open, finding) && finding.scope != whole_network &&
+         ((is_merged(open.claims) && lies_in_block(finding.members, open.members, direction)) ||
+          (is_merged(finding.claims) && lies_in_block(open.members, finding.members, direction)));
+}
+
+bool shares_root_cause(const TrackedIncident& open, const Finding& finding, const RootCause& root_cause) {
+  if (open.incident.suspects.empty() || !is_alike(open, finding)) return false;
+  const Suspect& first = open.incident.suspects.front();
+  return std::ranges::any_of(root_cause.confirmed, [&](const Suspect& cause) {
+    return cause.kind == first.kind && cause.name == first.name;
+  });
+}
+
+bool has_grown_into(const TrackedIncident& open, const Finding& finding) {
+  return (finding.claims.size() > 1 || finding.scope.is_total()) &&
+         std::ranges::any_of(finding.claims, [&](const Claim& claim) {
+           return covers(claim.scope, open.scope) && claim.direction == open.direction();
+         });
+}
+
+bool undoes(const Finding& finding, Measure measure, const TrackedIncident& past, double leeway) {
+  const int direction = finding.direction();
+  const auto is_opposite = [&](const Claim& claim) {
+    return covers(claim.scope, finding.scope) && claim.direction != direction;
+  };
+  if (std::ranges::none_of(past.claims, is_opposite)) return false;
+  // If it has gone too far, the incident's own measure will say so.
+  if (measure != past.incident.measure) return true;
+  double observed = 0;
+  double expected = 0;
+  for (const Member& member : finding.members) {
+    const Member* old = past.find_member(member.pair);
+    if (old == nullptr || member.direction != direction) continue;
+    observed += member.observed;
+    expected += old->expected_under(member.baseline);
+  }
+  return direction > 0 ? observed < leeway * expected : observed * leeway >= expected;
+}
+
+Finding united(const TrackedIncident& open, const Finding& finding) {
+  Finding whole{.scope = open.scope,
+                .kind = open.incident.kind,
+                .score = finding.score,
+                .claims = open.claims,
+                .members = open.members};
+  for (const Claim& claim : finding.claims) {
+    const auto answers = [&](const Claim& held) {
+      return held.direction == claim.direction && covers(held.scope, claim.scope);
+    };
+    if (std::ranges::none_of(whole.claims, answers)) whole.claims.push_back(claim);
+  }
+  std::ranges::copy_if(finding.members, std::back_inserter(whole.members),
+                       [&](const Member& member) { return open.find_member(member.pair) == nullptr; });
+  return whole;
+}
+
+}  // namespace lacuna::alerts

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "alerts/findings/finding.hpp"
+#include "core/incident.hpp"
+
+namespace lacuna::alerts {
+
+// An incident, with what it takes to follow it from bin to bin.
+struct TrackedIncident {
+  Incident incident;
+  Pair scope;
+  std::vector<Claim> claims;    // the first gives the incident's direction
+  std::vector<Member> members;  // ascending
+  bool fired_in_open_bin = false;
+  BinIndex fired{};
+  BinIndex last_wrong{};
+  std::int64_t calm_bins = 0;  // in a row
+  // The members' departure from what was expected, in the logarithm: lately, at its worst, and at first. The
+  // last becomes 0 once the departure has jumped, since the incident is then no ramp.
+  float departure = 0;
+  float worst_departure = 0;
+  float first_departure = 0;
+  std::optional<Severity> announced;  // in its last event
+
+  int direction() const { return claims.front().direction; }
+
+  const Member* find_member(Pair pair) const {
+    const auto found = std::ranges::lower_bound(members, pair, {}, &Member::pair);
+    return found != members.end() && found->pair == pair ? &*found : nullptr;
+  }
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(incident, scope.origin, scope.destination, claims, members, fired, last_wrong, calm_bins,
+            fired_in_open_bin, departure, worst_departure, first_departure);
+  }
+};
+
+// The bin that a measure's findings belong to.
+struct BinContext {
+  BinIndex bin{};
+  Measure measure;
+  NodeNames names;                    // by slot
+  const ClosedBin* source = nullptr;  // for its top talkers
+  float threshold = 0;
+  float typical_rate = 0;
+  bool is_open = false;
+  FindRootCause find_root_cause;
+};
+
+}  // namespace lacuna::alerts

@@ -1,0 +1,77 @@
+#include "alerts/scoring/habits.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <functional>
+
+namespace lacuna::alerts {
+
+namespace {
+
+constexpr struct HabitTuning {
+  // Lower scores are neither recorded nor lowered. The discount grows from zero there, so it has no edge.
+  float notable_score = 2.5F;
+  // A habit may come back this much stronger.
+  float leeway = 2.F;
+  // The days on which a precedent counts. It takes two.
+  std::array<int, 8> days_ago{1, 2, 3, 4, 5, 6, 7, 14};
+  // How far a habit may be off its time, in days.
+  double punctuality = 20.0 / (24 * 60);
+  // Finer bins share an episode for five minutes.
+  double episodes_per_day = 288;
+  float expiry_hours = 6.F;  // between two sweeps for old episodes
+  // For each series. The weakest goes first.
+  std::size_t max_episodes = 256;
+} habit_tuning;
+
+}  // namespace
+
+float Habits::review(Pair scope, BinIndex bin, const SeriesScore& series) {
+  if (series.score <= habit_tuning.notable_score || scales_.day < TimeScales::least_day_bins)
+    return series.score;
+  std::vector<Episode>& episodes = episodes_[scope.key()];
+  const float score = static_cast<float>(series.direction) * series.score;
+  const BinIndex slot =
+      bin - (bin - BinIndex{}) %
+                std::max<std::int64_t>(std::llround(scales_.day / habit_tuning.episodes_per_day), 1);
+  if (!episodes.empty() && episodes.back().bin == slot) {
+    if (series.score > std::abs(episodes.back().score)) episodes.back().score = score;
+  } else {
+    if (episodes.size() == habit_tuning.max_episodes) {
+      episodes.erase(
+          std::ranges::min_element(episodes, {}, [](const Episode& past) { return std::abs(past.score); }));
+    }
+    episodes.push_back({slot, score});
+  }
+  return discounted(scope, bin, series.direction, series.score);
+}
+
+float Habits::discounted(Pair scope, BinIndex bin, int direction, float score) const {
+  const auto found = episodes_.find(scope.key());
+  if (found == episodes_.end() || score <= habit_tuning.notable_score) return score;
+  std::array<float, habit_tuning.days_ago.size()> precedents{};
+  const double reach = std::max(habit_tuning.punctuality * scales_.day, 1.0);
+  for (const Episode& past : found->second) {
+    for (std::size_t index = 0; index < habit_tuning.days_ago.size(); ++index) {
+      if (std::abs(static_cast<double>(bin - past.bin) - habit_tuning.days_ago[index] * scales_.day) > reach)
+        continue;
+      precedents[index] = std::max(precedents[index], static_cast<float>(direction) * past.score);
+    }
+  }
+  std::ranges::sort(precedents, std::greater{});
+  return std::max(score - habit_tuning.leeway * std::max(precedents[1] - habit_tuning.notable_score, 0.F),
+                  habit_tuning.notable_score);
+}
+
+void Habits::expire(BinIndex bin) {
+  if ((bin - BinIndex{}) % scales_.hours(habit_tuning.expiry_hours) != 0) return;
+  const BinIndex oldest = bin - std::llround((habit_tuning.days_ago.back() + 0.5) * scales_.day);
+  for (auto& [key, episodes] : episodes_) {
+    std::erase_if(episodes, [&](const Episode& past) { return past.bin < oldest; });
+  }
+  std::erase_if(episodes_, [](const auto& series) { return series.second.empty(); });
+}
+
+}  // namespace lacuna::alerts

@@ -1,0 +1,46 @@
+// What a series has done at this time before. A burst that came at the same time of day on two of the last
+// seven days, or at the same time of week in both of the last two weeks, is a habit and not news.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "alerts/scoring/series_score.hpp"
+#include "core/time_scales.hpp"
+
+namespace lacuna::alerts {
+
+class Habits {
+ public:
+  explicit Habits(const TimeScales& scales) : scales_(scales) {}
+
+  // Records a score, and returns what habit leaves of it. Bins come in ascending order.
+  float review(Pair scope, BinIndex bin, const SeriesScore& series);
+
+  float discounted(Pair scope, BinIndex bin, int direction, float score) const;
+
+  // Forgets what is too old to be a precedent for this bin.
+  void expire(BinIndex bin);
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(episodes_);
+  }
+
+ private:
+  struct Episode {
+    BinIndex bin{};
+    float score = 0;  // signed
+
+    template <typename Archive>
+    void serialize(Archive& archive) {
+      archive(bin, score);
+    }
+  };
+
+  TimeScales scales_;
+  std::map<std::uint64_t, std::vector<Episode>> episodes_;  // by Pair::key, oldest first
+};
+
+}  // namespace lacuna::alerts

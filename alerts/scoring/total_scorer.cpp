@@ -1,0 +1,153 @@
+#include "alerts/scoring/total_scorer.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace lacuna::alerts {
+
+namespace {
+
+using namespace lanes;
+
+constexpr struct TotalTuning {
+  // No pair is trusted as if it were steadier than this, in the logarithm.
+  float pair_deviation = 0.1F;
+  // A pair this many deviations from the others loses half its weight. In the first mean, from which that is
+  // judged, departures are clipped there and this much further.
+  float outlier_deviations = 2.F;
+  float first_reach = 0.3F;
+  std::size_t least_pairs = 4;
+  float least_precision = 1e-6F;
+  // The most that one pair's gap adds to a total's variance.
+  float most_gap_variance = 0.1F;
+  // The smallest deviations of a node's total, and of the network's, which follows holidays and clock
+  // changes.
+  float node_deviation = 0.045F;
+  float network_deviation = 0.1F;
+  // A total's usual variance begins at this, with the weight of this many bins. It is remembered this many
+  // times as long as a normal level, and learns from departures up to this many deviations.
+  float first_variance = 0.01F;
+  float first_weight = 2.F;
+  float variance_memory = 2.F;
+  float variance_limit = 3.F;
+  // A total noisier than this is ruled by chance, not by the floors above, and needs a wider margin over it.
+  float noisy_deviation = 0.08F;
+  float widest_margin = 6.F;
+  // These bring the tests to the pairs' scale: all of them, and those of one bin and of four.
+  float gain = 1.95F;
+  float single_bin_gain = 0.6F;
+  float long_gain = 0.8F;
+  // Nodes smaller than this many typical pairs are played down, by this power of their size.
+  float small_node = 3.F;
+  float size_power = 0.65F;
+  // The nodes in a network whose scores are taken as they are.
+  float few_nodes = 24.F;
+} total_tuning;
+
+// One measured pair. The lanes are the step tests.
+struct PooledPair {
+  Pair pair;
+  float weight = 0;
+  Lanes departures{};
+  Lanes variances{};
+  float error = 0;  // of the forecast, before the shared term had followed the bin
+
+  Lanes departures_for(std::size_t total) const { return total == 0 ? all(error) : departures; }
+};
+
+// The pairs of one total.
+struct Pool {
+  Average first;   // of their departures
+  Average second;  // the same, with outliers from the first played down
+  float usual = 0;
+  float gap_variance = 0;  // summed
+  std::size_t pairs = 0;
+};
+
+std::vector<Pool> pool(const ForecastFrame& frame, const PairScorer& pairs, std::size_t totals) {
+  std::vector<Pool> pools(totals);
+  std::vector<PooledPair> pooled;
+  pooled.reserve(frame.pairs.size());
+  for (const PairSlot known : frame.pairs) {
+    const PairOutcome& outcome = pairs.outcome(known.slot);
+    const PairForecast view = frame.at(known);
+    const std::size_t lane = view.lane();
+    if (outcome.seen[lane] == 0) continue;
+    const auto by_test = [&](const auto& tests) {
+      return Lanes{tests[0][lane], tests[1][lane], tests[2][lane], 0};
+    };
+    const PooledPair& pair = pooled.emplace_back(PooledPair{
+        view.pair, std::sqrt(outcome.size[lane]), by_test(outcome.pooled_departures),
+        by_test(outcome.core_variances) + total_tuning.pair_deviation * total_tuning.pair_deviation,
+        view.residual + view.moved - view.level});
+    const Lanes reach = total_tuning.first_reach + total_tuning.outlier_deviations * sqrt(pair.variances);
+    for (const std::size_t total : totals_of(pair.pair)) {
+      pools[total].first.add(clip(pair.departures_for(total), reach), pair.weight / pair.variances, 1);
+      pools[total].usual += view.usual;
+      pools[total].gap_variance +=
+          view.staleness * std::min(view.gap_variance, total_tuning.most_gap_variance);
+      ++pools[total].pairs;
+    }
+  }
+  for (const PooledPair& pair : pooled) {
+    for (const std::size_t total : totals_of(pair.pair)) {
+      const Lanes departures = pair.departures_for(total);
+      const Lanes apart = square((departures - pools[total].first.mean) / total_tuning.outlier_deviations);
+      pools[total].second.add(departures, pair.weight / (pair.variances + apart), 1);
+    }
+  }
+  return pools;
+}
+
+SeriesScore strongest(Lanes scores, Lanes departures) {
+  SeriesScore best;
+  for (std::size_t test = 0; test < step_bins.size(); ++test) {
+    if (std::abs(scores[test]) <= best.score) continue;
+    best = {std::abs(scores[test]), scores[test] < 0 ? -1 : 1, test, std::abs(departures[test])};
+  }
+  return best;
+}
+
+}  // namespace
+
+TotalScorer::TotalScorer(const TimeScales& scales)
+    : hour_bins_(scales.hour), keep_variance_(keep_for(total_tuning.variance_memory * scales.memory)) {}
+
+std::vector<SeriesScore> TotalScorer::score(const ForecastFrame& frame, const PairScorer& pairs,
+                                            std::size_t node_count) {
+  variances_.resize(total_count(node_count));
+  std::vector<SeriesScore> scores(variances_.size());
+  const std::vector<Pool> pools = pool(frame, pairs, variances_.size());
+  const float factor =
+      multiple_testing_factor(static_cast<float>(node_count) / total_tuning.few_nodes, hour_bins_);
+  const Lanes gains =
+      total_tuning.gain / factor * Lanes{total_tuning.single_bin_gain, 1, total_tuning.long_gain, 0};
+  for (std::size_t total = 0; total < pools.size(); ++total) {
+    const Pool& pool = pools[total];
+    Lanes departures = pool.second.mean;
+    if (total == 0) {
+      // The shared term follows the network at once, so its tests are the errors of one bin and of two.
+      departures = Lanes{departures[0], (departures[0] + last_network_error_) / 2, 0, 0};
+      last_network_error_ = departures[0];
+    }
+    const float least = total == 0 ? total_tuning.network_deviation : total_tuning.node_deviation;
+    const Lanes usual = variances_[total].toward(all(total_tuning.first_variance), total_tuning.first_weight);
+    const Lanes margin = min(max(usual / (total_tuning.noisy_deviation * total_tuning.noisy_deviation), 1),
+                             total_tuning.widest_margin);
+    // After an outage, a node's forecasts are stale together.
+    const float stale = pool.gap_variance / static_cast<float>(pool.pairs + 1);
+    const Lanes deviation = sqrt(margin * usual + 1 / (pool.second.weight + total_tuning.least_precision) +
+                                 least * least + stale);
+    const bool is_broad = pool.pairs >= total_tuning.least_pairs;
+    variances_[total].add(
+        square(clip(departures, total_tuning.variance_limit * sqrt(usual + 2 * least * least))),
+        all(is_broad ? 1 : 0), keep_variance_);
+    if (!is_broad || frame.warming_up) continue;
+    const float size = std::min(pool.usual / (total_tuning.small_node * pairs.typical_rate()), 1.F);
+    scores[total] =
+        strongest(std::pow(size, total_tuning.size_power) * gains * departures / deviation, departures);
+  }
+  return scores;
+}
+
+}  // namespace lacuna::alerts

@@ -1,0 +1,33 @@
+// How surprising each node's traffic in and out is, and the whole network's.
+//
+// A total's departure is a robust mean of its pairs' departures, in which steady pairs count for more. It
+// answers to many pairs that move together, however slightly, and never to one.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "alerts/scoring/pair_scorer.hpp"
+
+namespace lacuna::alerts {
+
+class TotalScorer {
+ public:
+  explicit TotalScorer(const TimeScales& scales);
+
+  // Scores the bin that `pairs` has just scored, and learns the totals' usual variances. By total_index.
+  std::vector<SeriesScore> score(const ForecastFrame& frame, const PairScorer& pairs, std::size_t node_count);
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(variances_, last_network_error_);
+  }
+
+ private:
+  float hour_bins_;
+  float keep_variance_;
+  std::vector<Average> variances_;  // mean squares; the lanes are the step tests
+  float last_network_error_ = 0;
+};
+
+}  // namespace lacuna::alerts

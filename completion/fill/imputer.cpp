@@ -1,0 +1,118 @@
+#include "completion/fill/imputer.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "completion/fill/blending_network.hpp"
+#include "completion/fill/features.hpp"
+
+namespace lacuna::completion {
+
+namespace {
+
+constexpr struct ImputerTuning {
+  // Cells are held back this many times at most, or until half of the examples that are enough have been
+  // made.
+  float most_folds = 5.F;
+  float enough_examples = 400000.F;
+  // A value below this share of its offset was a zero before the logarithm.
+  float zero_share = 1e-4F;
+} imputer_tuning;
+
+class Imputer {
+ public:
+  Imputer(Measure measure, const Window& window, std::span<const PairKey> pairs, const TimeScales& scales,
+          Options options)
+      : measure_(measure),
+        window_(window),
+        pairs_(pairs),
+        scales_(scales),
+        options_(std::move(options)),
+        panel_(measure, window, pairs) {
+    for (const PanelBlock& block : panel_.blocks) {
+      alone_.push_back(choose_dynamics(block.values, block.seen, scales.hour));
+      dynamics_.push_back({.alone = alone_.back()});
+    }
+  }
+
+  std::vector<std::vector<Estimate>> estimates() {
+    std::vector<Example> examples;
+    for (std::uint32_t fold = 0;
+         fold < imputer_tuning.most_folds && examples.size() < imputer_tuning.enough_examples / 2; ++fold) {
+      add_examples(fold, examples);
+    }
+    const BlendingNetwork network(examples);
+    const Lanes unknown = lanes::all(std::numeric_limits<float>::quiet_NaN());
+    std::vector estimates(panel_.blocks.size(),
+                          std::vector<Estimate>(panel_.bins, {unknown, unknown, unknown}));
+    for_each_missing(
+        window_, panel_, [](std::size_t, std::size_t) { return true; },
+        [&](std::size_t pair, std::size_t bin, const Features& features) {
+          const auto [low, median, high] = network.predict(features);
+          Estimate& estimate = estimates[pair / lane_count][bin];
+          estimate.value[pair % lane_count] = panel_.rate(pair, median);
+          estimate.low[pair % lane_count] = panel_.rate(pair, low);
+          estimate.high[pair % lane_count] = panel_.rate(pair, high);
+        });
+    return estimates;
+  }
+
+ private:
+  void for_each_missing(const Window& window, const Panel& panel,
+                        const std::function<bool(std::size_t, std::size_t)>& wanted,
+                        const std::function<void(std::size_t, std::size_t, const Features&)>& visit) {
+    std::optional<Fit> fit;
+    if (options_.rank != 0U) {
+      Scaling busy = scale_busy_pairs(panel.pairs, window);
+      const FitSettings settings{options_.rank.value_or(rank_for(busy.size())), scales_.hour};
+      fit = Fitter(options_).fit(window, std::move(busy), settings).fit;
+    }
+    const Covariates covariates(panel, alone_, fit, scales_);
+    for (std::size_t block = 0; block < panel.blocks.size(); ++block) {
+      for_each_missing_cell(panel, block, covariates, dynamics_[block], scales_, wanted, visit);
+    }
+  }
+
+  // Hides more of the window, and records what the features then hold beside the truth.
+  void add_examples(std::uint32_t fold, std::vector<Example>& examples) {
+    const Window rest = hold_back(window_, panel_, fold);
+    const Panel panel(measure_, rest, pairs_);
+    const std::size_t stride =
+        (window_.entries() - rest.entries()) / static_cast<std::size_t>(imputer_tuning.enough_examples) + 1;
+    std::size_t met = 0;
+    for_each_missing(
+        rest, panel,
+        [&](std::size_t pair, std::size_t bin) { return panel_.seen(pair, bin) > 0 && ++met % stride == 0; },
+        [&](std::size_t pair, std::size_t bin, const Features& features) {
+          const float truth =
+              panel_.rate(pair, panel_.blocks[pair / lane_count].values[bin][pair % lane_count]);
+          examples.push_back({.features = features,
+                              .truth = panel.value(pair, truth),
+                              .rate = panel.rate(pair, features.estimate),
+                              .is_zero = truth < imputer_tuning.zero_share * panel_.pairs[pair].offset});
+        });
+  }
+
+  Measure measure_;
+  const Window& window_;
+  std::span<const PairKey> pairs_;
+  TimeScales scales_;
+  Options options_;
+  Panel panel_;
+  std::vector<Dynamics> alone_;
+  std::vector<BlockDynamics> dynamics_;
+};
+
+}  // namespace
+
+std::vector<std::vector<Estimate>> impute(Measure measure, const Window& window,
+                                          std::span<const PairKey> pairs, const TimeScales& scales,
+                                          const Options& options) {
+  if (window.entries() == pairs.size() * window.slabs().size()) {
+    return {blocks_for(pairs.size()), std::vector<Estimate>(window.slabs().size())};
+  }
+  return Imputer(measure, window, pairs, scales, options).estimates();
+}
+
+}  // namespace lacuna::completion

@@ -1,0 +1,142 @@
+#include "completion/fill/panel.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <random>
+#include <utility>
+
+namespace lacuna::completion {
+
+namespace {
+
+using namespace lanes;
+
+constexpr struct PanelTuning {
+  // Of the measured cells, in each fold.
+  float held_back_share = 0.2F;
+  // Gaps are copied at most this often; a recording with very few then holds back less.
+  std::size_t most_copies = 16;
+  // A bin in which this share of the pairs are this many times their usual size is a fault.
+  float fault_share = 0.1F;
+  float fault_ratio = 20.F;
+  float least_fault_pairs = 8.F;
+  // The usual size is a mean of values that were clipped at a fault's size this many times over.
+  int clipping_rounds = 3;
+  // In the logarithm: how far an estimate may pass a pair's largest value, and the spread of a constant pair.
+  float headroom = 0.4F;
+  float least_spread = 1e-3F;
+} panel_tuning;
+
+Lanes mean_of(const Series& values, const Series& seen) {
+  Average average;
+  for (std::size_t bin = 0; bin < values.size(); ++bin) average.add(values[bin], seen[bin], 1);
+  return average.mean;
+}
+
+void set_offset(PanelBlock& block, float offset_share) {
+  // A second mean, of values held near the first, keeps a collector fault from setting the offset.
+  Series clipped = block.values;
+  for (int round = 0; round < panel_tuning.clipping_rounds; ++round) {
+    const Lanes limit = panel_tuning.fault_ratio * mean_of(clipped, block.seen);
+    for (Lanes& value : clipped) value = min(value, limit);
+  }
+  block.offset = offset_share * mean_of(clipped, block.seen) + least_offset;
+}
+
+void hide_faults(std::span<PanelBlock> blocks, std::size_t bins, float offset_share) {
+  for (std::size_t bin = 0; bin < bins; ++bin) {
+    Lanes busy{};
+    Lanes outliers{};
+    for (const PanelBlock& block : blocks) {
+      busy += one_if(block.values[bin] > 0);
+      outliers += one_if(block.values[bin] > panel_tuning.fault_ratio / offset_share * block.offset);
+    }
+    if (sum(outliers) < std::max(panel_tuning.fault_share * sum(busy), panel_tuning.least_fault_pairs))
+      continue;
+    for (PanelBlock& block : blocks) block.seen[bin] = Lanes{};
+  }
+}
+
+void take_logarithms(PanelBlock& block) {
+  for (Lanes& value : block.values) value = log(value + block.offset);
+  block.centre = mean_of(block.values, block.seen);
+  Lanes count{};
+  for (std::size_t bin = 0; bin < block.values.size(); ++bin) {
+    block.values[bin] = block.seen[bin] * (block.values[bin] - block.centre);
+    block.spread += abs(block.values[bin]);
+    block.ceiling = max(block.ceiling, block.values[bin] + panel_tuning.headroom);
+    count += block.seen[bin];
+  }
+  block.spread = block.spread / max(count, 1) + panel_tuning.least_spread;
+}
+
+// From 0 to 1, and the same for gaps that begin and end together, so that an outage is copied whole.
+float random_share_of(std::uint64_t first, std::uint64_t end, std::uint64_t salt) {
+  std::uint64_t mixed = (first << 32U | end) ^ salt;
+  for (int round = 0; round < 2; ++round) mixed = (mixed ^ (mixed >> 31U)) * 0x9e3779b97f4a7c15ULL;
+  return static_cast<float>(mixed >> 40U) / (1U << 24U);
+}
+
+// Calls visit(first, end) for each run of bins in which a pair was not seen.
+template <typename Visit>
+void for_each_gap(const Panel& panel, std::size_t pair, Visit visit) {
+  std::size_t first = 0;
+  for (std::size_t bin = 0; bin <= panel.bins; ++bin) {
+    if (bin < panel.bins && panel.seen(pair, bin) == 0) continue;
+    if (bin > first) visit(first, bin);
+    first = bin + 1;
+  }
+}
+
+}  // namespace
+
+Panel::Panel(Measure measure, const Window& window, std::span<const PairKey> keys)
+    : bins(window.slabs().size()), blocks(blocks_for(keys.size()), {Series(bins), Series(bins)}) {
+  for (const PairKey key : keys) pairs.push_back({.key = key});
+  for (std::size_t bin = 0; bin < bins; ++bin) {
+    for_each_match(window.slabs()[bin], pairs, [&](std::size_t pair, float value) {
+      blocks[pair / lane_count].values[bin][pair % lane_count] = value;
+      blocks[pair / lane_count].seen[bin][pair % lane_count] = 1;
+    });
+  }
+  for (PanelBlock& block : blocks) set_offset(block, measure->offset_share);
+  hide_faults(blocks, bins, measure->offset_share);
+  for (PanelBlock& block : blocks) take_logarithms(block);
+  for (std::size_t pair = 0; pair < pairs.size(); ++pair) {
+    pairs[pair].offset = blocks[pair / lane_count].offset[pair % lane_count];
+    pairs[pair].centre = blocks[pair / lane_count].centre[pair % lane_count];
+  }
+}
+
+Window hold_back(const Window& window, const Panel& panel, std::uint32_t fold) {
+  const std::size_t pairs = panel.pairs.size();
+  const float missing = 1 - static_cast<float>(window.entries()) / static_cast<float>(pairs * panel.bins);
+  const float wanted = panel_tuning.held_back_share /
+                       std::max(missing, panel_tuning.held_back_share / panel_tuning.most_copies);
+  const auto copies = static_cast<std::size_t>(std::ceil(wanted));
+  std::vector<bool> hidden(pairs * panel.bins);
+  std::mt19937_64 random(fold);
+  for (std::size_t copy = 0; copy < copies; ++copy) {
+    const std::size_t shift = random() % panel.bins;
+    const std::uint64_t salt = random();
+    for (std::size_t pair = 0; pair < pairs; ++pair) {
+      for_each_gap(panel, pair, [&](std::size_t first, std::size_t end) {
+        if (random_share_of(first, end, salt) * static_cast<float>(copies) >= wanted) return;
+        for (std::size_t bin = first; bin < end; ++bin)
+          hidden[(bin + shift) % panel.bins * pairs + pair] = true;
+      });
+    }
+  }
+  Window rest(static_cast<std::int64_t>(panel.bins));
+  for (std::size_t bin = 0; bin < panel.bins; ++bin) {
+    auto kept = std::make_shared<std::vector<Measurement>>();
+    for_each_match(window.slabs()[bin], panel.pairs, [&](std::size_t pair, float value) {
+      if (!hidden[bin * pairs + pair]) kept->push_back({panel.pairs[pair].key, value});
+    });
+    rest.put(window.first() + static_cast<std::int64_t>(bin), std::move(kept));
+  }
+  return rest;
+}
+
+}  // namespace lacuna::completion

@@ -1,0 +1,116 @@
+#include "completion/fill/tensor_covariate.hpp"
+
+#include <algorithm>
+#include <cstddef>
+
+#include "completion/normal_equations.hpp"
+
+namespace lacuna::completion {
+
+namespace {
+
+using namespace lanes;
+
+constexpr struct TensorTuning {
+  // A misfit of this many times a pair's mean one halves its weight.
+  float outlier_deviations = 2.F;
+  // A smoothed value that stands in for a missing one is taken to be this many times as uncertain as it
+  // claims.
+  float stand_in_doubt = 3.F;
+  // Of a pair's misfit, and of a component of the time factor.
+  float least_variance = 1e-4F;
+  double least_prior_variance = 1e-6;
+  // Taking out a pair that all but fixes the row alone would divide by nearly zero.
+  float most_leverage = 0.95F;
+} tensor_tuning;
+
+// By block, then component, in the panel's units.
+std::vector<Lanes> loadings_of(const Panel& panel, const Fit& fit) {
+  const std::size_t rank = fit.factors.rank;
+  std::vector<Lanes> loadings(panel.blocks.size() * rank);
+  for (const PairScale& fitted : fit.pairs) {
+    const auto pair = static_cast<std::size_t>(
+        std::ranges::lower_bound(panel.pairs, fitted.key, {}, &PairScale::key) - panel.pairs.begin());
+    for (std::size_t r = 0; r < rank; ++r) {
+      loadings[pair / lane_count * rank + r][pair % lane_count] = fitted.spread * fit.loading(fitted.key, r);
+    }
+  }
+  return loadings;
+}
+
+template <typename Row>
+Lanes dot(const Lanes* loading, std::span<Row> row) {
+  Lanes product{};
+  for (std::size_t r = 0; r < row.size(); ++r) product += loading[r] * static_cast<float>(row[r]);
+  return product;
+}
+
+// What a block says in each bin, and the weight that it deserves.
+struct WeightedSeries {
+  Series values;
+  Series weights;
+};
+
+WeightedSeries weigh(const PanelBlock& block, const Smoothed& smoothed, const Lanes* loading,
+                     const Fit& fit) {
+  const std::size_t bins = block.values.size();
+  const std::size_t rank = fit.factors.rank;
+  WeightedSeries weighted{Series(bins), Series(bins)};
+  Series misfits(bins);
+  Average misfit;
+  Average noise;
+  for (std::size_t bin = 0; bin < bins; ++bin) {
+    weighted.values[bin] = block.seen[bin] > 0 ? block.values[bin] : smoothed.means[bin];
+    misfits[bin] = weighted.values[bin] - dot(loading, std::span(&fit.factors.time[bin * rank], rank));
+    misfit.add(abs(misfits[bin]), block.seen[bin], 1);
+    noise.add(abs(block.values[bin] - smoothed.means[bin]) / sqrt(smoothed.variances[bin]), block.seen[bin],
+              1);
+  }
+  for (std::size_t bin = 0; bin < bins; ++bin) {
+    const Lanes unknown = (1 - block.seen[bin]) * square(noise.mean) * smoothed.variances[bin];
+    weighted.weights[bin] =
+        1 / (square(misfit.mean) + tensor_tuning.stand_in_doubt * unknown +
+             square(misfits[bin] / tensor_tuning.outlier_deviations) + tensor_tuning.least_variance);
+  }
+  return weighted;
+}
+
+}  // namespace
+
+std::vector<Series> tensor_covariate(const Panel& panel, std::span<const Smoothed> smoothed, const Fit& fit) {
+  const std::size_t rank = fit.factors.rank;
+  const std::vector<Lanes> loadings = loadings_of(panel, fit);
+  std::vector<WeightedSeries> weighted;
+  weighted.reserve(panel.blocks.size());
+  for (std::size_t block = 0; block < panel.blocks.size(); ++block) {
+    weighted.push_back(weigh(panel.blocks[block], smoothed[block], &loadings[block * rank], fit));
+  }
+  std::vector<double> prior(rank, tensor_tuning.least_prior_variance);  // the variance of each component
+  for (std::size_t index = 0; index < fit.factors.time.size(); ++index) {
+    prior[index % rank] +=
+        fit.factors.time[index] * fit.factors.time[index] / static_cast<double>(panel.bins);
+  }
+  std::vector<double> ridge(rank);
+  for (std::size_t r = 0; r < rank; ++r) ridge[r] = 1 / prior[r];
+  std::vector covariates(panel.blocks.size(), Series(panel.bins));
+  for (std::size_t bin = 0; bin < panel.bins; ++bin) {
+    NormalEquations equations(rank);
+    for (std::size_t block = 0; block < weighted.size(); ++block) {
+      equations.add(&loadings[block * rank], weighted[block].values[bin], weighted[block].weights[bin]);
+    }
+    const std::vector<double> row = equations.solve(ridge);
+    const std::vector<double> inverse = equations.covariance(ridge);
+    for (std::size_t block = 0; block < weighted.size(); ++block) {
+      const Lanes* loading = &loadings[block * rank];
+      Lanes leverage{};
+      for (std::size_t r = 0; r < rank; ++r)
+        leverage += loading[r] * dot(loading, std::span(&inverse[r * rank], rank));
+      leverage = min(leverage * weighted[block].weights[bin], tensor_tuning.most_leverage);
+      covariates[block][bin] =
+          (dot(loading, std::span(row)) - leverage * weighted[block].values[bin]) / (1 - leverage);
+    }
+  }
+  return covariates;
+}
+
+}  // namespace lacuna::completion

@@ -1,0 +1,102 @@
+// Each pair's own part of the forecast. With y = ln(rate + offset),
+//
+//     y = shared term + daily profile + level + noise.
+//
+// The level is a blend of averages with short and long memories, weighted by how well each has been
+// forecasting this pair. While a pair is not measured, each average fades into the next slower one.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+
+#include "core/forecast.hpp"
+#include "core/lanes.hpp"
+#include "core/time_scales.hpp"
+
+namespace lacuna::completion {
+
+// Where a bin falls between the knots of the daily profile.
+struct TimeOfDay {
+  static constexpr std::size_t knots = 48;
+
+  TimeOfDay(const TimeScales& scales, BinIndex bin);
+
+  std::size_t before = 0;
+  std::size_t after = 0;
+  float share_after = 0;
+};
+
+class PairFilter {
+ public:
+  static constexpr std::size_t level_count = 4;
+
+  // The same for every pair, so worked out once.
+  struct Rates {
+    Rates(Measure measure, const TimeScales& scales);
+
+    float offset_share;
+    // The share of its past that each average keeps in a bin.
+    std::array<float, level_count> keep_level;
+    float keep_long;
+    float keep_carry;
+    float keep_profile;
+    float profile_weight;  // of a bin at a knot; 0 if there is no daily cycle to learn
+  };
+
+  // Fills in all of `bin` but what came in.
+  void forecast(ForecastBlock& bin, Lanes shared, TimeOfDay time, const Rates& rates) const;
+
+  // Takes in how far the shared term has moved since forecast().
+  static void move_baseline(ForecastBlock& bin, Lanes change);
+
+  void learn(const ForecastBlock& bin, TimeOfDay time, const Rates& rates);
+
+  // Lets bins pass in which nothing was measured.
+  void skip(float bins, const Rates& rates);
+
+  // Adds what was gathered for the daily profile to the knots that time has moved past.
+  void commit_profile(TimeOfDay from, TimeOfDay to, const Rates& rates);
+
+  // When a refit moves the shared term by `change`, the baseline follows over some hours, not at once.
+  void defer_change(Lanes change) { carry_ -= change; }
+
+  // Falls back on a pair's long-term level, as if its last hours had not been measured.
+  void forget_recent(std::size_t lane);
+
+  // Takes this rate, or else a pair's last measurement, as its normal from now on.
+  void rebase(std::size_t lane, std::optional<float> rate, const Rates& rates);
+
+  Lanes offset(const Rates& rates) const;
+  Lanes last_value() const { return last_value_; }
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(levels_, misses_, error_, usual_, profile_match_, profile_power_, run_, carry_, peak_, history_,
+            last_value_, last_baseline_, gathered_, profile_);
+  }
+
+ private:
+  std::array<Lanes, level_count> levels() const;
+  Lanes profile(TimeOfDay time) const;
+  Lanes profile_trust() const;
+  void learn_profile(const ForecastBlock& bin, Lanes weight, TimeOfDay time, const Rates& rates);
+  void learn_usual(const ForecastBlock& bin, Lanes weight, const Rates& rates);
+
+  std::array<Average, level_count> levels_;  // the fastest first
+  std::array<Average, level_count> misses_;  // of each level as a forecast
+  Average error_;                            // absolute, of the blend
+  Average usual_;
+  Average profile_match_;  // the mean of profile × what came
+  Average profile_power_;  // and of profile²
+  Lanes run_{};            // about how many bins in a row were outliers to one side; signed
+  Lanes carry_{};          // what the baseline has yet to follow of the last refit's change
+  Lanes peak_{};
+  Lanes history_{};
+  Lanes last_value_{};
+  Lanes last_baseline_{};
+  std::array<Average, 2> gathered_;  // today, for the knots before and after now
+  std::array<Average, TimeOfDay::knots> profile_;
+};
+
+}  // namespace lacuna::completion

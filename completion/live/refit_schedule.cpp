@@ -1,0 +1,98 @@
+#include "completion/live/refit_schedule.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+namespace lacuna::completion {
+
+namespace {
+
+constexpr struct RefitTuning {
+  // The time that a refit is given, in whole bins.
+  Duration refit_delay = std::chrono::seconds(30);
+  std::int64_t delays_per_window = 20;  // at least, so that a short window is not stale
+  // With a window of a week, a refit comes every three hours and a fresh fit every day.
+  std::int64_t refits_per_window = 56;
+  std::int64_t fresh_fits_per_window = 7;
+  // A window that is still filling changes faster, and is fitted this often for the length that it has.
+  std::int64_t refits_while_filling = 8;
+  std::int64_t fresh_fits_while_filling = 2;
+} refit_tuning;
+
+}  // namespace
+
+RefitSchedule::RefitSchedule(BinGrid grid, const Options& options)
+    : options_(options),
+      scales_(grid, options.window),
+      delay_bins_(std::clamp<std::int64_t>(refit_tuning.refit_delay / grid.width, 1,
+                                           scales_.window / refit_tuning.delays_per_window + 1)),
+      interval_bins_(options.refit_interval ? *options.refit_interval / grid.width
+                                            : scales_.window / refit_tuning.refits_per_window),
+      fitter_(std::make_shared<Fitter>(options)) {}
+
+void RefitSchedule::begin_if_due(const Window& window, const std::function<Scaling()>& candidates) {
+  const BinIndex bin = window.end() - 1;
+  const auto held = static_cast<std::int64_t>(window.slabs().size());
+  if (options_.rank == 0U || running_.valid() || finished_ || bin < next_refit_ ||
+      std::cmp_less(window.measured_bins(), scales_.warm_up() / 2)) {
+    return;
+  }
+  due_ = bin + delay_bins_;
+  next_refit_ = bin + std::min(interval_bins_, held / refit_tuning.refits_while_filling);
+  FitSettings settings{.hour = scales_.hour};
+  if (fit_ && bin < next_fresh_fit_) {
+    running_ = std::async(std::launch::async, [fitter = fitter_, window, last = fit_, settings] {
+      return fitter->refit(window, *last, settings);
+    });
+    return;
+  }
+  next_fresh_fit_ =
+      bin + std::min(std::max(scales_.window / refit_tuning.fresh_fits_per_window, scales_.warm_up()),
+                     held / refit_tuning.fresh_fits_while_filling);
+  running_ = std::async(std::launch::async, [fitter = fitter_, window, pairs = candidates(), settings,
+                                             rank = options_.rank]() mutable {
+    Scaling busy = scale_busy_pairs(std::move(pairs), window);
+    settings.rank = rank.value_or(rank_for(busy.size()));
+    return fitter->fit(window, std::move(busy), settings);
+  });
+}
+
+bool RefitSchedule::wait() {
+  if (!running_.valid()) return true;
+  if (options_.refit_patience && running_.wait_for(*options_.refit_patience) != std::future_status::ready) {
+    return false;
+  }
+  finished_ = std::exchange(running_, {}).get();
+  return true;
+}
+
+bool RefitSchedule::collect(BinIndex bin, Status& status) {
+  if (bin < due_) return false;
+  // A refit that is already late is not waited for again.
+  if (late_ && running_.valid() && running_.wait_for(Duration::zero()) != std::future_status::ready) {
+    return false;
+  }
+  late_ = !wait();
+  if (late_) ++status.late_refits;
+  if (!finished_) return false;
+  FitResult result = std::move(*finished_);
+  finished_.reset();
+  if (result.device_error) {
+    status.device_error = *result.device_error;
+    ++status.device_failures;
+    status.backend = kernels::Backend::cpu;
+  }
+  if (!result.fit) {
+    ++status.rejected_refits;
+    return false;
+  }
+  fit_ = std::make_shared<Fit>(std::move(*result.fit));
+  ++status.refits;
+  status.last_refit = bin;
+  status.refit_seconds = result.seconds;
+  status.imbalance = result.imbalance;
+  return true;
+}
+
+}  // namespace lacuna::completion

@@ -1,0 +1,87 @@
+#include "completion/live/shared_term.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "completion/normal_equations.hpp"
+
+namespace lacuna::completion {
+
+namespace {
+
+constexpr struct SharedTermTuning {
+  // The fitted time factor is smoothed, so its steps understate the real ones by about this much.
+  float step_allowance = 2.F;
+  // The same day of last week counts as this many other days.
+  float last_week_weight = 3.F;
+  // And "no change" as this many.
+  float still_weight = 0.5F;
+} shared_term_tuning;
+
+}  // namespace
+
+void SharedTerm::adopt(const Fit& fit, const PairSlots& slots) {
+  const std::size_t rank = fit.factors.rank;
+  loadings_.assign(blocks_for(slots.capacity()) * rank, Lanes{});
+  auto fitted = fit.pairs.begin();
+  for (const auto [key, slot] : slots.known()) {
+    while (fitted != fit.pairs.end() && fitted->key < key) ++fitted;
+    if (fitted == fit.pairs.end() || fitted->key != key) continue;
+    for (std::size_t r = 0; r < rank; ++r) {
+      loadings_[slot / lane_count * rank + r][slot % lane_count] = fitted->spread * fit.loading(key, r);
+    }
+  }
+  const std::vector<float>& time = fit.factors.time;
+  row_.assign(time.end() - static_cast<std::ptrdiff_t>(rank), time.end());
+  step_variance_.assign(rank, lanes::least_value);
+  const float share = shared_term_tuning.step_allowance / static_cast<float>(fit.end() - fit.first);
+  for (std::size_t r = 0; r < rank; ++r) {
+    for (std::size_t index = rank + r; index < time.size(); index += rank) {
+      const float step = time[index] - time[index - rank];
+      step_variance_[r] += share * step * step;
+    }
+  }
+}
+
+void SharedTerm::advance(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to) {
+  if (!scales.has_days) return;
+  const std::size_t rank = row_.size();
+  std::vector<float> change(rank);
+  float total_weight = shared_term_tuning.still_weight;
+  for (int days = 1; to - std::llround(days * scales.day) > fit.first; ++days) {
+    const std::int64_t lag = std::llround(days * scales.day);
+    if (from - lag < fit.first || to - lag >= fit.end()) continue;
+    const float weight = days % 7 == 0 ? shared_term_tuning.last_week_weight : 1;
+    const float* before = &fit.factors.time[static_cast<std::size_t>(from - lag - fit.first) * rank];
+    const float* after = &fit.factors.time[static_cast<std::size_t>(to - lag - fit.first) * rank];
+    for (std::size_t r = 0; r < rank; ++r) change[r] += weight * (after[r] - before[r]);
+    total_weight += weight;
+  }
+  for (std::size_t r = 0; r < rank; ++r) row_[r] += change[r] / total_weight;
+}
+
+void SharedTerm::correct(std::span<const Lanes> errors, std::span<const Lanes> weights) {
+  const std::size_t rank = row_.size();
+  NormalEquations equations(rank);
+  for (std::size_t block = 0; block < block_count(); ++block)
+    equations.add(&loadings_[block * rank], errors[block], weights[block]);
+  std::vector<double> ridge(rank);
+  for (std::size_t r = 0; r < rank; ++r) ridge[r] = 1 / step_variance_[r];
+  const std::vector<double> step = equations.solve(ridge);
+  for (std::size_t r = 0; r < rank; ++r) row_[r] += step[r];
+}
+
+Lanes SharedTerm::at(std::size_t block) const {
+  Lanes term{};
+  if (block >= block_count()) return term;
+  for (std::size_t r = 0; r < row_.size(); ++r) term += loadings_[block * row_.size() + r] * row_[r];
+  return term;
+}
+
+void SharedTerm::forget(std::uint32_t slot) {
+  const std::size_t block = slot / lane_count;
+  if (block >= block_count()) return;
+  for (std::size_t r = 0; r < row_.size(); ++r) loadings_[block * row_.size() + r][slot % lane_count] = 0;
+}
+
+}  // namespace lacuna::completion

@@ -1,0 +1,126 @@
+#include "completion/tensor/slots.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+
+namespace lacuna::completion {
+
+namespace {
+
+// Far above any rate, and low enough for a float to hold its square.
+constexpr double largest_value = 1e17;
+
+}  // namespace
+
+std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, const Matrix& matrix) {
+  std::vector<std::optional<NodeId>> slots(bin.nodes->size());
+  const auto slot_of = [&](NodeId node) {
+    std::optional<NodeId>& slot = slots.at(index_of(node));
+    if (!slot) slot = admit((*bin.nodes)[index_of(node)], bin.index);
+    return *slot;
+  };
+  std::vector<Cell> cells;
+  cells.reserve(matrix.cells.size());
+  for (Cell cell : matrix.cells) {
+    if (!std::isfinite(cell.value) || cell.value < 0) continue;
+    cell.value = std::min(cell.value, largest_value);
+    cell.pair = {slot_of(cell.pair.origin), slot_of(cell.pair.destination)};
+    if (!cell.pair.is_total()) cells.push_back(cell);
+  }
+  const auto key = [](const Cell& cell) { return cell.pair.key(); };
+  if (!std::ranges::is_sorted(cells, {}, key)) std::ranges::sort(cells, {}, key);
+  return cells;
+}
+
+NodeId NodeSlots::admit(const std::string& name, BinIndex bin) {
+  if (const std::optional<NodeId> slot = find(name)) {
+    BinIndex& last_seen = nodes_[index_of(*slot)].last_seen;
+    last_seen = std::max(last_seen, bin);
+    return *slot;
+  }
+  if (free_.empty()) {
+    if (nodes_.size() == max_nodes) return any_node;
+    free_.push_back(NodeId{static_cast<std::uint32_t>(nodes_.size())});
+    nodes_.emplace_back();
+  }
+  const NodeId slot = free_.back();
+  free_.pop_back();
+  nodes_[index_of(slot)] = {name, bin, bin};
+  slots_.emplace(name, slot);
+  names_.reset();
+  return slot;
+}
+
+void NodeSlots::retire_before(BinIndex bin) {
+  std::erase_if(slots_, [&](const auto& named) {
+    const bool gone = nodes_[index_of(named.second)].last_seen < bin;
+    if (gone) free_.push_back(named.second);
+    return gone;
+  });
+}
+
+std::optional<NodeId> NodeSlots::find(const std::string& name) const {
+  const auto found = slots_.find(name);
+  return found == slots_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::vector<BinIndex> NodeSlots::first_seen() const {
+  std::vector<BinIndex> bins(nodes_.size());
+  std::ranges::transform(nodes_, bins.begin(), &Node::first_seen);
+  return bins;
+}
+
+NodeNames NodeSlots::names() {
+  if (!names_) {
+    std::vector<std::string> list;
+    list.reserve(nodes_.size());
+    for (const Node& node : nodes_) list.push_back(node.name);
+    names_ = std::make_shared<const std::vector<std::string>>(std::move(list));
+  }
+  return names_;
+}
+
+std::vector<std::uint32_t> PairSlots::admit(std::span<const Cell> cells, BinIndex bin) {
+  std::vector<std::uint32_t> slots;
+  slots.reserve(cells.size());
+  const std::size_t old_count = known_.size();
+  std::size_t next = 0;
+  for (const Cell& cell : cells) {
+    const PairKey key = key_of(cell.pair);
+    while (next < old_count && known_[next].key < key) ++next;
+    const bool found = next < old_count && known_[next].key == key;
+    const std::uint32_t slot = found ? known_[next].slot : take_slot();
+    slots.push_back(slot);
+    if (slot == no_slot) continue;
+    if (!found) known_.push_back({key, slot});
+    last_seen_[slot] = bin;
+  }
+  std::ranges::inplace_merge(known_, known_.begin() + static_cast<std::ptrdiff_t>(old_count), {},
+                             &Known::key);
+  return slots;
+}
+
+std::uint32_t PairSlots::take_slot() {
+  if (is_full()) return no_slot;
+  if (!free_.empty()) {
+    const std::uint32_t slot = free_.back();
+    free_.pop_back();
+    return slot;
+  }
+  last_seen_.emplace_back();
+  return static_cast<std::uint32_t>(capacity() - 1);
+}
+
+std::vector<std::uint32_t> PairSlots::retire_before(BinIndex bin) {
+  std::vector<std::uint32_t> retired;
+  std::erase_if(known_, [&](const Known& pair) {
+    const bool gone = last_seen_[pair.slot] < bin;
+    if (gone) retired.push_back(pair.slot);
+    return gone;
+  });
+  free_.insert(free_.end(), retired.begin(), retired.end());
+  return retired;
+}
+
+}  // namespace lacuna::completion

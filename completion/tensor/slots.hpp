@@ -1,0 +1,112 @@
+// Gives each node and each pair a slot for as long as it is measured, and reuses the slots of those that
+// left.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/bin.hpp"
+#include "core/forecast.hpp"
+
+namespace lacuna::completion {
+
+// Cells beyond these limits are left out and counted. Options may lower the second.
+inline constexpr std::size_t max_nodes = 65'535;
+inline constexpr std::size_t max_pairs = 4'000'000;
+
+// A pair of node slots, which orders as the pair does.
+using PairKey = std::uint32_t;
+
+constexpr PairKey key_of(Pair pair) {
+  return static_cast<PairKey>(index_of(pair.origin) << 16U | index_of(pair.destination));
+}
+constexpr Pair pair_of(PairKey key) {
+  return {NodeId{key >> 16U}, NodeId{key & 0xffffU}};
+}
+
+class NodeSlots {
+ public:
+  // A matrix's cells between slots, in ascending order, with slots given to new nodes. Values that are
+  // negative or not finite count as missing.
+  std::vector<Cell> admit(const ClosedBin& bin, const Matrix& matrix);
+
+  // The slot of a node that was measured in this bin, or any_node if there is no room.
+  NodeId admit(const std::string& name, BinIndex bin);
+
+  // Frees the slots of nodes that were last measured before this bin.
+  void retire_before(BinIndex bin);
+
+  std::optional<NodeId> find(const std::string& name) const;
+  std::vector<BinIndex> first_seen() const;  // by slot
+  std::size_t size() const { return nodes_.size(); }
+
+  // By slot. A free slot keeps its last name.
+  NodeNames names();
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(nodes_, slots_, free_);
+  }
+
+ private:
+  struct Node {
+    std::string name;
+    BinIndex first_seen{};
+    BinIndex last_seen{};
+
+    template <typename Archive>
+    void serialize(Archive& archive) {
+      archive(name, first_seen, last_seen);
+    }
+  };
+
+  std::vector<Node> nodes_;
+  std::map<std::string, NodeId> slots_;
+  std::vector<NodeId> free_;
+  NodeNames names_;
+};
+
+class PairSlots {
+ public:
+  struct Known {
+    PairKey key = 0;
+    std::uint32_t slot = 0;
+
+    template <typename Archive>
+    void serialize(Archive& archive) {
+      archive(key, slot);
+    }
+  };
+
+  explicit PairSlots(std::size_t limit = max_pairs) : limit_(limit) {}
+
+  // The slot of each cell, or no_slot if there is no room. Cells are in ascending order.
+  std::vector<std::uint32_t> admit(std::span<const Cell> cells, BinIndex bin);
+
+  // Frees, and returns, the slots of pairs that were last measured before this bin.
+  std::vector<std::uint32_t> retire_before(BinIndex bin);
+
+  std::span<const Known> known() const { return known_; }  // ascending by key
+  std::size_t capacity() const { return last_seen_.size(); }
+  bool is_full() const { return known_.size() >= limit_; }
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(known_, last_seen_, free_);
+  }
+
+ private:
+  std::uint32_t take_slot();
+
+  std::size_t limit_;
+  std::vector<Known> known_;
+  std::vector<BinIndex> last_seen_;  // by slot
+  std::vector<std::uint32_t> free_;
+};
+
+}  // namespace lacuna::completion

@@ -1,0 +1,43 @@
+#include "completion/tensor/window.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace lacuna::completion {
+
+Slab make_slab(std::span<const Cell> cells) {
+  std::vector<Measurement> measurements;
+  measurements.reserve(cells.size());
+  for (const Cell& cell : cells) {
+    if (!cell.lower_bound) measurements.push_back({key_of(cell.pair), static_cast<float>(cell.value)});
+  }
+  if (measurements.empty()) return nullptr;
+  return std::make_shared<const std::vector<Measurement>>(std::move(measurements));
+}
+
+void Window::put(BinIndex bin, Slab slab) {
+  while (!slabs_.empty() && bin - first_ >= length_) {
+    replace(slabs_.front(), nullptr);
+    slabs_.pop_front();
+    ++first_;
+  }
+  if (slabs_.empty()) first_ = bin;
+  if (bin < first_) return;
+  const auto position = static_cast<std::size_t>(bin - first_);
+  slabs_.resize(std::max(slabs_.size(), position + 1));
+  replace(slabs_[position], std::move(slab));
+}
+
+void Window::replace(Slab& held, Slab slab) {
+  if (held) {
+    entries_ -= held->size();
+    --measured_bins_;
+  }
+  held = std::move(slab);
+  if (held) {
+    entries_ += held->size();
+    ++measured_bins_;
+  }
+}
+
+}  // namespace lacuna::completion

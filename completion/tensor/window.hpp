@@ -1,0 +1,74 @@
+// The sliding origin × destination × time tensor, as it was measured: eight bytes an entry.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "completion/tensor/slots.hpp"
+#include "core/bin.hpp"
+
+namespace lacuna::completion {
+
+struct Measurement {
+  PairKey key = 0;
+  float value = 0;
+};
+
+// One bin, ascending by key; null if it holds nothing. A slab never changes, so a copy of the window is
+// cheap and another thread can read it, and two windows differ exactly where their pointers do.
+using Slab = std::shared_ptr<const std::vector<Measurement>>;
+
+// Leaves out lower bounds, which say too little to fit.
+Slab make_slab(std::span<const Cell> cells);
+
+class Window {
+ public:
+  explicit Window(std::int64_t length_bins = 1) : length_(length_bins) {}
+
+  // A bin after the newest is appended, and evicts those that no longer fit; one inside the window is
+  // replaced; an older one is ignored.
+  void put(BinIndex bin, Slab slab);
+
+  // The window's place in time, without its slabs.
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    std::uint64_t bins = slabs_.size();
+    archive(first_, bins);
+    slabs_.resize(std::min<std::uint64_t>(bins, length_));
+  }
+
+  BinIndex first() const { return first_; }
+  BinIndex end() const { return first_ + static_cast<std::int64_t>(slabs_.size()); }
+  const Slab& at(BinIndex bin) const { return slabs_.at(static_cast<std::size_t>(bin - first_)); }
+  const std::deque<Slab>& slabs() const { return slabs_; }
+  std::size_t entries() const { return entries_; }
+  std::size_t measured_bins() const { return measured_bins_; }
+
+ private:
+  void replace(Slab& held, Slab slab);
+
+  std::int64_t length_;
+  BinIndex first_{};
+  std::deque<Slab> slabs_;
+  std::size_t entries_ = 0;
+  std::size_t measured_bins_ = 0;
+};
+
+// Calls visit(index into `pairs`, value) for each measurement of one of `pairs`, which ascend by `key`.
+template <typename Pairs, typename Visit>
+void for_each_match(const Slab& slab, const Pairs& pairs, Visit visit) {
+  if (!slab) return;
+  std::size_t next = 0;
+  for (const Measurement& measurement : *slab) {
+    while (next < pairs.size() && pairs[next].key < measurement.key) ++next;
+    if (next == pairs.size()) return;
+    if (pairs[next].key == measurement.key) visit(next, measurement.value);
+  }
+}
+
+}  // namespace lacuna::completion
