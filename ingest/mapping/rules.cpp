@@ -14,7 +14,9 @@ NodeId Rules::node_named(std::string_view name) {
   if (name.size() > most_name_bytes) {
     throw Error(fmt::format("the name {} is over the limit of {} bytes", text::quote(name), most_name_bytes));
   }
-  if (!text::is_utf8(name) || name.find('\0') != std::string_view::npos) {
+  if (name.find('\0') != std::string_view::npos)
+    throw Error(fmt::format("the name {} holds a NUL character", text::quote(name)));
+  if (!text::is_utf8(name)) {
     throw Error(fmt::format("the name {} is not UTF-8; save the file as UTF-8", text::quote(name)));
   }
   if (nodes.size() == most_nodes) throw Error(fmt::format("more than the limit of {} nodes", most_nodes));

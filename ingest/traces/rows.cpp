@@ -44,7 +44,9 @@ NodeId Rows::node_named(std::string_view name) {
     throw Error(fmt::format("the name {} is longer than the limit of {} bytes", text::quote(name),
                             limits_.name_bytes));
   }
-  if (!text::is_utf8(name) || name.find('\0') != std::string_view::npos) {
+  if (name.find('\0') != std::string_view::npos)
+    throw Error(fmt::format("the name {} holds a NUL character", text::quote(name)));
+  if (!text::is_utf8(name)) {
     throw Error(fmt::format("the name {} is not UTF-8 text; name the encoding, as in --encoding windows-1252",
                             text::quote(name)));
   }

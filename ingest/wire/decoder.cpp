@@ -32,8 +32,9 @@ struct Decoder::State {
   }
 
   void count(const Outcome& outcome, Address source) {
-    if (outcome.kind == Outcome::Kind::over_feed_limit) refuse(totals.over_feed_limit, source, outcome.cause);
-    if (outcome.kind != Outcome::Kind::malformed) return;
+    if (outcome.result == Outcome::DecodeResult::over_feed_limit)
+      refuse(totals.over_feed_limit, source, outcome.cause);
+    if (outcome.result != Outcome::DecodeResult::malformed) return;
     refuse(totals.malformed, source, outcome.cause);
     if (Feed* feed = outcome.feed ? feeds.find(*outcome.feed) : nullptr) feed->count_malformed(outcome.cause);
   }

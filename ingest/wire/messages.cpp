@@ -185,7 +185,7 @@ Outcome read_ipfix(const Datagram& datagram, FeedTable& feeds, DecodeBuffers& bu
     }
     message.sets = cursor.take(length - ipfix_header_bytes);
     outcome = read_message(datagram, message, feeds, buffers, sink);
-  } while (outcome.kind == Outcome::Kind::decoded && cursor.left() >= ipfix_header_bytes &&
+  } while (outcome.result == Outcome::DecodeResult::decoded && cursor.left() >= ipfix_header_bytes &&
            load16(cursor.rest().data()) == ipfix_version);
   return outcome;
 }

@@ -19,14 +19,14 @@ inline constexpr std::uint16_t ipfix_version = 10;
 inline constexpr std::uint32_t sflow_version = 5;
 
 struct Outcome {
-  enum class Kind : std::uint8_t { decoded, malformed, over_feed_limit };
+  enum class DecodeResult : std::uint8_t { decoded, malformed, over_feed_limit };
 
   static Outcome malformed(std::string_view cause, std::optional<FeedKey> feed = std::nullopt) {
-    return {Kind::malformed, cause, feed};
+    return {DecodeResult::malformed, cause, feed};
   }
-  static Outcome over_feed_limit() { return {Kind::over_feed_limit, "there are too many feeds"}; }
+  static Outcome over_feed_limit() { return {DecodeResult::over_feed_limit, "there are too many feeds"}; }
 
-  Kind kind = Kind::decoded;
+  DecodeResult result = DecodeResult::decoded;
   std::string_view cause;  // static text
   std::optional<FeedKey> feed;
 };

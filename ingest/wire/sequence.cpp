@@ -46,7 +46,8 @@ SequenceTracker::SequenceTracker(Protocol protocol)
   if (protocol == Protocol::ipfix) evidence_[flows_before] = evidence_[flows_so_far] = 0;
 }
 
-SequenceTracker::NumberRange SequenceTracker::range_of(const NumberedDatagram& seen, Numbering numbering) {
+SequenceTracker::NumberRange SequenceTracker::range_of(const NumberedDatagram& seen,
+                                                       SequenceNumbering numbering) {
   const std::uint32_t flows = seen.contents.flow_records;
   if (numbering == datagrams) return {seen.number, 1};
   if (numbering == flows_so_far) return {seen.number - flows, flows};
@@ -111,11 +112,11 @@ std::int64_t SequenceTracker::advance(std::uint32_t number, const ExportTime& ti
 
 std::int64_t SequenceTracker::learn_numbering(const NumberedDatagram& newest, const NumberedDatagram& seen) {
   if (!newest.contents.complete || !seen.contents.complete) return 0;
-  const auto fits = [&](Numbering numbering) {
+  const auto fits = [&](SequenceNumbering numbering) {
     return range_of(newest, numbering).end() == range_of(seen, numbering).begin;
   };
   const bool holds = fits(numbering_);
-  for (const Numbering rival : {datagrams, records_before, flows_before, flows_so_far}) {
+  for (const SequenceNumbering rival : {datagrams, records_before, flows_before, flows_so_far}) {
     if (fits(rival) == holds) continue;
     if (holds) {
       evidence_[rival] = least_evidence;

@@ -38,7 +38,13 @@ class SequenceTracker {
 
  private:
   // What the numbers count. Each protocol prescribes one, and exporters are found with all of them.
-  enum Numbering : std::uint8_t { datagrams, records_before, flows_before, flows_so_far, numbering_count };
+  enum SequenceNumbering : std::uint8_t {
+    datagrams,
+    records_before,
+    flows_before,
+    flows_so_far,
+    numbering_count
+  };
 
   struct NumberedDatagram {
     std::uint32_t number = 0;
@@ -57,7 +63,7 @@ class SequenceTracker {
     Timestamp opened;
   };
 
-  static NumberRange range_of(const NumberedDatagram& seen, Numbering numbering);
+  static NumberRange range_of(const NumberedDatagram& seen, SequenceNumbering numbering);
   bool in_gap(std::uint32_t number) const;
   bool could_be_lost(std::int32_t count, Duration elapsed) const;
   std::int64_t learn_numbering(const NumberedDatagram& newest, const NumberedDatagram& seen);
@@ -67,7 +73,7 @@ class SequenceTracker {
   std::int64_t cancel_gaps();
   std::int64_t note_disorder();
 
-  Numbering numbering_;
+  SequenceNumbering numbering_;
   std::array<int, numbering_count> evidence_{};  // for each numbering, against the one in force
   std::optional<NumberedDatagram> newest_;
   std::optional<std::uint32_t> after_stray_;  // where numbers go on if the last stray began a new run

@@ -252,6 +252,10 @@ TEST_F(Trace, OtherEncodingsAreNamedAndNeverGuessed) {
   EXPECT_THAT(read(clean, {.encoding = "runes"}), HasSubstr("unknown encoding \"runes\""));
 }
 
+TEST_F(Trace, ANulInANameIsNotBlamedOnTheEncoding) {
+  EXPECT_THAT(read(clean + "2004-05-01,c" + '\0' + ",d,1\n"), HasSubstr(R"("c\x00" holds a NUL character)"));
+}
+
 TEST_F(Trace, BadInputNamesTheLineAndTheCause) {
   for (const auto& [row, cause] : std::initializer_list<std::pair<const char*, const char*>>{
            {"2004-05-01,c,d,-1", "\"-1\" is negative"},
