@@ -36,12 +36,13 @@ std::string names_of(const auto& choices) {
 }
 
 // Adds a flag whose text `parse` turns into an optional value. `form` says what the text must be.
-CLI::Option* add_parsed(CLI::App& command, const std::string& name, auto& target, auto parse,
+CLI::Option* add_parsed(CLI::App& command, const std::string& name, auto& target, const auto& parse,
                         const std::string& form, const std::string& help) {
   const auto read = [=, &target](const std::string& text) {
-    const auto value = parse(text);
-    if (!value) throw CLI::ValidationError(name, "'" + text + "' is " + form);
-    target = *value;
+    const auto parsed = parse(text);
+    if (!parsed) throw CLI::ValidationError(name, "'" + text + "' is " + form);
+    const auto& value = *parsed;
+    target = value;
   };
   return command.add_option_function<std::string>(name, read, help);
 }
@@ -57,7 +58,7 @@ CLI::Option* add_duration(CLI::App& command, const std::string& name, auto& targ
 }
 
 CLI::Option* add_time(CLI::App& command, const std::string& name, auto& target, const std::string& help) {
-  return add_parsed(command, name, target, parse_time, "not a time such as 2025-01-06T00:00:00Z", help)
+  return add_parsed(command, name, target, &parse_time, "not a time such as 2025-01-06T00:00:00Z", help)
       ->type_name("TIME");
 }
 
