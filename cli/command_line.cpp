@@ -167,8 +167,8 @@ void add_replay(CLI::App& app) {
   command.add_option("--report", flags.report, "Write a page to look at, as one HTML file")
       ->type_name("FILE");
   const auto read_address = [&listen = flags.listen](const std::string& text) {
-    listen = daemon::parse_address(text);
-    if (!listen) throw CLI::ValidationError("--listen", "must be " + std::string(daemon::address_form));
+    listen = daemon::parse_endpoint(text);
+    if (!listen) throw CLI::ValidationError("--listen", "must be " + std::string(daemon::endpoint_form));
   };
   command
       .add_option_function<std::string>("--listen", read_address,
@@ -207,9 +207,9 @@ void add_inspect(CLI::App& app) {
           ->type_name("CAPTURE");
   const auto read_addresses = [&addresses = flags.addresses](const std::vector<std::string>& texts) {
     for (const std::string& text : texts) {
-      const auto address = daemon::parse_address(text);
+      const auto address = daemon::parse_endpoint(text);
       if (!address)
-        throw CLI::ValidationError("--listen", "'" + text + "' is not " + std::string(daemon::address_form));
+        throw CLI::ValidationError("--listen", "'" + text + "' is not " + std::string(daemon::endpoint_form));
       addresses.push_back(*address);
     }
   };

@@ -29,7 +29,7 @@ struct ReplayFlags {
   std::string scores;
   std::string metrics;
   std::string report;
-  std::optional<daemon::Address> listen;
+  std::optional<daemon::Endpoint> listen;
   std::optional<double> speed;
 
   std::vector<std::string> outputs() const { return {events, scores, metrics, report}; }
@@ -44,7 +44,7 @@ void complete(const CompleteFlags& flags);
 
 struct InspectFlags {
   std::vector<std::string> inputs;
-  std::vector<daemon::Address> addresses;
+  std::vector<daemon::Endpoint> addresses;
   Duration duration = std::chrono::minutes(1);
   std::string config;
   bool json = false;

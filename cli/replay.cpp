@@ -8,10 +8,11 @@
 #include "cli/progress.hpp"
 #include "cli/recording_flags.hpp"
 #include "cli/replay_outputs.hpp"
-#include "daemon/feed_metrics.hpp"
-#include "daemon/http_server.hpp"
+#include "daemon/api/read_api.hpp"
+#include "daemon/http/server.hpp"
+#include "daemon/inputs/flows/flow_metrics.hpp"
+#include "daemon/metrics/analysis_metrics.hpp"
 #include "daemon/page/page.hpp"
-#include "daemon/read_api.hpp"
 #include "pipeline/analyser.hpp"
 
 namespace lacuna::cli {
@@ -43,7 +44,7 @@ class Replay {
         grid_(source_->grid()),
         store_(flags.listen || report_ ? whole_history(grid_) : nullptr),
         analyser_({grid_, settings_.model, settings_.alerts}, store_.get()),
-        router_(settings_.access) {}
+        routes_(settings_.access) {}
 
   void run() {
     if (flags_.listen) listen(*flags_.listen);
@@ -53,14 +54,14 @@ class Replay {
   }
 
  private:
-  void listen(const daemon::Address& address) {
-    router_.add("GET", "/metrics", [this](const daemon::Request&, const daemon::Parameters&) {
+  void listen(const daemon::Endpoint& address) {
+    routes_.add("GET", "/metrics", [this](const daemon::Request&, const daemon::Parameters&) {
       return daemon::Response{.content_type = std::string(daemon::Exposition::content_type),
                               .body = scrape()};
     });
-    daemon::add_read_api(router_, analyser_.board(), *store_);
-    daemon::add_page(router_, analyser_.board(), *store_);
-    http_.emplace(address, router_).start();
+    daemon::add_read_api(routes_, analyser_.board(), *store_);
+    daemon::add_page(routes_, analyser_.board(), *store_);
+    http_.emplace(address, routes_).start();
     spdlog::info("serving on http://{}", http_->address().text());
   }
 
@@ -142,7 +143,7 @@ class Replay {
   Incidents incidents_;
   std::optional<BinIndex> first_bin_;
   Clock::time_point began_;
-  daemon::Router router_;
+  daemon::Routes routes_;
   std::optional<daemon::HttpServer> http_;  // last, so that it stops before what its handlers use
 };
 

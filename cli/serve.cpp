@@ -6,14 +6,14 @@
 namespace lacuna::cli {
 
 void serve(const ServeFlags& flags) {
-  daemon::Inputs inputs{.load = [&] { return config::load(flags.config); }};
+  daemon::ServiceFiles files{.load = [&] { return config::load(flags.config); }};
   if (!flags.primer.empty()) {
-    inputs.open_primer = [&](daemon::Options settings) {
+    files.open_primer = [&](daemon::Options settings) {
       settings.bin = settings.bin.value_or(daemon::default_bin);
       return open_recording(flags.primer, settings, {});
     };
   }
-  daemon::serve(inputs);
+  daemon::serve(files);
 }
 
 }  // namespace lacuna::cli

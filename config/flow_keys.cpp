@@ -62,8 +62,8 @@ struct NodeSettings {
 struct FlowKeys::State {
   void add_to_listen(Key& listen) {
     const auto address = [this](const Value& value) {
-      std::vector<daemon::Address>& addresses = options.receiver.addresses;
-      const daemon::Address added = value.parsed(daemon::parse_address, daemon::address_form);
+      std::vector<daemon::Endpoint>& addresses = options.receiver.addresses;
+      const daemon::Endpoint added = value.parsed(daemon::parse_endpoint, daemon::endpoint_form);
       if (added.port != 0 && std::ranges::count(addresses, added) > 0)
         value.fail("lists " + added.text() + " twice");
       addresses.push_back(added);

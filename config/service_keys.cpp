@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "core/error.hpp"
+#include "daemon/http/url.hpp"
 #include "pipeline/cluster/message.hpp"
 
 namespace lacuna::config {
@@ -39,7 +40,7 @@ std::string url(const Value& value) {
   return value.text();
 }
 
-Key target_keys(std::string_view name, std::vector<daemon::Target>& targets) {
+Key target_keys(std::string_view name, std::vector<daemon::HttpTarget>& targets) {
   return {
       name,
       [&](const Value&) { targets.emplace_back(); },
@@ -77,7 +78,7 @@ Key listen_keys(daemon::Options& options) {
   return {.name = "listen",
           .keys = {{"http",
                     [&](const Value& value) {
-                      options.http = value.parsed(daemon::parse_address, daemon::address_form);
+                      options.http = value.parsed(daemon::parse_endpoint, daemon::endpoint_form);
                     }},
                    {"token_file", [&](const Value& value) { access.token = token_in(value); }},
                    {"token_to_read", [&](const Value& value) { access.token_to_read = value.boolean(); }}},

@@ -12,10 +12,11 @@ target_link_libraries(lacuna_daemon PUBLIC lacuna_pipeline PkgConfig::prometheus
                                     PRIVATE CURL::libcurl PkgConfig::systemd PkgConfig::nats)
 
 find_package(ZLIB REQUIRED)
+find_package(cereal REQUIRED)
 file(GLOB page_assets CONFIGURE_DEPENDS page/assets/*)
 add_custom_command(OUTPUT page_assets.cpp DEPENDS page/embed.cmake ${page_assets} VERBATIM
                    COMMAND ${CMAKE_COMMAND} -DOUTPUT=page_assets.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/page/embed.cmake)
 # In a target of its own, the generated file does not make the daemon's sources wait for the other libraries.
 add_library(lacuna_page_assets OBJECT page_assets.cpp)
 target_include_directories(lacuna_page_assets PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(lacuna_daemon PRIVATE lacuna_page_assets ZLIB::ZLIB)
+target_link_libraries(lacuna_daemon PRIVATE lacuna_page_assets ZLIB::ZLIB cereal::cereal)

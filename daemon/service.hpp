@@ -8,7 +8,8 @@
 
 namespace lacuna::daemon {
 
-struct Inputs {
+// What the daemon reads through the command line's code.
+struct ServiceFiles {
   // Reads the configuration, at the start and on each SIGHUP. Throws Error.
   std::function<Options()> load;
   // If set, opens a recording to learn from when the state is empty.
@@ -16,6 +17,6 @@ struct Inputs {
 };
 
 // Runs the daemon until SIGTERM or SIGINT. Throws Error if it cannot start, or cannot save at the end.
-void serve(const Inputs& inputs);
+void serve(const ServiceFiles& files);
 
 }  // namespace lacuna::daemon

@@ -17,8 +17,19 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view body_name = "body";
 
-using OpenBin = std::map<std::pair<Series, Timestamp>, double>;
-using OpenBins = std::map<BinIndex, OpenBin>;
+// A step of the wall clock is a jump if it is longer than both of these.
+constexpr Duration longest_ordinary_step = 10min;
+constexpr std::int64_t longest_ordinary_step_bins = 10;
+
+// A bin is isolated, and its time likely wrong, if no other lies within both this time and this many bins.
+constexpr Duration neighbour_distance = 24h;
+constexpr std::int64_t neighbour_distance_bins = 10;
+
+// The table of names is rebuilt once it holds this many more than twice those that were last in use.
+constexpr std::size_t spare_node_names = 1024;
+
+using BinValues = std::map<std::pair<Series, Timestamp>, double>;
+using ValuesByBin = std::map<BinIndex, BinValues>;
 using RowsByBin = std::map<BinIndex, std::vector<Row>>;
 
 // Whether another bin than this one lies within `reach` of it.
@@ -29,7 +40,7 @@ bool has_neighbour(const Bins& bins, BinIndex bin, std::int64_t reach) {
   return nearest != bins.end() && nearest->first <= bin + reach;
 }
 
-ClosedBin summarise(BinIndex index, const OpenBin& values, NodeNames nodes) {
+ClosedBin summarise(BinIndex index, const BinValues& values, NodeNames nodes) {
   ClosedBin bin{.index = index, .nodes = std::move(nodes)};
   for (auto entry = values.begin(); entry != values.end();) {
     const Series series = entry->first.first;
@@ -49,8 +60,9 @@ ClosedBin summarise(BinIndex index, const OpenBin& values, NodeNames nodes) {
 struct MeasurementBinner::State {
   void tick(Timestamp time) {
     const Duration step = now ? time - *now : 0s;
-    const bool jumped = std::chrono::abs(step) > std::max<Duration>(10min, 10 * grid.width);
-    if (jumped) next_live_bin.reset();
+    const bool jumped =
+        std::chrono::abs(step) > std::max(longest_ordinary_step, longest_ordinary_step_bins * grid.width);
+    if (jumped) first_live_bin.reset();
     if (!now) steady_now = time;
     if (step > 0s) {
       silence += step;
@@ -63,37 +75,39 @@ struct MeasurementBinner::State {
   Timestamp present() const { return std::max(now.value_or(steady_now), steady_now); }
   // Senders' clocks differ a little from ours.
   Duration skew() const { return std::max(lateness, grid.width); }
-  std::int64_t reach() const { return std::max<std::int64_t>(24h / grid.width, 10) + lateness / grid.width; }
+  std::int64_t reach() const {
+    return std::max(neighbour_distance / grid.width, neighbour_distance_bins) + lateness / grid.width;
+  }
   BinIndex first_open_at(Timestamp time) const { return grid.bin_of(time - lateness); }
   bool is_live(BinIndex bin, Timestamp time) const {
     return bin >= first_open_at(time) && bin <= grid.bin_of(time + skew());
   }
 
-  bool has_company(BinIndex bin, const RowsByBin& body) const {
+  bool is_near_others(BinIndex bin, const RowsByBin& body) const {
     return open.contains(bin) || (last_closed && bin - *last_closed <= reach()) ||
            has_neighbour(open, bin, reach()) || has_neighbour(body, bin, reach()) ||
-           has_neighbour(doubtful, bin, reach());
+           has_neighbour(unconfirmed, bin, reach());
   }
 
   // Takes out of the body the bins that have no other near them.
-  RowsByBin take_lone_bins(RowsByBin& body, Timestamp time) const {
-    RowsByBin lone;
+  RowsByBin take_isolated_bins(RowsByBin& body, Timestamp time) const {
+    RowsByBin isolated;
     for (auto entry = body.begin(); entry != body.end();) {
       const auto current = entry++;
-      if (!has_company(current->first, body)) lone.insert(body.extract(current));
+      if (!is_near_others(current->first, body)) isolated.insert(body.extract(current));
     }
-    if (!body.empty() || lone.empty()) return lone;
-    // With nothing else to go by, believe a bin that the clock vouches for, or else the very first one.
-    if (is_live(lone.rbegin()->first, time)) {
-      body.insert(lone.extract(std::prev(lone.end())));
+    if (!body.empty() || isolated.empty()) return isolated;
+    // With nothing else to go by, accept a bin that agrees with the wall clock, or else the very first one.
+    if (is_live(isolated.rbegin()->first, time)) {
+      body.insert(isolated.extract(std::prev(isolated.end())));
     } else if (!newest) {
-      body.insert(lone.extract(
-          std::ranges::max_element(lone, {}, [](const auto& bin) { return bin.second.size(); })));
+      body.insert(isolated.extract(
+          std::ranges::max_element(isolated, {}, [](const auto& bin) { return bin.second.size(); })));
     }
-    return lone;
+    return isolated;
   }
 
-  void store(OpenBin& bin, const std::vector<Row>& rows, const Rows& trace, const NodeNames& names) {
+  void store(BinValues& bin, const std::vector<Row>& rows, const Rows& trace, const NodeNames& names) {
     const std::size_t before = bin.size();
     for (const Row& row : rows) {
       const auto& [measure, pair] = trace.series[row.series];
@@ -104,22 +118,22 @@ struct MeasurementBinner::State {
     held_values += bin.size() - before;
   }
 
-  void discard(OpenBins& bins) {
+  void discard(ValuesByBin& bins) {
     for (const auto& [index, values] : bins) held_values -= values.size();
     bins.clear();
   }
 
-  // A lone bin may be the first after a long gap. The next body tells.
-  void settle_doubts(const RowsByBin& body) {
+  // An isolated bin may be the first after a long gap. It is kept if the next body lands near it.
+  void confirm_or_discard(const RowsByBin& body) {
     if (body.empty()) return;
-    if (!doubtful.empty()) {
-      const BinIndex bin = doubtful.begin()->first;
+    if (!unconfirmed.empty()) {
+      const BinIndex bin = unconfirmed.begin()->first;
       const bool confirmed = body.contains(bin) || has_neighbour(body, bin, reach());
-      if (confirmed && (!last_closed || bin > *last_closed)) open.merge(doubtful);
-      discard(doubtful);
+      if (confirmed && (!last_closed || bin > *last_closed)) open.merge(unconfirmed);
+      discard(unconfirmed);
     }
     // The very first bin was taken on trust; if the feed lies far before it, it would close all of the feed.
-    if (!last_closed && !next_live_bin && open.size() == 1 &&
+    if (!last_closed && !first_live_bin && open.size() == 1 &&
         open.begin()->first - body.rbegin()->first > reach()) {
       discard(open);
       newest.reset();
@@ -131,7 +145,6 @@ struct MeasurementBinner::State {
     closed.push_back(entry ? summarise(index, entry.mapped(), nodes.names())
                            : ClosedBin{index, nodes.names()});
     if (entry) held_values -= entry.mapped().size();
-    last_closed = index;
   }
 
   void close_held_before(BinIndex limit, std::vector<ClosedBin>& closed) {
@@ -140,11 +153,11 @@ struct MeasurementBinner::State {
 
   // Nodes come and go, and the names of those that went must not pile up.
   void forget_unused_nodes() {
-    if (nodes.size() < 2 * nodes_in_use + 1024) return;
+    if (nodes.size() < 2 * nodes_in_use + spare_node_names) return;
     const NodeNames names = std::exchange(nodes, {}).names();
-    for (OpenBins* bins : {&open, &doubtful}) {
+    for (ValuesByBin* bins : {&open, &unconfirmed}) {
       for (auto& [index, values] : *bins) {
-        OpenBin old = std::exchange(values, {});
+        BinValues old = std::exchange(values, {});
         while (!old.empty()) {
           auto entry = old.extract(old.begin());
           Pair& pair = entry.key().first.pair;
@@ -162,20 +175,21 @@ struct MeasurementBinner::State {
 
   NodeTable nodes;
   std::size_t nodes_in_use = 0;
-  OpenBins open;
-  OpenBins doubtful;  // at most one
+  ValuesByBin open;
+  ValuesByBin unconfirmed;  // at most one: the isolated bin of the last body
   std::size_t held_values = 0;
   std::optional<BinIndex> last_closed;
-  std::optional<Timestamp> newest;        // of the accepted measurements
-  std::optional<BinIndex> next_live_bin;  // set while the clock closes bins
+  std::optional<Timestamp> newest;         // of the accepted measurements
+  std::optional<BinIndex> first_live_bin;  // of the open ones; set while the input is live
 
   std::optional<Timestamp> now;
   Timestamp steady_now;  // the clock without its jumps, since it last agreed with a measurement
   Duration silence{0};
 };
 
-MeasurementBinner::MeasurementBinner(BinGrid grid, Duration lateness, BinnerLimits limits)
-    : state_(std::make_unique<State>(State{.grid = grid, .lateness = lateness, .limits = limits})) {}
+MeasurementBinner::MeasurementBinner(const Timing& timing, BinnerLimits limits)
+    : state_(std::make_unique<State>(
+          State{.grid = timing.grid, .lateness = timing.lateness, .limits = limits})) {}
 
 MeasurementBinner::~MeasurementBinner() = default;
 
@@ -208,68 +222,65 @@ Receipt MeasurementBinner::add(std::string_view body, Timestamp now) {
                                  state.limits.open_values));
   }
 
-  const RowsByBin lone = state.take_lone_bins(bins, now);
+  const RowsByBin isolated = state.take_isolated_bins(bins, now);
   const NodeNames names = trace.nodes.names();
-  state.settle_doubts(bins);
+  state.confirm_or_discard(bins);
   for (const auto& [bin, rows] : bins) {
     state.store(state.open[bin], rows, trace, names);
     state.newest = std::max(state.newest.value_or(Timestamp()), std::ranges::max(rows, {}, &Row::time).time);
     state.silence = 0s;
     if (state.is_live(bin, now)) {
-      state.next_live_bin = std::min(state.next_live_bin.value_or(bin), bin);
+      state.first_live_bin = std::min(state.first_live_bin.value_or(bin), bin);
       state.steady_now = now;
     }
   }
-  for (const auto& [bin, rows] : lone) {
+  for (const auto& [bin, rows] : isolated) {
     receipt.accepted -= rows.size();
     receipt.stray += rows.size();
   }
-  if (!lone.empty()) {
-    const auto& [bin, rows] = *lone.rbegin();
-    if (!state.doubtful.contains(bin)) state.discard(state.doubtful);
-    state.store(state.doubtful[bin], rows, trace, names);
+  if (!isolated.empty()) {
+    const auto& [bin, rows] = *isolated.rbegin();
+    if (!state.unconfirmed.contains(bin)) state.discard(state.unconfirmed);
+    state.store(state.unconfirmed[bin], rows, trace, names);
   }
   state.forget_unused_nodes();
   return receipt;
 }
 
-std::vector<ClosedBin> MeasurementBinner::advance(Timestamp now) {
+Watermark MeasurementBinner::watermark(Timestamp now) {
   State& state = *state_;
   state.tick(now);
+  if (state.first_live_bin) return Live{now, *state.first_live_bin};
+  if (state.newest) return Backfill{state.present(), *state.newest, state.silence};
+  return Idle{};
+}
+
+std::optional<BinIndex> MeasurementBinner::last_held_before(BinIndex limit) {
+  const auto next = state_->open.lower_bound(limit);
+  return next == state_->open.begin() ? std::nullopt : std::optional(std::prev(next)->first);
+}
+
+std::vector<ClosedBin> MeasurementBinner::close_through(BinIndex last) {
+  State& state = *state_;
   std::vector<ClosedBin> closed;
-  if (state.next_live_bin) {
-    BinIndex& bin = *state.next_live_bin;
-    const BinIndex limit = state.first_open_at(now);
-    state.close_held_before(std::min(bin, limit), closed);
-    if (state.last_closed) bin = std::max(bin, *state.last_closed + 1);
-    for (; bin < limit; ++bin) state.close(bin, closed);
-  } else if (state.newest) {
-    const bool silent = state.silence >= std::max<Duration>(state.lateness, 1s);
-    const Timestamp time = silent ? state.present() : std::min(*state.newest, state.present());
-    state.close_held_before(state.first_open_at(time), closed);
+  if (state.first_live_bin && state.now) {
+    // A live bin closes even if it is empty, but only once our own clock has passed it.
+    const BinIndex end = std::min(last + 1, state.first_open_at(*state.now));
+    state.close_held_before(std::min(*state.first_live_bin, end), closed);
+    for (BinIndex bin = *state.first_live_bin; bin < end; ++bin) state.close(bin, closed);
+    state.first_live_bin = std::max(*state.first_live_bin, last + 1);
   }
+  state.close_held_before(last + 1, closed);
+  state.last_closed = std::max(state.last_closed.value_or(last), last);
   return closed;
 }
 
-std::vector<ClosedBin> MeasurementBinner::flush() {
-  std::vector<ClosedBin> closed;
-  if (!state_->open.empty()) state_->close_held_before(state_->open.rbegin()->first + 1, closed);
-  return closed;
-}
-
-std::vector<ClosedBin> MeasurementBinner::open_bins() const {
+std::vector<ClosedBin> MeasurementBinner::open_bins() {
   std::vector<ClosedBin> bins;
   bins.reserve(state_->open.size());
   for (const auto& [index, values] : state_->open)
     bins.push_back(summarise(index, values, state_->nodes.names()));
   return bins;
-}
-
-void MeasurementBinner::resume_after(BinIndex last_closed) {
-  State& state = *state_;
-  std::vector<ClosedBin> already_closed;
-  state.close_held_before(last_closed + 1, already_closed);
-  state.last_closed = last_closed;
 }
 
 }  // namespace lacuna::ingest

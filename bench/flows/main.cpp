@@ -13,7 +13,7 @@
 #include "bench/flows/workload.hpp"
 #include "core/error.hpp"
 #include "ingest/flows/collector.hpp"
-#include "ingest/flows/feeders.hpp"
+#include "ingest/flows/coverage.hpp"
 #include "ingest/mapping/mapping.hpp"
 
 namespace lacuna::bench {
@@ -56,7 +56,7 @@ void time_from_memory(wire::Protocol protocol, std::size_t nodes) {
   const flows::Options options = options_for(workload);
   const flows::Timing timing;
   flows::Collector collector(timing, options);
-  flows::Feeders feeders(timing.grid, options.limits);
+  flows::Coverage coverage(timing.grid, options.limits);
 
   const std::clock_t began = std::clock();
   std::int64_t records = 0;
@@ -75,7 +75,7 @@ void time_from_memory(wire::Protocol protocol, std::size_t nodes) {
   }
   std::size_t pairs = 0;
   for (flows::SealedBin& sealed : collector.flush()) {
-    const ClosedBin bin = feeders.resolve(with_talkers(std::move(sealed), timing.grid.width));
+    const ClosedBin bin = coverage.resolve(with_talkers(std::move(sealed), timing.grid.width));
     pairs = std::max(pairs, bin.matrices.at(0).cells.size());
   }
   const double seconds = static_cast<double>(std::clock() - began) / CLOCKS_PER_SEC;

@@ -12,7 +12,7 @@
 #include "cli/progress.hpp"
 #include "config/config.hpp"
 #include "core/error.hpp"
-#include "daemon/udp_receiver.hpp"
+#include "daemon/inputs/flows/udp_receiver.hpp"
 #include "ingest/recordings/flow_log_reader.hpp"
 #include "ingest/text/json_reader.hpp"
 

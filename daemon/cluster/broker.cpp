@@ -14,12 +14,19 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::int64_t request_timeout_ms = 3000;
+constexpr std::int64_t write_timeout_ms = 30'000;
 constexpr std::int64_t fetch_timeout_ms = 500;
 constexpr int fetch_batch = 32;
 // Idle fetches between checks that the consumer still exists, and has sent nothing that was lost.
 constexpr int fetches_between_checks = 4;
 // The broker's limit counts a message's headers too.
 constexpr std::size_t header_room = 256;
+constexpr int most_default_replicas = 3;
+constexpr Duration reconnect_pause = 1s;
+// A message that the broker sent again would come out of order, so in effect it never does.
+constexpr Duration redelivery_delay = 24h;
+// Each connection makes a new consumer, so the broker deletes one that has been idle this long.
+constexpr Duration consumer_lifetime = 5min;
 
 std::int64_t nanoseconds(Duration duration) {
   return std::chrono::nanoseconds(duration).count();
@@ -61,7 +68,7 @@ Handle<natsOptions, natsOptions_Destroy> connection_options(const ClusterOptions
   check(natsOptions_SetServers(options, urls.data(), static_cast<int>(urls.size())), "read cluster.brokers");
   natsOptions_SetAllowReconnect(options, false);
   natsOptions_SetSendAsap(options, true);
-  natsOptions_SetWriteDeadline(options, 10 * request_timeout_ms);
+  natsOptions_SetWriteDeadline(options, write_timeout_ms);
   natsOptions_SetName(options, ("lacuna " + cluster.name).c_str());
   const auto is_tls = [](const std::string& url) { return url.starts_with("tls://"); };
   if (!cluster.ca_file.empty() || !cluster.certificate.empty() ||
@@ -102,7 +109,7 @@ struct Broker::State {
     config.SubjectsLen = 1;
     config.Storage = js_FileStorage;
     config.MaxAge = nanoseconds(retention);
-    config.Replicas = options.replicas.value_or(std::min<int>(options.brokers.size(), 3));
+    config.Replicas = options.replicas.value_or(std::min<int>(options.brokers.size(), most_default_replicas));
     check(make(info, js_AddStream, context.get(), &config, nullptr, nullptr), "make the stream");
   }
 
@@ -172,9 +179,9 @@ void Broker::subscribe(std::uint64_t after) {
   options.Config.DeliverPolicy = js_DeliverByStartSequence;
   options.Config.OptStartSeq = after + 1;
   options.Config.AckPolicy = js_AckAll;
-  options.Config.AckWait = nanoseconds(24h);
+  options.Config.AckWait = nanoseconds(redelivery_delay);
   options.Config.MaxAckPending = -1;
-  options.Config.InactiveThreshold = nanoseconds(5min);
+  options.Config.InactiveThreshold = nanoseconds(consumer_lifetime);
   check(make(state_->subscription, js_PullSubscribe, state_->context.get(), state_->subject_of("*").c_str(),
              nullptr, nullptr, &options, nullptr),
         "read the stream");
@@ -227,8 +234,13 @@ void keep_connected(const ClusterOptions& options, Duration retention, const std
       last_cause = error.what();
     }
     std::unique_lock lock(mutex);
-    never.wait_for(lock, stop, 1s, [] { return false; });
+    never.wait_for(lock, stop, reconnect_pause, [] { return false; });
   }
+}
+
+void expose_connection(Exposition& metrics, bool is_connected) {
+  metrics.gauge("cluster_connected", "1 unless the last attempt to use the stream failed.")
+      .add(is_connected ? 1 : 0);
 }
 
 }  // namespace lacuna::daemon

@@ -11,6 +11,7 @@
 
 #include "core/error.hpp"
 #include "daemon/cluster/options.hpp"
+#include "daemon/metrics/exposition.hpp"
 
 namespace lacuna::daemon {
 
@@ -41,7 +42,7 @@ class Broker {
   using Visit = std::function<void(std::uint64_t position, Timestamp stamp, std::string_view bytes)>;
   std::uint64_t fetch(const Visit& visit);
 
-  // Of all that has been fetched.
+  // Acknowledges every message that has been fetched.
   void acknowledge();
 
  private:
@@ -52,5 +53,7 @@ class Broker {
 // Runs `session` on one new connection after another, pausing between them, until a stop is requested.
 void keep_connected(const ClusterOptions& options, Duration retention, const std::stop_token& stop,
                     std::atomic<bool>& connected, const std::function<void(Broker&)>& session);
+
+void expose_connection(Exposition& metrics, bool is_connected);
 
 }  // namespace lacuna::daemon

@@ -3,8 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "daemon/cluster/broker.hpp"
-#include "daemon/state_metrics.hpp"
-#include "ingest/mapping/mapping.hpp"
+#include "daemon/metrics/state_metrics.hpp"
 #include "pipeline/cluster/message.hpp"
 #include "pipeline/state/packing.hpp"
 
@@ -15,16 +14,12 @@ constexpr const char* last_bin_record = "cluster/last_bin";
 
 }  // namespace
 
-std::uint64_t mapping_fingerprint(const Options& options) {
-  return options.flows.mapping ? options.flows.mapping->fingerprint() : 0;
-}
-
 Publisher::Publisher(const Options& options)
     : cluster_(options.cluster),
-      grid_{options.bin.value_or(default_bin)},
+      grid_(options.timing().grid),
       lateness_(options.lateness),
       retention_(options.model.window),
-      mapping_(mapping_fingerprint(options)),
+      mapping_(options.mapping_fingerprint()),
       store_(options.state, grid_) {
   store_.recovering([this] {
     spool_ = store_.part_sizes(pipeline::spool_part);
@@ -37,7 +32,8 @@ Publisher::Publisher(const Options& options)
 void Publisher::start(const OpenPrimer& open_primer) {
   if (open_primer) throw Error("an edge has no model to prime; prime the analysers");
   thread_ = std::jthread([this](const std::stop_token& stop) {
-    keep_connected(cluster_, retention_, stop, connected_, [&](Broker& broker) { drain(broker, stop); });
+    keep_connected(cluster_, retention_, stop, connected_,
+                   [&](Broker& broker) { publish_spool(broker, stop); });
   });
 }
 
@@ -46,10 +42,10 @@ void Publisher::stop() {
   if (!store_.commit({})) throw Error("the spool could not be saved");
 }
 
-void Publisher::add(const std::function<std::vector<ClosedBin>()>& close) {
+bool Publisher::add(BinBatch batch) {
   const std::scoped_lock lock(mutex_);
-  pipeline::Changes changes;
-  for (const ClosedBin& bin : close()) {
+  pipeline::Changes& changes = batch.changes;
+  for (const ClosedBin& bin : batch.closed) {
     const std::string packed = pipeline::pack(bin);
     if (bin.index <= last_bin_ || packed.size() > pipeline::most_packed_bin_bytes) {
       ++dropped_;
@@ -62,7 +58,6 @@ void Publisher::add(const std::function<std::vector<ClosedBin>()>& close) {
     last_bin_ = bin.index;
     changes.records[last_bin_record] = std::to_string(static_cast<std::int64_t>(bin.index));
   }
-  if (changes.parts.empty()) return;
   while (spool_bytes_ > cluster_.spool_bytes && spool_.size() > 1) {
     if (dropped_++ == 0)
       spdlog::error("the spool has reached cluster.spool_mib, so its oldest bins are being dropped");
@@ -70,8 +65,9 @@ void Publisher::add(const std::function<std::vector<ClosedBin>()>& close) {
     remove_through(spool_.begin()->first);
   }
   spool_bins_ = spool_.size();
-  store_.commit(std::move(changes));
+  const bool saved = store_.commit(std::move(changes));
   changed_.notify_one();
+  return saved;
 }
 
 void Publisher::remove_through(BinIndex bin) {
@@ -80,7 +76,7 @@ void Publisher::remove_through(BinIndex bin) {
   spool_bins_ = spool_.size();
 }
 
-void Publisher::drain(Broker& broker, const std::stop_token& stop) {
+void Publisher::publish_spool(Broker& broker, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop, [this] { return !spool_.empty(); }) && !stop.stop_requested()) {
     const BinIndex bin = spool_.begin()->first;
@@ -103,15 +99,6 @@ void Publisher::drain(Broker& broker, const std::stop_token& stop) {
     remove_through(bin);
     store_.commit({.oldest_spooled = bin + 1});
   }
-}
-
-void Publisher::tend() {
-  if (store_.health().failing) store_.commit({});
-}
-
-std::optional<BinIndex> Publisher::last_bin() const {
-  const std::scoped_lock lock(mutex_);
-  return last_bin_;
 }
 
 void Publisher::expose(Exposition& metrics, Timestamp /*now*/) const {

@@ -6,32 +6,28 @@
 #include <mutex>
 #include <thread>
 
-#include "daemon/sink.hpp"
+#include "daemon/bin_consumer.hpp"
 
 namespace lacuna::daemon {
 
 class Broker;
 
-// Edges and analysers must agree on this.
-std::uint64_t mapping_fingerprint(const Options& options);
-
-// An edge's half after the closed bin. Each bin goes to a spool on the disk, and leaves it, oldest first,
+// Takes an edge's closed bins. Each bin goes to a spool on the disk, and leaves it, oldest first,
 // only once the stream has it. Past the spool's limit the oldest are dropped.
-class Publisher : public Sink {
+class Publisher : public BinConsumer {
  public:
   explicit Publisher(const Options& options);
 
   void start(const OpenPrimer& open_primer) override;
   void stop() override;
-  void add(const std::function<std::vector<ClosedBin>()>& close) override;
-  void reconfigure(const Options& options) override { mapping_ = mapping_fingerprint(options); }
-  void tend() override;
-  std::optional<BinIndex> last_bin() const override;
+  bool add(BinBatch batch) override;
+  void reconfigure(const Options& options) override { mapping_ = options.mapping_fingerprint(); }
+  std::optional<BinIndex> last_bin() const override { return last_bin_; }
   pipeline::Store& store() override { return store_; }
   void expose(Exposition& metrics, Timestamp now) const override;
 
  private:
-  void drain(Broker& broker, const std::stop_token& stop);
+  void publish_spool(Broker& broker, const std::stop_token& stop);
   void remove_through(BinIndex bin);
 
   ClusterOptions cluster_;
@@ -41,7 +37,7 @@ class Publisher : public Sink {
   std::atomic<std::uint64_t> mapping_;
   pipeline::Store store_;
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::condition_variable_any changed_;
   std::map<BinIndex, std::size_t> spool_;  // each bin's bytes
   std::optional<BinIndex> last_bin_;

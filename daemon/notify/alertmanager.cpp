@@ -59,7 +59,7 @@ std::size_t AlertmanagerChannel::note(const Incident& incident) {
   return 1;
 }
 
-std::optional<Message> AlertmanagerChannel::next(Timestamp now) {
+std::optional<Notification> AlertmanagerChannel::next(Timestamp now) {
   const bool is_time = std::chrono::abs(now - delivered_at_) >= resend_interval;
   if ((open_.empty() && resolved_.empty()) || (version_ == delivered_version_ && !is_time))
     return std::nullopt;
@@ -70,7 +70,7 @@ std::optional<Message> AlertmanagerChannel::next(Timestamp now) {
       resolution.sends_left -= resolution.version <= version ? 1 : 0;
     std::erase_if(resolved_, [](const auto& entry) { return entry.second.sends_left == 0; });
   };
-  return Message{body(now), on_delivered};
+  return Notification{body(now), on_delivered};
 }
 
 std::string AlertmanagerChannel::body(Timestamp now) const {

@@ -16,15 +16,17 @@ class AlertmanagerChannel : public Channel {
   explicit AlertmanagerChannel(std::string page) : page_(std::move(page)) {}
 
   std::size_t note(const Incident& incident) override;
-  std::optional<Message> next(Timestamp now) override;
+  std::optional<Notification> next(Timestamp now) override;
 
  private:
   using Labels = std::tuple<std::string, std::string, Measure, Severity>;
 
+  static constexpr int resolution_sends = 3;
+
   struct Resolution {
     Incident incident;
     std::uint64_t version = 0;
-    int sends_left = 3;
+    int sends_left = resolution_sends;
   };
 
   static Labels labels_of(const Incident& incident);

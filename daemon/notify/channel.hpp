@@ -1,4 +1,4 @@
-// What a receiver of notifications has still to be told. No clock and no socket is in here.
+// Keeps track of what one receiver of notifications has still to be told. It has no clock and no socket.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@ namespace lacuna::daemon {
 // Incidents that wait for one receiver. Past this, the oldest that have ended are given up.
 inline constexpr std::size_t most_waiting_incidents = 10'000;
 
-struct Message {
+struct Notification {
   std::string body;
   std::function<void()> on_delivered;
 };
@@ -25,11 +25,11 @@ class Channel {
   // Takes an incident's latest state. Returns how many others were given up to make room.
   virtual std::size_t note(const Incident& incident) = 0;
 
-  // Takes an incident from the past, which is no news unless it is noted later, still open.
-  virtual void pass_over(const Incident& /*incident*/) {}
+  // Takes an incident from the past, which is not announced unless it is noted later and is still open.
+  virtual void skip(const Incident& /*incident*/) {}
 
   // What to send now, if anything. Until its on_delivered is called, the same news is offered again.
-  virtual std::optional<Message> next(Timestamp now) = 0;
+  virtual std::optional<Notification> next(Timestamp now) = 0;
 };
 
 // Where the page shows an incident. `page` has no slash at its end.

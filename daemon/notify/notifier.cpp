@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "daemon/http/url.hpp"
 #include "daemon/notify/alertmanager.hpp"
-#include "daemon/notify/courier.hpp"
+#include "daemon/notify/sender.hpp"
 #include "daemon/notify/webhook.hpp"
 #include "pipeline/format/json_object.hpp"
 #include "pipeline/format/json_writer.hpp"
@@ -20,23 +21,23 @@ std::string without_last_slash(std::string url) {
   return url;
 }
 
-std::map<std::string, WebhookMemory> recall(pipeline::Store& store) {
-  std::map<std::string, WebhookMemory> memories;
+std::map<std::string, WebhookProgress> read_progress(pipeline::Store& store) {
+  std::map<std::string, WebhookProgress> progress_by_url;
   for (const auto& webhook :
        pipeline::JsonObject(store.record(record_name).value_or("{}")).objects("webhooks")) {
-    WebhookMemory& memory = memories[webhook.text("url")];
-    memory.newest_id = webhook.count("newest_id");
+    WebhookProgress& progress = progress_by_url[webhook.text("url")];
+    progress.newest_id = webhook.count("newest_id");
     for (const auto& incident : webhook.objects("open")) {
       const bool critical = incident.text("severity") == name_of(Severity::critical);
-      memory.open[incident.count("id")] = critical ? Severity::critical : Severity::warning;
+      progress.open[incident.count("id")] = critical ? Severity::critical : Severity::warning;
     }
   }
-  return memories;
+  return progress_by_url;
 }
 
-void write_memory(pipeline::JsonWriter& json, const std::string& url, const WebhookMemory& memory) {
-  json.begin_object().member("url", url).member("newest_id", memory.newest_id);
-  json.list("open", memory.open, [&](const auto& entry) {
+void write_progress(pipeline::JsonWriter& json, const std::string& url, const WebhookProgress& progress) {
+  json.begin_object().member("url", url).member("newest_id", progress.newest_id);
+  json.list("open", progress.open, [&](const auto& entry) {
     json.begin_object().member("id", entry.first).member("severity", name_of(entry.second)).end_object();
   });
   json.end_object();
@@ -48,55 +49,60 @@ Notifier::Notifier(const NotifyOptions& options, const std::string& page, pipeli
     : store_(store) {
   const std::string link = without_last_slash(options.page_url.empty() ? page : options.page_url);
   const std::vector<Incident> open = store.incidents({.only_open = true});
-  for (Target target : options.alertmanagers) {
+  for (HttpTarget target : options.alertmanagers) {
     const std::string route = "/api/v2/alerts";
     if (!target.url.ends_with(route)) target.url = without_last_slash(target.url) + route;
     add("alertmanager", target, std::make_unique<AlertmanagerChannel>(link)).note(open);
   }
   if (options.webhooks.empty()) return;
   const std::vector<Incident> recent = store.incidents({.limit = most_waiting_incidents});
-  auto memories = recall(store);
-  for (const Target& target : options.webhooks) {
+  auto progress_by_url = read_progress(store);
+  for (const HttpTarget& target : options.webhooks) {
     // A new webhook hears of what is open, but not of the past.
-    memories.try_emplace(target.url, WebhookMemory{.newest_id = recent.empty() ? 0 : recent.back().id});
-    Courier& courier =
-        add("webhook", target, std::make_unique<WebhookChannel>(link, memories.at(target.url)));
-    courier.note(recent);
-    courier.note(open);
+    progress_by_url.try_emplace(target.url,
+                                WebhookProgress{.newest_id = recent.empty() ? 0 : recent.back().id});
+    Sender& sender =
+        add("webhook", target, std::make_unique<WebhookChannel>(link, progress_by_url.at(target.url)));
+    sender.note(recent);
+    sender.note(open);
   }
 }
 
 Notifier::~Notifier() = default;
 
-Courier& Notifier::add(const std::string& kind, const Target& target, std::unique_ptr<Channel> channel) {
+Sender& Notifier::add(const std::string& kind, const HttpTarget& target, std::unique_ptr<Channel> channel) {
   const std::string host = host_of(target.url).value_or("");
-  const auto twins = std::ranges::count_if(
+  const auto same_host = std::ranges::count_if(
       receivers_, [&](const Receiver& other) { return other.kind == kind && host_of(other.url) == host; });
-  const std::string label = twins == 0 ? host : host + "#" + std::to_string(twins + 1);
+  const std::string label = same_host == 0 ? host : host + "#" + std::to_string(same_host + 1);
   receivers_.push_back(
-      {kind, label, target.url, std::make_unique<Courier>(kind + " " + label, target, std::move(channel))});
-  return *receivers_.back().courier;
+      {kind, label, target.url, std::make_unique<Sender>(kind + " " + label, target, std::move(channel))});
+  return *receivers_.back().sender;
 }
 
 void Notifier::start() {
-  for (const Receiver& receiver : receivers_) receiver.courier->start();
+  for (const Receiver& receiver : receivers_) receiver.sender->start();
 }
 
-void Notifier::note(std::span<const Incident> incidents) {
-  if (incidents.empty()) return;
-  for (const Receiver& receiver : receivers_) receiver.courier->note(incidents);
-}
-
-void Notifier::pass_over(std::span<const Incident> incidents) {
-  for (const Receiver& receiver : receivers_) receiver.courier->pass_over(incidents);
+void Notifier::follow(std::span<const IncidentEvent> events, bool is_history) {
+  if (events.empty() || receivers_.empty()) return;
+  std::vector<Incident> incidents(events.size());
+  std::ranges::transform(events, incidents.begin(), &IncidentEvent::incident);
+  for (const Receiver& receiver : receivers_) {
+    if (is_history) {
+      receiver.sender->skip(incidents);
+    } else {
+      receiver.sender->note(incidents);
+    }
+  }
 }
 
 void Notifier::save() {
   pipeline::JsonWriter json;
   json.begin_object().list("webhooks", receivers_, [&](const Receiver& receiver) {
-    receiver.courier->inspect([&](const Channel& channel) {
+    receiver.sender->inspect([&](const Channel& channel) {
       if (const auto* webhook = dynamic_cast<const WebhookChannel*>(&channel))
-        write_memory(json, receiver.url, webhook->memory());
+        write_progress(json, receiver.url, webhook->progress());
     });
   });
   std::string text = json.end_object().take();
@@ -111,7 +117,7 @@ void Notifier::expose(Exposition& metrics) const {
   const auto failing =
       metrics.gauge("notifications_failing", "1 if the last attempt to notify a receiver failed.");
   for (const Receiver& receiver : receivers_) {
-    const CourierHealth& health = receiver.courier->health();
+    const SenderHealth& health = receiver.sender->health();
     const auto add_total = [&](const char* outcome, std::uint64_t count) {
       totals.add(count, {{"kind", receiver.kind}, {"receiver", receiver.label}, {"outcome", outcome}});
     };

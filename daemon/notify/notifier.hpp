@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/incident.hpp"
-#include "daemon/exposition.hpp"
+#include "daemon/metrics/exposition.hpp"
 #include "daemon/notify/options.hpp"
 
 namespace lacuna::pipeline {
@@ -16,20 +16,19 @@ class Store;
 namespace lacuna::daemon {
 
 class Channel;
-class Courier;
+class Sender;
 
 // Tells every configured receiver of incidents. Any thread may call it, and none waits for a receiver.
 class Notifier {
  public:
-  // Takes up from what the store says each receiver has been told. `page` is the daemon's own address, for
+  // Resumes from what the store says each receiver has been told. `page` is the daemon's own address, for
   // links when the options give no other.
   Notifier(const NotifyOptions& options, const std::string& page, pipeline::Store& store);
   ~Notifier();
 
   void start();
-  void note(std::span<const Incident> incidents);
-  // For incidents from the past, of which nobody need hear.
-  void pass_over(std::span<const Incident> incidents);
+  // Nobody is told of events that are history, unless the incident is still open in a later event.
+  void follow(std::span<const IncidentEvent> events, bool is_history);
 
   // Saves what the webhooks have been told, if that has changed. For one thread at a time.
   void save();
@@ -41,10 +40,10 @@ class Notifier {
     std::string kind;
     std::string label;  // host:port, numbered if several share it
     std::string url;
-    std::unique_ptr<Courier> courier;
+    std::unique_ptr<Sender> sender;
   };
 
-  Courier& add(const std::string& kind, const Target& target, std::unique_ptr<Channel> channel);
+  Sender& add(const std::string& kind, const HttpTarget& target, std::unique_ptr<Channel> channel);
 
   pipeline::Store& store_;
   std::vector<Receiver> receivers_;

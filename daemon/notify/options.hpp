@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "daemon/notify/poster.hpp"
+#include "daemon/http/client.hpp"
 
 namespace lacuna::daemon {
 
 struct NotifyOptions {
-  std::string page_url;               // how people reach the daemon's page
-  std::vector<Target> alertmanagers;  // each instance's base URL
-  std::vector<Target> webhooks;
+  std::string page_url;                   // how people reach the daemon's page
+  std::vector<HttpTarget> alertmanagers;  // each instance's base URL
+  std::vector<HttpTarget> webhooks;
 
   bool operator==(const NotifyOptions&) const = default;
 };

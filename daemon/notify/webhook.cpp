@@ -14,31 +14,31 @@ std::size_t WebhookChannel::note(const Incident& incident) {
   const auto oldest =
       std::ranges::find_if(waiting_, [](const auto& entry) { return entry.second.end.has_value(); });
   if (oldest == waiting_.end()) return 0;
-  memory_.open.erase(oldest->first);
+  progress_.open.erase(oldest->first);
   waiting_.erase(oldest);
   return 1;
 }
 
-void WebhookChannel::pass_over(const Incident& incident) {
-  memory_.newest_id = std::max(memory_.newest_id, incident.id);
+void WebhookChannel::skip(const Incident& incident) {
+  progress_.newest_id = std::max(progress_.newest_id, incident.id);
 }
 
-std::optional<Message> WebhookChannel::next(Timestamp /*now*/) {
+std::optional<Notification> WebhookChannel::next(Timestamp /*now*/) {
   for (; !waiting_.empty(); waiting_.erase(waiting_.begin())) {
     const Incident& incident = waiting_.begin()->second;
-    const auto told = memory_.open.find(incident.id);
-    const bool is_open_there = told != memory_.open.end();
+    const auto told = progress_.open.find(incident.id);
+    const bool is_open_there = told != progress_.open.end();
     if (is_open_there && incident.end) {
-      return Message{body("resolved", incident), [this, id = incident.id] { memory_.open.erase(id); }};
+      return Notification{body("resolved", incident), [this, id = incident.id] { progress_.open.erase(id); }};
     }
     const bool is_news =
-        is_open_there ? incident.severity > told->second : incident.id > memory_.newest_id || !incident.end;
+        is_open_there ? incident.severity > told->second : incident.id > progress_.newest_id || !incident.end;
     if (!is_news) continue;
     const auto on_delivered = [this, id = incident.id, severity = incident.severity] {
-      memory_.open[id] = severity;
-      memory_.newest_id = std::max(memory_.newest_id, id);
+      progress_.open[id] = severity;
+      progress_.newest_id = std::max(progress_.newest_id, id);
     };
-    return Message{body(is_open_there ? "escalated" : "firing", incident), on_delivered};
+    return Notification{body(is_open_there ? "escalated" : "firing", incident), on_delivered};
   }
   return std::nullopt;
 }

@@ -1,19 +1,27 @@
 #include "daemon/page/excerpt.hpp"
 
 #include <zlib.h>
+#include <cereal/external/base64.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "core/error.hpp"
-#include "daemon/page/base64.hpp"
 
 namespace lacuna::daemon::page {
 namespace {
 
 using pipeline::Reading;
 using pipeline::SeriesPoint;
+
+// Low, since noisy numbers have few repeats to search for: nearly all the gain is in coding their sizes.
+constexpr int compression_level = 4;
+
+// Values are sent as steps of their natural logarithm. assets/excerpt.js decodes them with the same
+// constants.
+constexpr double lowest_log = -40;
+constexpr double levels_per_log = 1024;
 
 // Whole numbers, each as its difference from the one before: zigzag, then seven bits a byte.
 class Column {
@@ -28,9 +36,8 @@ class Column {
   std::string packed() const {
     uLongf size = compressBound(bytes_.size());
     std::string deflated(size, '\0');
-    // Noisy numbers have few repeats to search for: nearly all the gain is in coding their sizes.
     if (compress2(reinterpret_cast<Bytef*>(deflated.data()), &size,
-                  reinterpret_cast<const Bytef*>(bytes_.data()), bytes_.size(), 4) != Z_OK) {
+                  reinterpret_cast<const Bytef*>(bytes_.data()), bytes_.size(), compression_level) != Z_OK) {
       throw Error("there is not enough memory to compress the page's data");
     }
     deflated.resize(size);
@@ -42,10 +49,10 @@ class Column {
   std::string bytes_;
 };
 
-// 1024 steps for each factor of e, from e^-40 up. Level 0 is zero.
+// Level 0 stands for zero.
 std::int64_t level_of(float value) {
   if (value <= 0 || !std::isfinite(value)) return 0;
-  return std::max(1L, std::lround((std::log(double{value}) + 40) * 1024));
+  return std::max(1L, std::lround((std::log(double{value}) - lowest_log) * levels_per_log));
 }
 
 // Rounded down, so that no score seems to reach a threshold that it missed.
@@ -88,6 +95,10 @@ void write_columns(pipeline::JsonWriter& json, std::vector<SeriesPoint>& points,
 }
 
 }  // namespace
+
+std::string base64(std::string_view bytes) {
+  return cereal::base64::encode(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+}
 
 Pair Excerpt::pair_named(std::string_view origin, std::string_view destination) {
   const auto node = [this](std::string_view name) {

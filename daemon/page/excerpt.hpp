@@ -11,6 +11,8 @@
 
 namespace lacuna::daemon::page {
 
+std::string base64(std::string_view bytes);
+
 // Any set of readings, in the compact form that assets/excerpt.js reads: a few bytes each, and values to
 // within 0.05%. The writer and the reader always ship together, so the form is free to change.
 class Excerpt {

@@ -1,11 +1,10 @@
 #include "daemon/page/page.hpp"
 
+#include "daemon/api/parameters.hpp"
+#include "daemon/api/read_api.hpp"
 #include "daemon/page/assets.hpp"
-#include "daemon/page/base64.hpp"
 #include "daemon/page/excerpt.hpp"
 #include "daemon/page/thinning.hpp"
-#include "daemon/query.hpp"
-#include "daemon/read_api.hpp"
 #include "pipeline/format/incident_json.hpp"
 
 namespace lacuna::daemon {
@@ -73,22 +72,23 @@ Response compact_matrix(const Board& board, Store& store, const Parameters& para
 
 // From the API itself, so that a report and the live page cannot come to differ.
 std::string status_json(const Board& board, Store& store) {
-  Router api;
+  Routes api;
   add_read_api(api, board, store);
   Response response = api.handle({.method = "GET", .target = "/api/v1/status"});
-  if (response.status != Status::ok) throw Error("cannot write the report: " + response.body);
+  if (response.status != HttpStatus::ok) throw Error("cannot write the report: " + response.body);
   return std::move(response.body);
 }
 
 }  // namespace
 
-void add_page(Router& router, const Board& board, Store& store) {
-  router.add_open("/", [](const Request&, const Parameters&) { return live_page(); });
-  router.add("GET", "/page/matrix", [&board, &store](const Request&, const Parameters& parameters) {
+void add_page(Routes& routes, const Board& board, Store& store) {
+  routes.add_open("/", [](const Request&, const Parameters&) { return live_page(); });
+  routes.add("GET", "/page/matrix", [&board, &store](const Request&, const Parameters& parameters) {
     try {
       return compact_matrix(board, store, parameters);
     } catch (const pipeline::StorageError& error) {
-      return error_response(Status::internal_error, std::string("cannot read the state: ") + error.what());
+      return error_response(HttpStatus::internal_error,
+                            std::string("cannot read the state: ") + error.what());
     }
   });
 }

@@ -3,15 +3,15 @@
 
 #include <string>
 
-#include "daemon/router.hpp"
+#include "daemon/http/routes.hpp"
 #include "pipeline/board.hpp"
 #include "pipeline/state/store.hpp"
 
 namespace lacuna::daemon {
 
 // GET / and the routes under /page/. The page also needs the routes of add_read_api().
-// The board and the store must outlive the router.
-void add_page(Router& router, const pipeline::Board& board, pipeline::Store& store);
+// The board and the store must outlive the routes.
+void add_page(Routes& routes, const pipeline::Board& board, pipeline::Store& store);
 
 // The page with all that the store has saved, thinned if that is too much. It loads nothing else.
 std::string render_report(const pipeline::Board& board, pipeline::Store& store);

@@ -28,7 +28,7 @@ constexpr std::int64_t busy_series_readings = 1000;
 constexpr std::int64_t network_readings = 20'000;
 
 // Every stride-th bin of a range, in step with the anchor.
-struct Comb {
+struct BinStride {
   BinRange range;
   BinIndex anchor{};
   std::int64_t stride = 1;
@@ -42,7 +42,7 @@ std::int64_t length_of(BinRange range) {
   return range.last - range.first + 1;
 }
 
-Comb comb_of(BinRange range, BinIndex anchor, std::int64_t most_bins) {
+BinStride stride_over(BinRange range, BinIndex anchor, std::int64_t most_bins) {
   return {range, anchor, (length_of(range) + most_bins - 1) / most_bins};
 }
 
@@ -97,11 +97,11 @@ class Selector {
 
  private:
   void collect(BinIndex bin, MeasureReport& measure, std::size_t room) {
-    const auto& combs = combs_[measure.measure];
+    const auto& strides = strides_[measure.measure];
     const auto others = std::ranges::partition(measure.readings, [&](const Reading& reading) {
-      const auto found = combs.find(selection_.readings.renumbered(reading.pair));
-      return found != combs.end() &&
-             std::ranges::any_of(found->second, [&](const Comb& comb) { return comb.has(bin); });
+      const auto found = strides.find(selection_.readings.renumbered(reading.pair));
+      return found != strides.end() &&
+             std::ranges::any_of(found->second, [&](const BinStride& bins) { return bins.has(bin); });
     });
     if (room > 0 && others.size() > room) selection_.quiet_pairs_dropped = true;
     const auto end = room > 0 ? others.begin() + std::ssize(busiest(others, room)) : others.begin();
@@ -115,7 +115,7 @@ class Selector {
     for (const Incident& incident : selection_.incidents) {
       if (std::ssize(firings_) < count / 2) firings_.insert(store_.grid().bin_of(incident.fired));
     }
-    regular_ = comb_of(range_, range_.last, count - std::ssize(firings_));
+    regular_ = stride_over(range_, range_.last, count - std::ssize(firings_));
   }
 
   void plan_close_ups() {
@@ -127,12 +127,12 @@ class Selector {
       const BinRange during{grid.bin_of(incident.start),
                             incident.end ? grid.bin_of(*incident.end) : range_.last};
       const std::int64_t margin = std::max(close_up_margin_bins, length_of(during));
-      const Comb comb = comb_of({during.first - margin, during.last + margin}, grid.bin_of(incident.fired),
-                                close_up_readings / plots);
-      follow(incident.measure, incident.origin, incident.destination, comb);
+      const BinStride bins = stride_over({during.first - margin, during.last + margin},
+                                         grid.bin_of(incident.fired), close_up_readings / plots);
+      follow(incident.measure, incident.origin, incident.destination, bins);
       for (const IncidentPair& pair :
            std::span(incident.pairs).first(std::min(close_up_pairs, incident.pairs.size()))) {
-        follow(incident.measure, pair.origin, pair.destination, comb);
+        follow(incident.measure, pair.origin, pair.destination, bins);
       }
     }
   }
@@ -140,32 +140,33 @@ class Selector {
   void plan_busiest() {
     auto newest = store_.readings(range_.last);
     if (!newest) return;
-    const Comb comb = comb_of(range_, range_.last, busy_series_readings);
+    const BinStride bins = stride_over(range_, range_.last, busy_series_readings);
     for (MeasureReport& measure : newest->measures) {
-      follow(measure.measure, any_node_name, any_node_name, comb_of(range_, range_.last, network_readings));
-      if (comb.stride >= regular_.stride) continue;
+      follow(measure.measure, any_node_name, any_node_name,
+             stride_over(range_, range_.last, network_readings));
+      if (bins.stride >= regular_.stride) continue;
       const auto pairs = std::ranges::partition(measure.readings, &Pair::is_total, &Reading::pair);
       for (const std::span<Reading> group :
            {std::span(measure.readings.begin(), pairs.begin()), std::span(pairs)}) {
         for (const Reading& reading : busiest(group, busiest_series)) {
           follow(measure.measure, name_of(newest->nodes, reading.pair.origin),
-                 name_of(newest->nodes, reading.pair.destination), comb);
+                 name_of(newest->nodes, reading.pair.destination), bins);
         }
       }
     }
   }
 
-  void follow(Measure measure, std::string_view origin, std::string_view destination, const Comb& comb) {
-    combs_[measure][selection_.readings.pair_named(origin, destination)].push_back(comb);
+  void follow(Measure measure, std::string_view origin, std::string_view destination, const BinStride& bins) {
+    strides_[measure][selection_.readings.pair_named(origin, destination)].push_back(bins);
   }
 
   Store& store_;
   BinRange range_;
   Selection& selection_;
-  Comb regular_;
+  BinStride regular_;
   std::set<BinIndex> firings_;
   std::size_t most_in_matrix_ = SIZE_MAX;
-  std::map<Measure, std::unordered_map<Pair, std::vector<Comb>, PairHash>> combs_;
+  std::map<Measure, std::unordered_map<Pair, std::vector<BinStride>, PairHash>> strides_;
 };
 
 }  // namespace

@@ -18,24 +18,31 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration longest_flow = 24h;
-constexpr std::int64_t excerpt_bins = 3;
-constexpr std::uint64_t excerpt_datagrams = 12;
+// A recording with fewer bins or datagrams than these is too short to show how a feed usually behaves.
+constexpr std::int64_t short_recording_bins = 3;
+constexpr std::uint64_t short_recording_datagrams = 12;
 constexpr std::size_t most_notices = 100;
+constexpr Duration expiry_interval = 1s;
+// Threads read the wall clock a moment apart, so a live arrival may seem this much older than the last.
+constexpr Duration live_disorder = 1s;
+// The operator is told of a leap of the wall clock that is being ignored, if it is longer than this.
+constexpr Duration notable_leap = 1h;
 // Before any bin that a timestamp can name, and far from overflow.
-constexpr BinIndex dawn{std::numeric_limits<std::int32_t>::min()};
+constexpr BinIndex before_any_bin{std::numeric_limits<std::int32_t>::min()};
 
 Duration disorder_in(Mode mode, const Timing& timing) {
-  if (mode == Mode::live) return 1s;
+  if (mode == Mode::live) return live_disorder;
   return mode == Mode::replay ? std::max(timing.lateness, timing.grid.width) + timing.grid.width
                               : Duration::max();
 }
 
-struct Feed {
+struct FeedActivity {
   Timestamp last_heard;
-  std::optional<Reception> datagrams;  // or else:
-  LogReception log;
-  float share = 0;                 // of its records that arrived for the last closed bin
-  BinIndex rescaled_until = dawn;  // the first bin that lies wholly after a correction of its sampling rate
+  std::optional<Reception> datagrams;  // for a feed of datagrams
+  LogReception log;                    // for a feed from a flow log
+  float share = 0;                     // of its records that arrived for the last closed bin
+  BinIndex rescaled_until =
+      before_any_bin;  // the first bin that lies wholly after a correction of its sampling rate
 };
 
 }  // namespace
@@ -58,7 +65,7 @@ struct Collector::State final : wire::FlowSink {
     const bool was_waiting = batches_in_datagram++ > 0;
     const bool logged = batch.feed.protocol == wire::Protocol::flow_log;
     const Timestamp now = logged ? batch.arrival : arrival;
-    Feed& feed = feeds[batch.feed];
+    FeedActivity& feed = feeds[batch.feed];
     feed.last_heard = std::max(feed.last_heard, now);
     if (batch.rescaled) feed.rescaled_until = timing.grid.bin_of(now) + 1;
     if (logged) {
@@ -74,11 +81,11 @@ struct Collector::State final : wire::FlowSink {
     counter.count(batch, std::max(first_open, timing.grid.bin_of(now - timing.lateness - longest_flow)));
   }
 
-  // From here on the clock closes bins. Those that a backfill left open stay so until the next advance.
+  // Bins that a backfill left open stay open until the bin clock next advances.
   void go_live(Timestamp now) {
     if (mode == Mode::hindsight || std::exchange(live, true)) return;
-    if (mode == Mode::live) timeline.doubt_leaps();
-    if (!counter.surveying_since() && !counter.bins().first_from(dawn)) {
+    if (mode == Mode::live) timeline.ignore_leaps();
+    if (!counter.surveying_since() && !counter.bins().first_from(before_any_bin)) {
       first_open = std::max(first_open, timing.grid.bin_of(now - timing.lateness));
     }
   }
@@ -94,9 +101,9 @@ struct Collector::State final : wire::FlowSink {
     return time;
   }
 
-  void tidy(Timestamp now) {
-    if (std::chrono::abs(now - last_tidied) < 1s) return;
-    last_tidied = now;
+  void expire_idle(Timestamp now) {
+    if (std::chrono::abs(now - last_expiry) < expiry_interval) return;
+    last_expiry = now;
     decoder.expire(now);
   }
 
@@ -114,22 +121,23 @@ struct Collector::State final : wire::FlowSink {
     }
   }
 
-  // A mere excerpt has nothing to estimate from, and its sequence numbers often jump. It stands as it is.
-  bool is_excerpt() const {
-    return recording.to - recording.from < excerpt_bins * timing.grid.width ||
-           (datagrams > 0 && datagrams < excerpt_datagrams);
+  // A short recording has nothing to estimate losses from, and its sequence numbers often jump, so its totals
+  // are taken as they are.
+  bool is_short_recording() const {
+    return recording.to - recording.from < short_recording_bins * timing.grid.width ||
+           (datagrams > 0 && datagrams < short_recording_datagrams);
   }
 
-  Audibility judge(const wire::FeedKey& key, Feed& feed, BinIndex index, bool has_flows) {
+  FeedDelivery delivery_in(const wire::FeedKey& key, FeedActivity& feed, BinIndex index, bool has_flows) {
     const Period bin{timing.grid.start_of(index), timing.grid.end_of(index)};
     const bool hindsight = mode == Mode::hindsight;
-    if (hindsight && is_excerpt()) return {.heard = 1};
+    if (hindsight && is_short_recording()) return {.heard = 1};
     if (feed.datagrams) {
-      return feed.datagrams->judge(bin, has_flows, timeline.now(), sockets,
-                                   hindsight ? std::optional(recording) : std::nullopt);
+      return feed.datagrams->delivery_in(bin, has_flows, timeline.now(), sockets,
+                                         hindsight ? std::optional(recording) : std::nullopt);
     }
     const bool too_soon = live && timing.lateness < 2 * timing.grid.width;
-    return feed.log.judge(bin, has_flows, too_soon || counter.bins().holds(index + 1, key), hindsight);
+    return feed.log.delivery_in(bin, has_flows, too_soon || counter.bins().holds(index + 1, key), hindsight);
   }
 
   SealedBin seal(BinIndex index) {
@@ -139,10 +147,10 @@ struct Collector::State final : wire::FlowSink {
     for (auto& [key, feed] : feeds) {
       const bool has_flows = next != filled.end() && next->feed == key;
       FeedBin bin = has_flows ? std::move(*next++) : FeedBin{.feed = key, .heard = 1};
-      const Audibility audibility = judge(key, feed, index, has_flows);
+      const FeedDelivery delivery = delivery_in(key, feed, index, has_flows);
       bin.exporter = counter.name_of(key.exporter);
-      bin.heard *= index <= last_remapped ? std::min(audibility.heard, 0.5F) : audibility.heard;
-      bin.arrived = audibility.arrived;
+      bin.heard *= index <= last_remapped ? std::min(delivery.heard, partly_heard) : delivery.heard;
+      bin.arrived = delivery.arrived;
       bin.unrated &= key.protocol == wire::Protocol::netflow9 || key.protocol == wire::Protocol::ipfix;
       bin.rescaled = index <= feed.rescaled_until;
       feed.share = bin.heard * bin.arrived;
@@ -169,16 +177,6 @@ struct Collector::State final : wire::FlowSink {
       if (wanted || in_heard_run) closed.push_back(std::move(sealed));
       index = in_heard_run ? first_open : next_from(first_open);
     }
-    if (counter.bytes().over_limit > 0 && !std::exchange(told_over_limit, true)) {
-      notify("the open bins are full, and flows were left out. Map to fewer nodes, or lower window.lateness");
-    }
-  }
-
-  // The bin after the last that holds anything, up to `limit`.
-  BinIndex end_of_held(BinIndex limit) {
-    counter.end_survey();
-    const auto last = counter.bins().last_before(limit);
-    return last ? *last + 1 : first_open;
   }
 
   Timing timing;
@@ -186,14 +184,14 @@ struct Collector::State final : wire::FlowSink {
   Duration idle_expiry;
   std::vector<std::string> notices;
   wire::Decoder decoder;
-  Counter counter;
+  FlowCounter counter;
   Timeline timeline;
   LossLog sockets;
-  std::map<wire::FeedKey, Feed> feeds;
+  std::map<wire::FeedKey, FeedActivity> feeds;
 
   Timestamp arrival;  // of the datagram that is being decoded
   std::size_t batches_in_datagram = 0;
-  Timestamp last_tidied;
+  Timestamp last_expiry;
   Timestamp last_posted;
   Period recording{Timestamp::max(), Timestamp()};
   std::uint64_t datagrams = 0;  // that could be decoded
@@ -203,8 +201,8 @@ struct Collector::State final : wire::FlowSink {
   bool in_heard_run = false;  // somebody was heard in the bin before the first open one
   bool told_over_limit = false;
   bool told_of_leap = false;
-  BinIndex first_open = dawn;
-  BinIndex last_remapped = dawn;
+  BinIndex first_open = before_any_bin;
+  BinIndex last_remapped = before_any_bin;
 };
 
 Collector::Collector(const Timing& timing, const Options& options, Mode mode)
@@ -229,7 +227,7 @@ void Collector::receive(std::span<const wire::Datagram> datagrams) {
     if (state.live) state.sockets.add(state.arrival, 1, 0);
   }
   state.counter.settle();
-  state.tidy(state.timeline.now());
+  state.expire_idle(state.timeline.now());
 }
 
 void Collector::note_drops(std::uint64_t datagrams, Timestamp now) {
@@ -256,45 +254,50 @@ void Collector::read(const wire::LoggedFlow& logged) {
   state_->counter.settle();
 }
 
-std::vector<SealedBin> Collector::advance(Timestamp now) {
+ingest::Watermark Collector::watermark(Timestamp now) {
   State& state = *state_;
-  const auto& [grid, lateness] = state.timing;
   now = state.timeline.tick(now);
-  std::vector<SealedBin> closed;
-  if (state.live) {
-    const bool is_in_doubt = state.timeline.doubted() > 1h;
-    if (!std::exchange(state.told_of_leap, is_in_doubt) && is_in_doubt) {
-      state.notify(fmt::format(
-          "the time leapt ahead to {}. Bins carry on from {}, and follow it in an hour if it stays",
-          format_time(now + state.timeline.doubted()), format_time(now)));
-    }
-    state.tidy(now);
-    const auto survey_began = state.counter.surveying_since();
-    if (survey_began && now - *survey_began < lateness + grid.width) return closed;
-    state.close_before(grid.bin_of(now - lateness), closed);
-  } else if (!state.feeds.empty()) {
-    const bool silent = now - state.last_posted >= std::max<Duration>(lateness, 1s);
-    const Timestamp time = silent ? now : std::min(state.recording.to, now);
-    state.close_before(state.end_of_held(grid.bin_of(time - lateness)), closed);
+  if (!state.live) {
+    if (state.feeds.empty()) return ingest::Idle{};
+    return ingest::Backfill{now, state.recording.to, now - state.last_posted};
   }
-  return closed;
+  const bool has_leapt = state.timeline.ignored_leap() > notable_leap;
+  if (!std::exchange(state.told_of_leap, has_leapt) && has_leapt) {
+    state.notify(
+        fmt::format("the time leapt ahead to {}. Bins carry on from {}, and follow it in an hour if it stays",
+                    format_time(now + state.timeline.ignored_leap()), format_time(now)));
+  }
+  state.expire_idle(now);
+  // The automatic mapping is chosen from a whole bin's worth of flows, late ones included.
+  const auto survey_began = state.counter.surveying_since();
+  if (survey_began && now - *survey_began < state.timing.lateness + state.timing.grid.width) {
+    return ingest::Idle{};
+  }
+  return ingest::Live{now, state.first_open};
+}
+
+std::optional<BinIndex> Collector::last_held_before(BinIndex limit) {
+  state_->counter.end_survey();
+  return state_->counter.bins().last_before(limit);
 }
 
 std::vector<SealedBin> Collector::close_through(BinIndex last) {
   State& state = *state_;
   std::vector<SealedBin> closed;
   if (last < state.first_open) return closed;
-  state.close_before(state.live ? last + 1 : state.end_of_held(last + 1), closed);
+  state.timeline.begin_no_earlier_than(state.timing.grid.start_of(last));
+  if (const auto newest = state.live ? last : last_held_before(last + 1))
+    state.close_before(*newest + 1, closed);
   state.in_heard_run &= state.first_open == last + 1;
   state.first_open = last + 1;
   return closed;
 }
 
-std::vector<SealedBin> Collector::relieve() {
+std::vector<SealedBin> Collector::close_if_crowded() {
   State& state = *state_;
   std::vector<SealedBin> closed;
   while (state.counter.bins().is_crowded()) {
-    const auto oldest = state.counter.bins().first_from(dawn);
+    const auto oldest = state.counter.bins().first_from(before_any_bin);
     if (!oldest || state.timing.grid.end_of(*oldest) + state.timing.lateness > state.recording.to) break;
     state.close_before(*oldest + 1, closed);
   }
@@ -302,26 +305,20 @@ std::vector<SealedBin> Collector::relieve() {
 }
 
 std::vector<SealedBin> Collector::flush() {
-  std::vector<SealedBin> closed;
-  state_->close_before(state_->end_of_held(BinIndex{std::numeric_limits<std::int64_t>::max()}), closed);
-  return closed;
+  const auto last = last_held_before(BinIndex{std::numeric_limits<std::int64_t>::max()});
+  return last ? close_through(*last) : std::vector<SealedBin>();
 }
 
 std::vector<SealedBin> Collector::open_bins() {
-  Counter& counter = state_->counter;
+  FlowCounter& counter = state_->counter;
   std::vector<SealedBin> bins;
-  for (auto bin = counter.bins().first_from(dawn); bin; bin = counter.bins().first_from(*bin + 1)) {
+  for (auto bin = counter.bins().first_from(before_any_bin); bin; bin = counter.bins().first_from(*bin + 1)) {
     std::erase_if(bins.emplace_back(counter.peek(*bin)).bin.feeds, [&](const FeedBin& feed) {
       const auto known = state_->feeds.find(feed.feed);
       return known != state_->feeds.end() && state_->first_open <= known->second.rescaled_until;
     });
   }
   return bins;
-}
-
-void Collector::resume_after(BinIndex last_closed) {
-  close_through(last_closed);
-  state_->timeline.begin_no_earlier_than(state_->timing.grid.start_of(last_closed));
 }
 
 Health Collector::health() const {
@@ -332,7 +329,7 @@ Health Collector::health() const {
                 .exporters = state.counter.exporters(),
                 .nodes = state.counter.nodes()->size(),
                 .lateness = state.timing.lateness,
-                .clock_lead = state.timeline.lead() - state.timeline.doubted()};
+                .clock_lead = state.timeline.lead() - state.timeline.ignored_leap()};
   // A feed that has sent nothing but malformed datagrams, or was only restored, is news to the counter.
   std::map<wire::Address, ExporterHealth> exporters;
   for (ExporterHealth& exporter : health.exporters) exporters[exporter.address] = std::move(exporter);
@@ -352,6 +349,10 @@ Health Collector::health() const {
 }
 
 std::vector<std::string> Collector::take_notices() {
+  if (state_->counter.has_overflowed() && !std::exchange(state_->told_over_limit, true)) {
+    state_->notify(
+        "the open bins are full, and flows were left out. Map to fewer nodes, or lower window.lateness");
+  }
   return std::exchange(state_->notices, {});
 }
 

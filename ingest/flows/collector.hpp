@@ -1,5 +1,5 @@
-// Datagrams and logged flows in, bins out. It has no clock, socket or thread: `serve`, `replay`, `complete`
-// and the tests hand it the time. Feeders turns its bins into closed ones.
+// Decodes datagrams and logged flows, and adds them up in bins. It has no clock, socket or thread: `serve`,
+// `replay`, `complete` and the tests hand it the time. Coverage turns its bins into closed ones.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 #include "ingest/flows/options.hpp"
 #include "ingest/flows/reception.hpp"
 #include "ingest/flows/talkers.hpp"
-#include "ingest/measurement_binner.hpp"
+#include "ingest/input.hpp"
 #include "ingest/wire/flow.hpp"
 
 namespace lacuna::mapping {
@@ -51,21 +51,19 @@ class Collector {
   // A flow from a log on disk, whose order says nothing about time.
   void read(const wire::LoggedFlow& logged);
 
-  // Each of these returns bins in ascending order. Once an exporter is heard, a bin closes `lateness` after
-  // its end, the silent ones empty. Until then only posted flows close bins: those that the newest is
-  // `lateness` past, and after `lateness` without a post, all that hold any.
-  std::vector<SealedBin> advance(Timestamp now);
-  // Closes this bin and all before it, whatever the time.
+  // These three are as in ingest::Input. The collector is live once an exporter is heard, or a current flow
+  // is posted; until then, posted flows are a backfill.
+  ingest::Watermark watermark(Timestamp now);
+  std::optional<BinIndex> last_held_before(BinIndex limit);
   std::vector<SealedBin> close_through(BinIndex last);
-  // Closes the oldest bins, if memory is short.
-  std::vector<SealedBin> relieve();
+
+  // For a recording that is read whole, with no bin clock: closes the oldest bins if memory is short, and
+  // all bins at the end.
+  std::vector<SealedBin> close_if_crowded();
   std::vector<SealedBin> flush();
 
   // The totals so far of the bins that hold any, without the feeds that have just been rescaled.
   std::vector<SealedBin> open_bins();
-
-  // Treats this bin and all before it as closed, as after a restart.
-  void resume_after(BinIndex last_closed);
 
   Health health() const;
   // What the operator should be told, since the last call.

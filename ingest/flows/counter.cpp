@@ -42,12 +42,12 @@ std::optional<std::uint64_t> fingerprint_of(const Options& options) {
 
 }  // namespace
 
-Counter::Counter(const Timing& timing, const Options& options, Notify notify)
+FlowCounter::FlowCounter(const Timing& timing, const Options& options, Notify notify)
     : timing_(timing), notify_(std::move(notify)), bins_(timing, options.limits.open_entries, bytes_) {
   configure(options);
 }
 
-bool Counter::configure(const Options& options) {
+bool FlowCounter::configure(const Options& options) {
   const bool remapped = fingerprint_of(options) != fingerprint_of(options_);
   const NodeNames old_nodes = nodes();
   options_ = options;
@@ -84,22 +84,22 @@ bool Counter::configure(const Options& options) {
   return remapped;
 }
 
-Counter::Exporter& Counter::exporter_at(wire::Address address) {
+FlowCounter::Exporter& FlowCounter::exporter_at(wire::Address address) {
   const auto [entry, is_new] = exporters_.try_emplace(address);
   if (is_new) entry->second.health = {address, default_name(address)};
   return entry->second;
 }
 
-std::string Counter::name_of(wire::Address exporter) const {
+std::string FlowCounter::name_of(wire::Address exporter) const {
   const auto found = exporters_.find(exporter);
   return found == exporters_.end() ? default_name(exporter) : found->second.health.name;
 }
 
-void Counter::forget(wire::Address exporter) {
+void FlowCounter::forget(wire::Address exporter) {
   if (!exporter_at(exporter).health.configured) exporters_.erase(exporter);
 }
 
-void Counter::count(const wire::Batch& batch, BinIndex first_open) {
+void FlowCounter::count(const wire::Batch& batch, BinIndex first_open) {
   Exporter& exporter = exporter_at(batch.feed.exporter);
   auto& last_seen = exporter.health.last_seen;
   last_seen = std::max(last_seen.value_or(batch.arrival), batch.arrival);
@@ -111,23 +111,23 @@ void Counter::count(const wire::Batch& batch, BinIndex first_open) {
   if (held_.size() >= options_.limits.survey_flows) end_survey();
 }
 
-void Counter::settle() {
+void FlowCounter::settle() {
   if (is_surveying() || held_.empty()) return;
   enter(held_batches_, held_);
   held_.clear();
   held_batches_.clear();
 }
 
-void Counter::count_stray(const wire::Flow& flow) {
+void FlowCounter::count_stray(const wire::Flow& flow) {
   bytes_.received += scaled_bytes(flow);
   bytes_.stray += scaled_bytes(flow);
 }
 
-std::optional<Timestamp> Counter::surveying_since() const {
+std::optional<Timestamp> FlowCounter::surveying_since() const {
   return held_batches_.empty() ? std::nullopt : std::optional(held_batches_.front().arrival);
 }
 
-void Counter::end_survey() {
+void FlowCounter::end_survey() {
   if (held_.empty()) return;
   if (is_surveying()) {
     const mapping::Choice choice =
@@ -143,16 +143,16 @@ void Counter::end_survey() {
   // Nothing will need a survey's room again.
   held_.shrink_to_fit();
   held_batches_.shrink_to_fit();
-  entries_ = std::vector<Entry>();
+  entries_ = std::vector<CountedFlow>();
 }
 
-void Counter::restore(const mapping::Choice& choice) {
+void FlowCounter::restore(const mapping::Choice& choice) {
   if (automatic_) return;
   automatic_.emplace(choice, options_.automatic_nodes);
   end_survey();
 }
 
-void Counter::rescale(const wire::FeedKey& feed, double rate) {
+void FlowCounter::rescale(const wire::FeedKey& feed, double rate) {
   const double added = bins_.rescale(feed, rate);
   bytes_.received += added;
   exporter_at(feed.exporter).health.bytes += added;
@@ -167,13 +167,13 @@ void Counter::rescale(const wire::FeedKey& feed, double rate) {
   }
 }
 
-void Counter::enter(std::span<HeldBatch> batches, std::span<const wire::Flow> flows) {
+void FlowCounter::enter(std::span<HeldBatch> batches, std::span<const wire::Flow> flows) {
   entries_.resize(std::max(entries_.size(), flows.size()));
   runs_.clear();
   std::size_t first = 0;
   for (HeldBatch& batch : batches) {
     repeats_.tick(batch.arrival);
-    batch.entries = sift(batch, flows.subspan(first, batch.flows), &entries_[first]);
+    batch.entries = select_counted(batch, flows.subspan(first, batch.flows), &entries_[first]);
     runs_.push_back({batch.feed.exporter, batch.flows});
     first += batch.flows;
   }
@@ -190,14 +190,15 @@ void Counter::enter(std::span<HeldBatch> batches, std::span<const wire::Flow> fl
 
 // The flows that count, as yet without their pairs. All that can be done without those is done here, while
 // the mapping's tables are on their way from memory.
-std::span<Entry> Counter::sift(const HeldBatch& batch, std::span<const wire::Flow> flows, Entry* room) {
+std::span<CountedFlow> FlowCounter::select_counted(const HeldBatch& batch, std::span<const wire::Flow> flows,
+                                                   CountedFlow* room) {
   Exporter& exporter = *batch.exporter;
   const mapping::Mapping* const mapping = options_.mapping.get();
-  Entry* next = room;
+  CountedFlow* next = room;
   double received = 0;
   for (const wire::Flow& flow : flows) {
     if (mapping != nullptr) mapping->prefetch(flow);
-    Entry& entry = *next;
+    CountedFlow& entry = *next;
     entry.flow = &flow;
     entry.volume = volume_of(flow);
     entry.priority = priorities_.draw(entry.volume);
@@ -220,10 +221,10 @@ std::span<Entry> Counter::sift(const HeldBatch& batch, std::span<const wire::Flo
 }
 
 // Gives the entries their pairs, and leaves out those that have none.
-std::span<Entry> Counter::pair_up(std::span<Entry> entries, const wire::Flow* first_flow) {
-  const auto is_unmapped = [](const Entry& entry) { return entry.pair == mapping::unmapped; };
+std::span<CountedFlow> FlowCounter::pair_up(std::span<CountedFlow> entries, const wire::Flow* first_flow) {
+  const auto is_unmapped = [](const CountedFlow& entry) { return entry.pair == mapping::unmapped; };
   bool any_unmapped = false;
-  for (Entry& entry : entries) {
+  for (CountedFlow& entry : entries) {
     entry.pair = pairs_[entry.flow - first_flow];
     if (!is_unmapped(entry)) continue;
     any_unmapped = true;
@@ -233,19 +234,19 @@ std::span<Entry> Counter::pair_up(std::span<Entry> entries, const wire::Flow* fi
   return {entries.begin(), std::ranges::remove_if(entries, is_unmapped).begin()};
 }
 
-void Counter::bin(const HeldBatch& batch, std::span<const Entry> entries) {
+void FlowCounter::bin(const HeldBatch& batch, std::span<const CountedFlow> entries) {
   const double late_before = bytes_.late;
   const std::size_t late_flows = bins_.add(batch.feed, entries, batch.arrival, batch.first_open);
   if (late_flows == 0) return;
   Exporter& exporter = *batch.exporter;
   exporter.health.late_records += late_flows;
   exporter.health.late_bytes += bytes_.late - late_before;
-  const auto start_of = [](const Entry& entry) { return entry.flow->first; };
+  const auto start_of = [](const CountedFlow& entry) { return entry.flow->first; };
   tell_late(exporter, batch.arrival - start_of(std::ranges::min(entries, {}, start_of)));
 }
 
 // Traffic counts where it enters the network. A flow that does not name its input cannot be ruled out.
-bool Counter::enters_here(Edges& edges, Entry& entry) const {
+bool FlowCounter::enters_here(Edges& edges, CountedFlow& entry) const {
   const wire::Flow& flow = *entry.flow;
   if (flow.input_interface == 0) return !edges.empty();
   const auto edge = edges.find(flow.input_interface);
@@ -258,11 +259,11 @@ bool Counter::enters_here(Edges& edges, Entry& entry) const {
   return !is_recent(edge->second, flow.last);
 }
 
-bool Counter::is_recent(Timestamp ingress, Timestamp time) const {
+bool FlowCounter::is_recent(Timestamp ingress, Timestamp time) const {
   return ingress >= time - timing_.lateness - timing_.grid.width;
 }
 
-ReportsIngress Counter::ingress_for(BinIndex bin) const {
+ReportsIngress FlowCounter::ingress_for(BinIndex bin) const {
   return [this, start = timing_.grid.start_of(bin)](wire::Address address, std::uint32_t interface) {
     const auto exporter = exporters_.find(address);
     if (exporter == exporters_.end()) return false;
@@ -271,7 +272,7 @@ ReportsIngress Counter::ingress_for(BinIndex bin) const {
   };
 }
 
-void Counter::watch(Exporter& exporter, const wire::FeedKey& feed, const wire::Flow& flow) {
+void FlowCounter::watch(Exporter& exporter, const wire::FeedKey& feed, const wire::Flow& flow) {
   const RepeatWatch::Sighting sighting = repeats_.see(feed, flow);
   if (sighting == RepeatWatch::Sighting::unwatched) return;
   if (sighting == RepeatWatch::Sighting::first) {
@@ -288,7 +289,7 @@ void Counter::watch(Exporter& exporter, const wire::FeedKey& feed, const wire::F
       text::quote(exporter.health.name)));
 }
 
-void Counter::tell_late(Exporter& exporter, Duration delay) {
+void FlowCounter::tell_late(Exporter& exporter, Duration delay) {
   if (exporter.told_late || exporter.health.late_bytes < notable_share * exporter.health.bytes) return;
   if (delay <= timing_.lateness) return;
   exporter.told_late = true;
@@ -299,30 +300,30 @@ void Counter::tell_late(Exporter& exporter, Duration delay) {
       format_duration(timing_.lateness)));
 }
 
-SealedBin Counter::peek(BinIndex bin) {
+SealedBin FlowCounter::peek(BinIndex bin) {
   SealedBin sealed = bins_.peek(bin, ingress_for(bin));
   sealed.bin.nodes = nodes();
   return sealed;
 }
 
-SealedBin Counter::close(BinIndex bin) {
+SealedBin FlowCounter::close(BinIndex bin) {
   SealedBin sealed = bins_.close(bin, ingress_for(bin));
   sealed.bin.nodes = nodes();
   return sealed;
 }
 
-ByteCounts Counter::bytes() const {
+ByteCounts FlowCounter::bytes() const {
   ByteCounts bytes = bytes_;
   bytes.open = bins_.bytes();
   return bytes;
 }
 
-NodeNames Counter::nodes() {
+NodeNames FlowCounter::nodes() {
   if (options_.mapping) return options_.mapping->nodes();
   return automatic_ ? automatic_->nodes() : mapping::Rules().nodes.names();
 }
 
-std::vector<ExporterHealth> Counter::exporters() const {
+std::vector<ExporterHealth> FlowCounter::exporters() const {
   std::vector<ExporterHealth> all;
   all.reserve(exporters_.size());
   for (const auto& [address, exporter] : exporters_) all.push_back(exporter.health);

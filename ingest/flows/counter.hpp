@@ -22,9 +22,9 @@ namespace lacuna::flows {
 // Takes what the operator should be told. Each thing is told once.
 using Notify = std::function<void(std::string)>;
 
-class Counter {
+class FlowCounter {
  public:
-  Counter(const Timing& timing, const Options& options, Notify notify);
+  FlowCounter(const Timing& timing, const Options& options, Notify notify);
 
   // Returns whether the mapping changed.
   bool configure(const Options& options);
@@ -45,8 +45,10 @@ class Counter {
   SealedBin close(BinIndex bin);
 
   ByteCounts bytes() const;
+  bool has_overflowed() const { return bytes_.over_limit > 0; }
   NodeNames nodes();
-  // Those that are configured or have been heard. Their feeds and their hearing are for the caller to add.
+  // Those that are configured or have been heard. Their feeds and the shares that were heard are for the
+  // caller to add.
   std::vector<ExporterHealth> exporters() const;
   std::string name_of(wire::Address exporter) const;
   void forget(wire::Address exporter);
@@ -66,18 +68,19 @@ class Counter {
     Timestamp arrival;
     BinIndex first_open{};
     std::size_t flows = 0;
-    Exporter* exporter = nullptr;  // which is not forgotten meanwhile, since closing a bin ends the survey
-    std::span<Entry> entries;      // while it is being entered
+    Exporter* exporter = nullptr;    // which is not forgotten meanwhile, since closing a bin ends the survey
+    std::span<CountedFlow> entries;  // while it is being entered
   };
 
   Exporter& exporter_at(wire::Address address);
   bool is_surveying() const { return !options_.mapping && !automatic_; }
   void rescale(const wire::FeedKey& feed, double rate);
   void enter(std::span<HeldBatch> batches, std::span<const wire::Flow> flows);
-  std::span<Entry> sift(const HeldBatch& batch, std::span<const wire::Flow> flows, Entry* room);
-  std::span<Entry> pair_up(std::span<Entry> entries, const wire::Flow* first_flow);
-  void bin(const HeldBatch& batch, std::span<const Entry> entries);
-  bool enters_here(Edges& edges, Entry& entry) const;
+  std::span<CountedFlow> select_counted(const HeldBatch& batch, std::span<const wire::Flow> flows,
+                                        CountedFlow* room);
+  std::span<CountedFlow> pair_up(std::span<CountedFlow> entries, const wire::Flow* first_flow);
+  void bin(const HeldBatch& batch, std::span<const CountedFlow> entries);
+  bool enters_here(Edges& edges, CountedFlow& entry) const;
   bool is_recent(Timestamp ingress, Timestamp time) const;
   ReportsIngress ingress_for(BinIndex bin) const;
   void watch(Exporter& exporter, const wire::FeedKey& feed, const wire::Flow& flow);
@@ -97,7 +100,7 @@ class Counter {
   std::uint64_t watched_flows_ = 0;
   std::vector<mapping::Run> runs_;  // scratch, as are the rest
   std::vector<Pair> pairs_;
-  std::vector<Entry> entries_;
+  std::vector<CountedFlow> entries_;
 };
 
 }  // namespace lacuna::flows

@@ -9,7 +9,8 @@
 
 #include "core/error.hpp"
 #include "ingest/flows/collector.hpp"
-#include "ingest/flows/feeders.hpp"
+#include "ingest/flows/coverage.hpp"
+#include "ingest/recording.hpp"
 #include "ingest/recordings/capture_reader.hpp"
 #include "ingest/recordings/flow_log_reader.hpp"
 
@@ -18,10 +19,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// A record whose time is this far from those on both sides of it is left out.
 constexpr Duration stray_distance = 180 * 24h;
 
 // A datagram or a logged flow, kept until the next has shown whether its time can be believed.
-struct Record {
+struct TimedRecord {
   Timestamp time;
   std::optional<wire::LoggedFlow> logged;
   wire::Datagram datagram;
@@ -42,12 +44,12 @@ class Records {
   double progress() const { return inputs_.progress(); }
   std::uint64_t strays() const { return strays_; }
 
-  std::optional<Record> next() {
+  std::optional<TimedRecord> next() {
     for (;;) {
       while (ahead_.size() < 3 && read()) {
       }
       if (ahead_.empty()) return std::nullopt;
-      Record record = std::move(ahead_.front());
+      TimedRecord record = std::move(ahead_.front());
       ahead_.pop_front();
       if (is_stray(record.time)) {
         ++strays_;
@@ -121,25 +123,29 @@ class Records {
   bool are_captures_;
   std::optional<recordings::CaptureReader> capture_;
   std::optional<recordings::FlowLogReader> log_;
-  std::deque<Record> ahead_;
+  std::deque<TimedRecord> ahead_;
   std::optional<Timestamp> previous_;
   std::uint64_t strays_ = 0;
 };
 
-class FlowSource final : public ingest::BinSource {
+class FlowSource final : public ingest::Recording {
  public:
   FlowSource(text::InputList inputs, ingest::SourceOptions options)
-      : options_(std::move(options)),
+      : Recording(options.lateness),
+        options_(std::move(options)),
         timing_{{options_.bin.value_or(BinGrid().width)}, options_.lateness},
         records_(std::move(inputs), options_),
         streams_(records_.are_captures() && !options_.hindsight),
         collector_(timing_, options_.flows, options_.hindsight ? Mode::hindsight : Mode::replay),
-        feeders_(timing_.grid, options_.flows.limits) {
-    while (!ended_ && (!streams_ || ready_.empty())) {
-      if (step() && options_.on_reading) options_.on_reading(records_.progress());
+        coverage_(timing_.grid, options_.flows.limits) {
+    while (!streams_ && !ended_) {
+      read_one_second();
+      keep(collector_.close_if_crowded());
     }
     bin_count_ = ready_.size();
-    if (options_.hindsight) foresee();
+    if (options_.hindsight) learn_pairs_ahead();
+    read_until_a_bin_closes();
+    options_.on_reading = nullptr;
   }
 
   BinGrid grid() const override { return timing_.grid; }
@@ -148,41 +154,61 @@ class FlowSource final : public ingest::BinSource {
     return streams_ ? records_.progress() : 1 - static_cast<double>(ready_.size()) / bin_count_;
   }
 
-  std::optional<ClosedBin> next() override {
-    while (!ended_ && ready_.empty()) step();
-    if (ready_.empty()) return std::nullopt;
-    ClosedBin bin = feeders_.resolve(std::move(ready_.front()));
-    ready_.pop_front();
-    return bin;
-  }
-
   Health flow_health() const override {
     const std::scoped_lock lock(health_mutex_);
     return health_;
   }
 
  private:
-  // Takes one record. True when the recording's time has moved on by a second.
-  bool step() {
-    std::optional<Record> record = records_.next();
-    if (!record) {
-      finish();
-      return true;
+  std::optional<Timestamp> read_on() override {
+    if (!ended_) read_one_second();
+    if (waiting_) return waiting_->time;
+    return ready_.empty() ? std::nullopt : std::optional(timing_.grid.end_of(ready_.front().index));
+  }
+
+  ingest::Watermark watermark(Timestamp now) override {
+    return ended_ ? ingest::Complete{ready_.front().index} : collector_.watermark(now);
+  }
+
+  std::vector<ClosedBin> close_through(BinIndex last) override {
+    keep(collector_.close_through(last));
+    std::vector<ClosedBin> closed;
+    for (; !ready_.empty() && ready_.front().index <= last; ready_.pop_front()) {
+      closed.push_back(coverage_.resolve(std::move(ready_.front())));
     }
-    const bool ticks =
-        std::exchange(second_, std::chrono::floor<std::chrono::seconds>(record->time)) != second_;
-    if (ticks) keep(streams_ ? collector_.advance(record->time) : collector_.relieve());
-    if (record->logged) {
-      collector_.read(*record->logged);
+    return closed;
+  }
+
+  // Collects records up to the first whose time lies in another second, which waits until the bins that are
+  // due before it have closed.
+  void read_one_second() {
+    const auto second_of = [](const TimedRecord& record) {
+      return std::chrono::floor<std::chrono::seconds>(record.time);
+    };
+    do {
+      if (waiting_) collect(*waiting_);
+      waiting_ = records_.next();
+    } while (waiting_ && second_of(*waiting_) == second_);
+    if (waiting_) {
+      second_ = second_of(*waiting_);
+      pass_on_notices();
     } else {
-      record->datagram.payload = record->payload;
-      collector_.receive(record->datagram);
+      finish();
     }
-    return ticks;
+    if (options_.on_reading) options_.on_reading(records_.progress());
+  }
+
+  void collect(TimedRecord& record) {
+    if (record.logged) {
+      collector_.read(*record.logged);
+    } else {
+      record.datagram.payload = record.payload;
+      collector_.receive(record.datagram);
+    }
   }
 
   void keep(std::vector<SealedBin> bins) {
-    for (const std::string& notice : collector_.take_notices()) warn(notice);
+    pass_on_notices();
     if (bins.empty()) return;
     for (SealedBin& sealed : bins) {
       check_span(sealed.bin.index);
@@ -236,12 +262,15 @@ class FlowSource final : public ingest::BinSource {
   }
 
   // The automatic mapping only ever adds nodes, so the last bin's names serve for all.
-  void foresee() {
+  void learn_pairs_ahead() {
     if (ready_.empty()) return;
     for (PartialBin& bin : ready_) bin.nodes = ready_.back().nodes;
-    feeders_.foresee(ready_);
+    coverage_.learn_pairs_ahead(ready_);
   }
 
+  void pass_on_notices() {
+    for (const std::string& notice : collector_.take_notices()) warn(notice);
+  }
   void warn(const std::string& warning) const {
     if (options_.on_warning) options_.on_warning(warning);
   }
@@ -254,11 +283,12 @@ class FlowSource final : public ingest::BinSource {
   Records records_;
   bool streams_;  // bins close as the recording's time passes; otherwise it is all read first
   Collector collector_;
-  Feeders feeders_;
-  std::deque<PartialBin> ready_;
+  Coverage coverage_;
+  std::deque<PartialBin> ready_;  // out of the collector, and not yet handed over
   std::size_t bin_count_ = 0;
   std::optional<BinIndex> first_bin_;
-  Timestamp second_;
+  std::optional<TimedRecord> waiting_;  // the first record of the next second
+  std::chrono::sys_seconds second_;
   bool ended_ = false;
   mutable std::mutex health_mutex_;
   Health health_;

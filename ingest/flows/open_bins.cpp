@@ -24,25 +24,25 @@ struct Bin;
 struct FeedTables;
 
 // What sets apart the flows that may later be rescaled, or discarded, together.
-struct Kind {
+struct FlowKind {
   std::uint32_t unconfirmed_input = 0;
   RateSource rate_source = RateSource::announced;  // or none or fallback
 
-  bool operator==(const Kind&) const = default;
+  bool operator==(const FlowKind&) const = default;
 };
 
 // The flows of one kind, from one feed, in one bin.
-struct Table {
+struct VolumesOfKind {
   Bin* bin = nullptr;
   FeedTables* feed = nullptr;
-  Kind kind;
+  FlowKind kind;
   double assumed_rate = 1;  // unless it is announced
   double bytes = 0;
   VolumeTable volumes;
 };
 
 struct FeedTables {
-  std::list<Table> tables;
+  std::list<VolumesOfKind> tables;
   bool overflowed = false;
 };
 
@@ -52,11 +52,11 @@ struct Bin {
   std::size_t entries = 0;
 };
 
-Kind kind_of(const Entry& entry) {
+FlowKind kind_of(const CountedFlow& entry) {
   return {entry.unconfirmed_input, std::min(entry.flow->rate_source, RateSource::announced)};
 }
 
-bool is_counted_elsewhere(const wire::FeedKey& feed, const Table& table,
+bool is_counted_elsewhere(const wire::FeedKey& feed, const VolumesOfKind& table,
                           const ReportsIngress& reports_ingress) {
   return table.kind.unconfirmed_input != 0 && reports_ingress(feed.exporter, table.kind.unconfirmed_input);
 }
@@ -64,8 +64,8 @@ bool is_counted_elsewhere(const wire::FeedKey& feed, const Table& table,
 std::vector<FeedBin> tallies_of(const Bin& bin, const ReportsIngress& reports_ingress) {
   std::vector<FeedBin> feeds;
   for (const auto& [key, feed] : bin.feeds) {
-    FeedBin& out = feeds.emplace_back(FeedBin{.feed = key, .heard = feed.overflowed ? 0.5F : 1});
-    for (const Table& table : feed.tables) {
+    FeedBin& out = feeds.emplace_back(FeedBin{.feed = key, .heard = feed.overflowed ? partly_heard : 1});
+    for (const VolumesOfKind& table : feed.tables) {
       if (is_counted_elsewhere(key, table, reports_ingress)) continue;
       out.unrated |= table.kind.rate_source == RateSource::none;
       table.volumes.append_to(out.tallies);
@@ -78,18 +78,18 @@ std::vector<FeedBin> tallies_of(const Bin& bin, const ReportsIngress& reports_in
 
 struct OpenBins::State {
   // Where a feed's flows of one kind go in one bin.
-  struct Target {
-    std::uint64_t era = 0;
+  struct CachedTable {
+    std::uint64_t generation = 0;
     wire::FeedKey feed;
     Period period;
-    Kind kind;
-    Table* table = nullptr;  // null if there is no room for it
+    FlowKind kind;
+    VolumesOfKind* table = nullptr;  // null if there is no room for it
   };
 
   // A flow's share of one bin, while its place in the table is on its way from memory.
-  struct Part {
-    const Entry* entry = nullptr;
-    Table* table = nullptr;
+  struct PendingPart {
+    const CountedFlow* entry = nullptr;
+    VolumesOfKind* table = nullptr;
     double share = 1;
   };
 
@@ -100,30 +100,31 @@ struct OpenBins::State {
     entries += count;
   }
 
-  Table* table_for(BinIndex index, const wire::FeedKey& key, const Entry& entry) {
+  VolumesOfKind* table_for(BinIndex index, const wire::FeedKey& key, const CountedFlow& entry) {
     // A quarter more is allowed, so that bins can still record which feeds overflowed.
     if (entries >= entry_limit + entry_limit / 4) return nullptr;
     Bin& bin = bins[index];
     const auto [found, is_new] = bin.feeds.try_emplace(key);
     if (is_new) grow(bin, entries_per_table);
     FeedTables& feed = found->second;
-    const auto table = std::ranges::find(feed.tables, kind_of(entry), &Table::kind);
+    const auto table = std::ranges::find(feed.tables, kind_of(entry), &VolumesOfKind::kind);
     if (table != feed.tables.end()) return &*table;
-    return &feed.tables.emplace_back(Table{&bin, &feed, kind_of(entry), entry.flow->sampling_rate});
+    return &feed.tables.emplace_back(VolumesOfKind{&bin, &feed, kind_of(entry), entry.flow->sampling_rate});
   }
 
-  const Target& target_for(BinIndex index, const wire::FeedKey& feed, const Entry& entry) {
+  const CachedTable& target_for(BinIndex index, const wire::FeedKey& feed, const CountedFlow& entry) {
     const Period period{timing.grid.start_of(index), timing.grid.end_of(index)};
-    Target& target = targets[(wire::FeedKeyHash{}(feed) + static_cast<std::uint64_t>(index)) % target_count];
-    const Kind kind = kind_of(entry);
-    if (target.era == era && target.period.from == period.from && target.feed == feed &&
+    CachedTable& target =
+        targets[(wire::FeedKeyHash{}(feed) + static_cast<std::uint64_t>(index)) % target_count];
+    const FlowKind kind = kind_of(entry);
+    if (target.generation == generation && target.period.from == period.from && target.feed == feed &&
         target.kind == kind) {
       return target;
     }
-    return target = {era, feed, period, kind, table_for(index, feed, entry)};
+    return target = {generation, feed, period, kind, table_for(index, feed, entry)};
   }
 
-  [[gnu::always_inline]] void add_part(const Entry& entry, double share, Table* table) {
+  [[gnu::always_inline]] void add_part(const CountedFlow& entry, double share, VolumesOfKind* table) {
     if (table == nullptr) {
       counts.over_limit += share * entry.volume.bytes;
       return;
@@ -133,7 +134,8 @@ struct OpenBins::State {
     if (part_count == parts.size()) enter_parts();
   }
 
-  [[gnu::always_inline]] void enter(const Entry& entry, const Volume& volume, float priority, Table& table) {
+  [[gnu::always_inline]] void enter(const CountedFlow& entry, const Volume& volume, float priority,
+                                    VolumesOfKind& table) {
     const bool full = is_full();
     if (full && !table.volumes.contains(entry.pair)) {
       counts.over_limit += volume.bytes;
@@ -159,9 +161,10 @@ struct OpenBins::State {
   }
 
   // Adds the part of a flow from `from` on. Returns the target of its end, if it has such a part.
-  const Target* spread(const Entry& entry, Period whole, Timestamp from, const wire::FeedKey& feed) {
+  const CachedTable* spread(const CountedFlow& entry, Period whole, Timestamp from,
+                            const wire::FeedKey& feed) {
     const double share_a_tick = 1 / static_cast<double>((whole.to - whole.from).count());
-    const Target* target = &no_target;
+    const CachedTable* target = &no_target;
     for (BinIndex index = timing.grid.bin_of(from); from < whole.to; ++index) {
       target = &target_for(index, feed, entry);
       const Timestamp to = std::min(target->period.to, whole.to);
@@ -185,12 +188,12 @@ struct OpenBins::State {
   ByteCounts& counts;
   std::map<BinIndex, Bin> bins;
   std::unordered_map<Pair, LateTally, PairHash> late;
-  std::array<Part, parts_fetched_together> parts;
+  std::array<PendingPart, parts_fetched_together> parts;
   std::size_t part_count = 0;
   std::size_t entries = 0;
-  std::uint64_t era = 1;  // ends when a table goes, or changes its kind
-  std::vector<Target> targets{target_count};
-  Target no_target;
+  std::uint64_t generation = 1;  // ends when a table goes, or changes its kind
+  std::vector<CachedTable> targets{target_count};
+  CachedTable no_target;
 };
 
 OpenBins::OpenBins(const Timing& timing, std::size_t entry_limit, ByteCounts& counts)
@@ -198,14 +201,14 @@ OpenBins::OpenBins(const Timing& timing, std::size_t entry_limit, ByteCounts& co
 
 OpenBins::~OpenBins() = default;
 
-std::size_t OpenBins::add(const wire::FeedKey& feed, std::span<const Entry> entries, Timestamp arrival,
+std::size_t OpenBins::add(const wire::FeedKey& feed, std::span<const CountedFlow> entries, Timestamp arrival,
                           BinIndex first_open) {
   State& state = *state_;
   const Timestamp open_from = state.timing.grid.start_of(first_open);
   std::size_t late_flows = 0;
   // Most flows lie wholly in the bin in which the one before ended.
-  const State::Target* likely = &state.no_target;
-  for (const Entry& entry : entries) {
+  const State::CachedTable* likely = &state.no_target;
+  for (const CountedFlow& entry : entries) {
     const wire::Flow& flow = *entry.flow;
     const Period whole{flow.first, std::max(flow.last, flow.first + Duration(1))};
     if (whole.from >= likely->period.from && whole.to <= likely->period.to &&
@@ -229,12 +232,12 @@ void OpenBins::settle() {
 }
 
 double OpenBins::rescale(const wire::FeedKey& feed, double rate) {
-  ++state_->era;
+  ++state_->generation;
   double added = 0;
   for (auto& [index, bin] : state_->bins) {
     const auto found = bin.feeds.find(feed);
     if (found == bin.feeds.end()) continue;
-    for (Table& table : found->second.tables) {
+    for (VolumesOfKind& table : found->second.tables) {
       if (table.kind.rate_source == RateSource::announced) continue;
       const double factor = rate / table.assumed_rate;
       for (auto& [pair, volume] : table.volumes.take()) {
@@ -256,7 +259,7 @@ void OpenBins::renumber(std::span<const NodeId> nodes) {
   for (auto& [index, bin] : state_->bins) {
     bin.sketch = {};
     for (auto& [key, feed] : bin.feeds) {
-      for (Table& table : feed.tables) {
+      for (VolumesOfKind& table : feed.tables) {
         for (const auto& [pair, volume] : table.volumes.take()) {
           table.volumes.add({nodes[index_of(pair.origin)], nodes[index_of(pair.destination)]}, volume);
         }
@@ -284,7 +287,7 @@ double OpenBins::bytes() const {
   double bytes = 0;
   for (const auto& [index, bin] : state_->bins) {
     for (const auto& [key, feed] : bin.feeds) {
-      for (const Table& table : feed.tables) bytes += table.bytes;
+      for (const VolumesOfKind& table : feed.tables) bytes += table.bytes;
     }
   }
   return bytes;
@@ -306,13 +309,13 @@ SealedBin OpenBins::close(BinIndex bin, const ReportsIngress& reports_ingress) {
   const auto entry = state.bins.extract(bin);
   if (!entry) return sealed;
 
-  ++state.era;
+  ++state.generation;
   Bin& held = entry.mapped();
   sealed.bin.feeds = tallies_of(held, reports_ingress);
   sealed.sketch = std::move(held.sketch);
   state.entries -= held.entries;
   for (const auto& [key, feed] : held.feeds) {
-    for (const Table& table : feed.tables) {
+    for (const VolumesOfKind& table : feed.tables) {
       const bool elsewhere = is_counted_elsewhere(key, table, reports_ingress);
       (elsewhere ? state.counts.counted_elsewhere : state.counts.binned) += table.bytes;
     }

@@ -17,7 +17,7 @@
 namespace lacuna::flows {
 
 // A flow that counts, and where.
-struct Entry {
+struct CountedFlow {
   const wire::Flow* flow = nullptr;
   Volume volume;
   Pair pair;
@@ -39,7 +39,7 @@ class OpenBins {
   // Spreads each flow evenly over its time. What lies before the first open bin is late. Returns the number
   // of flows that were late, wholly or in part. The entries must last until settle(), which is to be called
   // before anything else is.
-  std::size_t add(const wire::FeedKey& feed, std::span<const Entry> entries, Timestamp arrival,
+  std::size_t add(const wire::FeedKey& feed, std::span<const CountedFlow> entries, Timestamp arrival,
                   BinIndex first_open);
   void settle();
 

@@ -26,7 +26,7 @@ struct ExporterOptions {
 struct Limits {
   std::size_t open_entries = 16'000'000;  // a pair from one feed in one open bin is one
   std::size_t survey_flows = 250'000;     // held back until the automatic mapping is chosen
-  std::size_t known_pairs = 4'000'000;    // whose feeders are remembered
+  std::size_t known_pairs = 4'000'000;    // whose feeds are remembered
 };
 
 struct Options {

@@ -1,5 +1,4 @@
-// A closed bin as one collector saw it, before anything is made of silence or loss. The bins of several
-// collectors join by putting their lists together, once their node ids agree.
+// A bin as the collector counted it, feed by feed, before silence and loss are taken into account.
 #pragma once
 
 #include <string>
@@ -32,19 +31,22 @@ struct Volume {
   }
 };
 
-struct Tally {
+struct PairTally {
   Pair pair;
   Volume volume;
 };
 
+// The share heard of a bin that is known to be incomplete, but not by how much.
+inline constexpr float partly_heard = 0.5;
+
 struct FeedBin {
   wire::FeedKey feed;
   std::string exporter;
-  float heard = 0;             // the share of the bin for which it could be heard; 0 when it was silent
-  float arrived = 1;           // the share of its records that arrived meanwhile, by their sequence numbers
-  bool unrated = false;        // its flows were taken as unsampled, but it may yet announce a rate
-  bool rescaled = false;       // as in Cell
-  std::vector<Tally> tallies;  // in no order; a pair may come more than once
+  float heard = 0;        // the share of the bin for which it could be heard; 0 when it was silent
+  float arrived = 1;      // the share of its records that arrived meanwhile, by their sequence numbers
+  bool unrated = false;   // its flows were taken as unsampled, but it may yet announce a rate
+  bool rescaled = false;  // as in Cell
+  std::vector<PairTally> tallies;  // in no order; a pair may come more than once
 };
 
 // Traffic that came, since the bin before this one closed, for bins that had closed.

@@ -4,18 +4,34 @@
 #include <utility>
 #include <vector>
 
+#include "ingest/flows/partial_bin.hpp"
+
 namespace lacuna::flows {
 namespace {
 
 using namespace std::chrono_literals;
 
 constexpr std::size_t pauses_remembered = 15;
-constexpr Duration delay_period = 30min;  // the longest active timeout in common use
-constexpr Duration longest_habit = 2h;    // a longer silence is never ordinary
+constexpr Duration delay_period = 30min;         // the longest active timeout in common use
+constexpr Duration longest_ordinary_pause = 2h;  // a longer silence is never ordinary
 // A log with fewer flows than this in an average bin has empty bins by chance.
 constexpr double sparse_flows_per_bin = 5;
-// For a bin that is known to be incomplete, but not by how much.
-constexpr float partly = 0.5;
+
+// A feed pauses by its nature if it has been paused for this share of the time. One or two pauses may be
+// outages, so with fewer than `least_usual_pauses` it takes the higher share.
+constexpr double usual_paused_share = 0.25;
+constexpr double usual_paused_share_at_first = 0.9;
+constexpr std::size_t least_usual_pauses = 3;
+// An ordinary pause is at most this many median absolute deviations longer than the median.
+constexpr int ordinary_deviations = 8;
+// A feed that is paused for this share of the time sends in bursts.
+constexpr double bursty_paused_share = 0.75;
+
+// Losses are logged in slices of a bin, or in longer ones if the open bins would need too many.
+constexpr int slices_per_bin = 8;
+constexpr int most_slices = 256;
+// A feed that has flows in a bin is never taken for wholly silent.
+constexpr double least_heard_share = 0.01;
 
 Duration length_of(Period period) {
   return period.to - period.from;
@@ -32,7 +48,8 @@ double share_of(Duration part, Duration whole) {
 }  // namespace
 
 LossLog::LossLog(const Timing& timing)
-    : slice_length_(std::max(timing.grid.width / 8, (timing.lateness + timing.grid.width) / 256)) {}
+    : slice_length_(std::max(timing.grid.width / slices_per_bin,
+                             (timing.lateness + timing.grid.width) / most_slices)) {}
 
 void LossLog::add(Timestamp now, double received, double lost) {
   now = std::max(now, latest_.value_or(now));
@@ -68,13 +85,13 @@ void LossLog::forget_before(Timestamp time) {
   while (!slices_.empty() && slices_.front().period.to <= time) slices_.pop_front();
 }
 
-void Rhythm::add(Period pause) {
+void PausePattern::add(Period pause) {
   if (pauses_.size() == pauses_remembered) pauses_.pop_front();
   pauses_.push_back(pause);
 }
 
 // The pauses' median distance from a length, or the lower of two.
-Duration Rhythm::median_distance(Duration from) const {
+Duration PausePattern::median_distance(Duration from) const {
   std::vector<Duration> distances;
   distances.reserve(pauses_.size());
   for (const Period& pause : pauses_) distances.push_back(std::chrono::abs(length_of(pause) - from));
@@ -83,22 +100,24 @@ Duration Rhythm::median_distance(Duration from) const {
   return *middle;
 }
 
-double Rhythm::paused_share(Timestamp now) const {
+double PausePattern::paused_share(Timestamp now) const {
   if (pauses_.empty()) return 0;
   Duration paused{0};
   for (const Period& pause : pauses_) paused += length_of(pause);
   return share_of(paused, now - pauses_.front().from);
 }
 
-Duration Rhythm::longest_pause(Timestamp now) const {
-  // One or two outages are no habit.
-  if (paused_share(now) < (pauses_.size() < 3 ? 0.9 : 0.25)) return Duration::zero();
+Duration PausePattern::longest_pause(Timestamp now) const {
+  if (paused_share(now) <
+      (pauses_.size() < least_usual_pauses ? usual_paused_share_at_first : usual_paused_share))
+    return Duration::zero();
   const Duration median = median_distance(0s);
-  return std::min(median + std::max(median / 2, 8 * median_distance(median)), longest_habit);
+  return std::min(median + std::max(median / 2, ordinary_deviations * median_distance(median)),
+                  longest_ordinary_pause);
 }
 
-Duration Rhythm::burst_interval(Timestamp now) const {
-  return paused_share(now) < 0.75 ? Duration::zero() : median_distance(0s);
+Duration PausePattern::burst_interval(Timestamp now) const {
+  return paused_share(now) < bursty_paused_share ? Duration::zero() : median_distance(0s);
 }
 
 Reception::Reception(const Timing& timing, Timestamp first_heard)
@@ -109,7 +128,7 @@ Reception::Reception(const Timing& timing, Timestamp first_heard)
       readable_(timing),
       delay_period_began_(first_heard) {}
 
-// Longer delays make records late, and the pairs that they touch answer for that.
+// Longer delays make records late, and the pairs that they belong to are marked as incomplete instead.
 Duration Reception::delay() const {
   return std::min(std::max(delay_, earlier_delay_), timing_.lateness);
 }
@@ -139,14 +158,14 @@ void Reception::add(const wire::Batch& batch, Timestamp now, bool was_waiting) {
 
 void Reception::note_pause(Period pause, bool restarted) {
   const Duration length = length_of(pause);
-  // Nothing is known of a feed's rhythm until its second burst.
+  // Nothing is known of a feed's pauses until its second burst.
   const bool is_first =
       pause.from - first_heard_ < shortest_pause() && length <= timing_.lateness + timing_.grid.width;
   const bool is_unusual =
-      length >= timing_.grid.width && !is_first && length > rhythm_.longest_pause(pause.from);
+      length >= timing_.grid.width && !is_first && length > pattern_.longest_pause(pause.from);
   if (restarted || is_unusual) {
     // What was in the exporter's cache when it fell silent is gone too.
-    const Duration interval = rhythm_.burst_interval(pause.from);
+    const Duration interval = pattern_.burst_interval(pause.from);
     const Outage outage{pause, {pause.from + interval - delay(), pause.to - interval}};
     if (!outages_.empty() && pause.to - outages_.back().silence.from < shortest_pause()) {
       outages_.back().unreported.to = outage.unreported.to;
@@ -154,13 +173,13 @@ void Reception::note_pause(Period pause, bool restarted) {
       outages_.push_back(outage);
     }
   }
-  if (length >= shortest_pause()) rhythm_.add(pause);
+  if (length >= shortest_pause()) pattern_.add(pause);
 }
 
 double Reception::heard_share(Period bin, bool has_flows, Timestamp now,
                               std::optional<Period> recording) const {
-  const Duration interval = rhythm_.burst_interval(last_heard_);
-  const Duration reach = std::max(timing_.grid.width, rhythm_.longest_pause(last_heard_));
+  const Duration interval = pattern_.burst_interval(last_heard_);
+  const Duration reach = std::max(timing_.grid.width, pattern_.longest_pause(last_heard_));
   Duration unreported{0};
   bool silent = false;
   const auto subtract = [&](const Outage& outage) {
@@ -179,11 +198,11 @@ double Reception::heard_share(Period bin, bool has_flows, Timestamp now,
     subtract({{quiet_since, bin.to}, {std::max(quiet_since, last_heard_ + interval) - delay(), bin.to}});
   }
   if (silent) return 0;
-  return std::max(1 - share_of(unreported, length_of(bin)), has_flows ? 0.01 : 0.0);
+  return std::max(1 - share_of(unreported, length_of(bin)), has_flows ? least_heard_share : 0.0);
 }
 
-Audibility Reception::judge(Period bin, bool has_flows, Timestamp now, const LossLog& sockets,
-                            std::optional<Period> recording) {
+FeedDelivery Reception::delivery_in(Period bin, bool has_flows, Timestamp now, const LossLog& sockets,
+                                    std::optional<Period> recording) {
   records_.forget_before(bin.from);
   readable_.forget_before(bin.from);
   while (!outages_.empty() && outages_.front().silence.to <= bin.from) outages_.pop_front();
@@ -204,13 +223,14 @@ void LogReception::add(const wire::Batch& batch) {
   flows_ += batch.flows.size();
 }
 
-Audibility LogReception::judge(Period bin, bool has_flows, bool followed, bool believe_edges) {
+FeedDelivery LogReception::delivery_in(Period bin, bool has_flows, bool followed, bool believe_edges) {
   if (!span_) return {};
   const bool inside = span_->from <= bin.from && span_->to >= bin.to;
   const bool sparse = flows_ < sparse_flows_per_bin * share_of(length_of(*span_), length_of(bin));
-  if (!has_flows) return {inside && sparse && bin.from - filled_until_ < longest_habit ? 1.0F : 0.0F};
+  if (!has_flows)
+    return {inside && sparse && bin.from - filled_until_ < longest_ordinary_pause ? 1.0F : 0.0F};
   const bool preceded = std::exchange(filled_until_, bin.to) == bin.from;
-  return {believe_edges || (preceded && followed) || (inside && sparse) ? 1 : partly};
+  return {believe_edges || (preceded && followed) || (inside && sparse) ? 1 : partly_heard};
 }
 
 }  // namespace lacuna::flows

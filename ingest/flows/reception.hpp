@@ -5,15 +5,12 @@
 #include <deque>
 #include <optional>
 
-#include "core/time.hpp"
+#include "ingest/input.hpp"
 #include "ingest/wire/flow.hpp"
 
 namespace lacuna::flows {
 
-struct Timing {
-  BinGrid grid;
-  Duration lateness = std::chrono::minutes(2);  // how long a bin waits for late records
-};
+using ingest::Timing;
 
 // A half-open stretch of time.
 struct Period {
@@ -47,9 +44,9 @@ class LossLog {
   std::deque<Slice> slices_;
 };
 
-// Exporters send steadily, or in bursts, or now and then. A silence is an outage only if it is out of
-// character.
-class Rhythm {
+// Exporters send steadily, or in bursts, or now and then. A silence is an outage only if it is
+// unusual for its feed.
+class PausePattern {
  public:
   void add(Period pause);
 
@@ -65,12 +62,12 @@ class Rhythm {
   std::deque<Period> pauses_;  // the latest few
 };
 
-struct Audibility {
+struct FeedDelivery {
   float heard = 0;  // as in FeedBin
   float arrived = 1;
 };
 
-// Of a feed of datagrams.
+// Follows a feed of datagrams.
 class Reception {
  public:
   Reception(const Timing& timing, Timestamp first_heard);
@@ -80,8 +77,8 @@ class Reception {
 
   // Bins are judged in order, as they close. `sockets` holds the datagrams that the kernel dropped. Where all
   // of a `recording` is to be believed, a feed that lasts to either end of it is taken to go on beyond.
-  Audibility judge(Period bin, bool has_flows, Timestamp now, const LossLog& sockets,
-                   std::optional<Period> recording);
+  FeedDelivery delivery_in(Period bin, bool has_flows, Timestamp now, const LossLog& sockets,
+                           std::optional<Period> recording);
 
  private:
   struct Outage {
@@ -97,7 +94,7 @@ class Reception {
   Timing timing_;
   Timestamp first_heard_;
   Timestamp last_heard_;
-  Rhythm rhythm_;
+  PausePattern pattern_;
   std::deque<Outage> outages_;
   LossLog records_;
   LossLog readable_;  // datagrams, less those that lack a template
@@ -107,13 +104,13 @@ class Reception {
   Timestamp delay_period_began_;
 };
 
-// Of a feed from a flow log, which has neither sequence numbers nor signs of life.
+// Follows a feed from a flow log, which has neither sequence numbers nor signs of life.
 class LogReception {
  public:
   void add(const wire::Batch& batch);
 
   // `followed`: the next bin has flows too, or it is too soon to tell.
-  Audibility judge(Period bin, bool has_flows, bool followed, bool believe_edges);
+  FeedDelivery delivery_in(Period bin, bool has_flows, bool followed, bool believe_edges);
 
  private:
   std::optional<Period> span_;

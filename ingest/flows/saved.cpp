@@ -23,7 +23,7 @@ using FeedEntry = std::pair<wire::FeedKey, KnownFeed>;
 template <class Archive>
 struct Fields {
   void operator()(char& letter) { archive(letter); }
-  void operator()(Feeder& feeder) { archive(feeder.feed, feeder.bytes); }
+  void operator()(PairFeed& pair_feed) { archive(pair_feed.feed, pair_feed.bytes); }
 
   void operator()(FeedEntry& entry) {
     auto& [key, feed] = entry;
@@ -33,8 +33,8 @@ struct Fields {
 
   void operator()(KnownPair& pair) {
     archive(pair.pair.origin, pair.pair.destination, pair.last_active, pair.late_until, pair.usual_bytes,
-            pair.byte_quantum, pair.packet_quantum, pair.feeder_count, pair.incomplete_bins,
-            pair.made_up_bins, pair.short_bins);
+            pair.byte_quantum, pair.packet_quantum, pair.feed_count, pair.incomplete_bins, pair.made_up_bins,
+            pair.short_bins);
   }
 
   // A list grows as its items are read, so a damaged count cannot ask for more memory than the bytes hold.
@@ -53,14 +53,14 @@ struct Fields {
     (*this)(choice.nodes);
   }
 
-  void operator()(FeederHistory& history) {
+  void operator()(CoverageHistory& history) {
     std::vector<std::string> nodes = history.nodes ? *history.nodes : std::vector<std::string>();
     std::vector<FeedEntry> feeds(history.feeds.begin(), history.feeds.end());
     archive(history.next_feed_id);
     (*this)(nodes);
     (*this)(feeds);
     (*this)(history.pairs);
-    (*this)(history.feeders);
+    (*this)(history.pair_feeds);
     history.nodes = std::make_shared<const std::vector<std::string>>(std::move(nodes));
     history.feeds = {feeds.begin(), feeds.end()};
   }
@@ -103,18 +103,18 @@ bool is_in_reach(std::int64_t since_epoch) {
   return since_epoch > -reach && since_epoch < reach;
 }
 
-bool is_sound(const FeederHistory& history) {
+bool is_sound(const CoverageHistory& history) {
   for (const auto& [key, feed] : history.feeds) {
     if (!is_in_reach(feed.last_heard - BinIndex{})) return false;
   }
-  std::size_t feeders = 0;
+  std::size_t pair_feeds = 0;
   for (const KnownPair& pair : history.pairs) {
     if (!is_in_reach(pair.last_active - BinIndex{})) return false;
     if (index_of(std::max(pair.pair.origin, pair.pair.destination)) >= history.nodes->size()) return false;
     if (!std::isfinite(pair.usual_bytes + pair.byte_quantum + pair.packet_quantum)) return false;
-    feeders += pair.feeder_count;
+    pair_feeds += pair.feed_count;
   }
-  return feeders == history.feeders.size() &&
+  return pair_feeds == history.pair_feeds.size() &&
          std::ranges::adjacent_find(history.pairs, std::greater_equal{}, &KnownPair::pair) ==
              history.pairs.end();
 }
@@ -125,12 +125,12 @@ bool is_sound(const mapping::Choice& choice) {
 
 }  // namespace
 
-std::string save(const FeederHistory& history) {
+std::string save(const CoverageHistory& history) {
   return write(history);
 }
 
-FeederHistory read_feeder_history(std::string_view saved) {
-  return read<FeederHistory>(saved, "list of feeders", is_sound);
+CoverageHistory read_coverage(std::string_view saved) {
+  return read<CoverageHistory>(saved, "list of feeders", is_sound);
 }
 
 std::string save(const mapping::Choice& choice) {

@@ -5,13 +5,13 @@
 #include <string>
 #include <string_view>
 
-#include "ingest/flows/feeders.hpp"
+#include "ingest/flows/coverage.hpp"
 #include "ingest/mapping/automatic.hpp"
 
 namespace lacuna::flows {
 
-std::string save(const FeederHistory& history);
-FeederHistory read_feeder_history(std::string_view saved);
+std::string save(const CoverageHistory& history);
+CoverageHistory read_coverage(std::string_view saved);
 
 std::string save(const mapping::Choice& choice);
 mapping::Choice read_choice(std::string_view saved);

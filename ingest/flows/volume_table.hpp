@@ -22,7 +22,7 @@ class VolumeTable {
 
   // Returns whether the pair is new.
   bool add(Pair pair, const Volume& volume) {
-    Tally& tally = slots_[slot_of(pair)].tally;
+    PairTally& tally = slots_[slot_of(pair)].tally;
     tally.volume += volume;
     if (word_of(tally.pair) != word_of(vacant)) return false;
     tally.pair = pair;
@@ -30,7 +30,7 @@ class VolumeTable {
     return true;
   }
 
-  void append_to(std::vector<Tally>& tallies) const {
+  void append_to(std::vector<PairTally>& tallies) const {
     if (tallies.empty()) tallies.reserve(size_);
     for (const Slot& slot : slots_) {
       if (slot.tally.pair != vacant) tallies.push_back(slot.tally);
@@ -38,8 +38,8 @@ class VolumeTable {
   }
 
   // Leaves the table empty.
-  std::vector<Tally> take() {
-    std::vector<Tally> tallies;
+  std::vector<PairTally> take() {
+    std::vector<PairTally> tallies;
     std::exchange(*this, {}).append_to(tallies);
     return tallies;
   }
@@ -48,7 +48,7 @@ class VolumeTable {
   static constexpr Pair vacant{any_node, any_node};
 
   struct alignas(32) Slot {  // never across two cache lines
-    Tally tally{vacant};
+    PairTally tally{vacant};
   };
 
   static std::uint64_t word_of(Pair pair) { return std::bit_cast<std::uint64_t>(pair); }

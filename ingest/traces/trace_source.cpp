@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "ingest/recording.hpp"
 #include "ingest/text/header.hpp"
 #include "ingest/traces/readers.hpp"
 #include "ingest/traces/timing.hpp"
@@ -38,10 +39,11 @@ void warn_of_twin_names(const std::vector<std::string>& names, const TraceContex
   }
 }
 
-class TraceSource final : public BinSource {
+class TraceSource final : public Recording {
  public:
   TraceSource(Rows trace, const TraceContext& context)
-      : cadence_(find_cadence(trace, context.bin)),
+      : Recording(Duration::zero()),
+        cadence_(find_cadence(trace, context.bin)),
         duplicates_(context.options.duplicates),
         averages_(context.bin || cadence_.grid.width < 1s),
         total_rows_(trace.rows.size()) {
@@ -59,8 +61,20 @@ class TraceSource final : public BinSource {
     return 1 - static_cast<double>(rows_.size()) / static_cast<double>(total_rows_);
   }
 
-  std::optional<ClosedBin> next() override {
-    if (rows_.empty()) return std::nullopt;
+ private:
+  // Every row has been read and sorted, so the bins are complete. They close one at a time, to save memory.
+  std::optional<Timestamp> read_on() override {
+    return rows_.empty() ? std::nullopt : std::optional(rows_.front().time);
+  }
+  Watermark watermark(Timestamp now) override { return Complete{bin_of(now)}; }
+
+  std::vector<ClosedBin> close_through(BinIndex last) override {
+    std::vector<ClosedBin> closed;
+    while (!rows_.empty() && bin_of(rows_.front().time) <= last) closed.push_back(take_first_bin());
+    return closed;
+  }
+
+  ClosedBin take_first_bin() {
     ClosedBin bin{.index = bin_of(rows_.front().time), .nodes = nodes_};
     batch_.clear();
     for (Timestamp time = rows_.front().time; !rows_.empty(); rows_.pop_front()) {
@@ -85,7 +99,6 @@ class TraceSource final : public BinSource {
     return bin;
   }
 
- private:
   BinIndex bin_of(Timestamp time) const { return grid_.bin_of(cadence_.snap(time)); }
 
   // Of two rows of one series. Where the bin width was asked for, values at different times are averaged.

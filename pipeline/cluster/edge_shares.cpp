@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "ingest/flows/pair_verdict.hpp"
+#include "ingest/flows/pair_volume.hpp"
 
 namespace lacuna::pipeline {
 namespace {
@@ -16,7 +16,7 @@ constexpr float largest_value = 1e30F;
 constexpr std::size_t talkers_per_kind = 5;
 
 // What one edge, or all of them, have to say of a pair.
-struct Share {
+struct PairSum {
   Pair pair;
   double value = 0;
   double variance = 0;  // from sampling: value times quantum
@@ -27,7 +27,7 @@ struct Share {
   bool lower_bound = false;
   bool rescaled = false;
 
-  void add(const Share& other) {
+  void add(const PairSum& other) {
     value += other.value;
     variance += other.variance;
     quantum = std::max(quantum, other.quantum);
@@ -51,14 +51,15 @@ void zip(const std::vector<Cell>& cells, const std::vector<Known>& known, const 
   }
 }
 
-std::vector<Cell> judge(std::vector<Share> shares) {
+std::vector<Cell> add_up(std::vector<PairSum> shares) {
   // Stable, so that every analyser adds in the same order.
-  std::ranges::stable_sort(shares, {}, [](const Share& share) { return share.pair.key(); });
+  std::ranges::stable_sort(shares, {}, [](const PairSum& share) { return share.pair.key(); });
   std::vector<Cell> cells;
   for (auto next = shares.begin(); next != shares.end();) {
-    Share sum = *next++;
+    PairSum sum = *next++;
     for (; next != shares.end() && next->pair == sum.pair; ++next) sum.add(*next);
-    const bool is_short = sum.usual_absent > flows::real_share * (sum.usual_present + sum.usual_absent);
+    const bool is_short =
+        sum.usual_absent > flows::significant_share * (sum.usual_present + sum.usual_absent);
     if (!sum.reported || (is_short && sum.value == 0)) continue;
     cells.push_back({.pair = sum.pair,
                      .value = is_short || sum.value == 0 ? sum.value : sum.value + sum.usual_absent,
@@ -121,7 +122,7 @@ ClosedBin EdgeShares::merge(BinIndex index, const EdgeBins& parts) {
     usual_.try_emplace(edge);
     merged.exporters.insert(merged.exporters.end(), bin.exporters.begin(), bin.exporters.end());
   }
-  std::array<std::vector<Share>, measures> shares;
+  std::array<std::vector<PairSum>, measures> shares;
   for (const auto& [edge, known] : usual_) {
     const auto part = parts.find(edge);
     const auto cells =
@@ -139,7 +140,7 @@ ClosedBin EdgeShares::merge(BinIndex index, const EdgeBins& parts) {
     }
   }
   for (std::size_t measure = 0; measure < measures; ++measure) {
-    std::vector<Cell> cells = judge(std::move(shares.at(measure)));
+    std::vector<Cell> cells = add_up(std::move(shares.at(measure)));
     if (!cells.empty()) merged.matrices.push_back({Measure(built_in_measures.at(measure)), std::move(cells)});
   }
   merge_talkers(parts, merged);

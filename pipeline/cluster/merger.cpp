@@ -25,7 +25,7 @@ void serialize(Archive& archive, EdgeState& edge) {
 }
 
 template <class Archive>
-void serialize(Archive& archive, Merger::Progress& progress) {
+void serialize(Archive& archive, Merger::SavedProgress& progress) {
   archive(progress.stream_created, progress.position, progress.first_stamp, progress.last_closed,
           progress.deadlines, progress.edges);
 }
@@ -61,7 +61,7 @@ Thing loaded(Store& store, const char* name) {
 
 Merger::Merger(MergerOptions options, Store& store) : options_(std::move(options)), store_(store) {
   store.recovering([&] {
-    progress_ = loaded<Progress>(store, progress_record);
+    progress_ = loaded<SavedProgress>(store, progress_record);
     shares_ = loaded<EdgeShares>(store, shares_record);
     // A daemon that ran alone until now has a window, which the stream goes on from.
     if (const auto stored = store.bin_range(); stored && !progress_.last_closed)
@@ -186,7 +186,7 @@ EdgeBins Merger::parts_of(BinIndex bin) {
   return parts;
 }
 
-Merged Merger::harvest() {
+Merged Merger::take_merged() {
   for (const BinIndex bin : std::exchange(to_revise_, {}))
     merged_.revised.push_back(shares_.merge(bin, parts_of(bin)));
   Changes& changes = merged_.changes;

@@ -64,7 +64,7 @@ class Merger {
   void take(std::uint64_t position, Timestamp stamp, std::string_view encoded);
 
   // All since the last call. It must be handed to the store before the next message is taken.
-  Merged harvest();
+  Merged take_merged();
 
   // Names the stream that is being read. One that was made anew is read from its start.
   void follow(std::int64_t stream_created);
@@ -75,7 +75,7 @@ class Merger {
   const std::map<std::string, EdgeState>& edges() const { return progress_.edges; }
   const MergerCounts& counts() const { return counts_; }
 
-  struct Progress {
+  struct SavedProgress {
     std::int64_t stream_created = 0;
     std::uint64_t position = 0;
     std::optional<Timestamp> first_stamp;
@@ -93,7 +93,7 @@ class Merger {
 
   MergerOptions options_;
   Store& store_;
-  Progress progress_;
+  SavedProgress progress_;
   EdgeShares shares_;
   MergerCounts counts_;
   Merged merged_;

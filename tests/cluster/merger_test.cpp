@@ -72,7 +72,7 @@ class MergerTest : public testing::Test {
     as_messages += test::fuzz_part('M', message);
     merger = std::make_unique<Merger>(options, store);
     merger->take(merger->position() + 1, stamp, message);
-    Merged merged = merger->harvest();
+    Merged merged = merger->take_merged();
     store.commit(std::move(merged.changes));
     for (const ClosedBin& bin : merged.closed) closed.push_back(rates_of(bin));
     for (const ClosedBin& bin : merged.revised) revised.push_back(rates_of(bin));

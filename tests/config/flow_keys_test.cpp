@@ -158,7 +158,7 @@ TEST(FlowKeys, ReadListenersAndExporters) {
     flows = { default_sampling_rate = 10, receive_buffer_mib = 2, sockets = 3 }
     exporter = [{ address = "192.0.2.1", sampling_rate = 500, default_sampling_rate = 7, edge_interfaces = [] }])",
                                                 "lacuna.toml");
-  EXPECT_EQ(options.receiver, (daemon::ReceiverOptions{{{"127.0.0.1", 2055}, {"::1", 6343}}, 3, 2U << 20U}));
+  EXPECT_EQ(options.receiver, (daemon::UdpOptions{{{"127.0.0.1", 2055}, {"::1", 6343}}, 3, 2U << 20U}));
   const wire::DecoderOptions& decoder = options.flows.decoder;
   EXPECT_TRUE(decoder.allow.at(0).contains(ip("192.0.2.9")));
   EXPECT_EQ(decoder.default_rate, 10);

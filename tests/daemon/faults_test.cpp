@@ -6,8 +6,8 @@
 #include <future>
 #include <thread>
 
-#include "daemon/clock.hpp"
 #include "daemon/service.hpp"
+#include "daemon/wall_clock.hpp"
 #include "tests/pipeline/flow_site.hpp"
 #include "tests/pipeline/meddled_solver.hpp"
 #include "tests/support/client.hpp"

@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "daemon/http_server.hpp"
+#include "daemon/http/server.hpp"
 #include "tests/support/client.hpp"
 #include "tests/support/process.hpp"
 
@@ -13,83 +13,86 @@ using namespace std::chrono_literals;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-Router echo_router(Access access = {}, bool on_loopback = true) {
-  Router router(std::move(access), on_loopback);
-  router.add("POST", "/echo",
+Routes echo_routes(Access access = {}, bool on_loopback = true) {
+  Routes routes(std::move(access), on_loopback);
+  routes.add("POST", "/echo",
              [](const Request& request, const Parameters&) { return Response{.body = request.body}; });
-  router.add("GET", "/nodes/{name}", [](const Request&, const Parameters& parameters) {
+  routes.add("GET", "/nodes/{name}", [](const Request&, const Parameters& parameters) {
     std::string body;
     for (const auto& [name, value] : parameters) body.append(name).append("=").append(value).append(";");
     return Response{.body = body};
   });
-  router.add("GET", "/bad",
+  routes.add("GET", "/bad",
              [](const Request&, const Parameters&) -> Response { throw Error("a \"cause\""); });
-  router.add_open("/alive", [](const Request&, const Parameters&) { return Response(); });
-  return router;
+  routes.add_open("/alive", [](const Request&, const Parameters&) { return Response(); });
+  return routes;
 }
 
-TEST(Address, ReadsHostsAndPorts) {
-  EXPECT_EQ(parse_address("192.0.2.1:2055"), (Address{"192.0.2.1", 2055}));
-  EXPECT_EQ(parse_address(":80"), (Address{"0.0.0.0", 80}));
-  EXPECT_EQ(parse_address("[::1]:9730")->text(), "[::1]:9730");
-  EXPECT_TRUE(parse_address("[::1]:1")->is_loopback());
-  EXPECT_TRUE(parse_address("localhost:1")->is_loopback());
-  EXPECT_FALSE(parse_address("[::]:1")->is_loopback());
+TEST(Endpoint, ReadsHostsAndPorts) {
+  EXPECT_EQ(parse_endpoint("192.0.2.1:2055"), (Endpoint{"192.0.2.1", 2055}));
+  EXPECT_EQ(parse_endpoint(":80"), (Endpoint{"0.0.0.0", 80}));
+  EXPECT_EQ(parse_endpoint("[::1]:9730")->text(), "[::1]:9730");
+  EXPECT_TRUE(parse_endpoint("[::1]:1")->is_loopback());
+  EXPECT_TRUE(parse_endpoint("localhost:1")->is_loopback());
+  EXPECT_FALSE(parse_endpoint("[::]:1")->is_loopback());
   for (const char* text : {"", "9730", "127.0.0.1", "127.0.0.1:", "127.0.0.1:65536", "::1:80", "router:80"}) {
-    EXPECT_EQ(parse_address(text), std::nullopt) << text;
+    EXPECT_EQ(parse_endpoint(text), std::nullopt) << text;
   }
 }
 
-TEST(Router, DecodesPathsAndQueries) {
-  const Router router = echo_router();
-  EXPECT_EQ(router.handle({"GET", "/nodes/a%2Fb?to=New+York&x=%3D"}).body, "name=a/b;to=New York;x==;");
-  EXPECT_EQ(router.handle({"GET", "/nodes/a?to=%f"}).status, Status::bad_request);
-  EXPECT_EQ(router.handle({"GET", "/nodes/a?to=Z%FCrich"}).status, Status::bad_request);
-  EXPECT_EQ(router.handle({"GET", "/nodes/a/b"}).status, Status::not_found);
-  EXPECT_EQ(router.handle({"GET", "/nodes"}).status, Status::not_found);
-  EXPECT_EQ(router.handle({"GET", "/echo"}).status, Status::method_not_allowed);
-  EXPECT_EQ(router.handle({"GET", "/bad"}).body, "{\"error\":\"a \\\"cause\\\"\"}\n");
+TEST(Routes, DecodesPathsAndQueries) {
+  const Routes routes = echo_routes();
+  EXPECT_EQ(routes.handle({"GET", "/nodes/a%2Fb?to=New+York&x=%3D"}).body, "name=a/b;to=New York;x==;");
+  EXPECT_EQ(routes.handle({"GET", "/nodes/a?to=%f"}).status, HttpStatus::bad_request);
+  EXPECT_EQ(routes.handle({"GET", "/nodes/a?to=%%41"}).status, HttpStatus::bad_request);
+  EXPECT_EQ(routes.handle({"GET", "/nodes/a?to=%2B%2541&empty"}).body, "empty=;name=a;to=+%41;");
+  EXPECT_EQ(routes.handle({"GET", "/nodes/a?to=Z%FCrich"}).status, HttpStatus::bad_request);
+  EXPECT_EQ(routes.handle({"GET", "/nodes/a/b"}).status, HttpStatus::not_found);
+  EXPECT_EQ(routes.handle({"GET", "/nodes"}).status, HttpStatus::not_found);
+  EXPECT_EQ(routes.handle({"GET", "/echo"}).status, HttpStatus::method_not_allowed);
+  EXPECT_EQ(routes.handle({"GET", "/bad"}).body, "{\"error\":\"a \\\"cause\\\"\"}\n");
 }
 
-TEST(Router, AsksForTheTokenToChangeAnything) {
-  const Router router = echo_router({.token = "secret"});
+TEST(Routes, AsksForTheTokenToChangeAnything) {
+  const Routes routes = echo_routes({.token = "secret"});
   for (const char* guess : {"", "secret", "Bearer secre", "Bearer secrets", "Bearer secretBearer secret"}) {
-    EXPECT_EQ(router.handle({.method = "POST", .target = "/echo", .authorization = guess}).status,
-              Status::unauthorized);
+    EXPECT_EQ(routes.handle({.method = "POST", .target = "/echo", .authorization = guess}).status,
+              HttpStatus::unauthorized);
   }
-  EXPECT_EQ(router.handle({.method = "POST", .target = "/echo", .authorization = "Bearer secret"}).status,
-            Status::ok);
-  EXPECT_EQ(router.handle({"GET", "/nodes/a"}).status, Status::ok);
+  EXPECT_EQ(routes.handle({.method = "POST", .target = "/echo", .authorization = "Bearer secret"}).status,
+            HttpStatus::ok);
+  EXPECT_EQ(routes.handle({"GET", "/nodes/a"}).status, HttpStatus::ok);
 }
 
-TEST(Router, CanAskForTheTokenToRead) {
-  const Router router = echo_router({.token = "secret", .token_to_read = true});
-  EXPECT_EQ(router.handle({"GET", "/nodes/a"}).status, Status::unauthorized);
-  EXPECT_EQ(router.handle({"GET", "/alive"}).status, Status::ok);
+TEST(Routes, CanAskForTheTokenToRead) {
+  const Routes routes = echo_routes({.token = "secret", .token_to_read = true});
+  EXPECT_EQ(routes.handle({"GET", "/nodes/a"}).status, HttpStatus::unauthorized);
+  EXPECT_EQ(routes.handle({"GET", "/alive"}).status, HttpStatus::ok);
 }
 
-TEST(Router, ChangesNothingOffLoopbackWithoutAToken) {
-  const Router router = echo_router({}, false);
-  EXPECT_EQ(router.handle({"POST", "/echo"}).status, Status::unauthorized);
-  EXPECT_EQ(router.handle({"GET", "/nodes/a"}).status, Status::ok);
+TEST(Routes, ChangesNothingOffLoopbackWithoutAToken) {
+  const Routes routes = echo_routes({}, false);
+  EXPECT_EQ(routes.handle({"POST", "/echo"}).status, HttpStatus::unauthorized);
+  EXPECT_EQ(routes.handle({"GET", "/nodes/a"}).status, HttpStatus::ok);
 }
 
-TEST(Router, RefusesChangesFromAnotherSitesPage) {
-  const Router router = echo_router();
-  EXPECT_EQ(router.handle({"POST", "/echo", "localhost:9730", "https://example.org"}).status,
-            Status::forbidden);
-  EXPECT_EQ(router.handle({"POST", "/echo", "example.org:9730", "http://example.org:9730"}).status,
-            Status::forbidden);
-  EXPECT_EQ(router.handle({"POST", "/echo", "localhost:9730", "http://localhost:9730"}).status, Status::ok);
+TEST(Routes, RefusesChangesFromAnotherSitesPage) {
+  const Routes routes = echo_routes();
+  EXPECT_EQ(routes.handle({"POST", "/echo", "localhost:9730", "https://example.org"}).status,
+            HttpStatus::forbidden);
+  EXPECT_EQ(routes.handle({"POST", "/echo", "example.org:9730", "http://example.org:9730"}).status,
+            HttpStatus::forbidden);
+  EXPECT_EQ(routes.handle({"POST", "/echo", "localhost:9730", "http://localhost:9730"}).status,
+            HttpStatus::ok);
 }
 
 struct Served {
-  explicit Served(HttpLimits limits = {}, Router routes = echo_router())
-      : router(std::move(routes)), server({"127.0.0.1", 0}, router, limits), port(server.address().port) {
+  explicit Served(HttpLimits limits = {}, Routes served = echo_routes())
+      : routes(std::move(served)), server({"127.0.0.1", 0}, routes, limits), port(server.address().port) {
     server.start();
   }
 
-  Router router;
+  Routes routes;
   HttpServer server;
   std::uint16_t port;
 };
@@ -145,13 +148,13 @@ TEST(HttpServer, BoundsItsConnections) {
 TEST(HttpServer, ReadsWhileAChangeIsUnderWay) {
   std::promise<void> entered;
   std::promise<void> released;
-  Router router = echo_router();
-  router.add("POST", "/slow", [&](const Request&, const Parameters&) {
+  Routes routes = echo_routes();
+  routes.add("POST", "/slow", [&](const Request&, const Parameters&) {
     entered.set_value();
     released.get_future().wait();
     return Response();
   });
-  const Served served({}, router);
+  const Served served({}, routes);
   auto slow =
       std::async(std::launch::async, [&] { return test::request(served.port, "POST", "/slow").status; });
   entered.get_future().wait();
@@ -163,7 +166,7 @@ TEST(HttpServer, ReadsWhileAChangeIsUnderWay) {
 TEST(HttpServer, NamesAnAddressThatIsTaken) {
   const Served served;
   EXPECT_THAT(
-      [&] { HttpServer(served.server.address(), served.router); },
+      [&] { HttpServer(served.server.address(), served.routes); },
       testing::ThrowsMessage<Error>(HasSubstr(served.server.address().text() + ": Address already in use")));
 }
 

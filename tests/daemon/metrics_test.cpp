@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "daemon/analysis_metrics.hpp"
+#include "daemon/metrics/analysis_metrics.hpp"
 #include "tests/support/client.hpp"
 
 namespace lacuna::daemon {

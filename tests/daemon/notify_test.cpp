@@ -2,10 +2,10 @@
 
 #include <mutex>
 
-#include "daemon/http_server.hpp"
+#include "daemon/http/server.hpp"
 #include "daemon/notify/alertmanager.hpp"
-#include "daemon/notify/courier.hpp"
 #include "daemon/notify/notifier.hpp"
+#include "daemon/notify/sender.hpp"
 #include "daemon/notify/webhook.hpp"
 #include "pipeline/format/json_object.hpp"
 #include "pipeline/state/store.hpp"
@@ -103,15 +103,17 @@ TEST(WebhookChannel, TellsOfEachChangeOnce) {
 class Receiver {
  public:
   Receiver() {
-    router_.add("POST", "/hook", [this](const Request& request, const Parameters&) {
+    routes_.add("POST", "/hook", [this](const Request& request, const Parameters&) {
       const std::scoped_lock lock(mutex_);
-      if (answer == Status::ok) statuses_.push_back(pipeline::JsonObject(request.body).text("status"));
+      if (answer == HttpStatus::ok) statuses_.push_back(pipeline::JsonObject(request.body).text("status"));
       return Response{.status = answer};
     });
     server_.start();
   }
 
-  Target target() const { return {.url = "http://" + server_.address().text() + "/hook", .token = "secret"}; }
+  HttpTarget target() const {
+    return {.url = "http://" + server_.address().text() + "/hook", .token = "secret"};
+  }
 
   std::vector<std::string> after(std::size_t count) {
     std::vector<std::string> seen;
@@ -122,47 +124,47 @@ class Receiver {
     return seen;
   }
 
-  std::atomic<Status> answer = Status::ok;
+  std::atomic<HttpStatus> answer = HttpStatus::ok;
 
  private:
   std::mutex mutex_;
   std::vector<std::string> statuses_;
-  Router router_{{.token = "secret"}};
-  HttpServer server_{{"127.0.0.1", 0}, router_};
+  Routes routes_{{.token = "secret"}};
+  HttpServer server_{{"127.0.0.1", 0}, routes_};
 };
 
-std::unique_ptr<Courier> courier_of_one_incident(const Target& target) {
-  auto courier =
-      std::make_unique<Courier>("webhook", target, std::make_unique<WebhookChannel>("", WebhookMemory()));
-  courier->note(std::vector{incident(1)});
-  courier->start();
-  return courier;
+std::unique_ptr<Sender> sender_of_one_incident(const HttpTarget& target) {
+  auto sender =
+      std::make_unique<Sender>("webhook", target, std::make_unique<WebhookChannel>("", WebhookProgress()));
+  sender->note(std::vector{incident(1)});
+  sender->start();
+  return sender;
 }
 
-TEST(Courier, RetriesUntilAFailingReceiverRecovers) {
+TEST(Sender, RetriesUntilAFailingReceiverRecovers) {
   Receiver receiver;
-  receiver.answer = Status::internal_error;
-  const auto courier = courier_of_one_incident(receiver.target());
-  ASSERT_TRUE(test::eventually([&] { return courier->health().failing.load(); }));
-  courier->note(std::vector{incident(1, Severity::warning, true)});
-  receiver.answer = Status::ok;
+  receiver.answer = HttpStatus::internal_error;
+  const auto sender = sender_of_one_incident(receiver.target());
+  ASSERT_TRUE(test::eventually([&] { return sender->health().failing.load(); }));
+  sender->note(std::vector{incident(1, Severity::warning, true)});
+  receiver.answer = HttpStatus::ok;
   EXPECT_THAT(receiver.after(2), ElementsAre("firing", "resolved"));
 }
 
-TEST(Courier, GivesUpAMessageThatIsRefused) {
+TEST(Sender, GivesUpAMessageThatIsRefused) {
   Receiver receiver;
-  receiver.answer = Status::bad_request;
-  const auto courier = courier_of_one_incident(receiver.target());
-  EXPECT_TRUE(test::eventually([&] { return courier->health().dropped == 1; }));
-  EXPECT_EQ(courier->health().failed, 0U);
+  receiver.answer = HttpStatus::bad_request;
+  const auto sender = sender_of_one_incident(receiver.target());
+  EXPECT_TRUE(test::eventually([&] { return sender->health().dropped == 1; }));
+  EXPECT_EQ(sender->health().failed, 0U);
 }
 
-TEST(Courier, TimesOutOnAReceiverThatNeverAnswers) {
-  const Router router;
-  const HttpServer never_started({"127.0.0.1", 0}, router);
-  const auto courier =
-      courier_of_one_incident({.url = "http://" + never_started.address().text(), .timeout = 100ms});
-  EXPECT_TRUE(test::eventually([&] { return courier->health().failed > 0; }));
+TEST(Sender, TimesOutOnAReceiverThatNeverAnswers) {
+  const Routes routes;
+  const HttpServer never_started({"127.0.0.1", 0}, routes);
+  const auto sender =
+      sender_of_one_incident({.url = "http://" + never_started.address().text(), .timeout = 100ms});
+  EXPECT_TRUE(test::eventually([&] { return sender->health().failed > 0; }));
 }
 
 TEST(Notifier, TakesUpAfterARestartWithoutRepeatingOrLosingNews) {

@@ -11,7 +11,7 @@ void lacuna::fuzz::run(std::string_view input) {
   const daemon::Options options = config::parse(input, "lacuna.toml");
 
   require(options.model.window / options.bin.value_or(daemon::default_bin) >= 4, "a window holds some bins");
-  require(daemon::parse_address(options.http.text()) == options.http, "an address reads back");
+  require(daemon::parse_endpoint(options.http.text()) == options.http, "an address reads back");
   for (const std::string& name : {options.http.host, options.cluster.name, options.notify.page_url}) {
     require(name.find('\0') == std::string::npos, "the system is handed the whole of a name");
   }

@@ -4,9 +4,11 @@
 
 #include <memory>
 
-#include "daemon/control_api.hpp"
+#include "daemon/analysis/analyser_thread.hpp"
+#include "daemon/api/control_api.hpp"
+#include "daemon/api/read_api.hpp"
+#include "daemon/inputs/inputs.hpp"
 #include "daemon/page/page.hpp"
-#include "daemon/read_api.hpp"
 #include "pipeline/format/json_object.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/support/flood_trace.hpp"
@@ -17,12 +19,13 @@ namespace {
 // It has a few bins and an open incident.
 struct Daemon {
   Daemon() {
-    add_read_api(router, analysis.board(), analysis.store(), true);
-    add_page(router, analysis.board(), analysis.store());
-    add_control_api(router, intake, analysis);
-    add_intake_api(router, intake, analysis, daemon::Role::single);
+    add_read_api(routes, analysis.board(), analysis.store(), true);
+    add_page(routes, analysis.board(), analysis.store());
+    add_control_api(routes, inputs.flows(), analysis);
+    add_health_api(routes, analysis);
+    inputs.add_routes(routes);
     analysis.start(nullptr);
-    router.handle({.method = "POST",
+    routes.handle({.method = "POST",
                    .target = "/api/v1/measurements",
                    .body = test::flood_trace(test::flood_bin - 6, test::flood_bin + 2)});
     analysis.command([](pipeline::Analyser&) {});
@@ -33,9 +36,9 @@ struct Daemon {
                           .backend = kernels::Backend::cpu,
                           .model = {.rank = 0},
                           .flows = {.exporters = {{wire::Address::from_v4(0xc000'0201), "edge"}}}};
-  daemon::Intake intake{options};
-  daemon::Analysis analysis{options, ""};
-  daemon::Router router;
+  daemon::AnalyserThread analysis{options, ""};
+  daemon::Inputs inputs{options, analysis};
+  daemon::Routes routes;
   int changes = 0;
 };
 
@@ -53,12 +56,12 @@ void run(std::string_view input) {
     return text;
   };
   const daemon::Request request{line(), line(), line(), line(), line(), std::string(input)};
-  const daemon::Response response = running->router.handle(request);
-  require(response.status != daemon::Status::internal_error, "a bad request is not our failure");
+  const daemon::Response response = running->routes.handle(request);
+  require(response.status != daemon::HttpStatus::internal_error, "a bad request is not our failure");
   if (response.content_type == "application/json") {
     must_accept([&] { pipeline::JsonObject{response.body}; }, "an answer is JSON");
   }
-  if (!request.only_reads() && response.status < daemon::Status::bad_request) ++running->changes;
+  if (!request.only_reads() && response.status < daemon::HttpStatus::bad_request) ++running->changes;
 }
 
 }  // namespace lacuna::fuzz

@@ -1,5 +1,5 @@
-// What the intake saves, tried as each of templates, feeders and an automatic mapping, and then put to use.
-// The templates' checksum is put right, so that the fuzzer gets past it.
+// What the flow input saves, tried as each of templates, coverage and an automatic mapping, and then put to
+// use. The templates' checksum is put right, so that the fuzzer gets past it.
 #include <zlib.h>
 
 #include "ingest/flows/collector.hpp"
@@ -30,21 +30,21 @@ std::string with_checksum(std::string_view saved) {
 void run(std::string_view input) {
   const flows::Timing timing;
   flows::Collector collector(timing, {});
-  flows::Feeders feeders(timing.grid, {});
+  flows::Coverage coverage(timing.grid, {});
   if (!is_accepted([&] { collector.decoder().restore(with_checksum(input)); }) &&
-      !is_accepted([&] { feeders.restore(flows::read_feeder_history(input)); }) &&
+      !is_accepted([&] { coverage.restore(flows::read_coverage(input)); }) &&
       !is_accepted([&] { collector.restore(flows::read_choice(input)); })) {
     return;
   }
   require(collector.decoder().health().feeds.empty(), "a restored feed has not been heard");
-  feeders.nodes_fed_by(test::ip("192.0.2.1"));
+  coverage.nodes_fed_by(test::ip("192.0.2.1"));
 
   for (const unsigned version : {9, 10}) {
     collector.receive(test::datagram(test::Message(version).data(256, {test::flow_of(100)}).bytes()));
   }
   collector.receive(test::datagram(test::netflow5({}, {{}})));
   for (flows::SealedBin& bin : collector.flush()) {
-    require_well_formed(feeders.resolve(with_talkers(std::move(bin), timing.grid.width)));
+    require_well_formed(coverage.resolve(with_talkers(std::move(bin), timing.grid.width)));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "core/error.hpp"
+#include "ingest/bin_clock.hpp"
 #include "tests/fuzz/seed.hpp"
 
 namespace lacuna::ingest {
@@ -40,10 +41,12 @@ class Binner : public testing::Test {
   }
 
   std::vector<std::string> wait(Duration time, Timestamp zero = today) {
-    return describe(binner.advance(now += time), zero);
+    return describe(clock.advance(now += time), zero);
   }
 
-  MeasurementBinner binner{BinGrid{1min}, 2min};
+  Timing timing{{1min}, 2min};
+  MeasurementBinner binner{timing};
+  BinClock clock{timing, {&binner}};
   Timestamp now = today;
   std::string posted;
 };
@@ -92,7 +95,7 @@ TEST_F(Binner, TheBinAfterALongGapCountsOnceAnotherFollows) {
   post({long_ago, long_ago + 1min});
   EXPECT_EQ(post({long_ago + 1000h}, 2), (Receipt{.stray = 1}));
   post({long_ago + 1000h + 1min}, 3);
-  EXPECT_THAT(describe(binner.flush(), long_ago), ElementsAre("0:1", "1:1", "60000:2", "60001:3"));
+  EXPECT_THAT(describe(clock.flush(), long_ago), ElementsAre("0:1", "1:1", "60000:2", "60001:3"));
 }
 
 TEST_F(Binner, ARetryReplacesAndOtherTimesAverage) {
@@ -115,7 +118,7 @@ TEST_F(Binner, TheFeedGoesOnWhileTheClockIsWrong) {
       EXPECT_EQ(post({begin + minute * 1min}), (Receipt{.accepted = 1})) << minute;
       for (const std::string& bin : wait(1min)) measured += bin.ends_with(":1");
     }
-    EXPECT_EQ(measured + binner.flush().size(), 30U);
+    EXPECT_EQ(measured + clock.flush().size(), 30U);
   }
 }
 
@@ -130,7 +133,7 @@ TEST_F(Binner, TakesABodyWholeOrNotAtAll) {
 }
 
 TEST_F(Binner, ResumesAfterARestart) {
-  binner.resume_after(BinGrid().bin_of(today - 1min));
+  clock.close_through(BinGrid().bin_of(today - 1min));
   EXPECT_EQ(post({today - 1min, today}), (Receipt{.accepted = 1, .late = 1}));
 }
 
@@ -138,7 +141,7 @@ TEST_F(Binner, ForgetsNodesThatHaveGone) {
   std::size_t most_names = 0;
   for (int minute = 0; minute < 1500; ++minute) {
     binner.add(fmt::format("{},from{},to{},1", format_time(now), minute, minute), now);
-    for (const ClosedBin& bin : binner.advance(now += 1min)) {
+    for (const ClosedBin& bin : clock.advance(now += 1min)) {
       most_names = std::max(most_names, bin.nodes->size());
       ASSERT_EQ(name_of(bin.nodes, bin.matrices.at(0).cells.at(0).pair.origin),
                 fmt::format("from{}", minute - 2));
@@ -148,10 +151,12 @@ TEST_F(Binner, ForgetsNodesThatHaveGone) {
 }
 
 TEST(BinnerLimit, RefusesMoreThanItMayHoldUntilBinsClose) {
-  MeasurementBinner binner(BinGrid{1min}, 0s, {.open_values = 2});
+  const Timing timing{{1min}, 0s};
+  MeasurementBinner binner(timing, {.open_values = 2});
+  const BinClock clock(timing, {&binner});
   binner.add("2004-05-01,a,b,1\n2004-05-01,a,c,1", today);
   EXPECT_THROW(binner.add("2004-05-01 00:01,a,b,1", today), InputError);
-  EXPECT_EQ(binner.advance(today + 1s).size(), 1U);
+  EXPECT_EQ(clock.advance(today + 1s).size(), 1U);
   EXPECT_EQ(binner.add("2004-05-01 00:01,a,b,1", today + 1s).accepted, 1U);
 }
 

@@ -121,8 +121,8 @@ TEST_F(Flows, ARateThatIsCorrectedAcrossARestartRaisesNothing) {
   run_both(0, warm);
   Site restarted(options);
   restarted.collector.decoder().restore(site.collector.decoder().save());
-  restarted.feeders.restore(site.feeders.history());
-  restarted.collector.resume_after(site.bins.back().index);
+  restarted.coverage.restore(site.coverage.history());
+  restarted.collector.close_through(site.bins.back().index);
   restarted.bins = site.bins;
   restarted.run(warm + 1, warm + 60, [&](Timestamp from, Timestamp now) {
     restarted.send(one, now, usual({"ab", "ac", "ba"}, from, now));
@@ -336,7 +336,7 @@ TEST_F(Flows, ASilentExportersPairsAreMissing) {
                 ElementsAre(ExporterDelivery{"192.0.2.1", 1}, ExporterDelivery{"192.0.2.2", 0}));
   }
   EXPECT_THAT(site.alarms(), IsEmpty());
-  EXPECT_THAT(site.feeders.nodes_fed_by(ip(two.address)), ElementsAre("c", "d"));
+  EXPECT_THAT(site.coverage.nodes_fed_by(ip(two.address)), ElementsAre("c", "d"));
 }
 
 TEST_F(Flows, OneSkippedBurstIsMissingAndItsNeighboursAreWhole) {
@@ -516,18 +516,18 @@ TEST_F(Flows, ARemovedNodeLeavesNoZeros) {
   for (const char* pair : {"ab", "aother"}) EXPECT_NEAR(std::stod(site.bytes(15, pair)), 6e6, 3e5);
 }
 
-TEST_F(Flows, RestoredFeedersStillKnowWhoIsSilent) {
+TEST_F(Flows, RestoredCoverageStillKnowsWhoIsSilent) {
   run_both(0, 10);
-  const std::string saved(seed_fuzzer("saved_flows", save(site.feeders.history())));
+  const std::string saved(seed_fuzzer("saved_flows", save(site.coverage.history())));
   Site restarted;
-  restarted.feeders.restore(flows::read_feeder_history(saved));
-  restarted.collector.resume_after(site.bins.back().index);
+  restarted.coverage.restore(flows::read_coverage(saved));
+  restarted.collector.close_through(site.bins.back().index);
   restarted.run(15, 22,
                 [&](Timestamp from, Timestamp now) { restarted.send(one, now, usual({"ab"}, from, now)); });
   EXPECT_EQ(restarted.bytes(18, "ac"), "0");
   EXPECT_EQ(restarted.bytes(18, "cd"), "missing");
   for (std::size_t length = 0; length < saved.size(); ++length) {
-    EXPECT_THROW(flows::read_feeder_history(saved.substr(0, length)), Error);
+    EXPECT_THROW(flows::read_coverage(saved.substr(0, length)), Error);
   }
 }
 
@@ -542,11 +542,11 @@ TEST_F(Flows, TheAutomaticMappingIsRestoredWholeOrRefused) {
 
 TEST_F(Flows, SavedTimesThatWouldOverflowAreRefused) {
   run_first(0, 5);
-  flows::FeederHistory idle = site.feeders.history();
-  flows::FeederHistory silent = idle;
+  flows::CoverageHistory idle = site.coverage.history();
+  flows::CoverageHistory silent = idle;
   idle.pairs.at(0).last_active = silent.feeds.begin()->second.last_heard = BinIndex{INT64_MIN};
-  EXPECT_THROW(flows::read_feeder_history(save(idle)), Error);
-  EXPECT_THROW(flows::read_feeder_history(save(silent)), Error);
+  EXPECT_THROW(flows::read_coverage(save(idle)), Error);
+  EXPECT_THROW(flows::read_coverage(save(silent)), Error);
   EXPECT_THROW(flows::read_choice(flows::save(mapping::Choice{.made = Timestamp::max()})), Error);
 }
 

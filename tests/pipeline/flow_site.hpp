@@ -1,4 +1,4 @@
-// A collector, its feeders and routers to send to it, under a clock that the test moves.
+// A collector, its coverage and routers to send to it, under a clock that the test moves.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -10,8 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "ingest/bin_clock.hpp"
 #include "ingest/flows/collector.hpp"
-#include "ingest/flows/feeders.hpp"
+#include "ingest/flows/coverage.hpp"
 #include "ingest/mapping/mapping.hpp"
 #include "pipeline/engine/engine.hpp"
 #include "tests/ingest/packets.hpp"
@@ -63,33 +64,36 @@ struct Router {
   std::uint32_t sequence = 0;
 };
 
-class Site {
+class Site : public ingest::Input {
  public:
   explicit Site(const flows::Options& options = lettered_nodes(), const flows::Timing& timing = {})
-      : collector(timing, options), feeders(timing.grid, options.limits), grid_(timing.grid) {}
+      : collector(timing, options),
+        coverage(timing.grid, options.limits),
+        grid_(timing.grid),
+        clock_(timing, {this}) {}
 
   void deliver(std::string_view payload, Timestamp now, std::string_view source = "192.0.2.1") {
-    keep(collector.advance(now));
+    keep(clock_.advance(now));
     collector.receive(datagram(payload, now, source));
   }
   void send(Router& router, Timestamp now, const std::vector<Elements>& records) {
     deliver(router.message(now, records), now, router.address);
   }
-  void flush() { keep(collector.flush()); }
+  void flush() { keep(clock_.flush()); }
 
   // Calls `each` at the end of every ten seconds, with their start.
   void run(int first_minute, int end_minute, const std::function<void(Timestamp from, Timestamp now)>& each) {
     constexpr std::chrono::seconds step(10);
     for (Timestamp from = minute(first_minute); from < minute(end_minute); from += step) {
-      keep(collector.advance(from + step));
+      keep(clock_.advance(from + step));
       each(from, from + step);
     }
   }
 
-  void keep(std::vector<flows::SealedBin> sealed) {
-    for (flows::SealedBin& bin : sealed) {
-      EXPECT_TRUE(bins.empty() || bins.back().index < bin.bin.index);
-      bins.push_back(feeders.resolve(with_talkers(std::move(bin), grid_.width)));
+  void keep(std::vector<ClosedBin> closed) {
+    for (ClosedBin& bin : closed) {
+      EXPECT_TRUE(bins.empty() || bins.back().index < bin.index);
+      bins.push_back(std::move(bin));
     }
   }
 
@@ -150,11 +154,24 @@ class Site {
   }
 
   flows::Collector collector;
-  flows::Feeders feeders;
+  flows::Coverage coverage;
   std::vector<ClosedBin> bins;
 
  private:
+  ingest::Watermark watermark(Timestamp now) override { return collector.watermark(now); }
+  std::optional<BinIndex> last_held_before(BinIndex limit) override {
+    return collector.last_held_before(limit);
+  }
+  std::vector<ClosedBin> close_through(BinIndex last) override {
+    std::vector<ClosedBin> closed;
+    for (flows::SealedBin& bin : collector.close_through(last)) {
+      closed.push_back(coverage.resolve(with_talkers(std::move(bin), grid_.width)));
+    }
+    return closed;
+  }
+
   BinGrid grid_;
+  ingest::BinClock clock_;
 };
 
 }  // namespace lacuna::test

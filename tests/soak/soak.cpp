@@ -1,4 +1,4 @@
-// Runs the daemon's intake and analysis through a simulated year, and fails if memory, disk or a scrape
+// Runs the daemon's inputs and analysis through a simulated year, and fails if memory, disk or a scrape
 // grows.
 //
 //     lacuna-soak [DAYS [BIN [NODES]]]
@@ -18,9 +18,10 @@
 #include <random>
 #include <thread>
 
-#include "daemon/analysis.hpp"
-#include "daemon/clock.hpp"
-#include "daemon/intake.hpp"
+#include "daemon/analysis/analyser_thread.hpp"
+#include "daemon/inputs/flows/flow_input.hpp"
+#include "daemon/inputs/inputs.hpp"
+#include "daemon/wall_clock.hpp"
 #include "ingest/mapping/mapping.hpp"
 #include "tests/ingest/packets.hpp"
 #include "tests/support/datagram.hpp"
@@ -63,7 +64,8 @@ class Soak {
     while (nodes_.size() < nodes) nodes_.push_back({next_number_++});
     remap();
     analysis_.start(nullptr);
-    intake_.start();
+    inputs_.add_routes(routes_);
+    inputs_.start();
     const std::string metrics = scrape();
     const std::string_view listener = "listener=\"127.0.0.1:";
     port_ = std::stoi(metrics.substr(metrics.find(listener) + listener.size(), 5));
@@ -99,7 +101,7 @@ class Soak {
     const auto raised = analysis_.board().view().incidents_raised;
     return std::accumulate(raised.begin(), raised.end(), std::uint64_t{0});
   }
-  double binned_share() const { return intake_.health()->bytes.binned / sent_bytes_; }
+  double binned_share() const { return inputs_.flows().health()->bytes.binned / sent_bytes_; }
 
  private:
   const Node& any_node() { return nodes_[random_() % nodes_.size()]; }
@@ -111,7 +113,7 @@ class Soak {
           {{wire::Address::from_v4(node.host() - 1), 120}, rules.node_named(node.name())});
     }
     options_.flows.mapping = std::make_shared<const mapping::Mapping>(std::move(rules));
-    intake_.reconfigure(options_);
+    inputs_.reconfigure(options_);
   }
 
   void report(Timestamp now, std::optional<std::pair<std::uint32_t, std::uint32_t>> flooded) {
@@ -142,7 +144,9 @@ class Soak {
       origin.sequence += records.size();
       ++sent_datagrams_;
     }
-    intake_.post(measurements, now);
+    const auto answer =
+        routes_.handle({.method = "POST", .target = "/api/v1/measurements", .body = measurements});
+    if (answer.status != daemon::HttpStatus::ok) throw Error(answer.body);
   }
 
   // What the daemon's loop does, until it has caught up.
@@ -151,21 +155,18 @@ class Soak {
     do {
       if (std::chrono::steady_clock::now() > deadline) throw Error("a datagram was lost");
       std::this_thread::sleep_for(20us);
-      analysis_.add([&] { return intake_.advance(now); });
-    } while (intake_.health()->datagrams.datagrams < sent_datagrams_);
+      inputs_.close_due_bins();
+    } while (inputs_.flows().health()->datagrams.datagrams < sent_datagrams_);
     analysis_.command([](pipeline::Analyser&) {});
-    pipeline::Changes changes;
-    for (daemon::SavedPart& part : intake_.changed_parts())
-      changes.records[part.name] = std::move(part.bytes);
-    if (!changes.records.empty()) analysis_.store().commit(std::move(changes));
-    analysis_.scan_open_bins([&] { return intake_.open_bins(); }, now);
-    analysis_.tend();
+    inputs_.save();
+    analysis_.scan_open_bins([&] { return inputs_.open_bins(); }, now);
+    analysis_.check();
   }
 
   std::string scrape() const {
     daemon::Exposition metrics;
     analysis_.expose(metrics, simulated_time);
-    intake_.expose(metrics);
+    inputs_.expose(metrics);
     return std::move(metrics).text();
   }
 
@@ -186,8 +187,9 @@ class Soak {
   }
 
   daemon::Options options_;
-  daemon::Intake intake_{options_};
-  daemon::Analysis analysis_{options_, ""};
+  daemon::AnalyserThread analysis_{options_, ""};
+  daemon::Inputs inputs_{options_, analysis_};
+  daemon::Routes routes_;
   std::vector<Node> nodes_;
   std::uint32_t next_number_ = 1;
   std::uint16_t port_ = 0;

@@ -1,0 +1,171 @@
+#include "daemon/api/read_api.hpp"
+
+#include <algorithm>
+
+#include "daemon/api/parameters.hpp"
+#include "pipeline/format/incident_json.hpp"
+#include "pipeline/format/json_writer.hpp"
+
+namespace lacuna::daemon {
+namespace {
+
+using pipeline::BinReport;
+using pipeline::Board;
+using pipeline::JsonWriter;
+using pipeline::MeasureReport;
+using pipeline::Reading;
+using pipeline::SeriesPoint;
+using pipeline::Store;
+
+constexpr std::uint64_t default_incidents = 1000;
+constexpr std::uint64_t most_incidents = 100'000;
+
+Response status(const Board& board, Store& store, bool can_accept) {
+  const pipeline::LiveView view = board.view();
+  const BinReport nothing;
+  const BinReport& report = view.report ? *view.report : nothing;
+  const BinGrid grid = store.grid();
+  const auto kept = store.reading_range();
+  JsonWriter json;
+  json.begin_object()
+      .member("version", std::string_view(LACUNA_VERSION))
+      .member("bin_seconds", to_seconds(grid.width))
+      .member("first", kept ? std::optional(grid.start_of(kept->first)) : std::nullopt)
+      .member("last", kept ? std::optional(grid.start_of(kept->last)) : std::nullopt)
+      .member("threshold", view.report ? std::optional(report.threshold) : std::nullopt)
+      .member("can_accept", can_accept)
+      .member("incidents_active", view.open_incidents.size());
+  json.list("measures", report.measures, [&](const MeasureReport& measure) {
+    json.begin_object()
+        .member("measure", name_of(measure.measure))
+        .member("warming_up", measure.model.warming_up)
+        .member("pairs", measure.model.pairs)
+        .member("rank", measure.model.rank)
+        .member("error", measure.model.error)
+        .member("naive_error", measure.model.naive_error)
+        .end_object();
+  });
+  return json_response(json.end_object().take());
+}
+
+Response incidents(const Board& /*board*/, Store& store, const Parameters& parameters) {
+  const std::string state = text_parameter(parameters, "state").value_or("all");
+  if (state != "all" && state != "open") throw Error("the parameter 'state' must be open or all");
+  const auto found = store.incidents(
+      {.from = time_parameter(parameters, "from").value_or(Timestamp::min()),
+       .to = time_parameter(parameters, "to").value_or(Timestamp::max()),
+       .only_open = state == "open",
+       .limit = std::min(count_parameter(parameters, "limit").value_or(default_incidents), most_incidents)});
+  JsonWriter json;
+  json.begin_object().list("incidents", found,
+                           [&](const Incident& each) { json.literal(pipeline::to_json(each)); });
+  return json_response(json.end_object().take());
+}
+
+Response incident(const Board& /*board*/, Store& store, const Parameters& parameters) {
+  const auto found = store.incident(id_parameter(parameters));
+  if (!found) throw HttpError(HttpStatus::not_found, "there is no such incident");
+  return json_response(pipeline::to_json(*found));
+}
+
+// The store has late corrections, but only the board has the newest bin while the disk is full.
+std::shared_ptr<const BinReport> report_at(const Board& board, Store& store, std::optional<Timestamp> time) {
+  auto newest = board.view().report;
+  const auto kept = store.reading_range();
+  if (!newest && !kept) throw HttpError(HttpStatus::not_found, "no bin has closed yet");
+  const BinIndex last = newest ? newest->bin : kept.value_or(pipeline::BinRange()).last;
+  const BinIndex bin = time ? store.grid().bin_of(*time) : last;
+  if (auto report = store.readings(bin)) return std::make_shared<const BinReport>(std::move(*report));
+  if (!newest || newest->bin != bin)
+    throw HttpError(HttpStatus::not_found, "no closed bin is kept for that time");
+  return newest;
+}
+
+Measure chosen_measure(const Parameters& parameters, const BinReport& report) {
+  return measure_parameter(parameters)
+      .value_or(report.measures.empty() ? Measure::value : report.measures.front().measure);
+}
+
+void write_cell(JsonWriter& json, const NodeNames& nodes, const Reading& reading) {
+  json.begin_object()
+      .member("origin", name_of(nodes, reading.pair.origin))
+      .member("destination", name_of(nodes, reading.pair.destination))
+      .member("observed", reading.observed)
+      .member("estimated", reading.estimated_share)
+      .member("expected", reading.expected)
+      .member("low", reading.low)
+      .member("high", reading.high)
+      .member("score", reading.score)
+      .end_object();
+}
+
+Response matrix(const Board& board, Store& store, const Parameters& parameters) {
+  const auto report = report_at(board, store, time_parameter(parameters, "time"));
+  const Measure measure = chosen_measure(parameters, *report);
+  const auto found = std::ranges::find(report->measures, measure, &MeasureReport::measure);
+  if (found == report->measures.end())
+    throw HttpError(HttpStatus::not_found, "that bin does not have this measure");
+  JsonWriter json;
+  json.begin_object().member("time", store.grid().start_of(report->bin)).member("measure", name_of(measure));
+  for (const bool totals : {false, true}) {
+    json.list(totals ? "totals" : "pairs", found->readings, [&](const Reading& reading) {
+      if (reading.pair.is_total() == totals) write_cell(json, report->nodes, reading);
+    });
+  }
+  return json_response(json.end_object().take());
+}
+
+Response series(const Board& board, Store& store, const Parameters& parameters) {
+  const pipeline::SeriesName name{
+      chosen_measure(parameters, *report_at(board, store, std::nullopt)),
+      text_parameter(parameters, "origin").value_or(std::string(any_node_name)),
+      text_parameter(parameters, "destination").value_or(std::string(any_node_name))};
+  const BinGrid grid = store.grid();
+  const auto from = time_parameter(parameters, "from");
+  const auto to = time_parameter(parameters, "to");
+  const auto points = store.series(
+      name, {from ? grid.bin_of(*from) : BinIndex{INT64_MIN}, to ? grid.bin_of(*to) : BinIndex{INT64_MAX}});
+  if (points.empty() && !from && !to)
+    throw HttpError(HttpStatus::not_found, "nothing is kept for this pair and measure");
+
+  JsonWriter json;
+  json.begin_object()
+      .member("origin", name.origin)
+      .member("destination", name.destination)
+      .member("measure", name_of(name.measure))
+      .member("bin_seconds", to_seconds(grid.width))
+      .list("time", points, [&](const SeriesPoint& point) { json.value(grid.start_of(point.bin)); });
+  const auto column = [&](std::string_view title, float Reading::* value) {
+    json.list(title, points, [&](const SeriesPoint& point) { json.value(point.reading.*value); });
+  };
+  column("observed", &Reading::observed);
+  column("estimated", &Reading::estimated_share);
+  column("expected", &Reading::expected);
+  column("low", &Reading::low);
+  column("high", &Reading::high);
+  column("score", &Reading::score);
+  return json_response(json.end_object().take());
+}
+
+}  // namespace
+
+void add_read_api(Routes& routes, const Board& board, Store& store, bool can_accept) {
+  const auto add = [&](const char* path, auto answer) {
+    routes.add("GET", path, [&board, &store, answer](const Request&, const Parameters& parameters) {
+      try {
+        return answer(board, store, parameters);
+      } catch (const pipeline::StorageError& error) {
+        return error_response(HttpStatus::internal_error,
+                              std::string("cannot read the state: ") + error.what());
+      }
+    });
+  };
+  add("/api/v1/status",
+      [&, can_accept](const Board&, Store&, const Parameters&) { return status(board, store, can_accept); });
+  add("/api/v1/incidents", incidents);
+  add("/api/v1/incidents/{id}", incident);
+  add("/api/v1/matrix", matrix);
+  add("/api/v1/series", series);
+}
+
+}  // namespace lacuna::daemon
