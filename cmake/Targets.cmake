@@ -1,19 +1,19 @@
 # How a folder becomes a target. scripts/check-includes holds each folder to the ones that it may use.
 
-# Adds sources to a target. With LACUNA_UNITY the C++ files of one folder are compiled as one, so the names in their
-# unnamed namespaces must differ. A file that Highway includes again for each instruction set stays apart.
+# Adds sources to a target. With LACUNA_UNITY its C++ files are compiled as one, so the names in their unnamed
+# namespaces must differ. A file that Highway includes again for each instruction set stays apart.
 function(lacuna_sources target)
   target_sources(${target} PRIVATE ${ARGN})
   if(NOT LACUNA_UNITY)
     return()
   endif()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   # GCC takes the included source files for headers, where a member's type must not be in an unnamed namespace.
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
   foreach(source IN LISTS ARGN)
     file(STRINGS ${source} includes_itself REGEX "hwy/foreach_target.h")
-    if(source MATCHES "([^/]+)/[^/]+\\.cpp$" AND NOT includes_itself)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+    if(includes_itself)
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
     endif()
   endforeach()
 endfunction()

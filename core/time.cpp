@@ -13,13 +13,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct Unit {
+struct TimeUnit {
   std::string_view name;
   Duration length;
 };
 
 // The largest unit comes first. Weeks are read but never written.
-constexpr std::array<Unit, 6> units{
+constexpr std::array<TimeUnit, 6> units{
     {{"w", 168h}, {"d", 24h}, {"h", 1h}, {"m", 1min}, {"s", 1s}, {"ms", 1ms}}};
 
 // Takes a plain decimal number, with no sign or exponent, off the front of the text.
@@ -75,8 +75,9 @@ std::optional<Timestamp> parse_time(std::string_view text) {
 
 std::string format_duration(Duration duration) {
   if (duration == 0s) return "0s";
-  const Unit& unit = *std::find_if(units.begin() + 1, units.end(),
-                                   [&](const Unit& candidate) { return duration % candidate.length == 0s; });
+  const TimeUnit& unit = *std::find_if(units.begin() + 1, units.end(), [&](const TimeUnit& candidate) {
+    return duration % candidate.length == 0s;
+  });
   return fmt::format("{}{}", duration / unit.length, unit.name);
 }
 
@@ -88,7 +89,7 @@ std::optional<Duration> parse_duration(std::string_view text) {
     const auto number = take_number(text);
     skip_spaces();
     const std::string_view name = text.substr(0, text.find_first_of("0123456789 "));
-    const auto* unit = std::ranges::find(units, name, &Unit::name);
+    const auto* unit = std::ranges::find(units, name, &TimeUnit::name);
     if (!number || unit == units.end()) return std::nullopt;
     milliseconds += *number * static_cast<double>(unit->length.count());
     text.remove_prefix(name.size());

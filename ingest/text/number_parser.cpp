@@ -14,7 +14,7 @@
 namespace lacuna::text {
 namespace {
 
-constexpr std::string_view digits = "0123456789";
+constexpr std::string_view decimal_digits = "0123456789";
 
 std::optional<double> read_plain(std::string_view text) {
   double number = 0;
@@ -40,7 +40,7 @@ std::optional<double> read_with(DecimalMark mark, std::string_view text) {
   std::string plain = text.starts_with('-') ? "-" : "";
   if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
   const auto take_digits = [&] {
-    const std::string_view group = text.substr(0, text.find_first_not_of(digits));
+    const std::string_view group = text.substr(0, text.find_first_not_of(decimal_digits));
     plain += group;
     text.remove_prefix(group.size());
     return group;

@@ -24,7 +24,14 @@ enum RecordFormat : std::uint32_t {
   extended_router = 1002,
   extended_gateway = 1003,
 };
-enum HeaderProtocol : std::uint32_t { ethernet = 1, ppp = 7, ipv4 = 11, ipv6 = 12, mpls = 13, sonet = 14 };
+enum HeaderProtocol : std::uint32_t {
+  ethernet = 1,
+  ppp = 7,
+  bare_ipv4 = 11,
+  bare_ipv6 = 12,
+  bare_mpls = 13,
+  sonet = 14
+};
 
 constexpr std::uint32_t discarding_interface = 1;
 constexpr std::uint32_t device_itself = 0x3fff'ffff;
@@ -92,8 +99,8 @@ class PacketReader {
     const Bytes header = cursor.take(std::min(length, cursor.left()));
     Bytes packet;
     if (protocol == ethernet) packet = ip_in_ethernet(header);
-    if (protocol == ipv4 || protocol == ipv6) packet = header;
-    if (protocol == mpls) packet = ip_in_mpls(header);
+    if (protocol == bare_ipv4 || protocol == bare_ipv6) packet = header;
+    if (protocol == bare_mpls) packet = ip_in_mpls(header);
     if (protocol == ppp || protocol == sonet) packet = ip_in_ppp(header);
     // Agents disagree on whether the frame's length has the stripped bytes in it, so these come off only
     // where the IP header is no help.
