@@ -59,8 +59,8 @@ class Replay {
       return daemon::Response{.content_type = std::string(daemon::Exposition::content_type),
                               .body = scrape()};
     });
-    daemon::add_read_api(routes_, analyser_.board(), *store_);
-    daemon::add_page(routes_, analyser_.board(), *store_);
+    daemon::add_read_api(routes_, analyser_.results(), *store_);
+    daemon::add_page(routes_, analyser_.results(), *store_);
     http_.emplace(address, routes_).start();
     spdlog::info("serving on http://{}", http_->address().text());
   }
@@ -95,7 +95,7 @@ class Replay {
 
   std::string scrape() const {
     daemon::Exposition metrics;
-    daemon::expose_analysis(metrics, analyser_.board().view(), grid_, settings_.model.backend,
+    daemon::expose_analysis(metrics, analyser_.results().view(), grid_, settings_.model.backend,
                             settings_.metrics);
     daemon::expose_flows(metrics, source_->flow_health());
     return std::move(metrics).text();
@@ -104,7 +104,7 @@ class Replay {
   void write_outputs() {
     if (events_) write_events(*events_, incidents_);
     if (metrics_) metrics_->write(scrape());
-    if (report_) report_->write(daemon::render_report(analyser_.board(), *store_));
+    if (report_) report_->write(daemon::render_report(analyser_.results(), *store_));
     for (const auto step : {&OutputFile::flush, &OutputFile::commit}) {
       for (OutputFile* file : {events_.get(), scores_.get(), metrics_.get(), report_.get()}) {
         if (file != nullptr) std::invoke(step, file);
@@ -121,7 +121,7 @@ class Replay {
       table.write(incident_table(incidents_));
       table.commit();
     }
-    const pipeline::LiveView view = analyser_.board().view();
+    const pipeline::LiveView view = analyser_.results().view();
     spdlog::info("replayed {} bins of {}; incidents: {}", view.bins, format_duration(grid_.width),
                  incidents_.size());
     const auto warming_up = [](const pipeline::MeasureReport& measure) { return measure.model.warming_up; };

@@ -7,7 +7,7 @@
 #include "config/service_keys.hpp"
 #include "config/topology_keys.hpp"
 #include "core/error.hpp"
-#include "ingest/text/input.hpp"
+#include "ingest/text/file.hpp"
 
 namespace lacuna::config {
 namespace {
@@ -83,7 +83,7 @@ Options parse(std::string_view text, const std::filesystem::path& file) {
 }
 
 Options load(const std::filesystem::path& file) {
-  text::Input input = text::Input::open(file);
+  text::File input = text::File::open(file);
   input.decode_text();
   const std::string_view content = input.peek(max_file_bytes + 1);
   if (content.size() > max_file_bytes) {

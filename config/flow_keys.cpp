@@ -232,7 +232,7 @@ std::vector<Key> FlowKeys::added_to(std::vector<Key> keys) {
 void FlowKeys::finish() {
   State& state = *state_;
   if (!state.prefix_file.empty()) {
-    text::Input input = text::Input::open(state.prefix_file);
+    text::File input = text::File::open(state.prefix_file);
     mapping::read_prefix_file(input, state.rules);
   } else if (!state.has_nodes) {
     return;

@@ -3,16 +3,20 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <sstream>
 #include <system_error>
 
 #include "core/error.hpp"
 #include "daemon/http/url.hpp"
+#include "ingest/text/file.hpp"
 #include "pipeline/cluster/message.hpp"
 
 namespace lacuna::config {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr std::size_t most_token_file_bytes = 64U << 10U;
 
 std::filesystem::path readable_file(const Value& value) {
   std::filesystem::path path = value.path();
@@ -24,13 +28,15 @@ std::filesystem::path readable_file(const Value& value) {
 
 // A secret lives in a file of its own, so that the configuration can be shown to anyone.
 std::string token_in(const Value& value) {
-  std::ifstream file(readable_file(value));
+  text::File file = text::File::open(readable_file(value));
+  file.decode_text();
+  std::istringstream words{std::string(file.peek(most_token_file_bytes))};
   std::string token;
   std::string more;
-  file >> token >> more;
+  words >> token >> more;
   const bool is_plain = std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; });
-  if (token.empty() || !more.empty() || !is_plain)
-    value.fail("must name a file that holds one word of ASCII, the token");
+  if (token.empty() || !more.empty() || !is_plain || token.size() >= most_token_file_bytes)
+    value.fail("must name a file that holds one word of ASCII, the token, shorter than 64 KiB");
   return token;
 }
 

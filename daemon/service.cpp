@@ -90,8 +90,8 @@ class Service {
     add_health_api(routes_, consumer_);
     inputs_.add_routes(routes_);
     if (!analysis_) return;
-    add_read_api(routes_, analysis_->board(), analysis_->store(), true);
-    add_page(routes_, analysis_->board(), analysis_->store());
+    add_read_api(routes_, analysis_->results(), analysis_->store(), true);
+    add_page(routes_, analysis_->results(), analysis_->store());
     add_control_api(routes_, inputs_.flows(), *analysis_);
   }
 

@@ -197,7 +197,7 @@ Receipt MeasurementBinner::add(std::string_view body, Timestamp now) {
   State& state = *state_;
   const TraceOptions options{.limits = {.nodes = state.limits.nodes, .values = state.limits.open_values}};
   Rows trace(options.limits);
-  text::Input input = text::Input::from_memory(std::string(body_name), body);
+  text::File input = text::File::from_memory(std::string(body_name), body);
   read_trace(input, {options}, trace);
   state.tick(now);
 

@@ -62,7 +62,7 @@ std::shared_ptr<const BinReport> Analyser::add(const ClosedBin& bin, bool more_f
   const bool saves = !more_follow || std::ranges::any_of(report->events, &IncidentEvent::is_news) ||
                      ++unsaved_readings_ > most_unsaved_readings;
   if (saves) commit();
-  board_.post(report, seconds);
+  results_.update(report, seconds);
   if (listener_) listener_(report->events);
   if (saves) checkpoint_if_due();
   return report;
@@ -125,7 +125,7 @@ void Analyser::apply_plan() {
   engine_->set_maintenance(spans_of(plan_));
   publish(engine_->take_events());
   commit();
-  board_.post(std::make_shared<const MaintenancePlan>(plan_));
+  results_.update(std::make_shared<const MaintenancePlan>(plan_));
 }
 
 void Analyser::flush() {
@@ -138,7 +138,7 @@ void Analyser::publish(std::span<const IncidentEvent> events) {
   if (events.empty()) return;
   note(events);
   commit();
-  board_.post(events);
+  results_.update(events);
   if (listener_) listener_(events);
 }
 

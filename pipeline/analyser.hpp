@@ -1,4 +1,5 @@
-// The engine with what surrounds it: the board that others read, and the store that outlives the process.
+// The engine with what surrounds it: the live results that others read, and the store that outlives the
+// process.
 //
 // Nobody hears of an incident before it is stored. Its row goes into one small transaction with the engine's
 // tracking record, and waits for nothing else. The model is saved apart from them, now and then and in the
@@ -12,15 +13,15 @@
 #include <span>
 
 #include "ingest/source.hpp"
-#include "pipeline/board.hpp"
 #include "pipeline/engine/engine.hpp"
+#include "pipeline/live_results.hpp"
 #include "pipeline/maintenance.hpp"
 #include "pipeline/state/checkpoint_writer.hpp"
 #include "pipeline/state/store.hpp"
 
 namespace lacuna::pipeline {
 
-// For one thread at a time; the board is for any.
+// For one thread at a time; the live results are for any.
 class Analyser {
  public:
   using Listener = std::function<void(std::span<const IncidentEvent>)>;
@@ -62,7 +63,7 @@ class Analyser {
   // Saves all that has been waiting, and a checkpoint.
   void flush();
 
-  const Board& board() const { return board_; }
+  const LiveResults& results() const { return results_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -85,7 +86,7 @@ class Analyser {
   Store* store_;
   Listener listener_;
   std::unique_ptr<Engine> engine_;
-  Board board_;
+  LiveResults results_;
   MaintenancePlan plan_;
   Changes unsaved_;
   std::size_t unsaved_readings_ = 0;

@@ -21,7 +21,7 @@ namespace {
 
 constexpr std::size_t items_between_updates = 1024;
 
-[[noreturn]] void refuse(text::Input& input) {
+[[noreturn]] void refuse(text::File& input) {
   if (input.peek().empty()) throw InputError(input.name(), "it is empty");
   // If its first object is broken, that is the better cause.
   if (text::looks_like_json(input.peek())) text::JsonReader(input).next();
@@ -32,7 +32,7 @@ constexpr std::size_t items_between_updates = 1024;
 }
 
 ExportSurvey survey_files(const std::vector<std::string>& paths, Surveyor& surveyor) {
-  text::InputList inputs(paths);
+  text::FileList inputs(paths);
   Progress progress("Reading");
   const auto read_all = [&](auto& reader) {
     for (std::size_t count = 0; const auto item = reader.next(); ++count) {
@@ -41,7 +41,7 @@ ExportSurvey survey_files(const std::vector<std::string>& paths, Surveyor& surve
     }
   };
   recordings::CaptureCounts captures;
-  for (; text::Input* input = inputs.current(); inputs.advance()) {
+  for (; text::File* input = inputs.current(); inputs.advance()) {
     if (recordings::is_capture(*input)) {
       recordings::CaptureReader reader(*input);
       read_all(reader);

@@ -177,7 +177,7 @@ void AnalyserThread::announce(std::span<const IncidentEvent> events) {
 }
 
 void AnalyserThread::expose(Exposition& metrics, Timestamp now) const {
-  const pipeline::LiveView view = board().view();
+  const pipeline::LiveView view = results().view();
   expose_analysis(metrics, view, options_.grid, options_.model.backend, metrics_options_);
   metrics.gauge("analysis_queue_length", "Closed bins and commands that wait for the analysis.")
       .add(queue_.load().tasks);

@@ -44,7 +44,7 @@ class AnalyserThread final : public BinConsumer {
   // Runs `command` between bins, and waits for it. Throws what it throws, or HttpError if the wait is long.
   void command(std::function<void(pipeline::Analyser&)> command);
 
-  const pipeline::Board& board() const { return analyser_.board(); }
+  const pipeline::LiveResults& results() const { return analyser_.results(); }
 
  private:
   void announce(std::span<const IncidentEvent> events);

@@ -54,7 +54,7 @@ Response cancel(std::uint64_t id, AnalyserThread& analysis) {
   const Timestamp now = std::chrono::floor<std::chrono::seconds>(wall_clock());
   analysis.command([&](Analyser& analyser) { found = analyser.cancel(id, now); });
   if (!found) throw HttpError(HttpStatus::not_found, "there is no such maintenance window");
-  return json_response(to_json(*analysis.board().view().maintenance));
+  return json_response(to_json(*analysis.results().view().maintenance));
 }
 
 Response accept(std::uint64_t id, AnalyserThread& analysis) {
@@ -85,7 +85,7 @@ void add_control_api(Routes& routes, const FlowInput& flows, AnalyserThread& ana
     return accept(id_parameter(parameters), analysis);
   });
   routes.add("GET", "/api/v1/maintenance", [&](const Request&, const Parameters&) {
-    return json_response(to_json(*analysis.board().view().maintenance));
+    return json_response(to_json(*analysis.results().view().maintenance));
   });
   routes.add("POST", "/api/v1/maintenance", [&](const Request& request, const Parameters&) {
     return schedule(read_window(request.body, flows), analysis);

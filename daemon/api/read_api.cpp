@@ -10,8 +10,8 @@ namespace lacuna::daemon {
 namespace {
 
 using pipeline::BinReport;
-using pipeline::Board;
 using pipeline::JsonWriter;
+using pipeline::LiveResults;
 using pipeline::MeasureReport;
 using pipeline::Reading;
 using pipeline::SeriesPoint;
@@ -20,8 +20,8 @@ using pipeline::Store;
 constexpr std::uint64_t default_incidents = 1000;
 constexpr std::uint64_t most_incidents = 100'000;
 
-Response status(const Board& board, Store& store, bool can_accept) {
-  const pipeline::LiveView view = board.view();
+Response status(const LiveResults& results, Store& store, bool can_accept) {
+  const pipeline::LiveView view = results.view();
   const BinReport nothing;
   const BinReport& report = view.report ? *view.report : nothing;
   const BinGrid grid = store.grid();
@@ -48,7 +48,7 @@ Response status(const Board& board, Store& store, bool can_accept) {
   return json_response(json.end_object().take());
 }
 
-Response incidents(const Board& /*board*/, Store& store, const Parameters& parameters) {
+Response incidents(const LiveResults& /*results*/, Store& store, const Parameters& parameters) {
   const std::string state = text_parameter(parameters, "state").value_or("all");
   if (state != "all" && state != "open") throw Error("the parameter 'state' must be open or all");
   const auto found = store.incidents(
@@ -62,15 +62,16 @@ Response incidents(const Board& /*board*/, Store& store, const Parameters& param
   return json_response(json.end_object().take());
 }
 
-Response incident(const Board& /*board*/, Store& store, const Parameters& parameters) {
+Response incident(const LiveResults& /*results*/, Store& store, const Parameters& parameters) {
   const auto found = store.incident(id_parameter(parameters));
   if (!found) throw HttpError(HttpStatus::not_found, "there is no such incident");
   return json_response(pipeline::to_json(*found));
 }
 
-// The store has late corrections, but only the board has the newest bin while the disk is full.
-std::shared_ptr<const BinReport> report_at(const Board& board, Store& store, std::optional<Timestamp> time) {
-  auto newest = board.view().report;
+// The store has late corrections, but only the live results have the newest bin while the disk is full.
+std::shared_ptr<const BinReport> report_at(const LiveResults& results, Store& store,
+                                           std::optional<Timestamp> time) {
+  auto newest = results.view().report;
   const auto kept = store.reading_range();
   if (!newest && !kept) throw HttpError(HttpStatus::not_found, "no bin has closed yet");
   const BinIndex last = newest ? newest->bin : kept.value_or(pipeline::BinRange()).last;
@@ -99,8 +100,8 @@ void write_cell(JsonWriter& json, const NodeNames& nodes, const Reading& reading
       .end_object();
 }
 
-Response matrix(const Board& board, Store& store, const Parameters& parameters) {
-  const auto report = report_at(board, store, time_parameter(parameters, "time"));
+Response matrix(const LiveResults& results, Store& store, const Parameters& parameters) {
+  const auto report = report_at(results, store, time_parameter(parameters, "time"));
   const Measure measure = chosen_measure(parameters, *report);
   const auto found = std::ranges::find(report->measures, measure, &MeasureReport::measure);
   if (found == report->measures.end())
@@ -115,9 +116,9 @@ Response matrix(const Board& board, Store& store, const Parameters& parameters) 
   return json_response(json.end_object().take());
 }
 
-Response series(const Board& board, Store& store, const Parameters& parameters) {
+Response series(const LiveResults& results, Store& store, const Parameters& parameters) {
   const pipeline::SeriesName name{
-      chosen_measure(parameters, *report_at(board, store, std::nullopt)),
+      chosen_measure(parameters, *report_at(results, store, std::nullopt)),
       text_parameter(parameters, "origin").value_or(std::string(any_node_name)),
       text_parameter(parameters, "destination").value_or(std::string(any_node_name))};
   const BinGrid grid = store.grid();
@@ -149,19 +150,20 @@ Response series(const Board& board, Store& store, const Parameters& parameters) 
 
 }  // namespace
 
-void add_read_api(Routes& routes, const Board& board, Store& store, bool can_accept) {
+void add_read_api(Routes& routes, const LiveResults& results, Store& store, bool can_accept) {
   const auto add = [&](const char* path, auto answer) {
-    routes.add("GET", path, [&board, &store, answer](const Request&, const Parameters& parameters) {
+    routes.add("GET", path, [&results, &store, answer](const Request&, const Parameters& parameters) {
       try {
-        return answer(board, store, parameters);
+        return answer(results, store, parameters);
       } catch (const pipeline::StorageError& error) {
         return error_response(HttpStatus::internal_error,
                               std::string("cannot read the state: ") + error.what());
       }
     });
   };
-  add("/api/v1/status",
-      [&, can_accept](const Board&, Store&, const Parameters&) { return status(board, store, can_accept); });
+  add("/api/v1/status", [&, can_accept](const LiveResults&, Store&, const Parameters&) {
+    return status(results, store, can_accept);
+  });
   add("/api/v1/incidents", incidents);
   add("/api/v1/incidents/{id}", incident);
   add("/api/v1/matrix", matrix);

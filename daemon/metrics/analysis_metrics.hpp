@@ -4,7 +4,7 @@
 #include "daemon/metrics/exposition.hpp"
 #include "daemon/metrics/options.hpp"
 #include "kernels/solver.hpp"
-#include "pipeline/board.hpp"
+#include "pipeline/live_results.hpp"
 
 namespace lacuna::daemon {
 

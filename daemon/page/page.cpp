@@ -10,8 +10,8 @@
 namespace lacuna::daemon {
 namespace {
 
-using pipeline::Board;
 using pipeline::JsonWriter;
+using pipeline::LiveResults;
 using pipeline::Store;
 
 // Only our own script and style apply, and no string can become markup: were a node's name ever to be
@@ -47,12 +47,12 @@ Response live_page() {
 }
 
 // One measure of one bin, far smaller than /api/v1/matrix gives it. Empty if it is not kept.
-Response compact_matrix(const Board& board, Store& store, const Parameters& parameters) {
+Response compact_matrix(const LiveResults& results, Store& store, const Parameters& parameters) {
   const auto time = time_parameter(parameters, "time");
   const auto wanted = measure_parameter(parameters);
   if (!time || !wanted) throw Error("the parameters 'time' and 'measure' are needed");
   const BinIndex bin = store.grid().bin_of(*time);
-  auto report = board.view().report;
+  auto report = results.view().report;
   if (!report || report->bin != bin) {
     auto saved = store.readings(bin);
     report = saved ? std::make_shared<const pipeline::BinReport>(std::move(*saved)) : nullptr;
@@ -71,9 +71,9 @@ Response compact_matrix(const Board& board, Store& store, const Parameters& para
 }
 
 // From the API itself, so that a report and the live page cannot come to differ.
-std::string status_json(const Board& board, Store& store) {
+std::string status_json(const LiveResults& results, Store& store) {
   Routes api;
-  add_read_api(api, board, store);
+  add_read_api(api, results, store);
   Response response = api.handle({.method = "GET", .target = "/api/v1/status"});
   if (response.status != HttpStatus::ok) throw Error("cannot write the report: " + response.body);
   return std::move(response.body);
@@ -81,11 +81,11 @@ std::string status_json(const Board& board, Store& store) {
 
 }  // namespace
 
-void add_page(Routes& routes, const Board& board, Store& store) {
+void add_page(Routes& routes, const LiveResults& results, Store& store) {
   routes.add_open("/", [](const Request&, const Parameters&) { return live_page(); });
-  routes.add("GET", "/page/matrix", [&board, &store](const Request&, const Parameters& parameters) {
+  routes.add("GET", "/page/matrix", [&results, &store](const Request&, const Parameters& parameters) {
     try {
-      return compact_matrix(board, store, parameters);
+      return compact_matrix(results, store, parameters);
     } catch (const pipeline::StorageError& error) {
       return error_response(HttpStatus::internal_error,
                             std::string("cannot read the state: ") + error.what());
@@ -93,10 +93,10 @@ void add_page(Routes& routes, const Board& board, Store& store) {
   });
 }
 
-std::string render_report(const Board& board, Store& store) {
+std::string render_report(const LiveResults& results, Store& store) {
   page::Selection selection = page::select_for_report(store);
   JsonWriter json;
-  json.begin_object().key("status").literal(status_json(board, store));
+  json.begin_object().key("status").literal(status_json(results, store));
   json.list("incidents", selection.incidents,
             [&](const Incident& each) { json.literal(pipeline::to_json(each)); })
       .member("incident_count", selection.incident_count)

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ingest/text/input.hpp"
+#include "ingest/text/file.hpp"
 
 namespace lacuna::flows {
 namespace {
@@ -69,7 +69,7 @@ bool FlowCounter::configure(const Options& options) {
     exporter.edges.reset();
   }
   for (const ExporterOptions& configured : options.exporters) {
-    Exporter& exporter = exporter_at(configured.address);
+    ExporterState& exporter = exporter_at(configured.address);
     exporter.health.configured = true;
     if (!configured.name.empty()) exporter.health.name = configured.name;
     if (!configured.edge_interfaces) continue;
@@ -84,7 +84,7 @@ bool FlowCounter::configure(const Options& options) {
   return remapped;
 }
 
-FlowCounter::Exporter& FlowCounter::exporter_at(wire::Address address) {
+FlowCounter::ExporterState& FlowCounter::exporter_at(wire::Address address) {
   const auto [entry, is_new] = exporters_.try_emplace(address);
   if (is_new) entry->second.health = {address, default_name(address)};
   return entry->second;
@@ -100,7 +100,7 @@ void FlowCounter::forget(wire::Address exporter) {
 }
 
 void FlowCounter::count(const wire::Batch& batch, BinIndex first_open) {
-  Exporter& exporter = exporter_at(batch.feed.exporter);
+  ExporterState& exporter = exporter_at(batch.feed.exporter);
   auto& last_seen = exporter.health.last_seen;
   last_seen = std::max(last_seen.value_or(batch.arrival), batch.arrival);
   if (batch.first_rate > 0) rescale(batch.feed, batch.first_rate);
@@ -192,7 +192,7 @@ void FlowCounter::enter(std::span<HeldBatch> batches, std::span<const wire::Flow
 // the mapping's tables are on their way from memory.
 std::span<CountedFlow> FlowCounter::select_counted(const HeldBatch& batch, std::span<const wire::Flow> flows,
                                                    CountedFlow* room) {
-  Exporter& exporter = *batch.exporter;
+  ExporterState& exporter = *batch.exporter;
   const mapping::Mapping* const mapping = options_.mapping.get();
   CountedFlow* next = room;
   double received = 0;
@@ -238,7 +238,7 @@ void FlowCounter::bin(const HeldBatch& batch, std::span<const CountedFlow> entri
   const double late_before = bytes_.late;
   const std::size_t late_flows = bins_.add(batch.feed, entries, batch.arrival, batch.first_open);
   if (late_flows == 0) return;
-  Exporter& exporter = *batch.exporter;
+  ExporterState& exporter = *batch.exporter;
   exporter.health.late_records += late_flows;
   exporter.health.late_bytes += bytes_.late - late_before;
   const auto start_of = [](const CountedFlow& entry) { return entry.flow->first; };
@@ -272,7 +272,7 @@ ReportsIngress FlowCounter::ingress_for(BinIndex bin) const {
   };
 }
 
-void FlowCounter::watch(Exporter& exporter, const wire::FeedKey& feed, const wire::Flow& flow) {
+void FlowCounter::watch(ExporterState& exporter, const wire::FeedKey& feed, const wire::Flow& flow) {
   const RepeatWatch::Sighting sighting = repeats_.see(feed, flow);
   if (sighting == RepeatWatch::Sighting::unwatched) return;
   if (sighting == RepeatWatch::Sighting::first) {
@@ -289,7 +289,7 @@ void FlowCounter::watch(Exporter& exporter, const wire::FeedKey& feed, const wir
       text::quote(exporter.health.name)));
 }
 
-void FlowCounter::tell_late(Exporter& exporter, Duration delay) {
+void FlowCounter::tell_late(ExporterState& exporter, Duration delay) {
   if (exporter.told_late || exporter.health.late_bytes < notable_share * exporter.health.bytes) return;
   if (delay <= timing_.lateness) return;
   exporter.told_late = true;

@@ -57,7 +57,7 @@ class FlowCounter {
   // For each edge interface, the end of the latest flow that was observed coming in by it.
   using Edges = std::unordered_map<std::uint32_t, Timestamp>;
 
-  struct Exporter {
+  struct ExporterState {
     ExporterHealth health;
     std::optional<Edges> edges;
     bool told_late = false;
@@ -68,11 +68,12 @@ class FlowCounter {
     Timestamp arrival;
     BinIndex first_open{};
     std::size_t flows = 0;
-    Exporter* exporter = nullptr;    // which is not forgotten meanwhile, since closing a bin ends the survey
+    ExporterState* exporter =
+        nullptr;                     // which is not forgotten meanwhile, since closing a bin ends the survey
     std::span<CountedFlow> entries;  // while it is being entered
   };
 
-  Exporter& exporter_at(wire::Address address);
+  ExporterState& exporter_at(wire::Address address);
   bool is_surveying() const { return !options_.mapping && !automatic_; }
   void rescale(const wire::FeedKey& feed, double rate);
   void enter(std::span<HeldBatch> batches, std::span<const wire::Flow> flows);
@@ -83,15 +84,15 @@ class FlowCounter {
   bool enters_here(Edges& edges, CountedFlow& entry) const;
   bool is_recent(Timestamp ingress, Timestamp time) const;
   ReportsIngress ingress_for(BinIndex bin) const;
-  void watch(Exporter& exporter, const wire::FeedKey& feed, const wire::Flow& flow);
-  void tell_late(Exporter& exporter, Duration delay);
+  void watch(ExporterState& exporter, const wire::FeedKey& feed, const wire::Flow& flow);
+  void tell_late(ExporterState& exporter, Duration delay);
 
   Timing timing_;
   Options options_;
   Notify notify_;
   ByteCounts bytes_;
   OpenBins bins_;
-  std::map<wire::Address, Exporter> exporters_;
+  std::map<wire::Address, ExporterState> exporters_;
   std::optional<mapping::AutomaticMapping> automatic_;
   std::vector<wire::Flow> held_;
   std::vector<HeldBatch> held_batches_;

@@ -33,7 +33,7 @@ struct TimedRecord {
 // The records of all inputs, less any one whose time is months away from those around it.
 class Records {
  public:
-  Records(text::InputList inputs, const ingest::SourceOptions& options)
+  Records(text::FileList inputs, const ingest::SourceOptions& options)
       : inputs_(std::move(inputs)),
         options_(options),
         name_(inputs_.current()->name()),
@@ -70,7 +70,7 @@ class Records {
   }
 
   bool read() {
-    for (; text::Input* input = inputs_.current(); inputs_.advance()) {
+    for (; text::File* input = inputs_.current(); inputs_.advance()) {
       if (!capture_ && !log_) open(*input);
       if (const auto datagram = capture_ ? capture_->next() : std::nullopt) {
         ahead_.push_back(
@@ -88,7 +88,7 @@ class Records {
     return false;
   }
 
-  void open(text::Input& input) {
+  void open(text::File& input) {
     if (input.name() != name_) name_ = "the inputs";
     if (input.peek().empty()) return;
     if (recordings::is_capture(input) != are_captures_ || !holds_flows(input, options_)) {
@@ -117,7 +117,7 @@ class Records {
     }
   }
 
-  text::InputList inputs_;
+  text::FileList inputs_;
   const ingest::SourceOptions& options_;
   std::string name_;
   bool are_captures_;
@@ -130,7 +130,7 @@ class Records {
 
 class FlowSource final : public ingest::Recording {
  public:
-  FlowSource(text::InputList inputs, ingest::SourceOptions options)
+  FlowSource(text::FileList inputs, ingest::SourceOptions options)
       : Recording(options.lateness),
         options_(std::move(options)),
         timing_{{options_.bin.value_or(BinGrid().width)}, options_.lateness},
@@ -296,13 +296,13 @@ class FlowSource final : public ingest::Recording {
 
 }  // namespace
 
-bool holds_flows(text::Input& input, const ingest::SourceOptions& options) {
+bool holds_flows(text::File& input, const ingest::SourceOptions& options) {
   if (recordings::is_capture(input)) return true;
   input.decode_text(options.trace.encoding);
   return recordings::is_flow_log(input);
 }
 
-std::unique_ptr<ingest::BinSource> open_flows(text::InputList inputs, const ingest::SourceOptions& options) {
+std::unique_ptr<ingest::BinSource> open_flows(text::FileList inputs, const ingest::SourceOptions& options) {
   if (options.bin && *options.bin < 1s) throw Error("a bin is at least 1s wide");
   return std::make_unique<FlowSource>(std::move(inputs), options);
 }

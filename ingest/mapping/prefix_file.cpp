@@ -110,7 +110,7 @@ std::vector<RuleOnLine> read_rows(text::CsvReader& reader, Rules& rules) {
 
 }  // namespace
 
-void read_prefix_file(text::Input& input, Rules& rules) {
+void read_prefix_file(text::File& input, Rules& rules) {
   text::CsvReader reader(input);
   std::vector<RuleOnLine> rows;
   try {

@@ -61,7 +61,7 @@ Timestamp to_timestamp(const timeval& time) {
 
 }  // namespace
 
-bool is_capture(text::Input& input) {
+bool is_capture(text::File& input) {
   // These begin pcap in microseconds, pcap in nanoseconds, an old Linux variant of pcap, and pcapng.
   constexpr std::array<std::uint32_t, 4> magic_numbers{0xa1b2c3d4, 0xa1b23c4d, 0xa1b2cd34, 0x0a0d0d0a};
   const std::string_view head = input.peek(4);
@@ -111,7 +111,7 @@ struct CaptureReader::State {
     return std::nullopt;
   }
 
-  text::Input& input;
+  text::File& input;
   std::exception_ptr failure;
   std::unique_ptr<pcap_t, decltype(&pcap_close)> capture{nullptr, pcap_close};
   FindIp find_ip = nullptr;
@@ -119,7 +119,7 @@ struct CaptureReader::State {
   CaptureCounts counts;
 };
 
-CaptureReader::CaptureReader(text::Input& input) : state_(new State{input}) {
+CaptureReader::CaptureReader(text::File& input) : state_(new State{input}) {
   std::FILE* const file = fopencookie(state_.get(), "r", {.read = State::read});
   if (file == nullptr) throw std::bad_alloc();
   std::array<char, PCAP_ERRBUF_SIZE> message{};

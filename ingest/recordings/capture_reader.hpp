@@ -5,13 +5,13 @@
 #include <memory>
 #include <optional>
 
-#include "ingest/text/input.hpp"
+#include "ingest/text/file.hpp"
 #include "ingest/wire/flow.hpp"
 
 namespace lacuna::recordings {
 
 // Consumes nothing. Ask before anything decodes the input as text.
-bool is_capture(text::Input& input);
+bool is_capture(text::File& input);
 
 struct CaptureCounts {
   std::uint64_t frames = 0;
@@ -33,7 +33,7 @@ struct CaptureCounts {
 class CaptureReader {
  public:
   // Throws InputError, as does next().
-  explicit CaptureReader(text::Input& input);
+  explicit CaptureReader(text::File& input);
   ~CaptureReader();
 
   // Empty at the end. The payload is good until the next call, and the arrival is the capture's timestamp.

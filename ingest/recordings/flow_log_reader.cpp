@@ -26,7 +26,7 @@ constexpr Duration most_late_receipt = 50min;
 // The rows of a log, whether it is CSV or JSON.
 class LogRows {
  public:
-  explicit LogRows(text::Input& input) : input_(input) {
+  explicit LogRows(text::File& input) : input_(input) {
     input.decode_text();
     if (text::looks_like_json(input.peek(json_head_bytes))) {
       json_.emplace(input);
@@ -89,7 +89,7 @@ class LogRows {
     return false;
   }
 
-  text::Input& input_;
+  text::File& input_;
   std::optional<text::JsonReader> json_;
   std::optional<text::CsvReader> csv_;
   std::optional<std::string> first_name_;  // in the header
@@ -113,9 +113,9 @@ std::optional<wire::Flow> reverse_flow(const FlowRow& row) {
 
 }  // namespace
 
-bool is_flow_log(text::Input& input) {
+bool is_flow_log(text::File& input) {
   try {
-    text::Input head = text::Input::from_memory(input.name(), input.peek(head_bytes));
+    text::File head = text::File::from_memory(input.name(), input.peek(head_bytes));
     return LogRows(head).are_flows();
   } catch (const Error&) {
     // Whichever reader comes next will say what is wrong.
@@ -124,7 +124,7 @@ bool is_flow_log(text::Input& input) {
 }
 
 struct FlowLogReader::State {
-  explicit State(text::Input& input) : rows(input) {
+  explicit State(text::File& input) : rows(input) {
     while (ahead.size() < rows_to_judge_clocks) {
       const std::optional<FlowRow> row = rows.next();
       if (!row) break;
@@ -147,7 +147,7 @@ struct FlowLogReader::State {
   std::optional<wire::LoggedFlow> pending;
 };
 
-FlowLogReader::FlowLogReader(text::Input& input) : state_(std::make_unique<State>(input)) {}
+FlowLogReader::FlowLogReader(text::File& input) : state_(std::make_unique<State>(input)) {}
 FlowLogReader::~FlowLogReader() = default;
 
 std::optional<wire::LoggedFlow> FlowLogReader::next() {

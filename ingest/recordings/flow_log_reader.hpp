@@ -4,18 +4,18 @@
 #include <memory>
 #include <optional>
 
-#include "ingest/text/input.hpp"
+#include "ingest/text/file.hpp"
 #include "ingest/wire/flow.hpp"
 
 namespace lacuna::recordings {
 
 // Tells a flow log from a trace by its columns or keys. Consumes nothing.
-bool is_flow_log(text::Input& input);
+bool is_flow_log(text::File& input);
 
 class FlowLogReader {
  public:
   // Throws InputError, as does next().
-  explicit FlowLogReader(text::Input& input);
+  explicit FlowLogReader(text::File& input);
   ~FlowLogReader();
 
   // Empty at the end. Hand each to Decoder::accept. They come in the log's order, which is roughly by

@@ -1,4 +1,4 @@
-// The layers below an Input: where bytes come from, and what unpacks and transcodes them.
+// The layers below a File: where bytes come from, and what unpacks and transcodes them.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,7 @@
 
 namespace lacuna::text {
 
-class Input;
+class File;
 
 class ByteStream {
  public:
@@ -22,9 +22,9 @@ class ByteStream {
 bool is_compressed(std::string_view head);
 
 // Unpacks gzip or zstd, of any number of members.
-std::unique_ptr<ByteStream> decompress(Input packed);
+std::unique_ptr<ByteStream> decompress(File packed);
 
 // Converts to UTF-8, from any encoding that iconv knows.
-std::unique_ptr<ByteStream> transcode(Input encoded, const std::string& encoding);
+std::unique_ptr<ByteStream> transcode(File encoded, const std::string& encoding);
 
 }  // namespace lacuna::text

@@ -29,7 +29,7 @@ char guess_delimiter(std::string_view ahead) {
 
 }  // namespace
 
-CsvReader::CsvReader(Input& input, std::optional<char> delimiter)
+CsvReader::CsvReader(File& input, std::optional<char> delimiter)
     : input_(input), delimiter_(delimiter.value_or(',')), guessing_(!delimiter) {
   input_.decode_text();
 }

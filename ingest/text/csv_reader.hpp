@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ingest/text/input.hpp"
+#include "ingest/text/file.hpp"
 
 namespace lacuna::text {
 
@@ -19,7 +19,7 @@ class CsvReader {
  public:
   // With no delimiter, each record takes the first that it holds of tab, semicolon, comma, bar and space,
   // until keep_delimiter is called: titles above a header need not agree with it.
-  explicit CsvReader(Input& input, std::optional<char> delimiter = std::nullopt);
+  explicit CsvReader(File& input, std::optional<char> delimiter = std::nullopt);
 
   // Moves to the next record in which some field is not empty. Throws InputError.
   bool next();
@@ -43,7 +43,7 @@ class CsvReader {
   bool split(std::string_view ahead, bool is_all);
   bool take_quoted(std::string_view ahead, std::size_t& at);
 
-  Input& input_;
+  File& input_;
   char delimiter_;
   bool guessing_;
   bool keeps_empty_rows_ = false;

@@ -8,7 +8,7 @@
 
 #include "core/error.hpp"
 #include "ingest/text/byte_stream.hpp"
-#include "ingest/text/input.hpp"
+#include "ingest/text/file.hpp"
 
 namespace lacuna::text {
 namespace {
@@ -20,7 +20,7 @@ constexpr std::string_view zstd_skippable_magic = "\x50\x2A\x4D\x18";
 
 class Decompressor : public ByteStream {
  public:
-  explicit Decompressor(Input packed) : packed_(std::move(packed)) {}
+  explicit Decompressor(File packed) : packed_(std::move(packed)) {}
   Decompressor(const Decompressor&) = delete;
   Decompressor& operator=(const Decompressor&) = delete;
 
@@ -56,7 +56,7 @@ class Decompressor : public ByteStream {
   [[noreturn]] void fail(std::string_view cause) const { throw InputError(packed_.name(), cause); }
 
  private:
-  Input packed_;
+  File packed_;
   std::uint64_t consumed_bytes_ = 0;
   std::uint64_t produced_bytes_ = 0;
   bool between_members_ = false;
@@ -64,7 +64,7 @@ class Decompressor : public ByteStream {
 
 class Gzip final : public Decompressor {
  public:
-  explicit Gzip(Input packed) : Decompressor(std::move(packed)) {
+  explicit Gzip(File packed) : Decompressor(std::move(packed)) {
     constexpr int gzip_wrapper = 16;
     if (inflateInit2(&stream_, MAX_WBITS + gzip_wrapper) != Z_OK) throw std::bad_alloc();
   }
@@ -92,7 +92,7 @@ class Gzip final : public Decompressor {
 
 class Zstd final : public Decompressor {
  public:
-  explicit Zstd(Input packed) : Decompressor(std::move(packed)), context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
+  explicit Zstd(File packed) : Decompressor(std::move(packed)), context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
     if (!context_) throw std::bad_alloc();
   }
 
@@ -116,7 +116,7 @@ bool is_compressed(std::string_view head) {
          head.starts_with(zstd_skippable_magic);
 }
 
-std::unique_ptr<ByteStream> decompress(Input packed) {
+std::unique_ptr<ByteStream> decompress(File packed) {
   if (packed.peek(gzip_magic.size()).starts_with(gzip_magic))
     return std::make_unique<Gzip>(std::move(packed));
   return std::make_unique<Zstd>(std::move(packed));

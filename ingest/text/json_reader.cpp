@@ -94,7 +94,7 @@ bool looks_like_json(std::string_view head) {
 }
 
 struct JsonReader::State {
-  explicit State(Input& source) : input(source), parser(parse_options()) {}
+  explicit State(File& source) : input(source), parser(parse_options()) {}
 
   [[noreturn]] void fail(std::string_view cause) const { throw InputError(input.name(), line, cause); }
 
@@ -144,7 +144,7 @@ struct JsonReader::State {
     }
   }
 
-  Input& input;
+  File& input;
   json::basic_parser<Flattener> parser;
   std::vector<std::string_view> keys;
   std::vector<std::string_view> fields;
@@ -153,7 +153,7 @@ struct JsonReader::State {
   bool in_array = false;
 };
 
-JsonReader::JsonReader(Input& input) : state_(std::make_unique<State>(input)) {
+JsonReader::JsonReader(File& input) : state_(std::make_unique<State>(input)) {
   input.decode_text();
 }
 

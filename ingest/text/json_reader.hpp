@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "ingest/text/input.hpp"
+#include "ingest/text/file.hpp"
 
 namespace lacuna::text {
 
@@ -16,7 +16,7 @@ bool looks_like_json(std::string_view head);
 
 class JsonReader {
  public:
-  explicit JsonReader(Input& input);
+  explicit JsonReader(File& input);
   ~JsonReader();
 
   // Moves to the next object. Throws InputError.

@@ -7,7 +7,7 @@
 
 #include "core/error.hpp"
 #include "ingest/text/byte_stream.hpp"
-#include "ingest/text/input.hpp"
+#include "ingest/text/file.hpp"
 
 namespace lacuna::text {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 // half of them, such as ISO-8859-16 and UCS-2LE, and reads some letters of code page 437 as others.
 class Transcoder final : public ByteStream {
  public:
-  Transcoder(Input encoded, const std::string& encoding)
+  Transcoder(File encoded, const std::string& encoding)
       : encoded_(std::move(encoded)), encoding_(encoding), converter_(iconv_open("UTF-8", encoding.c_str())) {
     if (reinterpret_cast<std::intptr_t>(converter_) == -1) {
       throw Error(fmt::format("unknown encoding {}; `iconv --list` shows the known ones", quote(encoding)));
@@ -43,7 +43,7 @@ class Transcoder final : public ByteStream {
   }
 
  private:
-  Input encoded_;
+  File encoded_;
   std::string encoding_;
   iconv_t converter_;
   std::size_t line_ = 1;
@@ -51,7 +51,7 @@ class Transcoder final : public ByteStream {
 
 }  // namespace
 
-std::unique_ptr<ByteStream> transcode(Input encoded, const std::string& encoding) {
+std::unique_ptr<ByteStream> transcode(File encoded, const std::string& encoding) {
   return std::make_unique<Transcoder>(std::move(encoded), encoding);
 }
 

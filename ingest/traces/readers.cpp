@@ -17,7 +17,7 @@ namespace {
 // Far above any traffic, and low enough that sums of such values still fit in a float.
 constexpr double largest_value = 1e30;
 
-void refuse_binary(const text::Input& input, std::string_view head) {
+void refuse_binary(const text::File& input, std::string_view head) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 4> known{{
       {"PK\x03\x04", "this is a zip archive or a workbook; unpack it, or save the sheet as CSV"},
       {"BZh9", "this is compressed with bzip2; decompress it first, or use gzip or zstd"},
@@ -36,7 +36,7 @@ void refuse_binary(const text::Input& input, std::string_view head) {
 
 }  // namespace
 
-void read_trace(text::Input& input, const TraceContext& context, Rows& rows) {
+void read_trace(text::File& input, const TraceContext& context, Rows& rows) {
   constexpr std::size_t head_bytes = 4096;
   input.decode_text(context.options.encoding);
   const std::string_view head = input.peek(head_bytes).substr(0, head_bytes);

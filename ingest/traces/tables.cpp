@@ -176,12 +176,12 @@ std::optional<TableLayout> find_table(text::CsvReader& reader, const std::string
 }
 
 // Lets later rows settle what the first leave in doubt: the decimal mark, and the order of day and month.
-void look_ahead(text::Input& input, char delimiter, RowReader& table) {
+void look_ahead(text::File& input, char delimiter, RowReader& table) {
   const std::string_view ahead = input.peek(look_ahead_bytes);
   const std::string_view whole_lines =
       ahead.size() < look_ahead_bytes ? ahead : ahead.substr(0, ahead.find_last_of("\r\n") + 1);
   try {
-    text::Input sample = text::Input::from_memory(input.name(), whole_lines);
+    text::File sample = text::File::from_memory(input.name(), whole_lines);
     for (text::CsvReader reader(sample, delimiter); reader.next();) table.learn(reader.fields());
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a real fault is met again, at its true line
   }
@@ -189,7 +189,7 @@ void look_ahead(text::Input& input, char delimiter, RowReader& table) {
 
 }  // namespace
 
-void read_csv_trace(text::Input& input, const TraceContext& context, Rows& rows) {
+void read_csv_trace(text::File& input, const TraceContext& context, Rows& rows) {
   text::CsvReader reader(input, context.options.delimiter);
   with_place(reader, [&] {
     std::optional<TableLayout> layout = find_table(reader, input.name(), context.options);
@@ -215,7 +215,7 @@ void read_csv_trace(text::Input& input, const TraceContext& context, Rows& rows)
   });
 }
 
-void read_json_trace(text::Input& input, const TraceContext& context, Rows& rows) {
+void read_json_trace(text::File& input, const TraceContext& context, Rows& rows) {
   text::JsonReader reader(input);
   RowReader table(context, text::NumberParser(DecimalMark::point, DecimalMark::point), false, rows);
   std::vector<std::string> keys;

@@ -20,7 +20,7 @@ struct DepthCheck : pugi::xml_tree_walker {
 
 class TotemReader {
  public:
-  TotemReader(text::Input& input, const TraceOptions& options, Rows& rows)
+  TotemReader(text::File& input, const TraceOptions& options, Rows& rows)
       : input_(input), options_(options), rows_(rows) {}
 
   void read() {
@@ -100,7 +100,7 @@ class TotemReader {
     }
   }
 
-  text::Input& input_;
+  text::File& input_;
   const TraceOptions& options_;
   Rows& rows_;
   std::string_view text_;
@@ -110,7 +110,7 @@ class TotemReader {
 
 }  // namespace
 
-void read_totem_trace(text::Input& input, const TraceContext& context, Rows& rows) {
+void read_totem_trace(text::File& input, const TraceContext& context, Rows& rows) {
   TotemReader(input, context.options, rows).read();
 }
 

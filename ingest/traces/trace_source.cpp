@@ -199,7 +199,7 @@ class TraceSource final : public Recording {
 
 }  // namespace
 
-std::unique_ptr<BinSource> open_trace(text::InputList& inputs, const SourceOptions& options) {
+std::unique_ptr<BinSource> open_trace(text::FileList& inputs, const SourceOptions& options) {
   if (options.bin && *options.bin < 1s) throw Error("a bin is at least 1s wide");
   const auto report = [&] {
     if (options.on_reading) options.on_reading(inputs.progress());
@@ -207,7 +207,7 @@ std::unique_ptr<BinSource> open_trace(text::InputList& inputs, const SourceOptio
   const TraceContext context{options.trace, options.bin, report, options.on_warning};
   Rows trace(options.trace.limits);
   std::string name;
-  while (text::Input* input = inputs.current()) {
+  while (text::File* input = inputs.current()) {
     name = name.empty() ? input->name() : "the inputs";
     read_trace(*input, context, trace);
     inputs.advance();

@@ -77,7 +77,7 @@ struct RateSlots {
 };
 
 // A sampled frame or packet within the record.
-struct Section {
+struct FrameSection {
   bool is_frame = false;
   std::optional<std::size_t> run;  // that it follows, if its length varies
   std::uint32_t offset = 0;        // otherwise
@@ -107,7 +107,7 @@ struct RecordLayout {
   FieldSlot duration_ms, duration_us, boot_ms;
   FieldSlot sampler;
   RateSlots rate;
-  std::optional<Section> section;
+  std::optional<FrameSection> section;
 
   // What an options record is about.
   FieldSlot scope_interface, scope_template;

@@ -195,7 +195,7 @@ class FlowReader {
     flow.destination_as = layout_.destination_as(record);
   }
 
-  void count_section(const Section& section, RecordBytes record, Bytes bytes, Flow& flow) {
+  void count_section(const FrameSection& section, RecordBytes record, Bytes bytes, Flow& flow) {
     if (!section.run) bytes = {record + section.offset, section.length};
     const Bytes packet = section.is_frame ? ip_in_ethernet(bytes) : bytes;
     const std::uint64_t frame_bytes = section.frame_bytes(record);

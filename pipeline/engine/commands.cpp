@@ -9,9 +9,9 @@ namespace lacuna::pipeline {
 namespace {
 
 // The traffic that a maintenance window covers.
-class Coverage {
+class MutedPairs {
  public:
-  Coverage(const MaintenanceSpan& window, const completion::NodeSlots& nodes)
+  MutedPairs(const MaintenanceSpan& window, const completion::NodeSlots& nodes)
       : is_all_(window.nodes.empty()), nodes_(nodes.size()) {
     for (const std::string& name : window.nodes) {
       if (const std::optional<NodeId> node = nodes.find(name)) nodes_[index_of(*node)] = true;
@@ -39,13 +39,13 @@ void Engine::State::mute(AdmittedCells& admitted, BinIndex bin) const {
   mute_if([](const Cell& cell) { return cell.rescaled; });
   for (const MaintenanceSpan& window : maintenance) {
     if (!window.overlaps(options.grid, bin)) continue;
-    const Coverage covered(window, nodes);
+    const MutedPairs covered(window, nodes);
     mute_if([&](const Cell& cell) { return covered(cell.pair); });
   }
 }
 
 void Engine::State::silence(const MaintenanceSpan& window) {
-  const Coverage covered(window, nodes);
+  const MutedPairs covered(window, nodes);
   const Timestamp now = options.grid.end_of(last_bin.value_or(BinIndex{}));
   tracker.resolve_if(options.grid.bin_of(window.from), [&](const alerts::TrackedIncident& open) {
     // One from before a window that is over was wrong anyway.
@@ -72,7 +72,7 @@ void Engine::set_maintenance(std::vector<MaintenanceSpan> windows) {
     const bool is_known = std::ranges::find(state.maintenance, window) != state.maintenance.end();
     if (is_known || !state.last_bin || window.from >= grid.end_of(*state.last_bin)) continue;
     state.silence(window);
-    const Coverage covered(window, state.nodes);
+    const MutedPairs covered(window, state.nodes);
     const BinIndex end = grid.bin_of(window.until - Duration(1)) + 1;
     for (auto& [measure, own] : state.measures) {
       own.model.erase(grid.bin_of(window.from), end, covered);

@@ -4,11 +4,12 @@
 
 #include "core/error.hpp"
 #include "tests/fuzz/seed.hpp"
+#include "tests/support/support.hpp"
 
 namespace lacuna::config {
 namespace {
 
-using namespace std::chrono_literals;
+using namespace std::literals;
 using testing::StartsWith;
 
 std::string complaint(std::string_view text) {
@@ -83,6 +84,17 @@ TEST(Config, CountsTheDotsOfKeysAndNoOthers) {
                            "\"\nlink = [{between = ['''\n" + dots + "'''', '']}]\n";
   EXPECT_THAT(complaint(rest), StartsWith("lacuna.toml:4: link.between must be a name"));
   EXPECT_EQ(complaint(rest + dots), "lacuna.toml:5: a key has more than the limit of 32 parts");
+}
+
+TEST(Config, ReadsATokenAsWindowsSavesIt) {
+  const test::ScratchFolder folder;
+  for (const std::string_view saved :
+       {"ab1\n"sv, "\xEF\xBB\xBF\x61\x62\x31\r\n"sv, "\xFF\xFE\x61\0\x62\0\x31\0\r\0\n\0"sv}) {
+    folder.write("token", saved);
+    EXPECT_EQ(parse("listen.token_file = 'token'", folder / "lacuna.toml").access.token, "ab1");
+  }
+  folder.write("token", "two words");
+  EXPECT_THROW(parse("listen.token_file = 'token'", folder / "lacuna.toml"), InputError);
 }
 
 TEST(Config, NamesTheLineOfBadSyntax) {

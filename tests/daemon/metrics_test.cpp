@@ -24,9 +24,9 @@ pipeline::BinReport report_of(std::uint32_t nodes) {
   return {.nodes = table.names(), .measures = {measure}, .threshold = 6};
 }
 
-std::string scrape(const pipeline::Board& board, MetricsOptions options = {}) {
+std::string scrape(const pipeline::LiveResults& results, MetricsOptions options = {}) {
   Exposition metrics;
-  expose_analysis(metrics, board.view(), {}, kernels::Backend::cpu, options);
+  expose_analysis(metrics, results.view(), {}, kernels::Backend::cpu, options);
   return std::move(metrics).text();
 }
 
@@ -36,7 +36,7 @@ std::string series(const std::string& origin, const std::string& destination) {
 }
 
 TEST(Metrics, StartAtZero) {
-  const std::string text = scrape(pipeline::Board());
+  const std::string text = scrape(pipeline::LiveResults());
   EXPECT_EQ(sample(text, "lacuna_incidents_active"), 0);
   EXPECT_EQ(sample(text, R"(lacuna_incidents_total{kind="black-hole"})"), 0);
   EXPECT_EQ(sample(text, R"(lacuna_backend_info{backend="cpu"})"), 1);
@@ -59,31 +59,31 @@ TEST(Metrics, NameTheCpuOnceTheGpuHasFailed) {
 }
 
 TEST(Metrics, FollowAnIncidentFromOpenToClosed) {
-  pipeline::Board board;
+  pipeline::LiveResults results;
   Incident incident{.id = 7, .origin = "a\"b\n", .destination = "*", .score = 9};
   const std::string score =
       R"(lacuna_incident_score{id="7",kind="surge",severity="warning",measure="value",origin="a\"b\n",destination="*"})";
   const auto post = [&](IncidentEvent::Change change) {
-    board.post(std::vector<IncidentEvent>{{change, incident}});
+    results.update(std::vector<IncidentEvent>{{change, incident}});
   };
   post(IncidentEvent::Change::opened);
   post(IncidentEvent::Change::continued);
-  EXPECT_EQ(sample(scrape(board), "lacuna_incidents_active"), 1);
-  EXPECT_EQ(sample(scrape(board), score), 9);
+  EXPECT_EQ(sample(scrape(results), "lacuna_incidents_active"), 1);
+  EXPECT_EQ(sample(scrape(results), score), 9);
 
   incident.end = Timestamp();
   post(IncidentEvent::Change::resolved);
-  EXPECT_EQ(sample(scrape(board), "lacuna_incidents_active"), 0);
-  EXPECT_EQ(sample(scrape(board), score), std::nullopt);
-  EXPECT_EQ(sample(scrape(board), R"(lacuna_incidents_total{kind="surge"})"), 1);
+  EXPECT_EQ(sample(scrape(results), "lacuna_incidents_active"), 0);
+  EXPECT_EQ(sample(scrape(results), score), std::nullopt);
+  EXPECT_EQ(sample(scrape(results), R"(lacuna_incidents_total{kind="surge"})"), 1);
 }
 
 TEST(Metrics, KeepTheAnomalousTheTotalsAndTheBusiestUnderTheCap) {
   pipeline::BinReport report = report_of(20);
   report.measures[0].readings[2].score = 10;  // n0 to n1, among the smallest
-  pipeline::Board board;
-  board.post(std::make_shared<const pipeline::BinReport>(report), 0);
-  const std::string text = scrape(board, {.max_series = 300});
+  pipeline::LiveResults results;
+  results.update(std::make_shared<const pipeline::BinReport>(report), 0);
+  const std::string text = scrape(results, {.max_series = 300});
 
   std::size_t count = 0;
   for (std::size_t at = 0; (at = text.find("\nlacuna_traffic_", at + 1)) != std::string::npos;) ++count;

@@ -20,7 +20,7 @@ void lacuna::fuzz::run(std::string_view input) {
   require(text::is_utf8(text::quote(input)), "a message is UTF-8");
 
   const std::string line = "name," + csv_field(input) + "\n";
-  text::Input csv = text::Input::from_memory("line", line);
+  text::File csv = text::File::from_memory("line", line);
   text::CsvReader reader(csv, ',');
   require(reader.next() && reader.fields().size() == 2 && without_formula_guard(reader.fields()[1]) == input,
           "a name reads back");

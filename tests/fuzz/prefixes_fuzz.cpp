@@ -5,7 +5,7 @@
 #include "tests/fuzz/fuzz.hpp"
 
 void lacuna::fuzz::run(std::string_view input) {
-  text::Input file = text::Input::from_memory("prefixes", input);
+  text::File file = text::File::from_memory("prefixes", input);
   mapping::Rules rules;
   mapping::read_prefix_file(file, rules);
   const mapping::PrefixTable table(rules.prefixes);

@@ -5,7 +5,7 @@
 #include "tests/fuzz/checked_sink.hpp"
 
 void lacuna::fuzz::run(std::string_view input) {
-  text::Input file = text::Input::from_memory("input", input);
+  text::File file = text::File::from_memory("input", input);
   wire::Decoder decoder;
   CheckedSink sink;
   if (recordings::is_capture(file)) {

@@ -19,8 +19,8 @@ namespace {
 // It has a few bins and an open incident.
 struct Daemon {
   Daemon() {
-    add_read_api(routes, analysis.board(), analysis.store(), true);
-    add_page(routes, analysis.board(), analysis.store());
+    add_read_api(routes, analysis.results(), analysis.store(), true);
+    add_page(routes, analysis.results(), analysis.store());
     add_control_api(routes, inputs.flows(), analysis);
     add_health_api(routes, analysis);
     inputs.add_routes(routes);

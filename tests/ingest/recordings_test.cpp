@@ -22,7 +22,7 @@ struct Captured {
 };
 
 Captured read_capture(const std::string& bytes) {
-  text::Input input = text::Input::from_memory("test.pcap", seed_fuzzer("recording", bytes));
+  text::File input = text::File::from_memory("test.pcap", seed_fuzzer("recording", bytes));
   EXPECT_TRUE(recordings::is_capture(input));
   recordings::CaptureReader reader(input);
   Captured captured;
@@ -36,7 +36,7 @@ Captured read_capture(const std::string& bytes) {
 }
 
 std::vector<wire::LoggedFlow> read_log(const std::string& log) {
-  text::Input input = text::Input::from_memory("log", seed_fuzzer("recording", log));
+  text::File input = text::File::from_memory("log", seed_fuzzer("recording", log));
   EXPECT_TRUE(recordings::is_flow_log(input));
   recordings::FlowLogReader reader(input);
   std::vector<wire::LoggedFlow> flows;
@@ -217,7 +217,7 @@ TEST(FlowLogs, AreToldFromTracesWithoutConsumingThem) {
        {"time,origin,destination,value\n0,a,b,1\n", "ts,src,dst,bytes\n0,10.0.0.1,10.0.0.2,1\n",
         R"({"time":0,"origin":"a","destination":"b","bytes":1})", "<xml/>", "{\"broken", "\xEF\xBB\xBFtitle",
         ""}) {
-    text::Input input = text::Input::from_memory("other", other);
+    text::File input = text::File::from_memory("other", other);
     EXPECT_FALSE(recordings::is_flow_log(input)) << other;
     EXPECT_FALSE(recordings::is_capture(input)) << other;
     EXPECT_EQ(input.peek(), other);

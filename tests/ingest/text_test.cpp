@@ -25,12 +25,12 @@ std::string_view field(std::string_view text) {
 }
 
 std::string decoded(std::string_view bytes, const std::string& encoding = {}) {
-  Input input = Input::from_memory("text", bytes);
+  File input = File::from_memory("text", bytes);
   input.decode_text(encoding);
   return std::string(input.peek(most_record_bytes));
 }
 
-TEST(Input, AByteOrderMarkNamesTheEncodingAndOutranksAnyOther) {
+TEST(File, AByteOrderMarkNamesTheEncodingAndOutranksAnyOther) {
   for (const std::string_view bytes : {"\xEF\xBB\xBF\xC3\xBC"sv, "\xFF\xFE\xFC\0"sv, "\xFE\xFF\0\xFC"sv,
                                        "\xFF\xFE\0\0\xFC\0\0\0"sv, "\0\0\xFE\xFF\0\0\0\xFC"sv}) {
     EXPECT_EQ(decoded(bytes), "ü");
@@ -41,18 +41,18 @@ TEST(Input, AByteOrderMarkNamesTheEncodingAndOutranksAnyOther) {
 }
 
 // A stray byte in a title, or in a column that nobody reads, must not cost the whole file.
-TEST(Input, LeavesUtf8Unchecked) {
+TEST(File, LeavesUtf8Unchecked) {
   EXPECT_EQ(decoded("caf\xE9"), "caf\xE9");
   EXPECT_EQ(decoded("\xEF\xBB\xBF.\xE9"), ".\xE9");
 }
 
-TEST(Input, ReadsTheEncodingsThatIconvLists) {
+TEST(File, ReadsTheEncodingsThatIconvLists) {
   EXPECT_EQ(decoded("Ia\xBAi", "ISO-8859-16"), "Ia\u0219i");
   EXPECT_EQ(decoded("\xFC\0"sv, "UCS-2LE"), "ü");
   EXPECT_EQ(decoded("\xE6", "CP437"), "\u00B5");
 }
 
-TEST(Input, DecodesACharacterThatItsWindowCutsInTwo) {
+TEST(File, DecodesACharacterThatItsWindowCutsInTwo) {
   // The window is 64 KiB, and the mark and these letters leave room in it for half of a surrogate pair.
   constexpr std::size_t letters = 32'766;
   std::string bytes = "\xFE\xFF";
@@ -77,7 +77,7 @@ TEST(CsvReader, SplitsAlikeWhereverItsWindowEnds) {
   const std::string records = "a, \"b\"\"c\" ,\"d\r\ne\"\r\n\r\n,,\rf ,,\"\"";
   for (std::size_t shift = 0; shift <= records.size(); ++shift) {
     const std::string text = std::string(65535 - shift, 'x') + "\n" + records;
-    Input input = Input::from_memory("text", text);
+    File input = File::from_memory("text", text);
     CsvReader reader(input, ',');
     ASSERT_TRUE(reader.next() && reader.next());
     EXPECT_THAT(reader.fields(), ElementsAre("a", "b\"c", "d\r\ne"));
@@ -93,7 +93,7 @@ TEST(JsonReader, KeepsEveryDigitWhereverItsWindowEnds) {
       R"({"n":1083369900123456789012,"s":"\u00e9\"","x":{"y":[1]},"z":null,"f":-1.50e3})";
   for (std::size_t shift = 0; shift <= object.size(); ++shift) {
     const std::string text = R"({"pad":")" + std::string(65525 - shift, 'x') + "\"}\n" + object;
-    Input input = Input::from_memory("text", text);
+    File input = File::from_memory("text", text);
     JsonReader reader(input);
     ASSERT_TRUE(reader.next() && reader.next());
     EXPECT_THAT(reader.keys(), ElementsAre("n", "s", "x", "z", "f"));

@@ -12,7 +12,7 @@
 #include "core/csv.hpp"
 #include "core/error.hpp"
 #include "ingest/source.hpp"
-#include "ingest/text/input.hpp"
+#include "ingest/text/file.hpp"
 #include "tests/fuzz/seed.hpp"
 #include "tests/support/support.hpp"
 

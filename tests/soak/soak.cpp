@@ -96,9 +96,9 @@ class Soak {
     std::ranges::transform(most.sizes, other.sizes, most.sizes.begin(), std::ranges::max);
   }
 
-  std::uint64_t bins() const { return analysis_.board().view().bins; }
+  std::uint64_t bins() const { return analysis_.results().view().bins; }
   std::uint64_t incidents() const {
-    const auto raised = analysis_.board().view().incidents_raised;
+    const auto raised = analysis_.results().view().incidents_raised;
     return std::accumulate(raised.begin(), raised.end(), std::uint64_t{0});
   }
   double binned_share() const { return inputs_.flows().health()->bytes.binned / sent_bytes_; }

@@ -14,7 +14,7 @@ constexpr std::size_t most_posted_flows = 2'000'000;  // in one body
 
 // Empty if the body is not a flow log.
 std::optional<std::vector<wire::LoggedFlow>> read_flow_log(std::string_view body) {
-  text::Input input = text::Input::from_memory("body", body);
+  text::File input = text::File::from_memory("body", body);
   if (!recordings::is_flow_log(input)) return std::nullopt;
   recordings::FlowLogReader reader(input);
   std::vector<wire::LoggedFlow> flows;

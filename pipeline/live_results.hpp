@@ -24,12 +24,12 @@ struct LiveView {
   double analysis_seconds = 0;  // spent on all of them
 };
 
-// Where the analyser posts its results, and other threads read them without waiting for it.
-class Board {
+// The analyser updates these, and other threads read them without waiting for it.
+class LiveResults {
  public:
-  void post(std::shared_ptr<const BinReport> report, double analysis_seconds);
-  void post(std::span<const IncidentEvent> events);  // from between bins
-  void post(std::shared_ptr<const MaintenancePlan> maintenance);
+  void update(std::shared_ptr<const BinReport> report, double analysis_seconds);
+  void update(std::span<const IncidentEvent> events);  // from between bins
+  void update(std::shared_ptr<const MaintenancePlan> maintenance);
 
   LiveView view() const;
 

@@ -1,8 +1,8 @@
-#include "pipeline/board.hpp"
+#include "pipeline/live_results.hpp"
 
 namespace lacuna::pipeline {
 
-void Board::post(std::shared_ptr<const BinReport> report, double analysis_seconds) {
+void LiveResults::update(std::shared_ptr<const BinReport> report, double analysis_seconds) {
   const std::scoped_lock lock(mutex_);
   follow(report->events);
   view_.report.swap(report);  // the old one is freed outside the lock
@@ -10,24 +10,24 @@ void Board::post(std::shared_ptr<const BinReport> report, double analysis_second
   view_.analysis_seconds += analysis_seconds;
 }
 
-void Board::post(std::span<const IncidentEvent> events) {
+void LiveResults::update(std::span<const IncidentEvent> events) {
   const std::scoped_lock lock(mutex_);
   follow(events);
 }
 
-void Board::post(std::shared_ptr<const MaintenancePlan> maintenance) {
+void LiveResults::update(std::shared_ptr<const MaintenancePlan> maintenance) {
   const std::scoped_lock lock(mutex_);
   view_.maintenance = std::move(maintenance);
 }
 
-LiveView Board::view() const {
+LiveView LiveResults::view() const {
   const std::scoped_lock lock(mutex_);
   LiveView view = view_;
   for (const auto& [id, incident] : open_) view.open_incidents.push_back(incident);
   return view;
 }
 
-void Board::follow(std::span<const IncidentEvent> events) {
+void LiveResults::follow(std::span<const IncidentEvent> events) {
   for (const auto& [change, incident] : events) {
     if (change == IncidentEvent::Change::opened)
       ++view_.incidents_raised.at(static_cast<std::size_t>(incident.kind));

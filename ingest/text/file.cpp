@@ -1,4 +1,4 @@
-#include "ingest/text/input.hpp"
+#include "ingest/text/file.hpp"
 
 #include <fcntl.h>
 #include <unicode/ucnv.h>
@@ -89,28 +89,28 @@ std::vector<std::string> files_below(const std::string& folder) {
 
 }  // namespace
 
-Input::Input(std::string name, std::unique_ptr<ByteStream> stream, ByteCount stored_bytes_read)
+File::File(std::string name, std::unique_ptr<ByteStream> stream, ByteCount stored_bytes_read)
     : name_(std::move(name)), stream_(std::move(stream)), stored_bytes_read_(std::move(stored_bytes_read)) {}
 
-Input Input::open(const std::string& path) {
+File File::open(const std::string& path) {
   const std::string name = path == "-" ? "standard input" : path;
   const auto counter = std::make_shared<std::uint64_t>(0);
-  return unpacked(Input(name, std::make_unique<FileStream>(path, name, counter), counter));
+  return unpacked(File(name, std::make_unique<FileStream>(path, name, counter), counter));
 }
 
-Input Input::from_memory(std::string name, std::string_view bytes) {
+File File::from_memory(std::string name, std::string_view bytes) {
   const auto counter = std::make_shared<std::uint64_t>(0);
-  return unpacked(Input(std::move(name), std::make_unique<MemoryStream>(bytes, counter), counter));
+  return unpacked(File(std::move(name), std::make_unique<MemoryStream>(bytes, counter), counter));
 }
 
-Input Input::unpacked(Input stored) {
+File File::unpacked(File stored) {
   if (!is_compressed(stored.peek(signature_bytes))) return stored;
-  Input plain(stored.name_, nullptr, stored.stored_bytes_read_);
+  File plain(stored.name_, nullptr, stored.stored_bytes_read_);
   plain.stream_ = decompress(std::move(stored));
   return plain;
 }
 
-bool Input::decode_text(const std::string& encoding) {
+bool File::decode_text(const std::string& encoding) {
   if (encoding_known_) return *encoding_known_;
   const std::string_view head = peek(signature_bytes).substr(0, signature_bytes);
   std::int32_t mark_bytes = 0;
@@ -119,20 +119,20 @@ bool Input::decode_text(const std::string& encoding) {
   consume(mark_bytes);
   const std::string from = marked != nullptr ? marked : encoding;
   if (!from.empty() && (marked == nullptr || from != "UTF-8")) {
-    Input decoded(name_, nullptr, stored_bytes_read_);
+    File decoded(name_, nullptr, stored_bytes_read_);
     decoded.stream_ = transcode(std::move(*this), from);
     *this = std::move(decoded);
   }
   return encoding_known_.emplace(!from.empty());
 }
 
-std::size_t Input::read(std::span<char> into) {
+std::size_t File::read(std::span<char> into) {
   const std::size_t count = peek().copy(into.data(), into.size());
   consume(count);
   return count;
 }
 
-void Input::fill(std::size_t least) {
+void File::fill(std::size_t least) {
   if (begin_ > 0) {
     std::copy(buffer_.begin() + begin_, buffer_.begin() + end_, buffer_.begin());
     end_ -= std::exchange(begin_, 0);
@@ -145,7 +145,7 @@ void Input::fill(std::size_t least) {
   }
 }
 
-InputList::InputList(std::span<const std::string> paths) {
+FileList::FileList(std::span<const std::string> paths) {
   const auto add = [&](const std::string& file) {
     std::error_code unsized;
     const std::uint64_t bytes = fs::file_size(file, unsized);
@@ -164,17 +164,17 @@ InputList::InputList(std::span<const std::string> paths) {
   }
 }
 
-Input* InputList::current() {
+File* FileList::current() {
   if (position_ == files_.size()) return nullptr;
-  return current_ ? &*current_ : &current_.emplace(Input::open(files_[position_].path));
+  return current_ ? &*current_ : &current_.emplace(File::open(files_[position_].path));
 }
 
-void InputList::advance() {
+void FileList::advance() {
   finished_bytes_ += files_.at(position_++).bytes;
   current_.reset();
 }
 
-double InputList::progress() const {
+double FileList::progress() const {
   if (total_bytes_ == 0) return position_ == files_.size() ? 1 : 0;
   const std::uint64_t part = current_ ? std::min(current_->stored_bytes_read(), files_[position_].bytes) : 0;
   return static_cast<double>(finished_bytes_ + part) / static_cast<double>(total_bytes_);

@@ -24,12 +24,12 @@ inline constexpr std::uint64_t free_expansion_bytes = std::uint64_t{64} << 20U;
 inline constexpr std::uint64_t most_expansion = 250;
 
 // Every failure is an InputError that names the input.
-class Input {
+class File {
  public:
   // A path, or "-" for standard input. gzip and zstd are told from the content, and unpacked.
-  static Input open(const std::string& path);
-  // The same for bytes in memory, which must outlive the Input.
-  static Input from_memory(std::string name, std::string_view bytes);
+  static File open(const std::string& path);
+  // The same for bytes in memory, which must outlive the File.
+  static File from_memory(std::string name, std::string_view bytes);
 
   const std::string& name() const { return name_; }
 
@@ -55,8 +55,8 @@ class Input {
  private:
   using ByteCount = std::shared_ptr<const std::uint64_t>;
 
-  Input(std::string name, std::unique_ptr<ByteStream> stream, ByteCount stored_bytes_read);
-  static Input unpacked(Input stored);
+  File(std::string name, std::unique_ptr<ByteStream> stream, ByteCount stored_bytes_read);
+  static File unpacked(File stored);
   void fill(std::size_t least);
 
   std::string name_;
@@ -71,12 +71,12 @@ class Input {
 
 // Files, folders and "-", opened one at a time. A folder stands for the files below it, in the order of their
 // paths, less hidden ones and READMEs.
-class InputList {
+class FileList {
  public:
-  explicit InputList(std::span<const std::string> paths);
+  explicit FileList(std::span<const std::string> paths);
 
   // Returns null after the last input.
-  Input* current();
+  File* current();
   void advance();
 
   // The share of the stored bytes that has been read. A pipe has no size, so it is not counted.
@@ -90,7 +90,7 @@ class InputList {
 
   std::vector<ListedFile> files_;
   std::size_t position_ = 0;
-  std::optional<Input> current_;
+  std::optional<File> current_;
   std::uint64_t finished_bytes_ = 0;
   std::uint64_t total_bytes_ = 0;
 };
