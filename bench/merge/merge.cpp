@@ -90,7 +90,7 @@ void measure(std::size_t edge_count, std::uint32_t node_count, std::uint32_t par
     const double began = processor_seconds();
     for (const std::string& message : messages)
       merger.take(merger.position() + 1, grid.end_of(index), message);
-    Merged merged = merger.harvest();
+    Merged merged = merger.take_merged();
     store.commit(std::move(merged.changes));
     // The first two close together, once the edges are known.
     if (number < 2) continue;
