@@ -20,3 +20,6 @@ add_custom_command(OUTPUT page_assets.cpp DEPENDS page/embed.cmake ${page_assets
 add_library(lacuna_page_assets OBJECT page_assets.cpp)
 target_include_directories(lacuna_page_assets PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(lacuna_daemon PRIVATE lacuna_page_assets ZLIB::ZLIB cereal::cereal)
+
+# A test that needs another clock links its own in place of this file's.
+set_source_files_properties(wall_clock.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

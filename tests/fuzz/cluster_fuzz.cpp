@@ -47,13 +47,13 @@ void run(std::string_view input) {
     input.remove_prefix(3 + part.size());
     if (kind == 'P' || kind == 'S') {
       store.commit({.records = {{kind == 'P' ? "cluster/progress" : "cluster/shares", std::string(part)}}});
-      pipeline::Merger(options(), store).harvest();
+      pipeline::Merger(options(), store).take_merged();
       return;
     }
     if (kind == 'N') pipeline::unpack_names(pipeline::compress(part));
     // Any other letter is the name of an edge.
     merger.take(merger.position() + 1, stamp, kind == 'M' ? std::string(part) : message_of(kind, part));
-    pipeline::Merged merged = merger.harvest();
+    pipeline::Merged merged = merger.take_merged();
     store.commit(std::move(merged.changes));
     check(merged.closed);
     check(merged.revised);
