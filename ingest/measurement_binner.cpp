@@ -265,10 +265,11 @@ std::vector<ClosedBin> MeasurementBinner::close_through(BinIndex last) {
   std::vector<ClosedBin> closed;
   if (state.first_live_bin && state.now) {
     // A live bin closes even if it is empty, but only once our own clock has passed it.
+    const BinIndex first = *state.first_live_bin;
     const BinIndex end = std::min(last + 1, state.first_open_at(*state.now));
-    state.close_held_before(std::min(*state.first_live_bin, end), closed);
-    for (BinIndex bin = *state.first_live_bin; bin < end; ++bin) state.close(bin, closed);
-    state.first_live_bin = std::max(*state.first_live_bin, last + 1);
+    state.close_held_before(std::min(first, end), closed);
+    for (BinIndex bin = first; bin < end; ++bin) state.close(bin, closed);
+    state.first_live_bin = std::max(first, last + 1);
   }
   state.close_held_before(last + 1, closed);
   state.last_closed = std::max(state.last_closed.value_or(last), last);

@@ -132,6 +132,7 @@ bool Engine::adopt(const Incident& incident, const std::optional<BinReport>& las
   const auto is_it = [&](const TrackedIncident& open) { return open.incident.id == incident.id; };
   if (std::ranges::any_of(state.tracker.incidents().open, is_it)) return true;
   if (!state.last_bin || !state.measures.contains(incident.measure)) return false;
+  const BinIndex last_bin = *state.last_bin;
   const ForecastFrame& frame = state.state_of(incident.measure).frame();
   const BinIndex fired = state.options.grid.bin_of(incident.fired);
   const float departure = std::abs(
@@ -141,7 +142,7 @@ bool Engine::adopt(const Incident& incident, const std::optional<BinReport>& las
                           .scope = scope,
                           .claims = {{scope, direction_of(incident.observed, incident.expected)}},
                           .fired = fired,
-                          .last_wrong = std::max(fired, *state.last_bin),
+                          .last_wrong = std::max(fired, last_bin),
                           .departure = departure,
                           .worst_departure = departure};
 
