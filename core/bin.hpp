@@ -16,7 +16,8 @@ namespace lacuna {
 struct Cell {
   Pair pair;
   double value = 0;
-  // What one sampled packet adds to the value, so value / quantum counts the samples. 0 if unknown.
+  // What one sampled packet adds to the value, so value / quantum counts the samples. 0 if unknown. For a
+  // ratio it is likewise 1 / the number of probes.
   float quantum = 0;
   // Records were lost: the true value is at least this. It can show a surge, but not a drop.
   bool lower_bound = false;

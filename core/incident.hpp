@@ -21,14 +21,19 @@ enum class IncidentKind : std::uint8_t {
   fan_in,
   fan_out,
   shift,
-  network_wide
+  network_wide,
+  // Of latency and loss.
+  path,
+  host,
+  between_groups
 };
 enum class Severity : std::uint8_t { warning, critical };
 enum class SuspectKind : std::uint8_t { node, link };
 
 inline constexpr std::array incident_kinds{
-    IncidentKind::surge,  IncidentKind::drop,    IncidentKind::black_hole, IncidentKind::ramp,
-    IncidentKind::fan_in, IncidentKind::fan_out, IncidentKind::shift,      IncidentKind::network_wide};
+    IncidentKind::surge,  IncidentKind::drop,    IncidentKind::black_hole,    IncidentKind::ramp,
+    IncidentKind::fan_in, IncidentKind::fan_out, IncidentKind::shift,         IncidentKind::network_wide,
+    IncidentKind::path,   IncidentKind::host,    IncidentKind::between_groups};
 inline constexpr std::array severities{Severity::warning, Severity::critical};
 
 std::string_view name_of(IncidentKind kind);  // with hyphens: black-hole
@@ -74,7 +79,8 @@ struct Incident {
   std::size_t pair_count = 0;       // of all pairs involved
   std::vector<IncidentPair> pairs;  // the worst of them, worst first
   std::vector<Talker> talkers;
-  std::vector<Suspect> suspects;  // most likely first
+  std::vector<Suspect> suspects;                   // most likely first
+  std::array<std::vector<std::string>, 2> groups;  // of the kind between_groups: the hosts on each side
 
   bool operator==(const Incident&) const = default;
 };

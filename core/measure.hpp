@@ -6,6 +6,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string_view>
 
@@ -16,15 +17,22 @@ struct Unit {
   std::string_view symbol;  // joins the prefix
   std::string_view word;    // or stands apart from it
   double per_value = 1;     // units in one of the measure's values
+  bool takes_prefix = true;
 };
+
+// What a measure's values are like, which decides how a departure is judged: traffic by how many times it has
+// changed, latency by how much was added, and a ratio by how many of its samples were bad.
+enum class MeasureKind : std::uint8_t { traffic, latency, ratio };
 
 enum class Totals : std::uint8_t { sum, mean };
 
 struct MeasureSpec {
   std::string_view name;
   std::uint8_t code = 0;  // stands for the measure in what is stored and sent, and so never changes
+  MeasureKind kind = MeasureKind::traffic;
+  double most = std::numeric_limits<double>::infinity();  // that a value can be; none is below zero
   Unit unit;
-  Unit volume_unit;  // of a value times seconds
+  Unit volume_unit;  // of a value times seconds, where totals are sums
   // Measures of one family show the same traffic, so what is wrong in several of them is one incident.
   std::string_view family = "traffic";
   // The model works on ln(value + offset), where the offset is this share of the pair's usual value.
@@ -43,7 +51,17 @@ struct MeasureSpec {
   }
 };
 
-// By code. `value` is in a trace's own unit; the others are rates per second.
+// Something that is probed between hosts: only a rise is bad, and a pair that is never probed has a value
+// too.
+constexpr MeasureSpec probed_measure(MeasureSpec spec) {
+  spec.family = spec.name;
+  spec.totals = Totals::mean;
+  spec.fall_is_bad = spec.zero_is_outage = spec.unseen_is_idle = false;
+  return spec;
+}
+
+// By code. `value` is in a trace's own unit, bytes and packets are per second, latency is in milliseconds,
+// and loss is a share from 0 to 1.
 inline constexpr std::array built_in_measures{
     MeasureSpec{.name = "value", .code = 0, .volume_unit = {.word = "(rate times seconds)"}},
     MeasureSpec{.name = "bytes",
@@ -52,6 +70,16 @@ inline constexpr std::array built_in_measures{
                 .volume_unit = {.symbol = "B"}},
     MeasureSpec{
         .name = "packets", .code = 2, .unit = {.word = "packets/s"}, .volume_unit = {.word = "packets"}},
+    probed_measure({.name = "latency",
+                    .code = 3,
+                    .kind = MeasureKind::latency,
+                    .unit = {.word = "ms", .takes_prefix = false},
+                    .offset_share = 0.05F}),
+    probed_measure({.name = "loss",
+                    .code = 4,
+                    .kind = MeasureKind::ratio,
+                    .most = 1,
+                    .unit = {.word = "%", .per_value = 100, .takes_prefix = false}}),
 };
 
 // Refers to a MeasureSpec, which must outlive it. Each measure has a model of its own.
@@ -60,6 +88,8 @@ class Measure {
   static const Measure value;
   static const Measure bytes;
   static const Measure packets;
+  static const Measure latency;
+  static const Measure loss;
 
   constexpr Measure() = default;
   explicit constexpr Measure(const MeasureSpec& spec) : spec_(&spec) {}
@@ -76,6 +106,8 @@ class Measure {
 inline constexpr Measure Measure::value{built_in_measures[0]};
 inline constexpr Measure Measure::bytes{built_in_measures[1]};
 inline constexpr Measure Measure::packets{built_in_measures[2]};
+inline constexpr Measure Measure::latency{built_in_measures[3]};
+inline constexpr Measure Measure::loss{built_in_measures[4]};
 
 constexpr std::string_view name_of(Measure measure) {
   return measure->name;

@@ -1,11 +1,16 @@
 // What the engine makes of one closed bin.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "completion/status.hpp"
 #include "core/bin.hpp"
 #include "core/incident.hpp"
+
+namespace lacuna::completion {
+class UnmeasuredPairs;
+}
 
 namespace lacuna::pipeline {
 
@@ -24,6 +29,8 @@ struct MeasureReport {
   Measure measure = Measure::value;
   std::vector<Reading> readings;  // every known pair and every total, in no set order
   completion::Status model;
+  // Of a measure whose unmeasured pairs have values too: their estimates. Null until the first fit.
+  std::shared_ptr<const completion::UnmeasuredPairs> unmeasured;
 };
 
 struct BinReport {

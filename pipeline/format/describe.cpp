@@ -14,6 +14,8 @@ namespace {
 std::string format_amount(double value, const Unit& unit) {
   constexpr std::array prefixes{"", "k", "M", "G", "T", "P", "E"};
   double amount = value * unit.per_value;
+  if (!unit.takes_prefix)
+    return fmt::format(fmt::runtime(std::abs(amount) < 999.5 ? "{:.3g} {}" : "{:.0f} {}"), amount, unit.word);
   std::size_t prefix = 0;
   for (; std::abs(amount) >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) amount /= 1000;
   if (!unit.symbol.empty()) return fmt::format("{:.3g} {}{}", amount, prefixes.at(prefix), unit.symbol);
