@@ -75,6 +75,12 @@ CLI::Option* add_choice(CLI::App& command, const std::string& name, auto& target
   return add_parsed(command, name, target, parse_choice, "none of " + names, help)->type_name(names);
 }
 
+CLI::Option* add_measure(CLI::App& command, Measure& target, const std::string& help) {
+  Choices<Measure> choices;
+  for (const MeasureSpec& spec : built_in_measures) choices.emplace_back(spec.name, spec);
+  return add_choice(command, "--measure", target, choices, help);
+}
+
 // Adds a command that calls `run`. The flags that it returns live as long as the command.
 template <class Flags>
 std::pair<CLI::App&, Flags&> add_command(CLI::App& app, const char* name, void (*run)(const Flags&),
@@ -91,6 +97,7 @@ void add_trace_flags(CLI::App& command, ingest::TraceOptions& options) {
     return command.add_option(name, target, help)->type_name(type)->allow_extra_args(false);
   };
   const std::vector flags{
+      add_measure(command, options.measure, "What the values are; latency is in ms, and loss from 0 to 1"),
       add_text("--time-column", options.time_column, "NAME", "The column or key that holds the time"),
       add_text("--origin-column", options.origin_column, "NAME", "The one that holds the origin"),
       add_text("--destination-column", options.destination_column, "NAME",
@@ -154,8 +161,11 @@ void add_serve(CLI::App& app) {
   command.add_option("--config", flags.config, "The configuration file; SIGHUP reads it again")
       ->type_name("FILE")
       ->required();
-  command.add_option("--prime", flags.primer, "If the state is empty, first learn from this recording")
-      ->type_name("INPUT");
+  CLI::Option* prime =
+      command.add_option("--prime", flags.primer, "If the state is empty, first learn from this recording")
+          ->type_name("INPUT");
+  add_measure(command, flags.primer_measure, "What that recording's values are, where it does not say")
+      ->needs(prime);
 }
 
 void add_replay(CLI::App& app) {
@@ -193,6 +203,10 @@ void add_complete(CLI::App& app) {
   command.add_option("-o,--output", flags.output, "The completed matrix, as CSV; - is standard output")
       ->type_name("FILE")
       ->required();
+  command
+      .add_option("--suggest-probes", flags.suggest_probes,
+                  "Write the pairs whose probes would teach the most, as CSV")
+      ->type_name("FILE");
   add_recording_flags(command, flags.recording);
   flags.recording.source.hindsight = true;
 }

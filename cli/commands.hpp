@@ -20,6 +20,7 @@ class UsageError : public Error {
 struct ServeFlags {
   std::string config;
   std::vector<std::string> primer;
+  Measure primer_measure;
 };
 void serve(const ServeFlags& flags);
 
@@ -39,6 +40,7 @@ void replay(const ReplayFlags& flags);
 struct CompleteFlags {
   RecordingFlags recording;
   std::string output;
+  std::string suggest_probes;
 };
 void complete(const CompleteFlags& flags);
 

@@ -28,7 +28,7 @@ constexpr std::int64_t neighbour_distance_bins = 10;
 // The table of names is rebuilt once it holds this many more than twice those that were last in use.
 constexpr std::size_t spare_node_names = 1024;
 
-using BinValues = std::map<std::pair<Series, Timestamp>, double>;
+using BinValues = std::map<std::pair<Series, Timestamp>, SampledValue>;
 using ValuesByBin = std::map<BinIndex, BinValues>;
 using RowsByBin = std::map<BinIndex, std::vector<Row>>;
 
@@ -44,13 +44,12 @@ ClosedBin summarise(BinIndex index, const BinValues& values, NodeNames nodes) {
   ClosedBin bin{.index = index, .nodes = std::move(nodes)};
   for (auto entry = values.begin(); entry != values.end();) {
     const Series series = entry->first.first;
-    double sum = 0;
-    double count = 0;
-    for (; entry != values.end() && entry->first.first == series; ++entry, ++count) sum += entry->second;
+    SampledMean all;
+    for (; entry != values.end() && entry->first.first == series; ++entry) all.add(entry->second);
     if (bin.matrices.empty() || bin.matrices.back().measure != series.measure) {
       bin.matrices.push_back({series.measure});
     }
-    bin.matrices.back().cells.push_back({series.pair, sum / count});
+    bin.matrices.back().cells.push_back(all.mean().to_cell(series.measure, series.pair));
   }
   return bin;
 }
@@ -113,7 +112,7 @@ struct MeasurementBinner::State {
       const auto& [measure, pair] = trace.series[row.series];
       const NodeId origin = nodes.intern(name_of(names, pair.origin));
       const Series series{measure, {origin, nodes.intern(name_of(names, pair.destination))}};
-      bin.insert_or_assign(bin.end(), {series, row.time}, row.value);
+      bin.insert_or_assign(bin.end(), {series, row.time}, trace.values.of(row));
     }
     held_values += bin.size() - before;
   }
@@ -193,9 +192,10 @@ MeasurementBinner::MeasurementBinner(const Timing& timing, BinnerLimits limits)
 
 MeasurementBinner::~MeasurementBinner() = default;
 
-Receipt MeasurementBinner::add(std::string_view body, Timestamp now) {
+Receipt MeasurementBinner::add(std::string_view body, Timestamp now, Measure measure) {
   State& state = *state_;
-  const TraceOptions options{.limits = {.nodes = state.limits.nodes, .values = state.limits.open_values}};
+  const TraceOptions options{.measure = measure,
+                             .limits = {.nodes = state.limits.nodes, .values = state.limits.open_values}};
   Rows trace(options.limits);
   text::File input = text::File::from_memory(std::string(body_name), body);
   read_trace(input, {options}, trace);

@@ -14,8 +14,10 @@ namespace lacuna::ingest {
 std::unique_ptr<BinSource> open_source(std::span<const std::string> inputs, const SourceOptions& options) {
   text::FileList list(inputs);
   if (list.current() == nullptr) throw Error("no input was given");
-  if (flows::holds_flows(*list.current(), options)) return flows::open_flows(std::move(list), options);
-  return open_trace(list, options);
+  if (!flows::holds_flows(*list.current(), options)) return open_trace(list, options);
+  if (options.trace.measure != Measure::value)
+    throw InputError(list.current()->name(), "this holds flows, and --measure is only for traces");
+  return flows::open_flows(std::move(list), options);
 }
 
 }  // namespace lacuna::ingest

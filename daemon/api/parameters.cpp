@@ -4,6 +4,8 @@
 
 #include <charconv>
 
+#include "core/measure_names.hpp"
+
 namespace lacuna::daemon {
 namespace {
 
@@ -39,7 +41,7 @@ std::optional<std::uint64_t> count_parameter(const Parameters& parameters, std::
 }
 
 std::optional<Measure> measure_parameter(const Parameters& parameters) {
-  return parsed(parameters, "measure", parse_measure, "bytes, packets or value");
+  return parsed(parameters, "measure", parse_measure, measure_names());
 }
 
 std::uint64_t id_parameter(const Parameters& parameters) {

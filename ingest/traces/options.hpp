@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/measure.hpp"
 #include "core/time.hpp"
 #include "ingest/text/number_parser.hpp"
 #include "ingest/text/time_parser.hpp"
@@ -27,6 +28,7 @@ struct TraceLimits {
 };
 
 struct TraceOptions {
+  Measure measure = Measure::value;  // of the rows that name none
   std::string encoding;
   std::optional<char> delimiter;
   std::optional<text::DecimalMark> decimal;

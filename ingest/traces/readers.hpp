@@ -17,8 +17,10 @@ void read_csv_trace(text::File& input, const TraceContext& context, Rows& rows);
 void read_json_trace(text::File& input, const TraceContext& context, Rows& rows);
 void read_totem_trace(text::File& input, const TraceContext& context, Rows& rows);
 
-// Empty for a missing value. Throws Error, with the cause, for one that is not a finite number from 0 up.
-std::optional<double> read_value(std::string_view field, text::NumberParser& numbers,
+// Both are empty for a missing number, and throw Error, with the cause, for one that is out of range.
+std::optional<double> read_value(std::string_view field, Measure measure, text::NumberParser& numbers,
                                  const TraceOptions& options);
+std::optional<double> read_samples(std::string_view field, text::NumberParser& numbers,
+                                   const TraceOptions& options);
 
 }  // namespace lacuna::ingest

@@ -15,7 +15,7 @@ void Rows::begin_input(std::string name) {
 }
 
 void Rows::add(Timestamp time, std::string_view origin, std::string_view destination, Measure measure,
-               double value, std::size_t line) {
+               SampledValue value, std::size_t line) {
   const Series key{measure, {node_named(origin), node_named(destination)}};
   const auto [entry, is_new] = series_indices_.try_emplace(key, series.size());
   if (is_new) {
@@ -23,7 +23,7 @@ void Rows::add(Timestamp time, std::string_view origin, std::string_view destina
       throw Error(fmt::format("more than the limit of {} pairs", limits_.pairs));
     series.push_back(key);
   }
-  push(time, value, entry->second, line);
+  push(time, values.keep(value), entry->second, line);
 }
 
 void Rows::add_missing(Timestamp time, std::size_t line) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/bin.hpp"
+#include "ingest/sampled_value.hpp"
 #include "ingest/traces/options.hpp"
 
 namespace lacuna::ingest {
@@ -28,11 +29,30 @@ struct Row {
   static constexpr std::uint32_t no_series = std::numeric_limits<std::uint32_t>::max();
 
   Timestamp time;
-  double value = 0;
+  double value = 0;  // read it through SampledValues
   std::uint32_t series = no_series;
   std::uint32_t position = 0;  // its line, counted through all inputs
 
   bool is_measured() const { return series != no_series; }
+};
+
+// A value that has samples is kept here, so that the other rows are no larger for it. No value is negative,
+// so its row holds minus its number in this list.
+class SampledValues {
+ public:
+  // Returns what the row is to hold.
+  double keep(SampledValue value) {
+    if (value.samples == 0) return value.value;
+    values_.push_back(value);
+    return -static_cast<double>(values_.size());
+  }
+
+  SampledValue of(const Row& row) const {
+    return row.value < 0 ? values_[static_cast<std::size_t>(-row.value) - 1] : SampledValue{row.value};
+  }
+
+ private:
+  std::deque<SampledValue> values_;
 };
 
 class Rows {
@@ -44,13 +64,14 @@ class Rows {
 
   // Both throw Error, with the cause, for a bad name and past a limit.
   void add(Timestamp time, std::string_view origin, std::string_view destination, Measure measure,
-           double value, std::size_t line);
+           SampledValue value, std::size_t line);
   void add_missing(Timestamp time, std::size_t line);
 
   // As "input:line".
   std::string place_of(const Row& row) const;
 
   std::deque<Row> rows;
+  SampledValues values;
   std::vector<Series> series;
   NodeTable nodes;
   std::int64_t timeless_matrices = 0;

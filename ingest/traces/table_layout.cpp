@@ -75,13 +75,36 @@ std::size_t value_column(Fields names, const ColumnNames& header, const TableLay
     throw Error(
         fmt::format("no column is named {} among {}", text::quote(options.value_column), listed(names)));
   }
+  if (const auto column = header.find_usual(options.measure->name)) return *column;
   std::vector<std::size_t> columns = unclaimed_columns(names, layout);
+  const bool is_traffic = options.measure->kind == MeasureKind::traffic;
+  // Traffic may be counted in a column called samples, if there is no other.
+  if (!is_traffic || columns.size() > layout.samples.size())
+    std::erase_if(columns,
+                  [&](std::size_t column) { return std::ranges::count(layout.samples, column) > 0; });
   if (columns.empty()) throw Error("found no column for the value among " + listed(names));
   const auto is_usual = [&](std::size_t column) { return header.ends_with_any(column, value_names); };
-  if (std::ranges::any_of(columns, is_usual)) std::erase_if(columns, std::not_fn(is_usual));
+  if (is_traffic && std::ranges::any_of(columns, is_usual)) std::erase_if(columns, std::not_fn(is_usual));
   if (columns.size() == 1) return columns.front();
   throw Error(fmt::format("{} and {} could each hold the value; name one with --value-column",
                           text::quote(names[columns[0]]), text::quote(names[columns[1]])));
+}
+
+TableLayout long_layout(Fields names, const ColumnNames& header, TableLayout layout,
+                        const TraceOptions& options) {
+  for (const std::size_t column : unclaimed_columns(names, layout)) {
+    if (text::plain_name(names[column]) == "samples") layout.samples.push_back(column);
+  }
+  const std::size_t column = value_column(names, header, layout, options);
+  layout.values.push_back({.index = column});
+  const std::string name = text::plain_name(names[column]);
+  for (const MeasureSpec& spec : built_in_measures) {
+    if (spec.kind != MeasureKind::traffic && name.starts_with(spec.name) && !layout.measure &&
+        options.measure == Measure::value) {
+      layout.likely_measure = Measure(spec);
+    }
+  }
+  return layout;
 }
 
 std::optional<ValueColumn> pair_column(Fields names, std::size_t column, std::string_view separator) {
@@ -184,8 +207,7 @@ std::optional<TableLayout> layout_of_header(Fields names, const TraceOptions& op
   if (origin && destination) {
     if (!layout.time) return std::nullopt;
     layout.ends = {*origin, *destination};
-    layout.values.push_back({.index = value_column(names, header, layout, options)});
-    return layout;
+    return long_layout(names, header, std::move(layout), options);
   }
   if (layout.time) {
     if (auto wide = wide_layout(names, layout, options)) return wide;

@@ -33,8 +33,11 @@ struct TableLayout {
   std::optional<Ends> ends;         // only in a long table
   std::optional<std::size_t> measure;
   std::optional<std::size_t> estimated;
+  std::vector<std::size_t> samples;  // the columns of this name in a long table; traffic ignores them
   std::vector<ValueColumn> values;
   std::vector<std::string> ignored;  // the columns of a wide table that name no pair
+  // The measure, other than traffic, that the value column is named for though its rows are not in it.
+  std::optional<Measure> likely_measure;
 };
 
 // Each returns nothing if the row is not of its kind, and throws Error, with the cause, if it is ambiguous.

@@ -6,6 +6,7 @@
 
 #include "core/csv.hpp"
 #include "core/error.hpp"
+#include "core/measure_names.hpp"
 #include "ingest/text/csv_reader.hpp"
 #include "ingest/text/header.hpp"
 #include "ingest/text/json_reader.hpp"
@@ -40,10 +41,10 @@ bool is_estimated(std::string_view field) {
   throw Error(fmt::format("estimated is {}, not true, false, 1 or 0", text::quote(field)));
 }
 
-Measure measure_named(std::string_view field) {
-  if (field.empty()) return Measure::value;
+Measure measure_named(std::string_view field, Measure otherwise) {
+  if (field.empty()) return otherwise;
   if (const auto measure = parse_measure(text::plain_name(field))) return *measure;
-  throw Error(fmt::format("the measure is {}, not value, bytes or packets", text::quote(field)));
+  throw Error(fmt::format("the measure is {}, not {}", text::quote(field), measure_names()));
 }
 
 // Turns the rows of one table into values.
@@ -65,6 +66,11 @@ class RowReader {
     if (!layout_.ignored.empty() && context_.on_warning && !std::exchange(warned_, true)) {
       context_.on_warning(fmt::format("{}: left out {} column(s) that name no pair, such as {}", input_name,
                                       layout_.ignored.size(), text::quote(layout_.ignored.front())));
+    }
+    if (layout_.likely_measure && context_.on_warning && !std::exchange(warned_, true)) {
+      context_.on_warning(
+          fmt::format("{0}: the values are read as traffic; if they are {1}, add --measure {1}", input_name,
+                      name_of(*layout_.likely_measure)));
     }
     const TableLayout::Ends ends = layout_.ends.value_or(TableLayout::Ends{});
     least_width_ = 1 + std::max({layout_.values.back().index, layout_.time.value_or(0),
@@ -91,16 +97,19 @@ class RowReader {
     }
     const Timestamp time = time_of(row);
 
-    const Measure measure = layout_.measure ? measure_named(row[*layout_.measure]) : Measure::value;
+    const Measure measure =
+        measure_named(layout_.measure ? row[*layout_.measure] : std::string_view(), context_.options.measure);
     bool any_measured = false;
     if (!layout_.estimated || !is_estimated(row[*layout_.estimated])) {
+      const std::optional<double> samples = samples_of(row, measure);
       for (const ValueColumn& column : layout_.values) {
-        const auto value = read_value(row[column.index], numbers_, context_.options);
+        if (samples == 0) break;  // nothing was probed, whatever the value says
+        const auto value = read_value(row[column.index], measure, numbers_, context_.options);
         if (!value) continue;
         any_measured = true;
         rows_.add(time, layout_.ends ? name_in(row[layout_.ends->origin]) : column.origin,
                   layout_.ends ? name_in(row[layout_.ends->destination]) : column.destination, measure,
-                  *value, line);
+                  {*value, samples.value_or(0)}, line);
         if (rows_.rows.size() % values_between_reports == 0 && context_.on_reading) context_.on_reading();
       }
     }
@@ -110,6 +119,13 @@ class RowReader {
  private:
   std::string_view name_in(std::string_view field) const {
     return guarded_ ? without_formula_guard(field) : field;
+  }
+
+  std::optional<double> samples_of(Fields row, Measure measure) {
+    if (measure->kind == MeasureKind::traffic || layout_.samples.empty()) return std::nullopt;
+    if (layout_.samples.size() > 1) throw Error("several columns are named samples; keep one");
+    const std::size_t column = layout_.samples.front();
+    return column < row.size() ? read_samples(row[column], numbers_, context_.options) : std::nullopt;
   }
 
   Timestamp time_of(Fields row) {

@@ -93,8 +93,8 @@ class TotemReader {
       const std::string_view origin = source.attribute("id").as_string();
       for (const pugi::xml_node target : source.children("dst")) {
         move_to(target.offset_debug());
-        if (const auto value = read_value(target.child_value(), numbers, options_)) {
-          rows_.add(time, origin, target.attribute("id").as_string(), Measure::value, *value, line_);
+        if (const auto value = read_value(target.child_value(), options_.measure, numbers, options_)) {
+          rows_.add(time, origin, target.attribute("id").as_string(), options_.measure, {*value}, line_);
         }
       }
     }

@@ -53,6 +53,7 @@ class TraceSource final : public Recording {
     if (duplicates_ == Duplicates::refuse) check_duplicates(trace);
     number_by_name(trace);
     rows_ = std::move(trace.rows);
+    values_ = std::move(trace.values);
   }
 
   BinGrid grid() const override { return grid_; }
@@ -93,7 +94,8 @@ class TraceSource final : public Recording {
       if (bin.matrices.empty() || bin.matrices.back().measure != series.measure) {
         bin.matrices.push_back({series.measure});
       }
-      bin.matrices.back().cells.push_back({series.pair, value_of({first, last})});
+      bin.matrices.back().cells.push_back(
+          value_of({first, last}, series.measure).to_cell(series.measure, series.pair));
       first = last;
     }
     return bin;
@@ -106,25 +108,26 @@ class TraceSource final : public Recording {
     return averages_ ? earlier.time == later.time : cadence_.snap(earlier.time) == cadence_.snap(later.time);
   }
 
-  double settle(std::span<const Row> duplicates) const {
-    if (duplicates_ == Duplicates::first) return duplicates.front().value;
-    if (duplicates_ == Duplicates::last) return duplicates.back().value;
-    double sum = 0;
-    for (const Row& row : duplicates) sum += row.value;
-    return duplicates_ == Duplicates::mean ? sum / static_cast<double>(duplicates.size()) : sum;
+  // Values whose totals are means cannot be added up, so they are averaged in either case.
+  SampledValue settle(std::span<const Row> duplicates, Measure measure) const {
+    if (duplicates_ == Duplicates::first) return values_.of(duplicates.front());
+    if (duplicates_ == Duplicates::last) return values_.of(duplicates.back());
+    SampledMean all;
+    for (const Row& row : duplicates) all.add(values_.of(row));
+    const bool adds_up = duplicates_ == Duplicates::sum && measure->totals == Totals::sum;
+    return adds_up ? SampledValue{all.sum()} : all.mean();
   }
 
-  double value_of(std::span<const Row> rows) const {
-    if (rows.size() == 1) return rows.front().value;
-    double sum = 0;
-    double count = 0;
-    for (auto first = rows.begin(); first != rows.end(); ++count) {
+  SampledValue value_of(std::span<const Row> rows, Measure measure) const {
+    if (rows.size() == 1) return values_.of(rows.front());
+    SampledMean all;
+    for (auto first = rows.begin(); first != rows.end();) {
       const auto last =
           std::find_if(first, rows.end(), [&](const Row& row) { return !are_duplicates(*first, row); });
-      sum += settle({first, last});
+      all.add(settle({first, last}, measure));
       first = last;
     }
-    return sum / count;
+    return all.mean();
   }
 
   void check_span(const Rows& trace, std::int64_t most_bins) const {
@@ -194,6 +197,7 @@ class TraceSource final : public Recording {
   NodeNames nodes_;
   std::vector<Series> series_;
   std::deque<Row> rows_;  // shrinks as bins are handed out
+  SampledValues values_;
   std::vector<Row> batch_;
 };
 

@@ -85,6 +85,7 @@ class Trace : public testing::Test {
           for (const Cell& cell : matrix.cells) {
             text += fmt::format(" {}>{}={}", name_of(bin->nodes, cell.pair.origin),
                                 name_of(bin->nodes, cell.pair.destination), cell.value);
+            if (cell.quantum > 0) text += fmt::format("/{:.6g}", 1 / cell.quantum);
           }
         }
       }

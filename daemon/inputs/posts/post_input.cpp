@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "daemon/api/parameters.hpp"
 #include "daemon/inputs/flows/flow_input.hpp"
 #include "daemon/inputs/inputs.hpp"
 #include "ingest/recordings/flow_log_reader.hpp"
@@ -34,8 +35,9 @@ PostInput::PostInput(const Options& options, Inputs& inputs)
     : inputs_(inputs), role_(options.cluster.role), binner_(options.timing()) {}
 
 void PostInput::add_routes(Routes& routes) {
-  routes.add("POST", "/api/v1/measurements", [this](const Request& request, const Parameters&) {
-    const ingest::Receipt receipt = post(request.body);
+  routes.add("POST", "/api/v1/measurements", [this](const Request& request, const Parameters& parameters) {
+    const ingest::Receipt receipt =
+        post(request.body, measure_parameter(parameters).value_or(Measure::value));
     pipeline::JsonWriter json;
     json.begin_object()
         .member("accepted", receipt.accepted)
@@ -45,7 +47,7 @@ void PostInput::add_routes(Routes& routes) {
   });
 }
 
-ingest::Receipt PostInput::post(std::string_view body) {
+ingest::Receipt PostInput::post(std::string_view body, Measure measure) {
   if (role_ == Role::analyser) {
     throw HttpError(HttpStatus::conflict, "an analyser reads only its stream; post to an edge");
   }
@@ -58,7 +60,7 @@ ingest::Receipt PostInput::post(std::string_view body) {
     inputs_.deliver([&](BinBatch&) { receipt = inputs_.flows().post(*logged, inputs_.now()); });
     return receipt;
   }
-  inputs_.deliver([&](BinBatch&) { receipt = binner_.add(body, inputs_.now()); });
+  inputs_.deliver([&](BinBatch&) { receipt = binner_.add(body, inputs_.now(), measure); });
   const std::scoped_lock lock(totals_mutex_);
   totals_ += receipt;
   return receipt;

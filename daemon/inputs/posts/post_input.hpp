@@ -25,7 +25,7 @@ class PostInput final : public ServiceInput {
   void expose(Exposition& metrics) const override;
 
  private:
-  ingest::Receipt post(std::string_view body);
+  ingest::Receipt post(std::string_view body, Measure measure);
 
   Inputs& inputs_;
   Role role_;
