@@ -1,0 +1,201 @@
+#include "completion/levels/level_model.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <random>
+
+#include "kernels/fallback.hpp"
+
+namespace lacuna::completion {
+
+namespace {
+
+// Errors and penalties are in the logarithm.
+constexpr struct LevelTuning {
+  // A node's term is a robust mean of its pairs' errors, shrunk as if this many more had none.
+  int node_rounds = 10;
+  float node_huber = 0.2F;
+  float node_prior_pairs = 4.F;
+
+  // The kernels want values of about 1, so errors are given to them in this unit.
+  float unit = 0.2F;
+  float huber = 0.05F;
+  // A pair that was not measured takes its reverse's error, with this weight.
+  float reverse_weight = 0.5F;
+  // A full ridge from a random start collapses the fit to zero, so it is brought in over the first sweeps.
+  int sweeps = 12;
+  int easing_sweeps = 3;
+  float easing_step = 0.25F;
+  // Below this many entries the GPU takes longer to start than the CPU to finish.
+  std::size_t least_gpu_entries = 200'000;
+
+  // The candidates.
+  std::array<std::size_t, 3> dimensions{0, 4, 8};
+  std::array<std::size_t, 3> ranks{4, 16, 32};
+  std::array<float, 3> ridges{0.1F, 0.3F, 1.F};
+  // Pairs are held back one fold at a time, until this many have been. A mesh needs a few for each fold.
+  std::size_t folds = 10;
+  std::size_t enough_held_back = 2000;
+  std::size_t least_pairs = 30;
+} level_tuning;
+
+bool has_pair(const MeshLevels& mesh, Pair pair) {
+  return std::ranges::binary_search(mesh.pairs, pair, {}, &PairLevel::pair);
+}
+
+kernels::Factors fit_matrix(kernels::Solver& solver, std::size_t rank, float ridge) {
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): every fit must start alike
+  kernels::Factors factors{.rank = rank};
+  for (std::vector<float>* factor : {&factors.origin, &factors.destination}) {
+    factor->resize(solver.shape().origins * rank);
+    for (float& value : *factor) value = 2 * static_cast<float>(random()) / static_cast<float>(std::minstd_rand::max()) - 1;
+  }
+  for (int sweep = 0; sweep < level_tuning.sweeps; ++sweep) {
+    // Left free, C would grow to let A and B escape their ridge.
+    factors.time.assign(rank, 1);
+    solver.set_factors(factors);
+    const float eased = ridge * std::pow(level_tuning.easing_step, static_cast<float>(std::max(level_tuning.easing_sweeps - sweep, 0)));
+    solver.sweep({.ridge = eased, .time_ridge = eased,
+                  .huber = sweep == 0 ? std::numeric_limits<float>::infinity() : level_tuning.huber / level_tuning.unit});
+    factors = solver.factors();
+  }
+  factors.time.assign(rank, 1);
+  return factors;
+}
+
+// The mesh without some of its pairs, and a model of the rest.
+struct Fold {
+  MeshLevels kept;
+  std::vector<PairLevel> held_back;
+  std::optional<LevelModel> model;
+};
+
+std::vector<Fold> folds_of(const MeshLevels& mesh) {
+  std::vector<Fold> folds;
+  for (std::size_t held = 0; held < level_tuning.enough_held_back && folds.size() < level_tuning.folds;) {
+    Fold fold{.kept = {.nodes = mesh.nodes}};
+    for (const PairLevel& known : mesh.pairs) {
+      const std::size_t hash = PairHash{}(std::min(known.pair, reverse_of(known.pair)));
+      (PairHash{}({NodeId(hash >> 32U), NodeId(hash)}) % level_tuning.folds == folds.size() ? fold.held_back : fold.kept.pairs).push_back(known);
+    }
+    held += fold.held_back.size();
+    folds.push_back(std::move(fold));
+  }
+  return folds;
+}
+
+}  // namespace
+
+LevelModel::LevelModel(const MeshLevels& mesh, std::size_t dimensions, std::size_t starts) : out_(mesh.nodes), in_(mesh.nodes) {
+  for (const PairLevel& known : mesh.pairs) centre_ += known.level / static_cast<float>(mesh.pairs.size());
+  MeshLevels centred = mesh;
+  for (PairLevel& known : centred.pairs) known.level -= centre_;
+  for (std::uint32_t start = 0; dimensions > 0 && start < starts; ++start) coordinates_.emplace_back(centred, dimensions, start);
+  fit_node_terms(mesh);
+}
+
+void LevelModel::fit_node_terms(const MeshLevels& mesh) {
+  std::vector<float> errors;
+  errors.reserve(mesh.pairs.size());
+  for (const auto [pair, level] : mesh.pairs) errors.push_back(level - base(pair));
+  const auto update = [&](std::vector<float>& terms, NodeId Pair::* end) {
+    std::vector<float> sums(mesh.nodes);
+    std::vector<float> weights(mesh.nodes, level_tuning.node_prior_pairs);
+    for (std::size_t index = 0; index < errors.size(); ++index) {
+      const Pair pair = mesh.pairs[index].pair;
+      const float error = errors[index] - out_[index_of(pair.origin)] - in_[index_of(pair.destination)];
+      const float weight = level_tuning.node_huber / std::max(std::abs(error), level_tuning.node_huber);
+      sums[index_of(pair.*end)] += weight * (error + terms[index_of(pair.*end)]);
+      weights[index_of(pair.*end)] += weight;
+    }
+    std::ranges::transform(sums, weights, terms.begin(), std::divides{});
+  };
+  for (int round = 0; round < level_tuning.node_rounds; ++round) {
+    update(out_, &Pair::origin);
+    update(in_, &Pair::destination);
+  }
+}
+
+void LevelModel::fit_factors(const MeshLevels& mesh, std::size_t rank, float ridge, const Options& options) {
+  factors_ = {};
+  if (rank == 0) return;
+  std::vector<kernels::Entry> entries;
+  std::vector<float> weights;
+  for (const auto [pair, level] : mesh.pairs) {
+    const auto origin = static_cast<std::uint32_t>(pair.origin);
+    const auto destination = static_cast<std::uint32_t>(pair.destination);
+    const float error = (level - base(pair)) / level_tuning.unit;
+    entries.push_back({origin, destination, 0, error});
+    weights.push_back(1);
+    if (has_pair(mesh, reverse_of(pair))) continue;
+    entries.push_back({destination, origin, 0, error});
+    weights.push_back(level_tuning.reverse_weight);
+  }
+  kernels::Fallback<kernels::Solver> solvers(options.backend, [&](kernels::Backend backend) {
+    return options.make_solver({.backend = backend, .method = options.method, .rank = rank, .threads = options.threads});
+  });
+  factors_ = solvers.run(entries.size() >= level_tuning.least_gpu_entries, [&](kernels::Solver& solver) {
+    const auto nodes = static_cast<std::uint32_t>(mesh.nodes);
+    solver.load({nodes, nodes, 1}, entries, weights);
+    return fit_matrix(solver, rank, ridge / level_tuning.unit);
+  });
+}
+
+float LevelModel::base(Pair pair) const {
+  float level = centre_ + out_[index_of(pair.origin)] + in_[index_of(pair.destination)];
+  for (const Coordinates& coordinates : coordinates_) level += coordinates.level(pair) / static_cast<float>(coordinates_.size());
+  return level;
+}
+
+// The mean over both directions, which see much the same detours.
+float LevelModel::factor_term(Pair pair) const {
+  const auto origin = static_cast<std::uint32_t>(pair.origin);
+  const auto destination = static_cast<std::uint32_t>(pair.destination);
+  float term = 0;
+  for (std::size_t r = 0; r < factors_.rank; ++r) term += factors_.loading(origin, destination, r) + factors_.loading(destination, origin, r);
+  return term * level_tuning.unit / 2;
+}
+
+LevelChoice choose_level_settings(const MeshLevels& mesh, const Options& options) {
+  if (mesh.pairs.size() < level_tuning.least_pairs) return {};
+  const std::vector<Fold> unfitted = folds_of(mesh);
+  LevelChoice best;
+  std::vector<Fold> best_folds;
+  double least_error = std::numeric_limits<double>::infinity();
+  const auto judge = [&](const std::vector<Fold>& folds, LevelSettings settings) {
+    LevelChoice choice{settings};
+    double error = 0;
+    for (const Fold& fold : folds) {
+      for (const auto [pair, level] : fold.held_back) {
+        choice.held_back.push_back({pair, fold.model->level(pair)});
+        error += std::abs(choice.held_back.back().level - level);
+      }
+    }
+    if (!(error < least_error)) return false;
+    least_error = error;
+    best = std::move(choice);
+    return true;
+  };
+  for (const std::size_t dimensions : level_tuning.dimensions) {
+    std::vector<Fold> folds = unfitted;
+    for (Fold& fold : folds) fold.model.emplace(fold.kept, dimensions, 1);
+    if (judge(folds, {dimensions})) best_folds = std::move(folds);
+  }
+  std::vector<std::size_t> ranks(level_tuning.ranks.begin(), level_tuning.ranks.end());
+  if (options.rank) {
+    ranks = {*options.rank};
+    least_error = std::numeric_limits<double>::infinity();
+  }
+  for (const std::size_t rank : ranks) {
+    for (const float ridge : level_tuning.ridges) {
+      for (Fold& fold : best_folds) fold.model->fit_factors(fold.kept, rank, ridge, options);
+      judge(best_folds, {best.settings.dimensions, rank, ridge});
+    }
+  }
+  std::ranges::sort(best.held_back, {}, &PairLevel::pair);
+  return best;
+}
+
+}  // namespace lacuna::completion

@@ -1,0 +1,55 @@
+// Estimates for the pairs of a mesh that were never measured.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "completion/levels/level_model.hpp"
+#include "completion/tensor/window.hpp"
+
+namespace lacuna::completion {
+
+struct MeshEstimate {
+  Pair pair;
+  float value = 0;
+  float low = 0;  // the 90% interval
+  float high = 0;
+};
+
+// If most nodes both probe and are probed, the mesh is every pair of two nodes. Otherwise it is every pair from a
+// prober to a target.
+class MeshEstimator {
+ public:
+  // Its size follows the measured pairs and the nodes.
+  MeshEstimator(const Window& window, const Options& options);
+
+  std::size_t unmeasured_pairs() const;
+
+  // Calls `visit` for each pair that the window never measured, in ascending order. `bin` is what was measured in
+  // the bin in question: where nearly all of a node's pairs are slower or faster than usual, its others are too.
+  void estimate(const Slab& bin, const std::function<void(const MeshEstimate&)>& visit) const;
+
+  const LevelSettings& settings() const { return settings_; }
+
+ private:
+  const PairLevel* find(Pair pair) const;
+  void find_ends();
+  void calibrate(const Window& window, std::span<const PairLevel> held_back);
+  std::vector<float> node_shifts(const Slab& bin) const;
+
+  float least_value_ = 0;  // which keeps the logarithm of a zero finite
+  MeshLevels mesh_;
+  std::vector<NodeId> origins_;
+  std::vector<NodeId> destinations_;
+  LevelSettings settings_;
+  std::optional<LevelModel> model_;
+  float reverse_share_ = 1;  // of the estimate for a pair whose reverse was measured
+  // The interval's ends, in the logarithm.
+  float below_ = 0;
+  float above_ = 0;
+};
+
+}  // namespace lacuna::completion
