@@ -75,10 +75,9 @@ CLI::Option* add_choice(CLI::App& command, const std::string& name, auto& target
   return add_parsed(command, name, target, parse_choice, "none of " + names, help)->type_name(names);
 }
 
-CLI::Option* add_measure(CLI::App& command, Measure& target, const std::string& help) {
-  Choices<Measure> choices;
-  for (const MeasureSpec& spec : built_in_measures) choices.emplace_back(spec.name, spec);
-  return add_choice(command, "--measure", target, choices, help);
+// The name is looked up later, once the configuration has declared its measures.
+CLI::Option* add_measure(CLI::App& command, std::string& target, const std::string& help) {
+  return command.add_option("--measure", target, help)->type_name("NAME");
 }
 
 // Adds a command that calls `run`. The flags that it returns live as long as the command.
@@ -89,7 +88,7 @@ std::pair<CLI::App&, Flags&> add_command(CLI::App& app, const char* name, void (
   return {*app.add_subcommand(name, help)->callback([run, flags] { run(*flags); }), *flags};
 }
 
-void add_trace_flags(CLI::App& command, ingest::TraceOptions& options) {
+void add_trace_flags(CLI::App& command, ingest::TraceOptions& options, std::string& measure) {
   using ingest::Duplicates;
   using text::DateOrder;
   using text::DecimalMark;
@@ -97,7 +96,8 @@ void add_trace_flags(CLI::App& command, ingest::TraceOptions& options) {
     return command.add_option(name, target, help)->type_name(type)->allow_extra_args(false);
   };
   const std::vector flags{
-      add_measure(command, options.measure, "What the values are; latency is in ms, and loss from 0 to 1"),
+      add_measure(command, measure,
+                  "What the values are: bytes, packets, latency (ms), loss (0 to 1), or a declared one"),
       add_text("--time-column", options.time_column, "NAME", "The column or key that holds the time"),
       add_text("--origin-column", options.origin_column, "NAME", "The one that holds the origin"),
       add_text("--destination-column", options.destination_column, "NAME",
@@ -153,7 +153,7 @@ void add_recording_flags(CLI::App& command, RecordingFlags& flags) {
       ->type_name("N")
       ->check(CLI::Range(1, most_threads).description(""));
   add_duration(command, "--bin", flags.bin, "The width of a bin, such as 5m; a trace's own by default");
-  add_trace_flags(command, flags.source.trace);
+  add_trace_flags(command, flags.source.trace, flags.measure);
 }
 
 void add_serve(CLI::App& app) {
@@ -250,7 +250,7 @@ void add_generate(CLI::App& app) {
   ingest::GeneratorOptions& options = flags.options;
   command
       .add_option("-o,--output", flags.output,
-                  "Where the trace goes, as CSV in bytes a second [standard output]")
+                  "Where the trace goes, as CSV; traffic is in bytes a second [standard output]")
       ->type_name("FILE");
   command.add_option("--labels", flags.labels, "Where the planted incidents go, as JSON Lines")
       ->type_name("FILE");
@@ -258,6 +258,10 @@ void add_generate(CLI::App& app) {
     command.add_option(name, target, help)->capture_default_str();
   };
   add_number("--nodes", options.nodes, "How many nodes");
+  add_choice<Measure>(command, "--measure", options.measure,
+                      {{"latency", Measure::latency}, {"loss", Measure::loss}},
+                      "Make a mesh of probes instead of traffic");
+  add_number("--probed", options.probed, "The share of a mesh's pairs that is ever probed");
   add_number("--partners", options.partners, "How many destinations the average origin sends to");
   add_time(command, "--start", options.start, "The time of the first bin")
       ->default_str(format_time(options.start));

@@ -20,7 +20,7 @@ class UsageError : public Error {
 struct ServeFlags {
   std::string config;
   std::vector<std::string> primer;
-  Measure primer_measure;
+  std::string primer_measure;
 };
 void serve(const ServeFlags& flags);
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 
 #include "cli/commands.hpp"
 #include "cli/output_file.hpp"
@@ -29,6 +30,21 @@ bool names_its_measures(const ClosedBin& bin) {
                              [](const Matrix& matrix) { return matrix.measure != Measure::value; });
 }
 
+bool has_mesh(const ClosedBin& bin) {
+  return std::ranges::any_of(bin.matrices,
+                             [](const Matrix& matrix) { return !matrix.measure->unseen_is_idle; });
+}
+
+std::string suggestion_rows(Measure measure, const NodeNames& nodes, const completion::MeshEstimator& mesh) {
+  std::string text;
+  for (const completion::MeshEstimate& probe : mesh.suggest_probes(completion::max_suggested_probes)) {
+    text += fmt::format("{},{},{:.6g},{:.6g},{:.6g},{}\n", csv_field(name_of(nodes, probe.pair.origin)),
+                        csv_field(name_of(nodes, probe.pair.destination)), probe.value, probe.low, probe.high,
+                        measure->name);
+  }
+  return text;
+}
+
 // A measured value keeps every digit; an estimate has no more than six worth writing.
 void append_values(std::string& text, const completion::FilledCell& cell) {
   if (cell.estimated) {
@@ -42,14 +58,19 @@ void append_values(std::string& text, const completion::FilledCell& cell) {
 }  // namespace
 
 void complete(const CompleteFlags& flags) {
-  flags.recording.check_outputs({flags.output});
+  flags.recording.check_outputs({flags.output, flags.suggest_probes});
   const daemon::Options settings = flags.recording.settings();
   OutputFile output(flags.output);
+  std::optional<OutputFile> probes;
+  if (!flags.suggest_probes.empty())
+    probes.emplace(flags.suggest_probes).write("origin,destination,value,low,high,measure\n");
   auto source = flags.recording.open(settings);
   const BinGrid grid = source->grid();
   const std::vector<ClosedBin> bins = read_all(*source);
   source.reset();
 
+  if (probes && std::ranges::none_of(bins, has_mesh))
+    throw UsageError("--suggest-probes needs latency or a ratio; say what the values are with --measure");
   const bool with_measure = std::ranges::any_of(bins, names_its_measures);
   output.write(
       fmt::format("time,origin,destination,value,estimated,low,high{}\n", with_measure ? ",measure" : ""));
@@ -71,9 +92,13 @@ void complete(const CompleteFlags& flags) {
     output.write(text);
   };
   Progress progress("Filling");
-  completion::fill(bins, grid, settings.model, write, [&](double done) { progress.update(done); });
+  const auto suggest = [&](Measure measure, const NodeNames& nodes, const completion::MeshEstimator& mesh) {
+    if (probes) probes->write(suggestion_rows(measure, nodes, mesh));
+  };
+  completion::fill(bins, grid, settings.model, {write, [&](double done) { progress.update(done); }, suggest});
   progress.erase();
   output.commit();
+  if (probes) probes->commit();
   spdlog::info("wrote {} values, {} of them estimated", cells, estimated);
 }
 

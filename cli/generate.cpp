@@ -9,30 +9,37 @@
 #include "cli/progress.hpp"
 #include "core/error.hpp"
 #include "ingest/generator/generator.hpp"
+#include "ingest/generator/mesh_generator.hpp"
 
 namespace lacuna::cli {
 namespace {
 
-ingest::Generator make_generator(const ingest::GeneratorOptions& options) {
+template <typename Generator>
+Generator make_generator(const ingest::GeneratorOptions& options) {
   try {
-    return ingest::Generator(options);
+    return Generator(options);
   } catch (const Error& error) {
     throw UsageError(error.what());
   }
 }
 
-void write_trace(ingest::Generator& generator, OutputFile& file) {
+void write_trace(ingest::BinSource& generator, Measure measure, OutputFile& file) {
   Progress progress("generating");
-  file.write("time,origin,destination,value\n");
+  const bool has_samples = measure->kind == MeasureKind::ratio;
+  const std::string named = measure == Measure::value ? "" : "," + std::string(measure->name);
+  file.write(fmt::format("time,origin,destination,value{}{}\n", named.empty() ? "" : ",measure",
+                         has_samples ? ",samples" : ""));
   fmt::memory_buffer text;
   while (const auto bin = generator.next()) {
     const std::string time = format_time(generator.grid().start_of(bin->index));
     text.clear();
     for (const Matrix& matrix : bin->matrices) {
       for (const Cell& cell : matrix.cells) {
-        fmt::format_to(fmt::appender(text), FMT_COMPILE("{},{},{},{}\n"), time,
+        fmt::format_to(fmt::appender(text), FMT_COMPILE("{},{},{},{}{}"), time,
                        name_of(bin->nodes, cell.pair.origin), name_of(bin->nodes, cell.pair.destination),
-                       cell.value);
+                       cell.value, named);
+        if (has_samples) fmt::format_to(fmt::appender(text), ",{:.0f}", 1 / cell.quantum);
+        text.push_back('\n');
       }
     }
     file.write({text.data(), text.size()});
@@ -40,11 +47,9 @@ void write_trace(ingest::Generator& generator, OutputFile& file) {
   }
 }
 
-}  // namespace
-
-void generate(const GenerateFlags& flags) {
-  if (flags.labels == flags.output) throw UsageError("--labels and --output must differ");
-  ingest::Generator generator = make_generator(flags.options);
+template <typename Generator>
+void write_files(const GenerateFlags& flags) {
+  auto generator = make_generator<Generator>(flags.options);
   OutputFile trace(flags.output);
   std::optional<OutputFile> labels;
   if (!flags.labels.empty()) {
@@ -52,9 +57,22 @@ void generate(const GenerateFlags& flags) {
     for (const auto& incident : generator.incidents()) labels->write(to_json(incident) + '\n');
     labels->flush();
   }
-  write_trace(generator, trace);
+  write_trace(generator, flags.options.measure, trace);
   trace.commit();
   if (labels) labels->commit();
+}
+
+}  // namespace
+
+void generate(const GenerateFlags& flags) {
+  if (flags.labels == flags.output) throw UsageError("--labels and --output must differ");
+  if (flags.options.measure != Measure::value) {
+    write_files<ingest::MeshGenerator>(flags);
+    return;
+  }
+  if (flags.options.probed != 1)
+    throw UsageError("--probed needs a mesh: add --measure latency or --measure loss");
+  write_files<ingest::Generator>(flags);
 }
 
 }  // namespace lacuna::cli

@@ -8,6 +8,7 @@
 #include "cli/commands.hpp"
 #include "cli/progress.hpp"
 #include "config/config.hpp"
+#include "core/measure_registry.hpp"
 #include "pipeline/backend.hpp"
 
 namespace lacuna::cli {
@@ -25,7 +26,15 @@ daemon::Options RecordingFlags::settings() const {
 }
 
 std::unique_ptr<ingest::BinSource> RecordingFlags::open(const daemon::Options& settings) const {
-  return open_recording(inputs, settings, source);
+  ingest::SourceOptions options = source;
+  options.trace.measure = measure_of_flag(measure);
+  return open_recording(inputs, settings, options);
+}
+
+Measure measure_of_flag(const std::string& name) {
+  const std::optional<Measure> measure = name.empty() ? Measure::value : parse_measure(name);
+  if (!measure) throw UsageError("--measure: '" + name + "' is not " + measure_names());
+  return *measure;
 }
 
 std::unique_ptr<ingest::BinSource> open_recording(const std::vector<std::string>& inputs,

@@ -17,11 +17,15 @@ std::unique_ptr<ingest::BinSource> open_recording(const std::vector<std::string>
                                                   const daemon::Options& settings,
                                                   ingest::SourceOptions options);
 
+// What --measure names, which may be nothing. Call it once the configuration has been read.
+Measure measure_of_flag(const std::string& name);
+
 struct RecordingFlags {
   std::vector<std::string> inputs;
   std::string config_file;
   std::string backend;
   std::string solver;
+  std::string measure;
   std::optional<std::size_t> rank;
   std::optional<std::size_t> threads;
   std::optional<double> sensitivity;

@@ -30,12 +30,18 @@ std::unique_ptr<pipeline::Store> whole_history(BinGrid grid) {
       pipeline::StateOptions{.history = for_ever, .incident_history = for_ever}, grid);
 }
 
+daemon::Options settings_for(const ReplayFlags& flags) {
+  daemon::Options settings = flags.recording.settings();
+  settings.model.refines_estimates = flags.listen || !flags.report.empty() || !flags.metrics.empty();
+  return settings;
+}
+
 // Outputs are opened before the input is read, so that a bad path is found before the long work.
 class Replay {
  public:
   explicit Replay(const ReplayFlags& flags)
       : flags_(flags),
-        settings_(flags.recording.settings()),
+        settings_(settings_for(flags)),
         events_(open_if_named(flags.events)),
         scores_(open_if_named(flags.scores)),
         metrics_(open_if_named(flags.metrics)),

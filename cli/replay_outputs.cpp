@@ -44,13 +44,15 @@ void write_events(OutputFile& file, const Incidents& incidents) {
 std::string incident_table(const Incidents& incidents) {
   if (incidents.empty()) return "No incidents.\n";
   std::size_t scope_width = 5;
+  std::size_t kind_width = 12;
   for (const auto& [id, incident] : incidents) {
+    kind_width = std::max(kind_width, name_of(incident.kind).size());
     scope_width = std::max(scope_width, pipeline::describe_scope(incident).size());
   }
   const auto row = [&](auto fired, auto lasted, auto severity, auto kind, auto scope, auto observed,
                        auto expected) {
-    return fmt::format("{:20}  {:>6}  {:8}  {:12}  {:{}}  {:>15}  {:>15}\n", fired, lasted, severity, kind,
-                       scope, scope_width, observed, expected);
+    return fmt::format("{:20}  {:>6}  {:8}  {:{}}  {:{}}  {:>15}  {:>15}\n", fired, lasted, severity, kind,
+                       kind_width, scope, scope_width, observed, expected);
   };
   std::string table = row("FIRED", "LASTED", "SEVERITY", "KIND", "SCOPE", "OBSERVED", "EXPECTED");
   for (const auto& [id, incident] : incidents) {

@@ -10,7 +10,8 @@ void serve(const ServeFlags& flags) {
   if (!flags.primer.empty()) {
     files.open_primer = [&](daemon::Options settings) {
       settings.bin = settings.bin.value_or(daemon::default_bin);
-      return open_recording(flags.primer, settings, {.trace = {.measure = flags.primer_measure}});
+      return open_recording(flags.primer, settings,
+                            {.trace = {.measure = measure_of_flag(flags.primer_measure)}});
     };
   }
   daemon::serve(files);

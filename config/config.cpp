@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/flow_keys.hpp"
+#include "config/measure_keys.hpp"
 #include "config/schema.hpp"
 #include "config/service_keys.hpp"
 #include "config/topology_keys.hpp"
@@ -74,7 +75,7 @@ Options parse(std::string_view text, const std::filesystem::path& file) {
   FlowKeys flow_keys(options);
   read_toml(text, file,
             flow_keys.added_to({listen_keys(options), window_keys(options), model_keys(options),
-                                alerts_keys(options.alerts), link_keys(options.alerts.links),
+                                alerts_keys(options.alerts), link_keys(options.alerts.links), measure_keys(),
                                 metrics_keys(options.metrics), state_keys(options.state),
                                 notify_keys(options.notify), cluster_keys(options.cluster)}));
   flow_keys.finish();

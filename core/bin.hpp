@@ -12,7 +12,8 @@
 
 namespace lacuna {
 
-// One measured pair. A pair that has no cell is missing; a cell that holds 0 is a measured zero.
+// One measured pair or, with any_node at an end, one measured total. A pair that has no cell is missing; a
+// cell that holds 0 is a measured zero.
 struct Cell {
   Pair pair;
   double value = 0;

@@ -31,6 +31,17 @@ void clear_lane(Block& block, std::size_t lane) {
   block = std::bit_cast<Block>(fields);
 }
 
+// Lane by lane, one of two such structs.
+template <typename Block>
+Block choose_lanes(LaneMask mask, const Block& where_set, const Block& elsewhere) {
+  using Fields = std::array<Lanes, sizeof(Block) / sizeof(Lanes)>;
+  const auto chosen = std::bit_cast<Fields>(where_set);
+  auto fields = std::bit_cast<Fields>(elsewhere);
+  for (std::size_t field = 0; field < fields.size(); ++field)
+    fields[field] = mask ? chosen[field] : fields[field];
+  return std::bit_cast<Block>(fields);
+}
+
 namespace lanes {
 
 // Added to a divisor that may be zero.

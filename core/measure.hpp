@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <optional>
+
 #include <string_view>
 
 namespace lacuna {
@@ -26,17 +26,22 @@ enum class MeasureKind : std::uint8_t { traffic, latency, ratio };
 
 enum class Totals : std::uint8_t { sum, mean };
 
+// The code of every measure that is not built in.
+inline constexpr std::uint8_t declared_code = 255;
+
 struct MeasureSpec {
   std::string_view name;
   std::uint8_t code = 0;  // stands for the measure in what is stored and sent, and so never changes
   MeasureKind kind = MeasureKind::traffic;
   double most = std::numeric_limits<double>::infinity();  // that a value can be; none is below zero
+  std::string_view value_unit;                            // of the values as they are read and written
   Unit unit;
   Unit volume_unit;  // of a value times seconds, where totals are sums
   // Measures of one family show the same traffic, so what is wrong in several of them is one incident.
   std::string_view family = "traffic";
   // The model works on ln(value + offset), where the offset is this share of the pair's usual value.
   float offset_share = 0.2F;
+  float least_jitter = 0;  // of a latency: no path is taken to be steadier
   Totals totals = Totals::sum;
   bool rise_is_bad = true;
   bool fall_is_bad = true;
@@ -56,6 +61,9 @@ struct MeasureSpec {
 constexpr MeasureSpec probed_measure(MeasureSpec spec) {
   spec.family = spec.name;
   spec.totals = Totals::mean;
+  spec.unit.takes_prefix = false;
+  if (spec.kind == MeasureKind::ratio) spec.most = 1;
+  if (spec.kind == MeasureKind::latency) spec.offset_share = 0.05F;
   spec.fall_is_bad = spec.zero_is_outage = spec.unseen_is_idle = false;
   return spec;
 }
@@ -66,20 +74,25 @@ inline constexpr std::array built_in_measures{
     MeasureSpec{.name = "value", .code = 0, .volume_unit = {.word = "(rate times seconds)"}},
     MeasureSpec{.name = "bytes",
                 .code = 1,
+                .value_unit = "bytes/s",
                 .unit = {.symbol = "bit/s", .per_value = 8},
                 .volume_unit = {.symbol = "B"}},
-    MeasureSpec{
-        .name = "packets", .code = 2, .unit = {.word = "packets/s"}, .volume_unit = {.word = "packets"}},
+    MeasureSpec{.name = "packets",
+                .code = 2,
+                .value_unit = "packets/s",
+                .unit = {.word = "packets/s"},
+                .volume_unit = {.word = "packets"}},
     probed_measure({.name = "latency",
                     .code = 3,
                     .kind = MeasureKind::latency,
-                    .unit = {.word = "ms", .takes_prefix = false},
-                    .offset_share = 0.05F}),
+                    .value_unit = "ms",
+                    .unit = {.word = "ms"},
+                    .least_jitter = 0.1F}),
     probed_measure({.name = "loss",
                     .code = 4,
                     .kind = MeasureKind::ratio,
-                    .most = 1,
-                    .unit = {.word = "%", .per_value = 100, .takes_prefix = false}}),
+                    .value_unit = "ratio",
+                    .unit = {.word = "%", .per_value = 100}}),
 };
 
 // Refers to a MeasureSpec, which must outlive it. Each measure has a model of its own.
@@ -96,8 +109,11 @@ class Measure {
 
   constexpr const MeasureSpec* operator->() const { return spec_; }
 
-  constexpr bool operator==(Measure other) const { return spec_->code == other->code; }
-  constexpr auto operator<=>(Measure other) const { return spec_->code <=> other->code; }
+  constexpr bool operator==(Measure other) const { return std::is_eq(*this <=> other); }
+  constexpr std::strong_ordering operator<=>(Measure other) const {
+    return spec_->code == declared_code && other->code == declared_code ? spec_->name <=> other->name
+                                                                        : spec_->code <=> other->code;
+  }
 
  private:
   const MeasureSpec* spec_ = built_in_measures.data();
@@ -111,17 +127,6 @@ inline constexpr Measure Measure::loss{built_in_measures[4]};
 
 constexpr std::string_view name_of(Measure measure) {
   return measure->name;
-}
-
-constexpr std::optional<Measure> parse_measure(std::string_view name) {
-  for (const MeasureSpec& spec : built_in_measures) {
-    if (spec.name == name) return Measure(spec);
-  }
-  return std::nullopt;
-}
-
-constexpr std::optional<Measure> measure_with_code(std::size_t code) {
-  return code < built_in_measures.size() ? std::optional(Measure(built_in_measures[code])) : std::nullopt;
 }
 
 }  // namespace lacuna

@@ -3,6 +3,7 @@
 namespace lacuna {
 
 NodeId NodeTable::intern(std::string_view name) {
+  if (name == any_node_name) return any_node;
   if (const auto known = find(name)) return *known;
   const auto node = static_cast<NodeId>(list_.size());
   list_.emplace_back(name);

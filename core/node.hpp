@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -54,6 +56,33 @@ constexpr bool covers(Pair scope, Pair inner) {
          (scope.destination == any_node || scope.destination == inner.destination);
 }
 
+// Totals are numbered: the network, then each node's traffic out and in.
+constexpr std::size_t total_count(std::size_t nodes) {
+  return 2 * nodes + 1;
+}
+constexpr std::size_t total_index(Pair scope) {
+  if (scope.origin != any_node) return 2 * index_of(scope.origin) + 1;
+  return scope.destination == any_node ? 0 : 2 * index_of(scope.destination) + 2;
+}
+constexpr Pair total_scope(std::size_t index) {
+  if (index == 0) return whole_network;
+  const NodeId node{static_cast<std::uint32_t>((index - 1) / 2)};
+  return index % 2 == 1 ? Pair{node, any_node} : Pair{any_node, node};
+}
+constexpr std::array<std::size_t, 3> totals_of(Pair pair) {
+  return {0, total_index(out_of(pair)), total_index(into(pair))};
+}
+
+constexpr Pair reverse_of(Pair pair) {
+  return {pair.destination, pair.origin};
+}
+
+// The pair under other numbers for its nodes, which are given by their present ones.
+inline Pair renumbered(Pair pair, std::span<const NodeId> numbers) {
+  const auto number = [&](NodeId node) { return node == any_node ? any_node : numbers[index_of(node)]; };
+  return {number(pair.origin), number(pair.destination)};
+}
+
 struct PairHash {
   std::size_t operator()(Pair pair) const noexcept {
     const std::uint64_t mixed = pair.key() * 0x9e3779b97f4a7c15ULL;
@@ -71,7 +100,7 @@ inline std::string_view name_of(const NodeNames& names, NodeId node) {
 // Numbers names in the order in which they are first seen.
 class NodeTable {
  public:
-  NodeId intern(std::string_view name);
+  NodeId intern(std::string_view name);  // any_node for its name
   std::optional<NodeId> find(std::string_view name) const;
   std::size_t size() const { return list_.size(); }
 

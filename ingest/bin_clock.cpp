@@ -21,8 +21,7 @@ void merge_into(ClosedBin& bin, ClosedBin preferred) {
   if (nodes.size() > bin.nodes->size()) bin.nodes = nodes.names();
 
   for (auto& [measure, cells] : preferred.matrices) {
-    for (Cell& cell : cells)
-      cell.pair = {ids[index_of(cell.pair.origin)], ids[index_of(cell.pair.destination)]};
+    for (Cell& cell : cells) cell.pair = renumbered(cell.pair, ids);
     std::ranges::sort(cells, {}, &Cell::pair);
     auto matrix = std::ranges::find(bin.matrices, measure, &Matrix::measure);
     if (matrix == bin.matrices.end()) matrix = bin.matrices.insert(matrix, {measure});

@@ -29,7 +29,7 @@ struct MeasureReport {
   Measure measure = Measure::value;
   std::vector<Reading> readings;  // every known pair and every total, in no set order
   completion::Status model;
-  // Of a measure whose unmeasured pairs have values too: their estimates. Null until the first fit.
+  // Of a measure whose unmeasured pairs have values too: their estimates.
   std::shared_ptr<const completion::UnmeasuredPairs> unmeasured;
 };
 

@@ -47,7 +47,8 @@ struct Claim {
   }
 };
 
-// A pair in an incident. Its expected rate is kept from before the change, and moves only with its baseline.
+// A pair, or a measured total, in an incident. Its expected rate is kept from before the change, and moves
+// only with its baseline.
 struct Member {
   Pair pair;
   int direction = 1;

@@ -17,6 +17,11 @@ constexpr struct FigureTuning {
   // least this share of a typical pair's traffic.
   double critical_ratio = 7;
   double critical_share = 0.5;
+  // A latency is critical at this many times its usual, if that adds this many of the least jitters; and a
+  // ratio once it has risen by this much.
+  double critical_latency_ratio = 3;
+  double critical_jitters = 500;
+  double critical_added_share = 0.2;
 } figure_tuning;
 
 std::vector<Talker> talkers_to(const std::string& destination, const ClosedBin& bin) {
@@ -55,11 +60,17 @@ void set_totals(Incident& incident, std::span<const MemberReading> readings, int
 }
 
 void list_worst_pairs(Incident& incident, std::vector<MemberReading> readings, const NodeNames& names) {
+  // A fault in a mesh adds the same to its pairs, whatever their levels.
+  const auto scale = [&](const MemberReading& reading) {
+    return incident.measure->kind == MeasureKind::traffic
+               ? reading.expected
+               : static_cast<float>(incident.observed - incident.expected);
+  };
   const auto excess = [](const MemberReading& reading) {
     return static_cast<float>(reading.member->direction) * (reading.observed - reading.expected);
   };
   std::erase_if(readings, [&](const MemberReading& reading) {
-    return !reading.is_counted || excess(reading) <= figure_tuning.involved_share * reading.expected;
+    return !reading.is_counted || excess(reading) <= figure_tuning.involved_share * scale(reading);
   });
   incident.pair_count = readings.size();
   const auto last =
@@ -109,6 +120,30 @@ void set_figures(TrackedIncident& tracked, const BinContext& context) {
   for (const Member& member : tracked.members)
     readings.push_back({&member, member.observed, member.expected, member.score});
   set_figures(tracked, std::move(readings), context);
+}
+
+void set_probed_figures(Incident& incident, std::vector<MemberReading> readings, const NodeNames& names) {
+  set_totals(incident, readings, 1);
+  const double added = incident.observed - incident.expected;
+  const bool is_critical =
+      incident.measure->kind == MeasureKind::ratio
+          ? added >= figure_tuning.critical_added_share
+          : incident.observed >= figure_tuning.critical_latency_ratio * incident.expected &&
+                added >= figure_tuning.critical_jitters * incident.measure->least_jitter;
+  if (is_critical) incident.severity = Severity::critical;
+  if (incident.kind == IncidentKind::host)
+    incident.suspects = {
+        {SuspectKind::node, incident.origin == any_node_name ? incident.destination : incident.origin, 1}};
+  list_worst_pairs(incident, std::move(readings), names);
+}
+
+void name_groups(TrackedIncident& tracked, const NodeNames& names) {
+  auto& groups = tracked.incident.groups = {};
+  for (const Claim& claim : tracked.claims) {
+    if (claim.scope.origin != any_node) groups[0].emplace_back(name_of(names, claim.scope.origin));
+    if (claim.scope.destination != any_node) groups[1].emplace_back(name_of(names, claim.scope.destination));
+  }
+  for (std::vector<std::string>& group : groups) std::ranges::sort(group);
 }
 
 }  // namespace lacuna::alerts

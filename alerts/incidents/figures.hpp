@@ -27,4 +27,10 @@ void set_figures(TrackedIncident& tracked, std::vector<MemberReading> readings, 
 // The same, from its members as they were found.
 void set_figures(TrackedIncident& tracked, const BinContext& context);
 
+// The same for an incident in a mesh, from the members that have been probed since it began.
+void set_probed_figures(Incident& incident, std::vector<MemberReading> readings, const NodeNames& names);
+
+// Lists the hosts on each side of an incident between groups, from its claims.
+void name_groups(TrackedIncident& tracked, const NodeNames& names);
+
 }  // namespace lacuna::alerts

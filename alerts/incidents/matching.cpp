@@ -175,8 +175,11 @@ Finding united(const TrackedIncident& open, const Finding& finding) {
     };
     if (std::ranges::none_of(whole.claims, answers)) whole.claims.push_back(claim);
   }
-  std::ranges::copy_if(finding.members, std::back_inserter(whole.members),
-                       [&](const Member& member) { return open.find_member(member.pair) == nullptr; });
+  // A measured total and its pairs would count the same traffic twice.
+  const bool has_total = !open.members.empty() && open.members.front().pair.is_total();
+  std::ranges::copy_if(finding.members, std::back_inserter(whole.members), [&](const Member& member) {
+    return !has_total && !member.pair.is_total() && open.find_member(member.pair) == nullptr;
+  });
   return whole;
 }
 

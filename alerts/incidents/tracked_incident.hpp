@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "alerts/findings/finding.hpp"
+#include "core/forecast.hpp"
 #include "core/incident.hpp"
 
 namespace lacuna::alerts {
@@ -51,6 +53,9 @@ struct BinContext {
   float typical_rate = 0;
   bool is_open = false;
   FindRootCause find_root_cause;
+  // The measured totals, and their scores by slot.
+  const ForecastFrame* totals = nullptr;
+  std::span<const SeriesScore> total_scores;
 };
 
 }  // namespace lacuna::alerts

@@ -75,20 +75,24 @@ void rebuild(TrackedIncident& tracked, Finding finding, const BinContext& contex
 
 // Members whose pairs the model has forgotten leave the incident.
 std::vector<MemberReading> read_members(TrackedIncident& tracked, const ForecastFrame& frame,
-                                        std::span<const SeriesScore> scores, BinIndex bin) {
-  std::erase_if(tracked.members, [&](const Member& member) { return frame.slot_of(member.pair) == no_slot; });
+                                        std::span<const SeriesScore> scores, const BinContext& context) {
+  const auto view_of = [&](Pair series) {
+    return (series.is_total() && context.totals != nullptr ? *context.totals : frame).at(series);
+  };
+  std::erase_if(tracked.members, [&](const Member& member) { return view_of(member.pair).slot == no_slot; });
   // The shared term follows a change in the whole network, and must not explain it away.
-  const bool holds_baseline = tracked.claims.front().scope == whole_network && bin > tracked.fired;
+  const bool holds_baseline = tracked.claims.front().scope == whole_network && context.bin > tracked.fired;
   std::vector<MemberReading> readings;
   readings.reserve(tracked.members.size());
   for (Member& member : tracked.members) {
-    const PairForecast view = frame.at(member.pair);
+    const PairForecast view = view_of(member.pair);
     if (holds_baseline) member.baseline += view.moved;
     const float expected = member.expected_under(view.baseline);
     const bool bound_tells = view.is_counted() && member.direction > 0 &&
                              view.observed() > tracker_tuning.telling_bound * expected;
-    readings.push_back(
-        {&member, view.observed(), expected, scores[view.slot].score, view.is_measured() || bound_tells});
+    readings.push_back({&member, view.observed(), expected,
+                        (member.pair.is_total() ? context.total_scores : scores)[view.slot].score,
+                        view.is_measured() || bound_tells});
   }
   return readings;
 }
@@ -180,16 +184,23 @@ void Tracker::raise(Finding finding, const BinContext& context) {
 
 void Tracker::follow(const ForecastFrame& frame, std::span<const SeriesScore> scores,
                      const BinContext& context) {
-  std::erase_if(incidents_.open, [&](TrackedIncident& tracked) {
-    if (tracked.incident.measure != context.measure || context.bin < tracked.fired) return false;
-    update(tracked, read_members(tracked, frame, scores, context.bin), context, grid_.width);
-    if (!is_over(tracked, context.bin)) return false;
-    resolve(tracked, grid_.end_of(tracked.last_wrong));
-    if (incidents_.ended.size() < max_open_incidents) incidents_.ended.push_back(std::move(tracked));
-    return true;
+  follow_each(context.measure, [&](TrackedIncident& tracked) {
+    if (context.bin < tracked.fired) return true;
+    update(tracked, read_members(tracked, frame, scores, context), context, grid_.width);
+    if (!is_over(tracked, context.bin)) return true;
+    if (incidents_.ended.size() < max_open_incidents) incidents_.ended.push_back(tracked);
+    return false;
   });
   std::erase_if(incidents_.ended, [&](const TrackedIncident& past) {
     return context.bin - past.last_wrong > scales_.hours(tracker_tuning.rebound_hours);
+  });
+}
+
+void Tracker::follow_each(Measure measure, const std::function<bool(TrackedIncident&)>& goes_on) {
+  std::erase_if(incidents_.open, [&](TrackedIncident& tracked) {
+    if (tracked.incident.measure != measure || goes_on(tracked)) return false;
+    resolve(tracked, grid_.end_of(tracked.last_wrong));
+    return true;
   });
 }
 

@@ -35,6 +35,12 @@ class Tracker {
   // Updates this measure's incidents from a closed bin, and resolves those that are over. Scores are by slot.
   void follow(const ForecastFrame& frame, std::span<const SeriesScore> scores, const BinContext& context);
 
+  // These two serve a detector that works out its incidents' figures itself. The first opens one at the
+  // finding's scope and start, and returns null at the limit. The second resolves those for which `goes_on`
+  // returns false.
+  TrackedIncident* open_new(const Finding& finding, const BinContext& context);
+  void follow_each(Measure measure, const std::function<bool(TrackedIncident&)>& goes_on);
+
   // Resolves the incidents that `chosen` accepts, with this bin as their end.
   void resolve_if(BinIndex end, const std::function<bool(const TrackedIncident&)>& chosen);
 
@@ -52,7 +58,7 @@ class Tracker {
   bool is_over(const TrackedIncident& tracked, BinIndex bin) const;
   TrackedIncident* find_open(const BinContext& context,
                              const std::function<bool(const TrackedIncident&)>& chosen);
-  TrackedIncident* open_new(const Finding& finding, const BinContext& context);
+
   void announce(TrackedIncident& tracked);
   void resolve(TrackedIncident& tracked, Timestamp end);
 

@@ -11,9 +11,8 @@ constexpr struct EvidenceTuning {
   // The sizes of fault: for latency in jitters, and for a ratio as a share of the good samples.
   Lanes added_jitters{4, 8, 16, 32};
   Lanes added_shares{0.01F, 0.04F, 0.16F, 0.64F};
-  // No path is taken to be steadier than this share of its latency, or than this many milliseconds.
+  // No path is taken to be steadier than this share of its latency.
   float least_jitter_share = 0.005F;
-  float least_jitter_ms = 0.1F;
   // Jitter follows Student's t with this many degrees of freedom, since queues give it a long tail.
   float jitter_freedom = 4;
   // No path is taken to lose less than this, and a ratio that comes without its samples has this many.
@@ -51,10 +50,10 @@ struct Judgement {
   float recent_probes;
 };
 
-Judgement judge_latency(const ProbedPair& pair, float value) {
+Judgement judge_latency(const ProbedPair& pair, float value, Measure measure) {
   const float jitter =
       std::max({std::sqrt(pair.variance * (1 + evidence_tuning.doubtful_probes / std::max(pair.probes, 1.F))),
-                evidence_tuning.least_jitter_share * pair.level, evidence_tuning.least_jitter_ms});
+                evidence_tuning.least_jitter_share * pair.level, measure->least_jitter + lanes::least_value});
   const Lanes size = evidence_tuning.added_jitters;
   const Lanes added = lanes::min(size, std::max((value - pair.level) / jitter, 0.F));
   const float freedom = evidence_tuning.jitter_freedom;
@@ -117,7 +116,7 @@ void MeshEvidence::add(const ForecastFrame& frame) {
     const float value = frame.columns.value[slot];
     const Judgement probe = frame.measure->kind == MeasureKind::ratio
                                 ? judge_ratio(pair, value, frame.columns.quantum[slot])
-                                : judge_latency(pair, value);
+                                : judge_latency(pair, value, frame.measure);
     const bool is_judged = pair.probes >= evidence_tuning.least_probes;
     const Lanes evidence = lanes::clip(probe.evidence, evidence_tuning.most_evidence);
     pair.latest = is_judged ? evidence - diluted(evidence, stray_probes) : Lanes{};

@@ -19,13 +19,13 @@ struct ProbedPair {
   float probes = 0;  // that taught those two
   BinIndex probed{};
 
-  Lanes latest{};       // the evidence of its last probe
-  Lanes evidence{};     // of the run of probes that gives the most, less what incidents have explained
-  BinIndex since{};     // when that run began
-  float run = 0;        // its probes
-  float recent = 0;     // and their mean value
-  float health = 0;     // the evidence against even a slight fault
-  BinIndex cleared{};   // when that was last enough
+  Lanes latest{};        // the evidence of its last probe
+  Lanes evidence{};      // of the run of probes that gives the most, less what incidents have explained
+  BinIndex since{};      // when that run began
+  float run = 0;         // its probes
+  float recent = 0;      // and their mean value
+  float health = 0;      // the evidence against even a slight fault
+  BinIndex cleared{};    // when that was last enough
   bool is_held = false;  // by an incident, so that it does not learn the fault
 
   // Spends its evidence.

@@ -97,9 +97,10 @@ Fault likeliest_fault(std::span<const PairSupport> pairs, std::size_t nodes, flo
   consider({IncidentKind::host, scope, {scope, nodes}, hosts[worst] - std::log(static_cast<float>(nodes))});
   if (all_bad < needed) return best;
 
-  const Pair seed = std::ranges::max(pairs, {}, [&](const PairSupport& one) {
-                      return one.support * bad[index_of(one.pair.origin)] * bad[index_of(one.pair.destination)];
-                    }).pair;
+  const Pair seed =
+      std::ranges::max(pairs, {}, [&](const PairSupport& one) {
+        return one.support * bad[index_of(one.pair.origin)] * bad[index_of(one.pair.destination)];
+      }).pair;
   Fault groups = groups_around(seed, pairs, nodes);
   if (!has_simpler_cause(groups, hosts)) consider(std::move(groups));
   return best;

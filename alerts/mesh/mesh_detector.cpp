@@ -35,8 +35,8 @@ constexpr struct MeshTuning {
   float recovery_evidence = 10;
   float calm_hours = 0.25F;
   float new_normal_hours = 24;
-  // A direction is part of an incident if it has risen by this share of the other's rise.
-  float direction_share = 1 / 3.F;
+  // A direction, or a late pair, is part of an incident if it has risen by this share of the others' rise.
+  float least_rise_share = 1 / 3.F;
 } mesh_tuning;
 
 float highest(Lanes values) {
@@ -170,7 +170,8 @@ std::int64_t MeshDetector::age_of(const Fault& fault, const ForecastFrame& frame
   std::vector<BinIndex> onsets;
   for (const auto [pair, slot] : frame.pairs) {
     const ProbedPair& own = evidence_.pairs[slot];
-    if (highest(own.evidence) > mesh_tuning.bad_evidence && fault.reach.has(pair)) onsets.push_back(own.since);
+    if (highest(own.evidence) > mesh_tuning.bad_evidence && fault.reach.has(pair))
+      onsets.push_back(own.since);
   }
   std::ranges::sort(onsets);
   return onsets.empty() ? 0 : frame.bin - onsets[onsets.size() / 4];
@@ -180,7 +181,10 @@ std::int64_t MeshDetector::age_of(const Fault& fault, const ForecastFrame& frame
 bool MeshDetector::follow(TrackedIncident& tracked, const ForecastFrame& frame, const BinContext& context) {
   Incident& incident = tracked.incident;
   Reach reach = reach_of(tracked, nodes_);
-  if (incident.kind == IncidentKind::between_groups) widen(reach, tracked, frame);
+  if (incident.kind == IncidentKind::between_groups) {
+    widen(reach, tracked, frame);
+    name_groups(tracked, context.names);
+  }
   std::array<Lanes, 2> sums{};
   for (const auto [pair, slot] : frame.pairs) {
     const ProbedPair& own = evidence_.pairs[slot];
@@ -214,17 +218,19 @@ bool MeshDetector::follow(TrackedIncident& tracked, const ForecastFrame& frame, 
 }
 
 // Where few pairs are probed, a group's hosts come to light one by one. A pair that was still healthy when
-// the incident fired has another fault, and speaks against its host.
+// the incident fired, or has risen far less, has another fault, and speaks against its host.
 void MeshDetector::widen(Reach& reach, const TrackedIncident& tracked, const ForecastFrame& frame) const {
-  const std::size_t size =
-      MeshEvidence::lane_for(frame.measure, tracked.incident.observed - tracked.incident.expected);
+  const double added = tracked.incident.observed - tracked.incident.expected;
+  const std::size_t size = MeshEvidence::lane_for(frame.measure, added);
   const BinIndex start = grid_.bin_of(tracked.incident.start);
   std::vector<PairSupport> pairs;
   for (const auto [pair, slot] : frame.pairs) {
     const ProbedPair& own = evidence_.pairs[slot];
     if (own.probed < start || own.is_held || reach.has(pair)) continue;
     const float support = evidence_.support(own.evidence)[size];
-    pairs.push_back({pair, own.cleared > tracked.fired ? -std::abs(support) : support});
+    const bool is_other =
+        own.cleared > tracked.fired || own.recent - own.level < mesh_tuning.least_rise_share * added;
+    pairs.push_back({pair, is_other ? -std::abs(support) : support});
   }
   for (const std::size_t side : {0U, 1U}) {
     const std::vector<float> one_way = support_for_joining(reach, side, pairs, false);
@@ -259,7 +265,7 @@ void MeshDetector::restate(TrackedIncident& tracked, const Reach& reach, const F
   std::vector<MemberReading> readings;
   for (const auto [pair, slot] : frame.pairs) {
     const std::size_t way = reach.leads_out(pair) ? 0 : 1;
-    if (!reach.has(pair) || (probed[way] > 0 && rise(way) < mesh_tuning.direction_share * rise(1 - way)))
+    if (!reach.has(pair) || (probed[way] > 0 && rise(way) < mesh_tuning.least_rise_share * rise(1 - way)))
       continue;
     const ProbedPair& own = evidence_.pairs[slot];
     const Member& member = tracked.members.emplace_back(

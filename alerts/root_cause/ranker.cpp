@@ -212,6 +212,12 @@ RootCause rank_causes(std::span<const Member> members, const BinEvidence& eviden
 FindRootCause CauseRanker::finder_for(const ScoredBin& scored, NodeNames names, bool is_open) {
   return [this, scored, names = std::move(names), is_open,
           evidence = std::shared_ptr<BinEvidence>()](std::span<const Member> members) mutable {
+    if (!members.empty() && members.front().pair.is_total()) {
+      const NodeId node = std::min(members.front().pair.origin, members.front().pair.destination);
+      return node == any_node
+                 ? RootCause{}
+                 : RootCause{.suspects = {{SuspectKind::node, std::string(name_of(names, node)), 1}}};
+    }
     if (!evidence) evidence = std::make_shared<BinEvidence>(scored, names, is_open, topology_);
     return rank_causes(members, *evidence, pagerank_);
   };

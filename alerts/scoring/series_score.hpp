@@ -38,21 +38,4 @@ inline float multiple_testing_factor(float series, float hour_bins) {
          per_log_bins * std::log(std::max(hour_bins * quarter_hours, 1.F));
 }
 
-// Totals are numbered: the network, then each node's traffic out and in.
-constexpr std::size_t total_count(std::size_t nodes) {
-  return 2 * nodes + 1;
-}
-constexpr std::size_t total_index(Pair scope) {
-  if (scope.origin != any_node) return 2 * index_of(scope.origin) + 1;
-  return scope.destination == any_node ? 0 : 2 * index_of(scope.destination) + 2;
-}
-constexpr Pair total_scope(std::size_t index) {
-  if (index == 0) return whole_network;
-  const NodeId node{static_cast<std::uint32_t>((index - 1) / 2)};
-  return index % 2 == 1 ? Pair{node, any_node} : Pair{any_node, node};
-}
-constexpr std::array<std::size_t, 3> totals_of(Pair pair) {
-  return {0, total_index(out_of(pair)), total_index(into(pair))};
-}
-
 }  // namespace lacuna::alerts

@@ -26,7 +26,7 @@ constexpr struct NetworkTuning {
   float keep_power = 0.99F;
   float least_root_power = 1e-6F;
   float least_moment = 1e-20F;
-  // Examples are drawn in proportion to this power of their rate over the mean, held within these bounds.
+  // Examples are drawn in proportion to this power of their size over the mean, held within these bounds.
   // With a much higher power, a few bursts are learnt by heart.
   float drawing_power = 0.2F;
   double least_size = 0.01;
@@ -204,10 +204,10 @@ void BlendingNetwork::train(std::span<const Example> examples) {
         weights[lane] = 2 * network_tuning.first_weight * uniform(random) - network_tuning.first_weight;
     }
   }
-  double mean_rate = 1e-30;
-  for (const Example& example : examples) mean_rate += example.rate / static_cast<double>(examples.size());
+  double mean_size = 1e-30;
+  for (const Example& example : examples) mean_size += example.size / static_cast<double>(examples.size());
   const auto size_of = [&](const Example& example) {
-    return std::clamp(example.rate / mean_rate, network_tuning.least_size, network_tuning.most_size);
+    return std::clamp(example.size / mean_size, network_tuning.least_size, network_tuning.most_size);
   };
   std::vector<double> chances;  // cumulative
   double total = 0;

@@ -19,7 +19,7 @@ namespace lacuna::completion {
 struct Example {
   Features features;
   float truth = 0;
-  float rate = 0;  // as the features estimate it; errors on large pairs matter more
+  float size = 0;  // how much its error matters: in traffic, more for a busy pair
   bool is_zero = false;
 };
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "completion/estimates/total_reconciler.hpp"
 #include "completion/fill/imputer.hpp"
 #include "completion/tensor/slots.hpp"
 #include "core/error.hpp"
@@ -23,19 +25,22 @@ constexpr struct StretchTuning {
   std::int64_t margin_divisor = 8;
 } stretch_tuning;
 
+Error too_many_pairs(const Options& options) {
+  return Error("there are more than the limit of " + std::to_string(options.max_pairs) +
+               " pairs to fill (model.max_pairs)");
+}
+
 // One measure of the recording.
 class Filler {
  public:
-  Filler(std::span<const ClosedBin> bins, Measure measure, NodeSlots& nodes, std::size_t pair_limit)
-      : bins_(bins), measure_(measure), nodes_(nodes) {
-    PairSlots slots(pair_limit);
+  Filler(std::span<const ClosedBin> bins, Measure measure, NodeSlots& nodes, const TimeScales& scales,
+         const Options& options)
+      : bins_(bins), measure_(measure), nodes_(nodes), reconciler_(scales) {
+    PairSlots slots(options.max_pairs);
     for (const ClosedBin& bin : bins) {
       const std::vector<Cell> cells = cells_of(bin);
       const std::vector<std::uint32_t> taken = slots.admit(cells, bin.index);
-      if (std::ranges::find(taken, no_slot) != taken.end()) {
-        throw Error("there are more than the limit of " + std::to_string(pair_limit) +
-                    " pairs to fill (model.max_pairs)");
-      }
+      if (std::ranges::find(taken, no_slot) != taken.end()) throw too_many_pairs(options);
       ranges_.resize(slots.capacity());
       for (std::size_t index = 0; index < cells.size(); ++index)
         ranges_[taken[index]].add(cells[index].value);
@@ -45,26 +50,24 @@ class Filler {
       pairs_.push_back(key);
       ranges_.push_back(by_slot[slot]);
     }
+    if (measure->unseen_is_idle) return;
+    mesh_.emplace(measure, window_of(bins.front().index, bins.back().index + 1), options);
+    if (pairs_.size() + mesh_->unmeasured_pairs() > options.max_pairs) throw too_many_pairs(options);
   }
 
   std::size_t pair_count() const { return pairs_.size(); }
+  const std::optional<MeshEstimator>& mesh() const { return mesh_; }
 
   // Estimates the bins from `first` up to `end`.
   void estimate(BinIndex first, BinIndex end, const TimeScales& scales, const Options& options) {
-    Window window(end - first);
-    window.put(first, nullptr);
-    for (auto bin = find(first); bin != bins_.end() && bin->index < end; ++bin) {
-      window.put(bin->index, make_slab(cells_of(*bin)));
-    }
-    if (window.end() < end) window.put(end - 1, nullptr);
     first_ = first;
-    estimates_ = impute(measure_, window, pairs_, scales, options);
+    estimates_ = impute(measure_, window_of(first, end), pairs_, scales, options);
   }
 
   std::vector<FilledCell> filled(BinIndex index) {
     const auto bin = find(index);
-    const std::vector<Cell> cells =
-        bin != bins_.end() && bin->index == index ? cells_of(*bin) : std::vector<Cell>{};
+    std::vector<Cell> cells = bin != bins_.end() && bin->index == index ? admit(*bin) : std::vector<Cell>{};
+    const std::vector<Cell> totals = take_totals(cells);
     std::vector<FilledCell> filled;
     filled.reserve(pairs_.size());
     auto cell = cells.begin();
@@ -82,8 +85,11 @@ class Filler {
         out = {out.pair, lift(out.value), lift(out.low), lift(out.high), cell->lower_bound};
         ++cell;
       }
+      for (double* value : {&out.value, &out.low, &out.high}) *value = std::min(*value, measure_->most);
       filled.push_back(out);
     }
+    if (mesh_) add_unmeasured(filled, *mesh_, make_slab(cells));
+    if (!totals.empty()) agree_with(totals, filled);
     return filled;
   }
 
@@ -106,7 +112,53 @@ class Filler {
     return std::ranges::lower_bound(bins_, index, {}, &ClosedBin::index);
   }
 
+  Window window_of(BinIndex first, BinIndex end) {
+    Window window(end - first);
+    window.put(first, nullptr);
+    for (auto bin = find(first); bin != bins_.end() && bin->index < end; ++bin) {
+      window.put(bin->index, make_slab(cells_of(*bin)));
+    }
+    if (window.end() < end) window.put(end - 1, nullptr);
+    return window;
+  }
+
+  static void add_unmeasured(std::vector<FilledCell>& filled, const MeshEstimator& mesh, const Slab& probes) {
+    const std::ptrdiff_t measured = std::ssize(filled);
+    mesh.estimate(probes, [&](const MeshEstimate& own) {
+      filled.push_back({own.pair, own.value, own.low, own.high, true});
+    });
+    std::ranges::inplace_merge(filled, filled.begin() + measured, {}, &FilledCell::pair);
+  }
+
+  // An interval keeps its shape, and moves and narrows with its estimate.
+  void agree_with(std::span<const Cell> totals, std::vector<FilledCell>& filled) {
+    const auto uncertain = [](const FilledCell& cell) {
+      return UncertainValue::within(cell.pair, cell.value, cell.low, cell.high);
+    };
+    std::vector<UncertainValue> values(filled.size());
+    std::ranges::transform(filled, values.begin(), uncertain);
+    reconciler_.reconcile(values, totals);
+    for (std::size_t index = 0; index < filled.size(); ++index) {
+      FilledCell& cell = filled[index];
+      if (values[index].deviation == 0) continue;
+      const double scale = values[index].deviation / uncertain(cell).deviation;
+      const auto moved = [&](double value) {
+        return std::max(values[index].value + scale * (value - cell.value), 0.0);
+      };
+      cell = {cell.pair, moved(cell.value), moved(cell.low), moved(cell.high), true};
+    }
+    for (const Cell& total : totals)
+      filled.push_back({total.pair, total.value, total.value, total.value, false});
+  }
+
+  // Without the measured totals.
   std::vector<Cell> cells_of(const ClosedBin& bin) {
+    std::vector<Cell> cells = admit(bin);
+    take_totals(cells);
+    return cells;
+  }
+
+  std::vector<Cell> admit(const ClosedBin& bin) {
     const auto matrix = std::ranges::find(bin.matrices, measure_, &Matrix::measure);
     if (matrix == bin.matrices.end()) return {};
     std::vector<Cell> cells = nodes_.admit(bin, *matrix);
@@ -121,27 +173,31 @@ class Filler {
   NodeSlots& nodes_;
   std::vector<PairKey> pairs_;
   std::vector<Range> ranges_;
+  std::optional<MeshEstimator> mesh_;
+  TotalReconciler reconciler_;
   BinIndex first_{};
   std::vector<std::vector<Estimate>> estimates_;
 };
 
 }  // namespace
 
-void fill(std::span<const ClosedBin> bins, BinGrid grid, const Options& options,
-          const std::function<void(const FilledMatrix&)>& emit,
-          const std::function<void(double)>& on_progress) {
+void fill(std::span<const ClosedBin> bins, BinGrid grid, const Options& options, const FillOutputs& outputs) {
   if (bins.empty()) return;
+  const TimeScales scales(grid, options.window);
   NodeSlots nodes;
   std::map<Measure, Filler> fillers;
   std::int64_t pairs = 1;
   for (const ClosedBin& bin : bins) {
     for (const Matrix& matrix : bin.matrices) {
       const auto [filler, is_new] =
-          fillers.try_emplace(matrix.measure, bins, matrix.measure, nodes, options.max_pairs);
-      if (is_new) pairs += static_cast<std::int64_t>(filler->second.pair_count());
+          fillers.try_emplace(matrix.measure, bins, matrix.measure, nodes, scales, options);
+      if (!is_new) continue;
+      pairs += static_cast<std::int64_t>(filler->second.pair_count());
+      if (const auto& mesh = filler->second.mesh(); mesh && outputs.on_mesh)
+        outputs.on_mesh(matrix.measure, nodes.names(), *mesh);
     }
   }
-  const TimeScales scales(grid, options.window);
+
   const BinIndex first = bins.front().index;
   const std::int64_t length = bins.back().index - first + 1;
   const std::int64_t longest =
@@ -157,8 +213,9 @@ void fill(std::span<const ClosedBin> bins, BinGrid grid, const Options& options,
     }
     for (std::int64_t bin = from; bin < to; ++bin) {
       for (auto& [measure, filler] : fillers)
-        emit({first + bin, measure, nodes.names(), filler.filled(first + bin)});
-      if (on_progress) on_progress(static_cast<double>(bin + 1) / static_cast<double>(length));
+        outputs.emit({first + bin, measure, nodes.names(), filler.filled(first + bin)});
+      if (outputs.on_progress)
+        outputs.on_progress(static_cast<double>(bin + 1) / static_cast<double>(length));
     }
   }
 }

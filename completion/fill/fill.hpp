@@ -4,6 +4,7 @@
 #include <functional>
 #include <span>
 
+#include "completion/levels/mesh_estimator.hpp"
 #include "completion/options.hpp"
 #include "core/bin.hpp"
 #include "core/time.hpp"
@@ -22,13 +23,18 @@ struct FilledMatrix {
   BinIndex bin{};
   Measure measure = Measure::value;
   NodeNames nodes;
-  std::span<const FilledCell> cells;  // every pair that the recording ever measures
+  std::span<const FilledCell>
+      cells;  // every pair that the recording ever measures, or of a mesh; then measured totals
 };
 
-// Calls `emit` for each bin from the first to the last, in order, and within it for each measure.
-// `on_progress`, if set, is told how much is done, from 0 to 1.
-void fill(std::span<const ClosedBin> bins, BinGrid grid, const Options& options,
-          const std::function<void(const FilledMatrix&)>& emit,
-          const std::function<void(double)>& on_progress);
+struct FillOutputs {
+  // Called for each bin from the first to the last, in order, and within it for each measure.
+  std::function<void(const FilledMatrix&)> emit;
+  // If set, these are told how much is done, from 0 to 1, and given each mesh's estimator.
+  std::function<void(double)> on_progress;
+  std::function<void(Measure, const NodeNames&, const MeshEstimator&)> on_mesh;
+};
+
+void fill(std::span<const ClosedBin> bins, BinGrid grid, const Options& options, const FillOutputs& outputs);
 
 }  // namespace lacuna::completion

@@ -87,10 +87,11 @@ class Imputer {
         [&](std::size_t pair, std::size_t bin, const Features& features) {
           const float truth =
               panel_.rate(pair, panel_.blocks[pair / lane_count].values[bin][pair % lane_count]);
-          examples.push_back({.features = features,
-                              .truth = panel.value(pair, truth),
-                              .rate = panel.rate(pair, features.estimate),
-                              .is_zero = truth < imputer_tuning.zero_share * panel_.pairs[pair].offset});
+          examples.push_back(
+              {.features = features,
+               .truth = panel.value(pair, truth),
+               .size = measure_->kind == MeasureKind::latency ? 1 : panel.rate(pair, features.estimate),
+               .is_zero = truth < imputer_tuning.zero_share * panel_.pairs[pair].offset});
         });
   }
 

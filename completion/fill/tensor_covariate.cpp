@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "completion/normal_equations.hpp"
+#include "completion/tensor/cross_prediction.hpp"
 
 namespace lacuna::completion {
 
@@ -20,8 +20,6 @@ constexpr struct TensorTuning {
   // Of a pair's misfit, and of a component of the time factor.
   float least_variance = 1e-4F;
   double least_prior_variance = 1e-6;
-  // Taking out a pair that all but fixes the row alone would divide by nearly zero.
-  float most_leverage = 0.95F;
 } tensor_tuning;
 
 // By block, then component, in the panel's units.
@@ -38,10 +36,9 @@ std::vector<Lanes> loadings_of(const Panel& panel, const Fit& fit) {
   return loadings;
 }
 
-template <typename Row>
-Lanes dot(const Lanes* loading, std::span<Row> row) {
+Lanes dot(const Lanes* loading, std::span<const float> row) {
   Lanes product{};
-  for (std::size_t r = 0; r < row.size(); ++r) product += loading[r] * static_cast<float>(row[r]);
+  for (std::size_t r = 0; r < row.size(); ++r) product += loading[r] * row[r];
   return product;
 }
 
@@ -93,22 +90,15 @@ std::vector<Series> tensor_covariate(const Panel& panel, std::span<const Smoothe
   std::vector<double> ridge(rank);
   for (std::size_t r = 0; r < rank; ++r) ridge[r] = 1 / prior[r];
   std::vector covariates(panel.blocks.size(), Series(panel.bins));
+  std::vector<Lanes> values(weighted.size());
+  std::vector<Lanes> weights(weighted.size());
   for (std::size_t bin = 0; bin < panel.bins; ++bin) {
-    NormalEquations equations(rank);
     for (std::size_t block = 0; block < weighted.size(); ++block) {
-      equations.add(&loadings[block * rank], weighted[block].values[bin], weighted[block].weights[bin]);
+      values[block] = weighted[block].values[bin];
+      weights[block] = weighted[block].weights[bin];
     }
-    const std::vector<double> row = equations.solve(ridge);
-    const std::vector<double> inverse = equations.covariance(ridge);
-    for (std::size_t block = 0; block < weighted.size(); ++block) {
-      const Lanes* loading = &loadings[block * rank];
-      Lanes leverage{};
-      for (std::size_t r = 0; r < rank; ++r)
-        leverage += loading[r] * dot(loading, std::span(&inverse[r * rank], rank));
-      leverage = min(leverage * weighted[block].weights[bin], tensor_tuning.most_leverage);
-      covariates[block][bin] =
-          (dot(loading, std::span(row)) - leverage * weighted[block].values[bin]) / (1 - leverage);
-    }
+    const std::vector<Lanes> predicted = predict_from_others(loadings, values, weights, ridge);
+    for (std::size_t block = 0; block < weighted.size(); ++block) covariates[block][bin] = predicted[block];
   }
   return covariates;
 }

@@ -26,10 +26,13 @@ constexpr struct CoordinateTuning {
 }  // namespace
 
 Coordinates::Coordinates(const MeshLevels& mesh, std::size_t dimensions, std::uint32_t seed)
-    : dimensions_(dimensions), positions_(mesh.nodes * dimensions), heights_(mesh.nodes, coordinate_tuning.first_height) {
+    : dimensions_(dimensions),
+      positions_(mesh.nodes * dimensions),
+      heights_(mesh.nodes, coordinate_tuning.first_height) {
   std::mt19937 random(seed);
   for (float& position : positions_) {
-    position = coordinate_tuning.first_spread * (2 * static_cast<float>(random()) / static_cast<float>(std::mt19937::max()) - 1);
+    position = coordinate_tuning.first_spread *
+               (2 * static_cast<float>(random()) / static_cast<float>(std::mt19937::max()) - 1);
   }
   std::vector<float> measured;
   std::vector<float> degrees(mesh.nodes);
@@ -44,20 +47,23 @@ Coordinates::Coordinates(const MeshLevels& mesh, std::size_t dimensions, std::ui
     for (std::size_t index = 0; index < mesh.pairs.size(); ++index) {
       const Pair pair = mesh.pairs[index].pair;
       const float apart = distance(pair);
-      const float push = std::clamp((measured[index] / latency(pair, apart) - 1) / coordinate_tuning.huber, -1.F, 1.F);
+      const float push =
+          std::clamp((measured[index] / latency(pair, apart) - 1) / coordinate_tuning.huber, -1.F, 1.F);
       const std::size_t from = index_of(pair.origin);
       const std::size_t to = index_of(pair.destination);
       lifts[from] += push;
       lifts[to] += push;
       const float per_length = push / (apart + coordinate_tuning.least_latency);
       for (std::size_t axis = 0; axis < dimensions; ++axis) {
-        const float force = per_length * (positions_[from * dimensions + axis] - positions_[to * dimensions + axis]);
+        const float force =
+            per_length * (positions_[from * dimensions + axis] - positions_[to * dimensions + axis]);
         velocities[from * dimensions + axis] += force;
         velocities[to * dimensions + axis] -= force;
       }
     }
-    const float length = coordinate_tuning.first_step * std::pow(coordinate_tuning.last_step / coordinate_tuning.first_step,
-                                                                 static_cast<float>(step) / coordinate_tuning.steps);
+    const float length =
+        coordinate_tuning.first_step * std::pow(coordinate_tuning.last_step / coordinate_tuning.first_step,
+                                                static_cast<float>(step) / coordinate_tuning.steps);
     for (std::size_t node = 0; node < mesh.nodes; ++node) {
       const float rate = length / std::max(degrees[node], 1.F);
       heights_[node] = std::max(heights_[node] + rate * std::exchange(lifts[node], 0), 0.F);
@@ -76,14 +82,16 @@ float Coordinates::level(Pair pair) const {
 float Coordinates::distance(Pair pair) const {
   float squares = 0;
   for (std::size_t axis = 0; axis < dimensions_; ++axis) {
-    const float apart = positions_[index_of(pair.origin) * dimensions_ + axis] - positions_[index_of(pair.destination) * dimensions_ + axis];
+    const float apart = positions_[index_of(pair.origin) * dimensions_ + axis] -
+                        positions_[index_of(pair.destination) * dimensions_ + axis];
     squares += apart * apart;
   }
   return std::sqrt(squares);
 }
 
 float Coordinates::latency(Pair pair, float distance) const {
-  return distance + heights_[index_of(pair.origin)] + heights_[index_of(pair.destination)] + coordinate_tuning.least_latency;
+  return distance + heights_[index_of(pair.origin)] + heights_[index_of(pair.destination)] +
+         coordinate_tuning.least_latency;
 }
 
 }  // namespace lacuna::completion

@@ -2,8 +2,8 @@
 //
 //     ‖position(origin) − position(destination)‖ + height(origin) + height(destination).
 //
-// The positions stand for the backbone and the heights for access links. This needs far fewer measured pairs than
-// free factors do, because distances constrain each other.
+// The positions stand for the backbone and the heights for access links. This needs far fewer measured pairs
+// than free factors do, because distances constrain each other.
 #pragma once
 
 #include <cstddef>

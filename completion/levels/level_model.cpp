@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <random>
 
 #include "kernels/fallback.hpp"
@@ -50,15 +51,19 @@ kernels::Factors fit_matrix(kernels::Solver& solver, std::size_t rank, float rid
   kernels::Factors factors{.rank = rank};
   for (std::vector<float>* factor : {&factors.origin, &factors.destination}) {
     factor->resize(solver.shape().origins * rank);
-    for (float& value : *factor) value = 2 * static_cast<float>(random()) / static_cast<float>(std::minstd_rand::max()) - 1;
+    for (float& value : *factor)
+      value = 2 * static_cast<float>(random()) / static_cast<float>(std::minstd_rand::max()) - 1;
   }
   for (int sweep = 0; sweep < level_tuning.sweeps; ++sweep) {
     // Left free, C would grow to let A and B escape their ridge.
     factors.time.assign(rank, 1);
     solver.set_factors(factors);
-    const float eased = ridge * std::pow(level_tuning.easing_step, static_cast<float>(std::max(level_tuning.easing_sweeps - sweep, 0)));
-    solver.sweep({.ridge = eased, .time_ridge = eased,
-                  .huber = sweep == 0 ? std::numeric_limits<float>::infinity() : level_tuning.huber / level_tuning.unit});
+    const float eased = ridge * std::pow(level_tuning.easing_step,
+                                         static_cast<float>(std::max(level_tuning.easing_sweeps - sweep, 0)));
+    solver.sweep({.ridge = eased,
+                  .time_ridge = eased,
+                  .huber = sweep == 0 ? std::numeric_limits<float>::infinity()
+                                      : level_tuning.huber / level_tuning.unit});
     factors = solver.factors();
   }
   factors.time.assign(rank, 1);
@@ -78,7 +83,9 @@ std::vector<Fold> folds_of(const MeshLevels& mesh) {
     Fold fold{.kept = {.nodes = mesh.nodes}};
     for (const PairLevel& known : mesh.pairs) {
       const std::size_t hash = PairHash{}(std::min(known.pair, reverse_of(known.pair)));
-      (PairHash{}({NodeId(hash >> 32U), NodeId(hash)}) % level_tuning.folds == folds.size() ? fold.held_back : fold.kept.pairs).push_back(known);
+      (PairHash{}({NodeId(hash >> 32U), NodeId(hash)}) % level_tuning.folds == folds.size() ? fold.held_back
+                                                                                            : fold.kept.pairs)
+          .push_back(known);
     }
     held += fold.held_back.size();
     folds.push_back(std::move(fold));
@@ -88,11 +95,13 @@ std::vector<Fold> folds_of(const MeshLevels& mesh) {
 
 }  // namespace
 
-LevelModel::LevelModel(const MeshLevels& mesh, std::size_t dimensions, std::size_t starts) : out_(mesh.nodes), in_(mesh.nodes) {
+LevelModel::LevelModel(const MeshLevels& mesh, std::size_t dimensions, std::size_t starts)
+    : out_(mesh.nodes), in_(mesh.nodes) {
   for (const PairLevel& known : mesh.pairs) centre_ += known.level / static_cast<float>(mesh.pairs.size());
   MeshLevels centred = mesh;
   for (PairLevel& known : centred.pairs) known.level -= centre_;
-  for (std::uint32_t start = 0; dimensions > 0 && start < starts; ++start) coordinates_.emplace_back(centred, dimensions, start);
+  for (std::uint32_t start = 0; dimensions > 0 && start < starts; ++start)
+    coordinates_.emplace_back(centred, dimensions, start);
   fit_node_terms(mesh);
 }
 
@@ -134,7 +143,8 @@ void LevelModel::fit_factors(const MeshLevels& mesh, std::size_t rank, float rid
     weights.push_back(level_tuning.reverse_weight);
   }
   kernels::Fallback<kernels::Solver> solvers(options.backend, [&](kernels::Backend backend) {
-    return options.make_solver({.backend = backend, .method = options.method, .rank = rank, .threads = options.threads});
+    return options.make_solver(
+        {.backend = backend, .method = options.method, .rank = rank, .threads = options.threads});
   });
   factors_ = solvers.run(entries.size() >= level_tuning.least_gpu_entries, [&](kernels::Solver& solver) {
     const auto nodes = static_cast<std::uint32_t>(mesh.nodes);
@@ -145,8 +155,20 @@ void LevelModel::fit_factors(const MeshLevels& mesh, std::size_t rank, float rid
 
 float LevelModel::base(Pair pair) const {
   float level = centre_ + out_[index_of(pair.origin)] + in_[index_of(pair.destination)];
-  for (const Coordinates& coordinates : coordinates_) level += coordinates.level(pair) / static_cast<float>(coordinates_.size());
+  for (const Coordinates& coordinates : coordinates_)
+    level += coordinates.level(pair) / static_cast<float>(coordinates_.size());
   return level;
+}
+
+float LevelModel::disagreement(Pair pair) const {
+  float mean = 0;
+  float mean_square = 0;
+  for (const Coordinates& coordinates : coordinates_) {
+    const float level = coordinates.level(pair);
+    mean += level / static_cast<float>(coordinates_.size());
+    mean_square += level * level / static_cast<float>(coordinates_.size());
+  }
+  return std::sqrt(std::max(mean_square - mean * mean, 0.F));
 }
 
 // The mean over both directions, which see much the same detours.
@@ -154,7 +176,8 @@ float LevelModel::factor_term(Pair pair) const {
   const auto origin = static_cast<std::uint32_t>(pair.origin);
   const auto destination = static_cast<std::uint32_t>(pair.destination);
   float term = 0;
-  for (std::size_t r = 0; r < factors_.rank; ++r) term += factors_.loading(origin, destination, r) + factors_.loading(destination, origin, r);
+  for (std::size_t r = 0; r < factors_.rank; ++r)
+    term += factors_.loading(origin, destination, r) + factors_.loading(destination, origin, r);
   return term * level_tuning.unit / 2;
 }
 

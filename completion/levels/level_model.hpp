@@ -2,8 +2,8 @@
 //
 //     level(i, j) = centre + coordinates(i, j) + out(i) + in(j) + Σᵣ A(i, r) · B(j, r) · C(r).
 //
-// Each term is fitted to what the ones before it leave. The last is a CP model, fitted by the kernels; it learns
-// what distances cannot express, such as two providers that meet only far away.
+// Each term is fitted to what the ones before it leave. The last is a CP model, fitted by the kernels; it
+// learns what distances cannot express, such as two providers that meet only far away.
 #pragma once
 
 #include <cstddef>
@@ -33,6 +33,9 @@ class LevelModel {
 
   float level(Pair pair) const { return base(pair) + factor_term(pair); }
 
+  // How far the fits from different starts are apart on a pair's level: their standard deviation.
+  float disagreement(Pair pair) const;
+
  private:
   float base(Pair pair) const;
   float factor_term(Pair pair) const;
@@ -51,8 +54,8 @@ struct LevelChoice {
   std::vector<PairLevel> held_back;  // ascending; empty if the mesh is too small to spare any
 };
 
-// A pair is held back together with its reverse. Leaving a term out is always among the candidates, so no term
-// is used unless it helps; but a rank that the options name is kept.
+// A pair is held back together with its reverse. Leaving a term out is always among the candidates, so no
+// term is used unless it helps; but a rank that the options name is kept.
 LevelChoice choose_level_settings(const MeshLevels& mesh, const Options& options);
 
 }  // namespace lacuna::completion

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iterator>
 #include <map>
+#include <numeric>
 #include <set>
 
 namespace lacuna::completion {
@@ -11,13 +12,15 @@ namespace lacuna::completion {
 namespace {
 
 constexpr struct MeshTuning {
-  // Values count as at least this share of the mesh's mean.
-  float least_share = 1e-3F;
+  // Levels are logarithms of a value plus this share of the mesh's mean, which for a ratio is mostly zeros.
+  float latency_offset_share = 1e-3F;
+  float ratio_offset_share = 1;
   // The coordinates are the mean of this many fits, which matters where few pairs are measured.
   std::size_t starts = 4;
   // The interval leaves out this share on each side.
   float tail = 0.05F;
-  // A mesh too small to hold pairs back gets this interval, in the logarithm, beyond the spread of its levels.
+  // A mesh too small to hold pairs back gets this interval, in the logarithm, beyond the spread of its
+  // levels.
   float least_reach = 0.7F;
   // A node has shifted by as much as all but this share of its pairs have, if it has this many.
   float dissenting_share = 0.2F;
@@ -33,7 +36,8 @@ float quantile(std::vector<float>& values, float share) {
 
 }  // namespace
 
-MeshEstimator::MeshEstimator(const Window& window, const Options& options) {
+MeshEstimator::MeshEstimator(Measure measure, const Window& window, const Options& options)
+    : measure_(measure) {
   std::map<PairKey, std::vector<float>> values;
   double total = 0;
   for (const Slab& slab : window.slabs()) {
@@ -45,13 +49,21 @@ MeshEstimator::MeshEstimator(const Window& window, const Options& options) {
     }
   }
   if (values.empty()) return;
-  least_value_ = static_cast<float>(mesh_tuning.least_share * total / static_cast<double>(window.entries())) + lanes::tiny;
-  for (auto& [key, own] : values) mesh_.pairs.push_back({pair_of(key), std::log(std::max(quantile(own, 0.5F), least_value_))});
+  const bool is_ratio = measure->kind == MeasureKind::ratio;
+  offset_ = (is_ratio ? mesh_tuning.ratio_offset_share : mesh_tuning.latency_offset_share) *
+                static_cast<float>(total / static_cast<double>(window.entries())) +
+            lanes::least_value;
+  for (auto& [key, own] : values) {
+    const float usual =
+        is_ratio ? std::reduce(own.begin(), own.end()) / static_cast<float>(own.size()) : quantile(own, 0.5F);
+    mesh_.pairs.push_back({pair_of(key), level_of(usual)});
+  }
   find_ends();
   if (unmeasured_pairs() == 0) return;
   const LevelChoice choice = choose_level_settings(mesh_, options);
   settings_ = choice.settings;
-  model_.emplace(mesh_, settings_.dimensions, mesh_tuning.starts).fit_factors(mesh_, settings_.rank, settings_.ridge, options);
+  model_.emplace(mesh_, settings_.dimensions, mesh_tuning.starts)
+      .fit_factors(mesh_, settings_.rank, settings_.ridge, options);
   calibrate(window, choice.held_back);
 }
 
@@ -70,8 +82,8 @@ void MeshEstimator::find_ends() {
   destinations_ = is_full ? all : std::vector(destinations.begin(), destinations.end());
 }
 
-// The interval holds nine in ten of the values of pairs that were held back. The reverse of a pair counts for as
-// much as reverses have been closer than the model.
+// The interval holds nine in ten of the values of pairs that were held back. The reverse of a pair counts for
+// as much as reverses have been closer than the model.
 void MeshEstimator::calibrate(const Window& window, std::span<const PairLevel> held_back) {
   if (held_back.empty()) {
     const auto [least, most] = std::ranges::minmax(mesh_.pairs, {}, &PairLevel::level);
@@ -94,7 +106,7 @@ void MeshEstimator::calibrate(const Window& window, std::span<const PairLevel> h
   std::vector<float> errors;
   for (const Slab& slab : window.slabs()) {
     for_each_match(slab, predicted, [&](std::size_t index, float value) {
-      errors.push_back(std::log(std::max(value, least_value_)) - predicted[index].value);
+      errors.push_back(level_of(value) - predicted[index].value);
     });
   }
   below_ = std::min(quantile(errors, mesh_tuning.tail), 0.F);
@@ -103,7 +115,8 @@ void MeshEstimator::calibrate(const Window& window, std::span<const PairLevel> h
 
 std::size_t MeshEstimator::unmeasured_pairs() const {
   const auto is_target = [&](NodeId node) { return std::ranges::binary_search(destinations_, node); };
-  return origins_.size() * destinations_.size() - std::ranges::count_if(origins_, is_target) - mesh_.pairs.size();
+  return origins_.size() * destinations_.size() - std::ranges::count_if(origins_, is_target) -
+         mesh_.pairs.size();
 }
 
 // In the measure's unit, since a slow access link adds the same to all of its node's pairs.
@@ -114,7 +127,8 @@ std::vector<float> MeshEstimator::node_shifts(const Slab& bin) const {
   for (const auto [key, value] : *bin) {
     const PairLevel* known = find(pair_of(key));
     if (known == nullptr) continue;
-    for (const NodeId node : {known->pair.origin, known->pair.destination}) changes[index_of(node)].push_back(value - std::exp(known->level));
+    for (const NodeId node : {known->pair.origin, known->pair.destination})
+      changes[index_of(node)].push_back(value + offset_ - std::exp(known->level));
   }
   for (std::size_t node = 0; node < mesh_.nodes; ++node) {
     if (changes[node].size() < mesh_tuning.least_node_pairs) continue;
@@ -130,14 +144,34 @@ void MeshEstimator::estimate(const Slab& bin, const std::function<void(const Mes
   for (const NodeId origin : origins_) {
     for (const NodeId destination : destinations_) {
       const Pair pair{origin, destination};
-      if (origin == destination || find(pair) != nullptr) continue;
-      float level = model_->level(pair);
-      if (const PairLevel* reverse = find(reverse_of(pair))) level = std::lerp(level, reverse->level, reverse_share_);
-      const float shift = shifts[index_of(origin)] + shifts[index_of(destination)];
-      const auto at = [&](float reach) { return std::max(std::exp(level + reach) + shift, 0.F); };
-      visit({pair, at(0), at(below_), at(above_)});
+      if (is_unmeasured(pair))
+        visit(estimate_of(pair, *model_, shifts[index_of(origin)] + shifts[index_of(destination)]));
     }
   }
+}
+
+std::optional<MeshEstimate> MeshEstimator::estimate(Pair pair) const {
+  const bool is_in_mesh = std::ranges::binary_search(origins_, pair.origin) &&
+                          std::ranges::binary_search(destinations_, pair.destination);
+  if (!model_ || !is_in_mesh || !is_unmeasured(pair)) return std::nullopt;
+  return estimate_of(pair, *model_, 0);
+}
+
+MeshEstimate MeshEstimator::estimate_of(Pair pair, const LevelModel& model, float shift) const {
+  float level = model.level(pair);
+  if (const PairLevel* reverse = find(reverse_of(pair)))
+    level = std::lerp(level, reverse->level, reverse_share_);
+  const auto at = [&](float reach, float added) {
+    return static_cast<float>(
+        std::clamp<double>(std::exp(level + reach) - offset_ + added, 0, measure_->most));
+  };
+  // Few samples may all be good, however lossy the path.
+  return {pair, at(0, shift), at(0, 0), measure_->kind == MeasureKind::ratio ? 0 : at(below_, shift),
+          at(above_, shift)};
+}
+
+float MeshEstimator::level_of(float value) const {
+  return std::log(value + offset_);
 }
 
 const PairLevel* MeshEstimator::find(Pair pair) const {

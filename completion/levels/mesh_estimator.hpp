@@ -12,35 +12,50 @@
 
 namespace lacuna::completion {
 
+inline constexpr std::size_t max_suggested_probes = 10'000;
+
 struct MeshEstimate {
   Pair pair;
   float value = 0;
-  float low = 0;  // the 90% interval
+  float usual = 0;  // without what the bin's own probes say
+  float low = 0;    // the 90% interval
   float high = 0;
 };
 
-// If most nodes both probe and are probed, the mesh is every pair of two nodes. Otherwise it is every pair from a
-// prober to a target.
+// If most nodes both probe and are probed, the mesh is every pair of two nodes. Otherwise it is every pair
+// from a prober to a target.
 class MeshEstimator {
  public:
   // Its size follows the measured pairs and the nodes.
-  MeshEstimator(const Window& window, const Options& options);
+  MeshEstimator(Measure measure, const Window& window, const Options& options);
 
   std::size_t unmeasured_pairs() const;
 
-  // Calls `visit` for each pair that the window never measured, in ascending order. `bin` is what was measured in
-  // the bin in question: where nearly all of a node's pairs are slower or faster than usual, its others are too.
+  // Calls `visit` for each pair that the window never measured, in ascending order. `bin` is what was
+  // measured in the bin in question: where nearly all of a node's pairs are slower or faster than usual, its
+  // others are too.
   void estimate(const Slab& bin, const std::function<void(const MeshEstimate&)>& visit) const;
+
+  // One such pair at its usual level. Empty for any other.
+  std::optional<MeshEstimate> estimate(Pair pair) const;
+
+  // Those of them whose probes would teach the most, the best first. Each choice allows for the ones before
+  // it.
+  std::vector<MeshEstimate> suggest_probes(std::size_t most) const;
 
   const LevelSettings& settings() const { return settings_; }
 
  private:
   const PairLevel* find(Pair pair) const;
+  bool is_unmeasured(Pair pair) const { return pair.origin != pair.destination && find(pair) == nullptr; }
+  float level_of(float value) const;
+  MeshEstimate estimate_of(Pair pair, const LevelModel& model, float shift) const;
   void find_ends();
   void calibrate(const Window& window, std::span<const PairLevel> held_back);
   std::vector<float> node_shifts(const Slab& bin) const;
 
-  float least_value_ = 0;  // which keeps the logarithm of a zero finite
+  Measure measure_;
+  float offset_ = 0;  // which keeps the logarithm of a zero finite
   MeshLevels mesh_;
   std::vector<NodeId> origins_;
   std::vector<NodeId> destinations_;

@@ -19,8 +19,4 @@ struct MeshLevels {
   std::vector<PairLevel> pairs;
 };
 
-constexpr Pair reverse_of(Pair pair) {
-  return {pair.destination, pair.origin};
-}
-
 }  // namespace lacuna::completion

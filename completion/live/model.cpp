@@ -23,9 +23,13 @@ Model::Model(Measure measure, BinGrid grid, const Options& options)
       window_(scales_.window),
       frame_{.measure = measure},
       refits_(grid, options),
+      refines_estimates_(options.refines_estimates),
+      estimator_(measure, scales_),
+      reconciler_(scales_),
       status_{.backend = options.backend} {}
 
 void Model::compare(BinIndex bin, std::span<const Cell> cells) {
+  if (refines_estimates_ && last_bin_) estimator_.start_from(filters_, shared_, *last_bin_);
   move_to(bin);
   const std::vector<std::uint32_t> slots = pairs_.admit(cells, bin);
   filters_.resize(blocks_for(pairs_.capacity()));
@@ -48,26 +52,19 @@ void Model::compare(BinIndex bin, std::span<const Cell> cells) {
     frame_.set_block(block, forecast);
   }
   if (refits_.fit() != nullptr) follow_shared_term();
-  measure_error();
 }
 
 void Model::move_to(BinIndex bin) {
   const BinIndex last = last_bin_.value_or(bin - 1);
   last_bin_ = bin;
+
   put(bin, nullptr);
   frame_.freed_slots = pairs_.retire_before(bin - scales_.window);
   for (const std::uint32_t slot : frame_.freed_slots) {
     clear_lane(filters_[slot / lane_count], slot % lane_count);
     shared_.forget(slot);
   }
-  if (bin - last > 1) {
-    for (PairFilter& filter : filters_) filter.skip(static_cast<float>(bin - last - 1), rates_);
-  }
-  const TimeOfDay from(scales_, last);
-  const TimeOfDay to(scales_, bin);
-  if (scales_.has_days && from.before != to.before) {
-    for (PairFilter& filter : filters_) filter.commit_profile(from, to, rates_);
-  }
+  advance(filters_, scales_, last, bin, rates_);
   if (refits_.collect(bin, status_)) adopt(*refits_.fit());
   if (refits_.fit() != nullptr) shared_.advance(*refits_.fit(), scales_, last, bin);
 }
@@ -112,7 +109,7 @@ void Model::follow_shared_term() {
   }
 }
 
-void Model::measure_error() {
+void Model::measure_error(std::span<const Lanes> last_values) {
   const double keep = keep_for(model_tuning.error_memory_hours * scales_.hour);
   error_ *= keep;
   naive_error_ *= keep;
@@ -120,20 +117,51 @@ void Model::measure_error() {
   for (std::size_t block = 0; block < filters_.size(); ++block) {
     const ForecastBlock bin = frame_.block(block);
     const Lanes counted = bin.seen * lanes::one_if(bin.history > 0);
-    error_ += lanes::sum(counted * lanes::abs(bin.value - bin.expected));
-    naive_error_ += lanes::sum(counted * lanes::abs(bin.value - filters_[block].last_value()));
+    Lanes expected{};
+    for (std::uint32_t lane = 0; lane < lane_count; ++lane)
+      expected[lane] = shown(block * lane_count + lane).expected;
+    error_ += lanes::sum(counted * lanes::abs(bin.value - expected));
+    naive_error_ += lanes::sum(counted * lanes::abs(bin.value - last_values[block]));
     volume_ += lanes::sum(counted * bin.value);
   }
 }
 
-void Model::learn(std::span<const Cell> cells) {
+void Model::learn(std::span<const Cell> cells, std::span<const Cell> totals) {
   const BinIndex bin = window_.end() - 1;
   const TimeOfDay time(scales_, bin);
+  std::vector<Lanes> last_values(filters_.size());
   for (std::size_t block = 0; block < filters_.size(); ++block) {
+    last_values[block] = filters_[block].last_value();
     filters_[block].learn(frame_.block(block), time, rates_);
   }
+  if (refines_estimates_) {
+    shown_ = estimator_.add(frame_, shared_);
+    if (!totals.empty()) reconcile(totals);
+  }
+  measure_error(last_values);
   put(bin, make_slab(cells));
   refits_.begin_if_due(window_, [this] { return candidates(); });
+}
+
+void Model::reconcile(std::span<const Cell> totals) {
+  std::vector<UncertainValue> values;
+  values.reserve(frame_.pairs.size());
+  frame_.for_each_pair(whole_network, [&](const PairForecast& view) {
+    const LiveEstimate& own = shown_[view.slot];
+    values.push_back(
+        view.is_measured()
+            ? UncertainValue{view.pair, view.value}
+            : UncertainValue::within(view.pair, std::max(own.estimate, view.value), own.low, own.high));
+  });
+  reconciler_.reconcile(values, totals);
+  for (std::size_t index = 0; index < values.size(); ++index)
+    shown_[frame_.pairs[index].slot].estimate = static_cast<float>(values[index].value);
+}
+
+LiveEstimate Model::shown(std::uint32_t slot) const {
+  if (slot < shown_.size()) return shown_[slot];
+  const auto& columns = frame_.columns;
+  return {columns.expected[slot], columns.low[slot], columns.high[slot], columns.estimate[slot]};
 }
 
 void Model::erase(BinIndex first, BinIndex end, const std::function<bool(Pair)>& chosen) {

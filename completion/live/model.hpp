@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "completion/estimates/live_estimator.hpp"
+#include "completion/estimates/total_reconciler.hpp"
 #include "completion/live/pair_filter.hpp"
 #include "completion/live/refit_schedule.hpp"
 #include "completion/live/shared_term.hpp"
@@ -26,8 +28,11 @@ class Model {
   // Bins come in ascending order. Afterwards frame() holds this one.
   void compare(BinIndex bin, std::span<const Cell> cells);
 
-  // Learns the bin that was last compared.
-  void learn(std::span<const Cell> cells);
+  // Learns the bin that was last compared, and makes its estimates agree with the totals measured in it.
+  void learn(std::span<const Cell> cells, std::span<const Cell> totals = {});
+
+  // A pair of the bin that was last learnt, as it is shown. It is more accurate than the frame's.
+  LiveEstimate shown(std::uint32_t slot) const;
 
   // Sets a past bin of the window, for refits to come.
   void revise(BinIndex bin, std::span<const Cell> cells) { put(bin, make_slab(cells)); }
@@ -38,8 +43,12 @@ class Model {
   // Takes this rate, or else a pair's last measurement, as its normal from now on.
   void rebase(std::uint32_t slot, std::optional<float> rate) {
     filters_[slot / lane_count].rebase(slot % lane_count, rate, rates_);
+    estimator_.rebase(slot, rate);
   }
-  void forget_recent(std::uint32_t slot) { filters_[slot / lane_count].forget_recent(slot % lane_count); }
+  void forget_recent(std::uint32_t slot) {
+    filters_[slot / lane_count].forget_recent(slot % lane_count);
+    estimator_.forget_recent(slot);
+  }
   void count_ignored(std::size_t cells) { status_.ignored_cells += cells; }
   void wait_for_refit() { refits_.wait(); }
 
@@ -68,13 +77,20 @@ class Model {
     list_pairs();
   }
 
+  // What the shown estimates have learnt. Without it they start again from the frame's.
+  template <typename Archive>
+  void serialize_estimates(Archive& archive) {
+    archive(estimator_, reconciler_);
+  }
+
  private:
+  void reconcile(std::span<const Cell> totals);
   void move_to(BinIndex bin);
   void put(BinIndex bin, Slab slab);
   void list_pairs();
   void adopt(const Fit& fit);
   void follow_shared_term();
-  void measure_error();
+  void measure_error(std::span<const Lanes> last_values);
   Scaling candidates() const;
 
   TimeScales scales_;
@@ -85,6 +101,11 @@ class Model {
   ForecastFrame frame_;
   SharedTerm shared_;
   RefitSchedule refits_;
+  bool refines_estimates_;
+  LiveEstimator estimator_;
+  TotalReconciler reconciler_;
+  std::vector<LiveEstimate> shown_;  // by slot; empty if the frame's values stand
+
   std::optional<BinIndex> last_bin_;
   Status status_;
   double error_ = 0;

@@ -111,7 +111,7 @@ Lanes PairFilter::profile_trust() const {
              filter_tuning.most_profile_trust);
 }
 
-void PairFilter::forecast(ForecastBlock& bin, Lanes shared, TimeOfDay time, const Rates& rates) const {
+PairFilter::Standing PairFilter::standing() const {
   const std::array<Lanes, level_count> level = levels();
   Lanes blend{};
   Lanes shares{};
@@ -122,8 +122,16 @@ void PairFilter::forecast(ForecastBlock& bin, Lanes shared, TimeOfDay time, cons
     blend += share * level[k];
     shares += share;
   }
-  bin.level = blend / shares;
-  bin.long_level = level.back();
+  Standing own{level, blend / shares};
+  for (std::size_t k = 0; k < level_count; ++k)
+    own.misses[k] = misses_[k].mean + filter_tuning.least_deviation;
+  return own;
+}
+
+void PairFilter::forecast(ForecastBlock& bin, Lanes shared, TimeOfDay time, const Rates& rates) const {
+  const Standing own = standing();
+  bin.level = own.blend;
+  bin.long_level = own.levels.back();
   bin.usual = usual_.mean;
   bin.offset = offset(rates);
   bin.peak = peak_;
@@ -254,6 +262,18 @@ void PairFilter::rebase(std::size_t lane, std::optional<float> rate, const Rates
   const float level = std::log(value + offset(rates)[lane]) - last_baseline_[lane];
   for (Average& average : levels_) average.mean[lane] = level;
   run_[lane] = 0;
+}
+
+void advance(std::span<PairFilter> filters, const TimeScales& scales, BinIndex from, BinIndex to,
+             const PairFilter::Rates& rates) {
+  if (to - from > 1) {
+    for (PairFilter& filter : filters) filter.skip(static_cast<float>(to - from - 1), rates);
+  }
+  const TimeOfDay before(scales, from);
+  const TimeOfDay now(scales, to);
+  if (scales.has_days && before.before != now.before) {
+    for (PairFilter& filter : filters) filter.commit_profile(before, now, rates);
+  }
 }
 
 }  // namespace lacuna::completion

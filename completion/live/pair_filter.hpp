@@ -9,6 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <optional>
+#include <span>
 
 #include "core/forecast.hpp"
 #include "core/lanes.hpp"
@@ -67,6 +68,17 @@ class PairFilter {
   // Takes this rate, or else a pair's last measurement, as its normal from now on.
   void rebase(std::size_t lane, std::optional<float> rate, const Rates& rates);
 
+  // The levels of the residual, the fastest first, and their blend.
+  struct Standing {
+    std::array<Lanes, level_count> levels{};
+    Lanes blend{};
+    std::array<Lanes, level_count> misses{};  // the mean error of each level
+  };
+  Standing standing() const;
+
+  // The daily profile's part of the baseline.
+  Lanes trusted_profile(TimeOfDay time) const { return profile_trust() * profile(time); }
+
   Lanes offset(const Rates& rates) const;
   Lanes last_value() const { return last_value_; }
 
@@ -98,5 +110,9 @@ class PairFilter {
   std::array<Average, 2> gathered_;  // today, for the knots before and after now
   std::array<Average, TimeOfDay::knots> profile_;
 };
+
+// Moves filters on from one bin to a later one, before they forecast it.
+void advance(std::span<PairFilter> filters, const TimeScales& scales, BinIndex from, BinIndex to,
+             const PairFilter::Rates& rates);
 
 }  // namespace lacuna::completion

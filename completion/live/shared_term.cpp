@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "completion/normal_equations.hpp"
+#include "completion/tensor/cross_prediction.hpp"
 
 namespace lacuna::completion {
 
@@ -16,6 +17,8 @@ constexpr struct SharedTermTuning {
   float last_week_weight = 3.F;
   // And "no change" as this many.
   float still_weight = 0.5F;
+  // Moves are added up over a gap, so their prior has the variance of this many steps.
+  float lasting_steps = 30.F;
 } shared_term_tuning;
 
 }  // namespace
@@ -46,7 +49,7 @@ void SharedTerm::adopt(const Fit& fit, const PairSlots& slots) {
 void SharedTerm::advance(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to) {
   if (!scales.has_days) return;
   const std::size_t rank = row_.size();
-  std::vector<float> change(rank);
+  std::vector<float>& change = daily_step_ = std::vector<float>(rank);
   float total_weight = shared_term_tuning.still_weight;
   for (int days = 1; to - std::llround(days * scales.day) > fit.first; ++days) {
     const std::int64_t lag = std::llround(days * scales.day);
@@ -57,7 +60,7 @@ void SharedTerm::advance(const Fit& fit, const TimeScales& scales, BinIndex from
     for (std::size_t r = 0; r < rank; ++r) change[r] += weight * (after[r] - before[r]);
     total_weight += weight;
   }
-  for (std::size_t r = 0; r < rank; ++r) row_[r] += change[r] / total_weight;
+  for (std::size_t r = 0; r < rank; ++r) row_[r] += change[r] /= total_weight;
 }
 
 void SharedTerm::correct(std::span<const Lanes> errors, std::span<const Lanes> weights) {
@@ -71,10 +74,19 @@ void SharedTerm::correct(std::span<const Lanes> errors, std::span<const Lanes> w
   for (std::size_t r = 0; r < rank; ++r) row_[r] += step[r];
 }
 
-Lanes SharedTerm::at(std::size_t block) const {
+std::vector<Lanes> SharedTerm::predict_moves(std::span<const Lanes> moves,
+                                             std::span<const Lanes> weights) const {
+  if (row_.empty()) return {};
+  std::vector<double> ridge(row_.size());
+  for (std::size_t r = 0; r < row_.size(); ++r)
+    ridge[r] = 1 / (shared_term_tuning.lasting_steps * step_variance_[r]);
+  return predict_from_others(loadings_, moves.first(block_count()), weights, ridge);
+}
+
+Lanes SharedTerm::along(std::span<const float> row, std::size_t block) const {
   Lanes term{};
   if (block >= block_count()) return term;
-  for (std::size_t r = 0; r < row_.size(); ++r) term += loadings_[block * row_.size() + r] * row_[r];
+  for (std::size_t r = 0; r < row.size(); ++r) term += loadings_[block * row.size() + r] * row[r];
   return term;
 }
 

@@ -26,7 +26,13 @@ class SharedTerm {
   void correct(std::span<const Lanes> errors, std::span<const Lanes> weights);
 
   // For a block of pairs; zero for those that are not in the fit.
-  Lanes at(std::size_t block) const;
+  Lanes at(std::size_t block) const { return along(row_, block); }
+
+  // The part of its last change that advance() made.
+  Lanes daily_move(std::size_t block) const { return along(daily_step_, block); }
+
+  // What the other pairs' moves say of each pair's own. Pairs that came after the fit are left off the end.
+  std::vector<Lanes> predict_moves(std::span<const Lanes> moves, std::span<const Lanes> weights) const;
 
   void forget(std::uint32_t slot);
 
@@ -38,7 +44,10 @@ class SharedTerm {
  private:
   std::size_t block_count() const { return row_.empty() ? 0 : loadings_.size() / row_.size(); }
 
-  std::vector<Lanes> loadings_;  // by block, then component
+  Lanes along(std::span<const float> row, std::size_t block) const;
+
+  std::vector<float> daily_step_;  // of the row, in the last bin
+  std::vector<Lanes> loadings_;    // by block, then component
   std::vector<float> row_;
   std::vector<float> step_variance_;  // of each component, from bin to bin
 };

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <memory>
+#include <utility>
 
 namespace lacuna::completion {
 
@@ -13,9 +15,18 @@ constexpr double largest_value = 1e17;
 
 }  // namespace
 
+std::vector<Cell> take_totals(std::vector<Cell>& cells) {
+  const auto is_total = [](const Cell& cell) { return cell.pair.is_total(); };
+  std::vector<Cell> totals;
+  std::ranges::copy_if(cells, std::back_inserter(totals), is_total);
+  if (!totals.empty()) std::erase_if(cells, is_total);
+  return totals;
+}
+
 std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, const Matrix& matrix) {
   std::vector<std::optional<NodeId>> slots(bin.nodes->size());
   const auto slot_of = [&](NodeId node) {
+    if (node == any_node) return any_node;
     std::optional<NodeId>& slot = slots.at(index_of(node));
     if (!slot) slot = admit((*bin.nodes)[index_of(node)], bin.index);
     return *slot;
@@ -25,8 +36,10 @@ std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, const Matrix& matrix) {
   for (Cell cell : matrix.cells) {
     if (!std::isfinite(cell.value) || cell.value < 0) continue;
     cell.value = std::min(cell.value, largest_value);
-    cell.pair = {slot_of(cell.pair.origin), slot_of(cell.pair.destination)};
-    if (!cell.pair.is_total()) cells.push_back(cell);
+    const Pair named = std::exchange(cell.pair, {slot_of(cell.pair.origin), slot_of(cell.pair.destination)});
+    const bool has_room = (cell.pair.origin == any_node) == (named.origin == any_node) &&
+                          (cell.pair.destination == any_node) == (named.destination == any_node);
+    if (has_room) cells.push_back(cell);
   }
   const auto key = [](const Cell& cell) { return cell.pair.key(); };
   if (!std::ranges::is_sorted(cells, {}, key)) std::ranges::sort(cells, {}, key);

@@ -19,15 +19,20 @@ namespace lacuna::completion {
 inline constexpr std::size_t max_nodes = 65'535;
 inline constexpr std::size_t max_pairs = 4'000'000;
 
-// A pair of node slots, which orders as the pair does.
+// A pair of node slots, which orders as the pair does. The last number, which no slot has, stands for
+// any_node.
 using PairKey = std::uint32_t;
 
 constexpr PairKey key_of(Pair pair) {
-  return static_cast<PairKey>(index_of(pair.origin) << 16U | index_of(pair.destination));
+  return static_cast<PairKey>(index_of(pair.origin) << 16U | (index_of(pair.destination) & max_nodes));
 }
 constexpr Pair pair_of(PairKey key) {
-  return {NodeId{key >> 16U}, NodeId{key & 0xffffU}};
+  const auto node = [](std::uint32_t number) { return number == max_nodes ? any_node : NodeId{number}; };
+  return {node(key >> 16U), node(key & max_nodes)};
 }
+
+// Moves the measured totals out of a bin's cells.
+std::vector<Cell> take_totals(std::vector<Cell>& cells);
 
 class NodeSlots {
  public:

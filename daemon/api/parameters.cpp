@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "core/measure_names.hpp"
+#include "core/measure_registry.hpp"
 
 namespace lacuna::daemon {
 namespace {

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "completion/levels/unmeasured_pairs.hpp"
+#include "core/measure_registry.hpp"
 #include "daemon/api/parameters.hpp"
 #include "pipeline/format/incident_json.hpp"
 #include "pipeline/format/json_writer.hpp"
+#include "pipeline/unmeasured.hpp"
 
 namespace lacuna::daemon {
 namespace {
@@ -18,6 +21,7 @@ using pipeline::SeriesPoint;
 using pipeline::Store;
 
 constexpr std::uint64_t default_incidents = 1000;
+constexpr std::uint64_t default_probes = 100;
 constexpr std::uint64_t most_incidents = 100'000;
 
 Response status(const LiveResults& results, Store& store, bool can_accept) {
@@ -38,6 +42,8 @@ Response status(const LiveResults& results, Store& store, bool can_accept) {
   json.list("measures", report.measures, [&](const MeasureReport& measure) {
     json.begin_object()
         .member("measure", name_of(measure.measure))
+        .member("kind", name_of(measure.measure->kind))
+        .member("unit", measure.measure->value_unit)
         .member("warming_up", measure.model.warming_up)
         .member("pairs", measure.model.pairs)
         .member("rank", measure.model.rank)
@@ -106,10 +112,12 @@ Response matrix(const LiveResults& results, Store& store, const Parameters& para
   const auto found = std::ranges::find(report->measures, measure, &MeasureReport::measure);
   if (found == report->measures.end())
     throw HttpError(HttpStatus::not_found, "that bin does not have this measure");
+  MeasureReport shown = *found;
+  pipeline::add_unmeasured(shown, report->nodes, results.view().report.get());
   JsonWriter json;
   json.begin_object().member("time", store.grid().start_of(report->bin)).member("measure", name_of(measure));
   for (const bool totals : {false, true}) {
-    json.list(totals ? "totals" : "pairs", found->readings, [&](const Reading& reading) {
+    json.list(totals ? "totals" : "pairs", shown.readings, [&](const Reading& reading) {
       if (reading.pair.is_total() == totals) write_cell(json, report->nodes, reading);
     });
   }
@@ -124,8 +132,14 @@ Response series(const LiveResults& results, Store& store, const Parameters& para
   const BinGrid grid = store.grid();
   const auto from = time_parameter(parameters, "from");
   const auto to = time_parameter(parameters, "to");
-  const auto points = store.series(
-      name, {from ? grid.bin_of(*from) : BinIndex{INT64_MIN}, to ? grid.bin_of(*to) : BinIndex{INT64_MAX}});
+  const pipeline::BinRange range{from ? grid.bin_of(*from) : BinIndex{INT64_MIN},
+                                 to ? grid.bin_of(*to) : BinIndex{INT64_MAX}};
+  auto points = store.series(name, range);
+  if (points.empty() && !name.measure->unseen_is_idle) {
+    const std::string all(any_node_name);
+    points = pipeline::unmeasured_series(name, store.series({name.measure, all, all}, range),
+                                         results.view().report.get());
+  }
   if (points.empty() && !from && !to)
     throw HttpError(HttpStatus::not_found, "nothing is kept for this pair and measure");
 
@@ -145,6 +159,35 @@ Response series(const LiveResults& results, Store& store, const Parameters& para
   column("low", &Reading::low);
   column("high", &Reading::high);
   column("score", &Reading::score);
+  return json_response(json.end_object().take());
+}
+
+Response probes(const LiveResults& results, Store& /*store*/, const Parameters& parameters) {
+  const auto newest = results.view().report;
+  std::optional<Measure> measure = measure_parameter(parameters);
+  for (std::size_t index = 0; !measure && newest && index < newest->measures.size(); ++index) {
+    if (newest->measures[index].unmeasured) measure = newest->measures[index].measure;
+  }
+  const completion::UnmeasuredPairs* mesh =
+      measure ? pipeline::unmeasured_pairs(newest.get(), *measure) : nullptr;
+  if (!measure || mesh == nullptr)
+    throw HttpError(HttpStatus::not_found,
+                    "no bin with such a mesh of latency or loss has closed since the start");
+  const std::uint64_t limit = std::min(count_parameter(parameters, "limit").value_or(default_probes),
+                                       completion::max_suggested_probes);
+  JsonWriter json;
+  json.begin_object()
+      .member("measure", name_of(*measure))
+      .member("unmeasured_pairs", mesh->estimator().unmeasured_pairs());
+  json.list("probes", mesh->estimator().suggest_probes(limit), [&](const completion::MeshEstimate& probe) {
+    json.begin_object()
+        .member("origin", name_of(mesh->nodes(), probe.pair.origin))
+        .member("destination", name_of(mesh->nodes(), probe.pair.destination))
+        .member("expected", probe.value)
+        .member("low", probe.low)
+        .member("high", probe.high)
+        .end_object();
+  });
   return json_response(json.end_object().take());
 }
 
@@ -168,6 +211,7 @@ void add_read_api(Routes& routes, const LiveResults& results, Store& store, bool
   add("/api/v1/incidents/{id}", incident);
   add("/api/v1/matrix", matrix);
   add("/api/v1/series", series);
+  add("/api/v1/probes", probes);
 }
 
 }  // namespace lacuna::daemon

@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 
+#include "core/measure_registry.hpp"
 #include "daemon/metrics/state_metrics.hpp"
 #include "daemon/wall_clock.hpp"
 
@@ -97,6 +98,13 @@ void expose_models(Exposition& metrics, const BinReport& report, BinGrid grid) {
       }
     }
   };
+  const auto info =
+      metrics.gauge("measure_info", "Always 1; names a measure's kind, and the unit of its values.");
+  for (const MeasureReport& own : report.measures) {
+    info.add(1, {{"measure", std::string(name_of(own.measure))},
+                 {"kind", std::string(name_of(own.measure->kind))},
+                 {"unit", std::string(own.measure->value_unit)}});
+  }
   each(metrics.gauge("cells_estimated_ratio", "Share of the last bin's pairs that were filled in."),
        estimated_cell_share);
   each(metrics.gauge("window_bins", "Bins in the sliding window."), &Status::window_bins);

@@ -101,10 +101,7 @@ std::string base64(std::string_view bytes) {
 }
 
 Pair Excerpt::pair_named(std::string_view origin, std::string_view destination) {
-  const auto node = [this](std::string_view name) {
-    return name == any_node_name ? any_node : nodes_.intern(name);
-  };
-  return {node(origin), node(destination)};
+  return {nodes_.intern(origin), nodes_.intern(destination)};
 }
 
 void Excerpt::begin_bin(const pipeline::BinReport& report) {

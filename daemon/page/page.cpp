@@ -6,6 +6,7 @@
 #include "daemon/page/excerpt.hpp"
 #include "daemon/page/thinning.hpp"
 #include "pipeline/format/incident_json.hpp"
+#include "pipeline/unmeasured.hpp"
 
 namespace lacuna::daemon {
 namespace {
@@ -52,7 +53,8 @@ Response compact_matrix(const LiveResults& results, Store& store, const Paramete
   const auto wanted = measure_parameter(parameters);
   if (!time || !wanted) throw Error("the parameters 'time' and 'measure' are needed");
   const BinIndex bin = store.grid().bin_of(*time);
-  auto report = results.view().report;
+  const auto newest = results.view().report;
+  auto report = newest;
   if (!report || report->bin != bin) {
     auto saved = store.readings(bin);
     report = saved ? std::make_shared<const pipeline::BinReport>(std::move(*saved)) : nullptr;
@@ -60,8 +62,10 @@ Response compact_matrix(const LiveResults& results, Store& store, const Paramete
   page::Excerpt excerpt(store.grid());
   if (report) {
     excerpt.begin_bin(*report);
-    for (const pipeline::MeasureReport& measure : report->measures) {
-      if (measure.measure != *wanted) continue;
+    for (const pipeline::MeasureReport& stored : report->measures) {
+      if (stored.measure != *wanted) continue;
+      pipeline::MeasureReport measure = stored;
+      pipeline::add_unmeasured(measure, report->nodes, newest.get());
       for (const pipeline::Reading& reading : measure.readings) excerpt.add(measure.measure, reading);
     }
   }
@@ -94,7 +98,7 @@ void add_page(Routes& routes, const LiveResults& results, Store& store) {
 }
 
 std::string render_report(const LiveResults& results, Store& store) {
-  page::Selection selection = page::select_for_report(store);
+  page::Selection selection = page::select_for_report(store, results.view().report.get());
   JsonWriter json;
   json.begin_object().key("status").literal(status_json(results, store));
   json.list("incidents", selection.incidents,

@@ -1,4 +1,5 @@
 #include "daemon/page/thinning.hpp"
+#include "pipeline/unmeasured.hpp"
 
 #include <algorithm>
 #include <map>
@@ -55,14 +56,17 @@ std::span<Reading> busiest(std::span<Reading> readings, std::size_t count) {
   return readings.first(count);
 }
 
-std::int64_t readings_a_bin(Store& store, BinRange range) {
+std::int64_t readings_a_bin(Store& store, BinRange range, const pipeline::BinReport* newest) {
   constexpr std::int64_t samples = 8;
   std::int64_t most = 1;
   for (std::int64_t sample = 0; sample <= samples; ++sample) {
-    const auto report = store.readings(range.first + (range.last - range.first) * sample / samples);
+    auto report = store.readings(range.first + (range.last - range.first) * sample / samples);
     if (!report) continue;
     std::int64_t count = 0;
-    for (const MeasureReport& measure : report->measures) count += std::ssize(measure.readings);
+    for (MeasureReport& measure : report->measures) {
+      pipeline::add_unmeasured(measure, report->nodes, newest);
+      count += std::ssize(measure.readings);
+    }
     most = std::max(most, count);
   }
   return most;
@@ -71,9 +75,9 @@ std::int64_t readings_a_bin(Store& store, BinRange range) {
 class Selector {
  public:
   // The selection's incidents come worst first.
-  Selector(Store& store, BinRange range, Selection& selection)
-      : store_(store), range_(range), selection_(selection), regular_{range, range.last} {
-    const std::int64_t width = readings_a_bin(store, range);
+  Selector(Store& store, BinRange range, const pipeline::BinReport* newest, Selection& selection)
+      : store_(store), newest_(newest), range_(range), selection_(selection), regular_{range, range.last} {
+    const std::int64_t width = readings_a_bin(store, range, newest);
     if (width * length_of(range) <= most_unthinned_readings) return;
     plan_matrices(std::max(fewest_matrices, matrix_readings / width));
     plan_close_ups();
@@ -90,6 +94,7 @@ class Selector {
       const bool whole = regular_.has(bin) || firings_.contains(bin);
       if (whole) selection_.matrices.push_back(bin);
       for (MeasureReport& measure : report->measures) {
+        if (whole) pipeline::add_unmeasured(measure, report->nodes, newest_);
         collect(bin, measure, whole ? most_in_matrix_ / report->measures.size() : 0);
       }
     }
@@ -161,6 +166,7 @@ class Selector {
   }
 
   Store& store_;
+  const pipeline::BinReport* newest_;
   BinRange range_;
   Selection& selection_;
   BinStride regular_;
@@ -171,12 +177,12 @@ class Selector {
 
 }  // namespace
 
-Selection select_for_report(Store& store) {
+Selection select_for_report(Store& store, const pipeline::BinReport* newest) {
   Selection selection{.readings = Excerpt(store.grid()), .incidents = store.incidents({})};
   selection.incident_count = selection.incidents.size();
   std::ranges::sort(selection.incidents, std::greater{}, &Incident::score);
   selection.incidents.resize(std::min(selection.incident_count, most_incidents));
-  if (const auto range = store.reading_range()) Selector(store, *range, selection).collect();
+  if (const auto range = store.reading_range()) Selector(store, *range, newest, selection).collect();
   std::ranges::sort(selection.incidents, {}, &Incident::id);
   return selection;
 }

@@ -8,7 +8,8 @@ groups:
         expr: max without (id, kind) (lacuna_incident_score)
         annotations:
           summary: >-
-            Traffic from {{ $labels.origin }} to {{ $labels.destination }} is anomalous
+            {{ if match "^(bytes|packets|value|)$" $labels.measure }}Traffic{{ else }}{{ title $labels.measure }}{{ end }}
+            from {{ $labels.origin }} to {{ $labels.destination }} is anomalous
             ({{ with printf "lacuna_incident_score{origin=%q,destination=%q}" $labels.origin $labels.destination
             | query }}{{ . | first | label "kind" }}{{ end }}, score {{ $value | printf "%.1f" }})
 

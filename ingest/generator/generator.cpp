@@ -104,6 +104,8 @@ class Outages {
   std::vector<std::uint8_t> down_;
 };
 
+}  // namespace
+
 GeneratorOptions checked(const GeneratorOptions& options) {
   const TraceLimits limits;
   const auto require = [](bool holds, std::string_view rule) {
@@ -122,8 +124,6 @@ GeneratorOptions checked(const GeneratorOptions& options) {
   require(options.incidents_per_day >= 0, "incidents a day must be 0 or more");
   return options;
 }
-
-}  // namespace
 
 struct Generator::State {
   explicit State(const GeneratorOptions& given)
@@ -262,9 +262,10 @@ std::span<const PlantedIncident> Generator::incidents() const {
 // The generator's names need no escaping, and Boost.JSON would write each factor with an exponent.
 std::string to_json(const PlantedIncident& incident) {
   return fmt::format(
-      R"({{"kind":"{}","start":"{}","end":"{}","origin":"{}","destination":"{}","factor":{:.3g}{}}})",
+      R"({{"kind":"{}","start":"{}","end":"{}","origin":"{}","destination":"{}","{}":{:.3g}{}}})",
       name_of(incident.kind), format_time(incident.start), format_time(incident.end), incident.origin,
-      incident.destination, incident.factor,
+      incident.destination, incident.added > 0 ? "added" : "factor",
+      incident.added > 0 ? incident.added : incident.factor,
       incident.shifted_to.empty() ? "" : fmt::format(R"(,"shifted_to":"{}")", incident.shifted_to));
 }
 

@@ -15,7 +15,9 @@
 namespace lacuna::ingest {
 
 struct GeneratorOptions {
+  Measure measure;  // latency and loss make a mesh
   std::size_t nodes = 12;
+  double probed = 1;  // the share of a mesh's pairs that is ever probed
   // The destinations of the average origin. With no more nodes than this, every pair has traffic.
   std::size_t partners = 50;
   Timestamp start = std::chrono::sys_days(std::chrono::year(2025) / 1 / 6);  // a Monday
@@ -29,6 +31,9 @@ struct GeneratorOptions {
   std::optional<Duration> calm;  // before the first incident; empty: half the duration, and a week at most
 };
 
+// Returns the options, or throws Error for one that is out of range.
+GeneratorOptions checked(const GeneratorOptions& options);
+
 struct PlantedIncident {
   IncidentKind kind = IncidentKind::surge;
   Timestamp start;
@@ -37,6 +42,8 @@ struct PlantedIncident {
   std::string destination;
   double factor = 1;       // on the scope's traffic; for a ramp, in its last bin
   std::string shifted_to;  // for a shift, the destination that gains what `destination` loses
+
+  double added = 0;  // by a fault in a mesh, in place of a factor
 
   bool operator==(const PlantedIncident&) const = default;
 };

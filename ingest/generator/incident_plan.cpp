@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <stdexcept>
 
 #include "core/error.hpp"
 #include "ingest/generator/random.hpp"
@@ -77,6 +78,8 @@ PlannedIncident draw_incident(IncidentKind kind, Pair pair, const GeneratedNetwo
       incident.scope = {any_node, any_node};
       incident.factor = std::pow(random.uniform(network_wide_factors), random.chance(0.5) ? 1 : -1);
       break;
+    default:
+      throw std::logic_error("not a kind of traffic incident");
   }
   return incident;
 }
@@ -104,8 +107,8 @@ void PlannedIncident::apply(std::int64_t bin, const GeneratedNetwork& network,
   }
 }
 
-std::vector<PlannedIncident> plan_incidents(const GeneratorOptions& options,
-                                            const GeneratedNetwork& network) {
+std::vector<PlannedIncident> spread_over_time(const GeneratorOptions& options, Random& random,
+                                              const std::function<PlannedIncident(std::size_t)>& draw) {
   const std::int64_t calm_bins =
       options.calm.value_or(std::min<Duration>(options.duration / 2, most_default_calm)) / options.bin;
   const std::int64_t open_bins = std::max<std::int64_t>(options.duration / options.bin - calm_bins, 0);
@@ -117,15 +120,9 @@ std::vector<PlannedIncident> plan_incidents(const GeneratorOptions& options,
   if (slot_bins < least_slot_bins || count > most_incidents) {
     throw Error("too many incidents: each needs four bins, and there can be a million at most");
   }
-  Random random(options.seed, Random::Purpose::incidents);
-  const std::vector<Pair> pairs = large_pairs(network);
-  auto kinds = incident_kinds;
   std::vector<PlannedIncident> plan;
   for (std::int64_t slot = 0; slot < static_cast<std::int64_t>(count); ++slot) {
-    if (slot % kinds.size() == 0) std::ranges::shuffle(kinds, random.engine());
-    const Pair pair = pairs[random.engine()() % pairs.size()];
-    PlannedIncident& incident =
-        plan.emplace_back(draw_incident(kinds.at(slot % kinds.size()), pair, network, random));
+    PlannedIncident& incident = plan.emplace_back(draw(slot));
     const double hours = random.uniform(incident.kind == IncidentKind::ramp ? ramp_hours : other_hours);
     incident.bins = std::min(
         std::max<std::int64_t>(hours * to_seconds(1h) / to_seconds(options.bin), least_incident_bins),
@@ -134,6 +131,18 @@ std::vector<PlannedIncident> plan_incidents(const GeneratorOptions& options,
     incident.first_bin = calm_bins + slot * slot_bins + slot_bins / 4 + random.engine()() % leeway;
   }
   return plan;
+}
+
+std::vector<PlannedIncident> plan_incidents(const GeneratorOptions& options,
+                                            const GeneratedNetwork& network) {
+  Random random(options.seed, Random::Purpose::incidents);
+  const std::vector<Pair> pairs = large_pairs(network);
+  auto kinds = traffic_incident_kinds;
+  return spread_over_time(options, random, [&](std::size_t slot) {
+    if (slot % kinds.size() == 0) std::ranges::shuffle(kinds, random.engine());
+    const Pair pair = pairs[random.engine()() % pairs.size()];
+    return draw_incident(kinds.at(slot % kinds.size()), pair, network, random);
+  });
 }
 
 }  // namespace lacuna::ingest

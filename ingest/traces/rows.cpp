@@ -19,6 +19,9 @@ void Rows::add(Timestamp time, std::string_view origin, std::string_view destina
   const Series key{measure, {node_named(origin), node_named(destination)}};
   const auto [entry, is_new] = series_indices_.try_emplace(key, series.size());
   if (is_new) {
+    if (key.pair.is_total() && measure->totals != Totals::sum)
+      throw Error(fmt::format("\"*\" marks a measured total, which only traffic can have and {} cannot",
+                              measure->name));
     if (series.size() == limits_.pairs)
       throw Error(fmt::format("more than the limit of {} pairs", limits_.pairs));
     series.push_back(key);
@@ -39,7 +42,7 @@ std::string Rows::place_of(const Row& row) const {
 NodeId Rows::node_named(std::string_view name) {
   if (const auto known = nodes.find(name)) return *known;
   if (name.empty()) throw Error("an origin or destination is empty");
-  if (name == any_node_name) throw Error("\"*\" stands for all nodes, and cannot be the name of one");
+  if (name == any_node_name) return any_node;
   if (name.size() > limits_.name_bytes) {
     throw Error(fmt::format("the name {} is longer than the limit of {} bytes", text::quote(name),
                             limits_.name_bytes));

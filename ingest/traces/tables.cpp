@@ -6,10 +6,11 @@
 
 #include "core/csv.hpp"
 #include "core/error.hpp"
-#include "core/measure_names.hpp"
+#include "core/measure_registry.hpp"
 #include "ingest/text/csv_reader.hpp"
 #include "ingest/text/header.hpp"
 #include "ingest/text/json_reader.hpp"
+#include "ingest/text/unicode.hpp"
 #include "ingest/traces/readers.hpp"
 #include "ingest/traces/table_layout.hpp"
 
@@ -43,6 +44,8 @@ bool is_estimated(std::string_view field) {
 
 Measure measure_named(std::string_view field, Measure otherwise) {
   if (field.empty()) return otherwise;
+  if (const auto measure = parse_measure(field)) return *measure;
+  if (const auto measure = parse_measure(text::fold_case(text::trim(field)))) return *measure;
   if (const auto measure = parse_measure(text::plain_name(field))) return *measure;
   throw Error(fmt::format("the measure is {}, not {}", text::quote(field), measure_names()));
 }

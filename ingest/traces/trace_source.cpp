@@ -167,15 +167,15 @@ class TraceSource final : public Recording {
     const NodeNames as_read = trace.nodes.names();
     std::vector<std::string> names = *as_read;
     std::ranges::sort(names);
-    std::vector<NodeId> renumbered;
-    renumbered.reserve(names.size());
+    std::vector<NodeId> numbers;
+    numbers.reserve(names.size());
     for (const std::string& name : *as_read) {
-      renumbered.push_back(static_cast<NodeId>(std::ranges::lower_bound(names, name) - names.begin()));
+      numbers.push_back(static_cast<NodeId>(std::ranges::lower_bound(names, name) - names.begin()));
     }
     nodes_ = std::make_shared<const std::vector<std::string>>(std::move(names));
 
     for (auto& [measure, pair] : trace.series) {
-      pair = {renumbered[index_of(pair.origin)], renumbered[index_of(pair.destination)]};
+      pair = renumbered(pair, numbers);
     }
     series_ = trace.series;
     std::ranges::sort(series_);

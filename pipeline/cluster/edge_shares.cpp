@@ -105,9 +105,11 @@ std::array<std::vector<Cell>, EdgeShares::measures> EdgeShares::cells_of(const C
   for (const std::string& name : *bin.nodes) ids.push_back(nodes_.intern(name));
   std::array<std::vector<Cell>, measures> result;
   for (const Matrix& matrix : bin.matrices) {
+    if (matrix.measure->code >= measures) continue;
     std::vector<Cell>& cells = result.at(matrix.measure->code) = matrix.cells;
+    std::erase_if(cells, [](const Cell& cell) { return cell.pair.is_total(); });
     for (Cell& cell : cells) {
-      cell.pair = {ids[index_of(cell.pair.origin)], ids[index_of(cell.pair.destination)]};
+      cell.pair = renumbered(cell.pair, ids);
       cell.value = std::min<double>(cell.value, largest_value);
       cell.quantum = std::clamp(cell.quantum, 0.F, largest_value);
     }
@@ -143,9 +145,33 @@ ClosedBin EdgeShares::merge(BinIndex index, const EdgeBins& parts) {
     std::vector<Cell> cells = add_up(std::move(shares.at(measure)));
     if (!cells.empty()) merged.matrices.push_back({Measure(built_in_measures.at(measure)), std::move(cells)});
   }
+  merge_whole_cells(parts, merged);
   merge_talkers(parts, merged);
   merged.nodes = nodes_.names();
   return merged;
+}
+
+// Measured totals, and measures that do not come from flows, are not shared out between edges. If several
+// edges report one, the first by name stands.
+void EdgeShares::merge_whole_cells(const EdgeBins& parts, ClosedBin& merged) {
+  std::map<Measure, std::map<Pair, Cell>> whole;
+  for (const auto& [edge, bin] : parts) {
+    for (const Matrix& matrix : bin.matrices) {
+      for (Cell cell : matrix.cells) {
+        if (matrix.measure->code < measures && !cell.pair.is_total()) continue;
+        cell.pair = {nodes_.intern(name_of(bin.nodes, cell.pair.origin)),
+                     nodes_.intern(name_of(bin.nodes, cell.pair.destination))};
+        whole[matrix.measure].try_emplace(cell.pair, cell);
+      }
+    }
+  }
+  for (const auto& [measure, cells] : whole) {
+    auto matrix = std::ranges::lower_bound(merged.matrices, measure, {}, &Matrix::measure);
+    if (matrix == merged.matrices.end() || matrix->measure != measure)
+      matrix = merged.matrices.insert(matrix, {measure});
+    for (const auto& [pair, cell] : cells) matrix->cells.push_back(cell);
+    std::ranges::sort(matrix->cells, {}, &Cell::pair);
+  }
 }
 
 void EdgeShares::merge_talkers(const EdgeBins& parts, ClosedBin& merged) {
@@ -201,11 +227,11 @@ void EdgeShares::forget_unused_nodes(const EdgeBins& parts) {
   if (std::ranges::find(used, false) == used.end()) return;
 
   const NodeNames names = std::exchange(nodes_, {}).names();
-  std::vector<NodeId> renumbered(used.size());
+  std::vector<NodeId> numbers(used.size());
   for (std::size_t node = 0; node < used.size(); ++node) {
-    if (used[node]) renumbered[node] = nodes_.intern((*names)[node]);
+    if (used[node]) numbers[node] = nodes_.intern((*names)[node]);
   }
-  for_each_end([&](NodeId& node) { node = renumbered[index_of(node)]; });
+  for_each_end([&](NodeId& node) { node = numbers[index_of(node)]; });
 }
 
 }  // namespace lacuna::pipeline

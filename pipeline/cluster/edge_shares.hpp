@@ -53,6 +53,7 @@ class EdgeShares {
 
   // An edge's cells of each measure, ascending under our node numbers.
   std::array<std::vector<Cell>, measures> cells_of(const ClosedBin& bin);
+  void merge_whole_cells(const EdgeBins& parts, ClosedBin& merged);
   void merge_talkers(const EdgeBins& parts, ClosedBin& merged);
   void forget_unused_nodes(const EdgeBins& parts);
 

@@ -1,4 +1,5 @@
 // The checkpoint's sections. If one of them cannot be read, the model is learnt again from the stored bins.
+#include <fmt/core.h>
 #include <utility>
 
 #include "pipeline/engine/state.hpp"
@@ -8,13 +9,19 @@ namespace lacuna::pipeline {
 
 namespace {
 
-Section model_section(Measure measure) {
-  return {"model/" + std::string(measure->name), 1};
+Section section_of(std::string_view part, Measure measure) {
+  return {fmt::format("{}/{}", part, measure->name), 1};
 }
 
-Section scores_section(Measure measure) {
-  return {"scores/" + std::string(measure->name), 1};
-}
+// Presents what a model's estimates have learnt as one field.
+struct EstimatesOf {
+  completion::Model& model;
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    model.serialize_estimates(archive);
+  }
+};
 
 // A checkpoint is of no use under other settings than these.
 void write_settings(SectionWriter& writer, const EngineOptions& options) {
@@ -42,8 +49,14 @@ std::function<std::string()> Engine::checkpoint() const {
     std::vector<Measure> measures;
     for (auto& [measure, own] : learnt.measures) {
       own.model.wait_for_refit();
-      writer.write(model_section(measure), own.model);
-      writer.write(scores_section(measure), own.detector);
+      writer.write(section_of("model", measure), own.model);
+      writer.write(section_of("estimates", measure), EstimatesOf{own.model});
+      if (own.is_mesh()) {
+        writer.write(section_of(name_of(measure->kind), measure), own.mesh_detector);
+      } else {
+        writer.write(section_of("scores", measure), own.detector);
+        writer.write(section_of("totals", measure), own.totals, own.total_detector);
+      }
       measures.push_back(measure);
     }
     writer.write({"progress", 1}, learnt.maintenance, learnt.last_bin);
@@ -56,8 +69,17 @@ void Engine::restore(std::string_view checkpoint, const std::function<std::optio
   auto state = std::make_unique<State>(state_->options);
   SectionReader reader(checkpoint);
   const auto read_measure = [&](Measure measure) {
-    reader.read(model_section(measure), state->state_of(measure).model);
-    reader.read(scores_section(measure), state->state_of(measure).detector);
+    MeasureState& own = state->state_of(measure);
+    reader.read(section_of("model", measure), own.model);
+    if (own.is_mesh()) {
+      reader.read(section_of(name_of(measure->kind), measure), own.mesh_detector);
+    } else {
+      reader.read(section_of("scores", measure), own.detector);
+    }
+    if (!reader.has_sections()) return;
+    EstimatesOf estimates{own.model};
+    reader.read(section_of("estimates", measure), estimates);
+    if (!own.is_mesh()) reader.read(section_of("totals", measure), own.totals, own.total_detector);
   };
   check_settings(reader, state->options);
   reader.read({"nodes", 1}, state->nodes);

@@ -52,10 +52,7 @@ void Engine::State::silence(const MaintenanceSpan& window) {
     const bool is_in_time = window.until >= now || open.incident.fired + options.grid.width > window.from;
     if (!covered(open.scope) || !is_in_time || open.incident.start >= window.until) return false;
     MeasureState& own = state_of(open.incident.measure);
-    for (const alerts::Member& member : open.members) {
-      if (const std::uint32_t slot = own.frame().slot_of(member.pair); slot != no_slot)
-        own.forget_recent(slot);
-    }
+    for (const alerts::Member& member : open.members) own.forget_recent(member.pair);
     return true;
   });
 }
@@ -77,8 +74,10 @@ void Engine::set_maintenance(std::vector<MaintenanceSpan> windows) {
     for (auto& [measure, own] : state.measures) {
       own.model.erase(grid.bin_of(window.from), end, covered);
       if (end <= state.last_bin) continue;
-      for (const auto [pair, slot] : own.frame().pairs) {
-        if (covered(pair)) own.forget_recent(slot);
+      for (const completion::Model* model : {&own.model, &own.totals}) {
+        for (const auto [series, slot] : model->frame().pairs) {
+          if (covered(series)) own.forget_recent(series);
+        }
       }
     }
   }
@@ -95,8 +94,7 @@ bool Engine::accept(std::uint64_t incident_id) {
       // No closed bin has shown a flood that was found in an open one.
       const bool is_ahead = open.fired > state.last_bin && measure == open.incident.measure;
       for (const alerts::Member& member : open.members) {
-        const std::uint32_t slot = own.frame().slot_of(member.pair);
-        if (slot != no_slot) own.rebase(slot, is_ahead ? std::optional(member.observed) : std::nullopt);
+        own.rebase(member.pair, is_ahead ? std::optional(member.observed) : std::nullopt);
       }
     }
     found = true;

@@ -21,9 +21,8 @@ const Matrix* matrix_of(const ClosedBin& bin, Measure measure) {
 void follow_rescaling(MeasureState& own, std::span<const Cell> muted) {
   std::vector<Pair> pairs;
   for (const Cell& cell : muted) {
-    const std::uint32_t slot = cell.rescaled ? own.frame().slot_of(cell.pair) : no_slot;
-    if (slot == no_slot) continue;
-    own.rebase(slot, static_cast<float>(cell.value));
+    if (!cell.rescaled || own.at(cell.pair).slot == no_slot) continue;
+    own.rebase(cell.pair, static_cast<float>(cell.value));
     pairs.push_back(cell.pair);
   }
   if (pairs.empty()) return;
@@ -50,30 +49,38 @@ AdmittedCells Engine::State::admit(const ClosedBin& bin, const MeasureState& own
   AdmittedCells admitted{.cells = nodes.admit(bin, *matrix)};
   // A pair past the limit would take room in the window, and look like a new flood in every open bin.
   if (own.model.is_full()) {
-    std::erase_if(admitted.cells,
-                  [&](const Cell& cell) { return own.frame().slot_of(cell.pair) == no_slot; });
+    std::erase_if(admitted.cells, [&](const Cell& cell) {
+      return !cell.pair.is_total() && own.frame().slot_of(cell.pair) == no_slot;
+    });
   }
   mute(admitted, bin.index);
+  admitted.totals = completion::take_totals(admitted.cells);
   return admitted;
 }
 
 AdmittedCells Engine::State::score(const ClosedBin& bin, MeasureState& own) {
   AdmittedCells admitted = admit(bin, own);
   if (const Matrix* matrix = matrix_of(bin, own.frame().measure)) {
-    own.model.count_ignored(matrix->cells.size() - admitted.cells.size() - admitted.muted.size());
+    own.model.count_ignored(matrix->cells.size() - admitted.cells.size() - admitted.totals.size() -
+                            admitted.muted.size());
   }
   follow_rescaling(own, admitted.muted);
-  own.model.compare(bin.index, admitted.cells);
-  own.detector.score(own.frame(), nodes.first_seen());
+  own.score(bin.index, admitted, nodes.first_seen());
   return admitted;
 }
 
 void Engine::State::detect(const ClosedBin& bin, MeasureState& own) {
   const alerts::BinContext now = context(bin, own);
+  if (own.is_mesh()) {
+    own.mesh_detector.detect(own.frame(), now, tracker);
+    return;
+  }
   for (alerts::Finding& finding : own.detector.findings(own.frame(), thresholds(now.measure), merger)) {
     tracker.raise(std::move(finding), now);
   }
-  tracker.follow(own.frame(), own.detector.scored(own.frame()).scores, now);
+  own.total_detector.detect(own.totals.frame(), own.detector.scored(own.frame()), thresholds(now.measure),
+                            now, tracker);
+  tracker.follow(own.frame(), own.pair_scores(), now);
   for (const auto& failure : {merger.take_gpu_failure(), ranker.take_gpu_failure()}) {
     if (!failure) continue;
     spdlog::warn("root-cause analysis goes on with the CPU: {}", *failure);
@@ -83,7 +90,11 @@ void Engine::State::detect(const ClosedBin& bin, MeasureState& own) {
 
 void Engine::State::revise(const ClosedBin& bin) {
   if (!last_bin || bin.index > *last_bin || *last_bin - bin.index >= scales.window) return;
-  for (auto& [measure, own] : measures) own.model.revise(bin.index, admit(bin, own).cells);
+  for (auto& [measure, own] : measures) {
+    const AdmittedCells admitted = admit(bin, own);
+    own.model.revise(bin.index, admitted.cells);
+    if (!own.is_mesh()) own.totals.revise(bin.index, admitted.totals);
+  }
 }
 
 alerts::Thresholds Engine::State::thresholds(Measure measure) const {
@@ -101,7 +112,9 @@ alerts::BinContext Engine::State::context(const ClosedBin& bin, const MeasureSta
           .threshold = thresholds(scored.frame.measure).threshold,
           .typical_rate = scored.scorer.typical_rate(),
           .is_open = is_open,
-          .find_root_cause = ranker.finder_for(scored, nodes.names(), is_open)};
+          .find_root_cause = ranker.finder_for(scored, nodes.names(), is_open),
+          .totals = &own.totals.frame(),
+          .total_scores = own.total_detector.scored(own.totals.frame()).scores};
 }
 
 Engine::Engine(const EngineOptions& options) : state_(std::make_unique<State>(options)) {}
@@ -114,10 +127,11 @@ BinReport Engine::add(const ClosedBin& bin) {
   for (auto& [measure, own] : state.measures) {
     const AdmittedCells admitted = state.score(bin, own);
     state.detect(bin, own);
-    own.model.learn(admitted.cells);
+    own.learn(admitted);
     report.measures.push_back(
-        {measure, readings_of(own, admitted.muted, state.tracker.incidents(), state.nodes.size()),
-         own.model.status()});
+        {measure,
+         readings_of(own, admitted.muted, state.tracker.incidents(), state.nodes.size(), state.scales),
+         own.model.status(), own.unmeasured_pairs(state.nodes.names(), state.options)});
     report.measures.back().model.device_failures += own.root_cause_gpu_failures;
   }
   state.nodes.retire_before(bin.index - state.scales.window);
@@ -129,7 +143,7 @@ BinReport Engine::add(const ClosedBin& bin) {
 void Engine::relearn(const ClosedBin& bin) {
   State& state = *state_;
   state.begin_bin(bin);
-  for (auto& [measure, own] : state.measures) own.model.learn(state.score(bin, own).cells);
+  for (auto& [measure, own] : state.measures) own.learn(state.score(bin, own));
   state.nodes.retire_before(bin.index - state.scales.window);
 }
 
@@ -137,6 +151,7 @@ std::vector<IncidentEvent> Engine::scan_open_bin(const ClosedBin& so_far, Timest
   State& state = *state_;
   if (so_far.index <= state.last_bin) return {};
   for (auto& [measure, own] : state.measures) {
+    if (own.is_mesh()) continue;
     const AdmittedCells admitted = state.admit(so_far, own);
     for (alerts::Finding& finding :
          own.detector.scan_open_bin(so_far.index, admitted.cells, now, own.frame(), state.nodes.first_seen(),

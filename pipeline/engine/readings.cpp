@@ -77,56 +77,76 @@ void hold_expected(Reading& reading, float expected) {
 }
 
 // Once the traffic is back, the forecast takes some more bins to follow it there.
-void hold_while_recovering(std::vector<Reading>& readings, const alerts::TrackedIncident& past,
-                           const alerts::ScoredBin& scored) {
-  if (past.calm_bins == 0 || scored.frame.bin - past.last_wrong >= scored.scales.hours(recovery_hours))
-    return;
-  for (const alerts::Member& member : past.members) {
-    Reading* reading = find(readings, member.pair);
-    if (reading == nullptr) continue;
-    const float before = member.expected_under(scored.frame.at(member.pair).baseline);
-    if (member.direction > 0 ? reading->expected > before : reading->expected < before)
-      hold_expected(*reading, before);
-  }
+bool is_recovering(const alerts::TrackedIncident& past, BinIndex bin, const TimeScales& scales) {
+  return past.calm_bins > 0 && bin - past.last_wrong < scales.hours(recovery_hours);
 }
 
-}  // namespace
-
-std::vector<Reading> readings_of(const MeasureState& own, std::span<const Cell> muted,
-                                 const alerts::TrackedIncidents& incidents, std::size_t node_count) {
-  const ForecastFrame& frame = own.frame();
-  const alerts::ScoredBin scored = own.detector.scored(frame);
-  std::vector<TotalSums> totals(alerts::total_count(node_count));
+// The series of one model, ascending.
+std::vector<Reading> series_readings(const MeasureState& own, const completion::Model& model,
+                                     std::span<const alerts::SeriesScore> scores, std::span<const Cell> muted,
+                                     const alerts::TrackedIncidents& incidents, const TimeScales& scales) {
+  const ForecastFrame& frame = model.frame();
+  const auto possible = [most = static_cast<float>(frame.measure->most)](float value) {
+    return std::min(value, most);
+  };
   std::vector<Reading> readings;
-  readings.reserve(frame.pairs.size() + totals.size());
-  frame.for_each_pair(whole_network, [&](const PairForecast& view) {
-    readings.push_back({view.pair, view.observed(), view.expected, view.low, view.high,
-                        scored.scores[view.slot].score, view.is_counted() ? 0.F : 1.F});
-  });
+  readings.reserve(frame.pairs.size());
+  for (const PairSlot known : frame.pairs) {
+    const PairForecast view = frame.at(known);
+    const completion::LiveEstimate shown = model.shown(view.slot);
+    // A lower bound that is not counted still holds.
+    readings.push_back({view.pair,
+                        view.is_counted() ? view.value : possible(std::max(shown.estimate, view.value)),
+                        possible(shown.expected), possible(shown.low), possible(shown.high),
+                        scores[view.slot].score, view.is_counted() ? 0.F : 1.F});
+  }
   for (const Cell& cell : muted) {
     if (Reading* reading = find(readings, cell.pair)) {
       reading->observed = static_cast<float>(cell.value);
       reading->estimated_share = 0;
     }
   }
+  const auto hold = [&](const alerts::TrackedIncident& tracked, bool is_open) {
+    if (tracked.incident.measure != frame.measure) return;
+    for (const alerts::Member& member : tracked.members) {
+      Reading* reading = find(readings, member.pair);
+      if (reading == nullptr) continue;
+      const float before = member.expected_under(own.at(member.pair).baseline);
+      if (is_open || (member.direction > 0 ? reading->expected > before : reading->expected < before))
+        hold_expected(*reading, before);
+    }
+  };
   for (const alerts::TrackedIncident& past : incidents.ended) {
-    if (past.incident.measure == frame.measure) hold_while_recovering(readings, past, scored);
+    if (is_recovering(past, frame.bin, scales)) hold(past, false);
   }
   for (const alerts::TrackedIncident& open : incidents.open) {
-    if (open.incident.measure != frame.measure || open.fired > frame.bin) continue;
-    for (const alerts::Member& member : open.members) {
-      if (Reading* reading = find(readings, member.pair)) {
-        hold_expected(*reading, member.expected_under(frame.at(member.pair).baseline));
-      }
-    }
+    if (open.fired <= frame.bin) hold(open, true);
   }
+  return readings;
+}
+
+}  // namespace
+
+std::vector<Reading> readings_of(const MeasureState& own, std::span<const Cell> muted,
+                                 const alerts::TrackedIncidents& incidents, std::size_t node_count,
+                                 const TimeScales& scales) {
+  std::vector<Reading> readings =
+      series_readings(own, own.model, own.pair_scores(), muted, incidents, scales);
+  std::vector<Reading> measured = series_readings(
+      own, own.totals, own.total_detector.scored(own.totals.frame()).scores, muted, incidents, scales);
+  std::vector<TotalSums> totals(total_count(node_count));
   for (const Reading& reading : readings) {
-    for (const std::size_t index : alerts::totals_of(reading.pair)) totals[index].add(reading);
+    for (const std::size_t index : totals_of(reading.pair)) totals[index].add(reading);
   }
+  // A total that has a series of its own is shown by that, and not by the sum of its pairs.
   for (std::size_t index = 0; index < totals.size(); ++index) {
-    if (totals[index].pairs == 0) continue;
-    readings.push_back(
-        totals[index].reading(frame.measure, alerts::total_scope(index), own.detector.total_score(index)));
+    if (Reading* reading = find(measured, total_scope(index))) {
+      reading->score = std::max(reading->score, own.total_score(index));
+      readings.push_back(*reading);
+    } else if (totals[index].pairs > 0) {
+      readings.push_back(
+          totals[index].reading(own.frame().measure, total_scope(index), own.total_score(index)));
+    }
   }
   return readings;
 }

@@ -7,38 +7,12 @@
 #include <span>
 #include <vector>
 
-#include "alerts/detector.hpp"
 #include "alerts/incidents/tracker.hpp"
 #include "alerts/root_cause/ranker.hpp"
-#include "completion/live/model.hpp"
 #include "pipeline/engine/engine.hpp"
+#include "pipeline/engine/measure_state.hpp"
 
 namespace lacuna::pipeline {
-
-// All that belongs to one measure.
-struct MeasureState {
-  MeasureState(Measure measure, const EngineOptions& options)
-      : model(measure, options.grid, options.model),
-        detector(options.grid, {options.grid, options.model.window}) {}
-
-  const ForecastFrame& frame() const { return model.frame(); }
-
-  // Has a pair judged afresh against its long-term level.
-  void forget_recent(std::uint32_t slot) {
-    model.forget_recent(slot);
-    detector.forget_recent(slot);
-  }
-
-  // Takes this rate, or else the pair's last measurement, as its normal from now on.
-  void rebase(std::uint32_t slot, std::optional<float> rate) {
-    model.rebase(slot, rate);
-    detector.forget_recent(slot);
-  }
-
-  completion::Model model;
-  alerts::Detector detector;
-  std::uint64_t root_cause_gpu_failures = 0;
-};
 
 // What a checkpoint holds.
 struct LearntState {
@@ -46,12 +20,6 @@ struct LearntState {
   completion::NodeSlots nodes;
   std::vector<MaintenanceSpan> maintenance;
   std::map<Measure, MeasureState> measures;
-};
-
-// A bin's cells of one measure, between node slots.
-struct AdmittedCells {
-  std::vector<Cell> cells;
-  std::vector<Cell> muted;  // by maintenance, or for being rescaled
 };
 
 struct Engine::State : LearntState {
@@ -83,8 +51,9 @@ struct Engine::State : LearntState {
   alerts::CauseRanker ranker{options.alerts.links, options.model.backend};
 };
 
-// Every known pair and every total, in the bin that was last scored.
+// Every known pair and every total, in the bin that was last learnt.
 std::vector<Reading> readings_of(const MeasureState& own, std::span<const Cell> muted,
-                                 const alerts::TrackedIncidents& incidents, std::size_t node_count);
+                                 const alerts::TrackedIncidents& incidents, std::size_t node_count,
+                                 const TimeScales& scales);
 
 }  // namespace lacuna::pipeline

@@ -13,6 +13,7 @@
 #include "core/incident.hpp"
 #include "core/lanes.hpp"
 #include "pipeline/state/sections.hpp"
+#include "pipeline/state/stored_measure.hpp"
 
 namespace cereal {
 
@@ -21,20 +22,6 @@ template <typename Archive>
 void serialize(Archive& archive, lacuna::Lanes& lanes) {
   static_assert(lacuna::lane_count == 4);
   archive(binary_data(&lanes, sizeof lanes));
-}
-
-template <typename Archive>
-void save(Archive& archive, const lacuna::Measure& measure) {
-  archive(measure->code);
-}
-
-template <typename Archive>
-void load(Archive& archive, lacuna::Measure& measure) {
-  std::uint8_t code = 0;
-  archive(code);
-  const auto known = lacuna::measure_with_code(code);
-  if (!known) throw Exception("an unknown measure");
-  measure = *known;
 }
 
 template <typename Archive>

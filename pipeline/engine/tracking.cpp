@@ -79,8 +79,8 @@ std::string Engine::tracking_record() {
   const alerts::TrackedIncidents& incidents = state.tracker.incidents();
   std::vector<float> baselines;
   for_each_incident(incidents, [&](const TrackedIncident& tracked) {
-    const ForecastFrame& frame = state.state_of(tracked.incident.measure).frame();
-    for (const Member& member : tracked.members) baselines.push_back(frame.at(member.pair).baseline);
+    const MeasureState& own = state.state_of(tracked.incident.measure);
+    for (const Member& member : tracked.members) baselines.push_back(own.at(member.pair).baseline);
   });
   const std::vector<std::string> none;
   const bool has_incidents = !incidents.open.empty() || !incidents.ended.empty();
@@ -115,12 +115,12 @@ void Engine::resume(std::string_view tracking_record) {
   for_each_incident(incidents, [&](TrackedIncident& tracked) {
     if (tracked.claims.empty() || next + tracked.members.size() > baselines.size())
       throw Error("it is damaged");
-    const ForecastFrame& frame = state.state_of(tracked.incident.measure).frame();
+    const MeasureState& own = state.state_of(tracked.incident.measure);
     renumber(tracked.scope);
     for (Claim& claim : tracked.claims) renumber(claim.scope);
     for (Member& member : tracked.members) {
       renumber(member.pair);
-      member.baseline += frame.at(member.pair).baseline - baselines[next++];
+      member.baseline += own.at(member.pair).baseline - baselines[next++];
     }
     std::ranges::sort(tracked.members, {}, &Member::pair);
   });
@@ -133,7 +133,7 @@ bool Engine::adopt(const Incident& incident, const std::optional<BinReport>& las
   if (std::ranges::any_of(state.tracker.incidents().open, is_it)) return true;
   if (!state.last_bin || !state.measures.contains(incident.measure)) return false;
   const BinIndex last_bin = *state.last_bin;
-  const ForecastFrame& frame = state.state_of(incident.measure).frame();
+  const MeasureState& own = state.state_of(incident.measure);
   const BinIndex fired = state.options.grid.bin_of(incident.fired);
   const float departure = std::abs(
       alerts::log_ratio(static_cast<float>(incident.observed), static_cast<float>(incident.expected)));
@@ -153,11 +153,21 @@ bool Engine::adopt(const Incident& incident, const std::optional<BinReport>& las
     if (std::ranges::none_of(tracked.claims, [&](const Claim& claim) { return covers(claim.scope, pair); })) {
       tracked.claims.push_back({claimed_scope(tracked, pair), direction});
     }
-    members[pair] = {pair, direction, static_cast<float>(listed.expected), frame.at(pair).baseline,
+    members[pair] = {pair, direction, static_cast<float>(listed.expected), own.at(pair).baseline,
                      static_cast<float>(listed.observed)};
   }
+  if (incident.kind == IncidentKind::between_groups) {
+    tracked.claims.clear();
+    for (const std::string& host : incident.groups[0])
+      tracked.claims.push_back({slots_of(host, any_node_name, state)});
+    for (const std::string& host : incident.groups[1])
+      tracked.claims.push_back({slots_of(any_node_name, host, state)});
+  }
+  // Only an incident on a traffic's pairs takes in others than those that it lists.
+  const bool is_whole = own.is_mesh() || (!members.empty() && members.begin()->first.is_total());
   for (const Claim& claim : tracked.claims) {
-    frame.for_each_pair(claim.scope, [&](const PairForecast& view) {
+    if (is_whole) break;
+    own.frame().for_each_pair(claim.scope, [&](const PairForecast& view) {
       members.try_emplace(view.pair,
                           Member{view.pair, claim.direction, view.expected, view.baseline, view.observed()});
     });
@@ -168,7 +178,7 @@ bool Engine::adopt(const Incident& incident, const std::optional<BinReport>& las
     if (const auto reading = held.find(pair); reading != held.end()) member.expected = reading->second;
     tracked.members.push_back(member);
   }
-  if (tracked.members.empty()) return false;
+  if (tracked.members.empty() || tracked.claims.empty()) return false;
   state.tracker.resume({.open = {std::move(tracked)}, .last_id = incident.id});
   return true;
 }

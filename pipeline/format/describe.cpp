@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <ranges>
+#include <span>
 #include <utility>
 
 namespace lacuna::pipeline {
@@ -15,11 +17,38 @@ std::string format_amount(double value, const Unit& unit) {
   constexpr std::array prefixes{"", "k", "M", "G", "T", "P", "E"};
   double amount = value * unit.per_value;
   if (!unit.takes_prefix)
-    return fmt::format(fmt::runtime(std::abs(amount) < 999.5 ? "{:.3g} {}" : "{:.0f} {}"), amount, unit.word);
+    return fmt::format(fmt::runtime(std::abs(amount) < 999.5 ? "{:.3g}{}{}" : "{:.0f}{}{}"), amount,
+                       unit.word.empty() || unit.word == "%" ? "" : " ", unit.word);
   std::size_t prefix = 0;
   for (; std::abs(amount) >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) amount /= 1000;
   if (!unit.symbol.empty()) return fmt::format("{:.3g} {}{}", amount, prefixes.at(prefix), unit.symbol);
   return fmt::format("{:.3g}{}{}{}", amount, prefixes.at(prefix), unit.word.empty() ? "" : " ", unit.word);
+}
+
+std::string describe_group(std::span<const std::string> hosts, std::size_t most_named) {
+  std::string text;
+  for (const std::string& host : hosts.first(std::min(hosts.size(), most_named)))
+    text += (text.empty() ? "" : ", ") + printable(host);
+  return hosts.size() > most_named ? fmt::format("{} and {} more", text, hosts.size() - most_named) : text;
+}
+
+// As "latency up by 30 ms at host a: 42 ms, expected 12 ms".
+std::string describe_fault(const Incident& incident) {
+  constexpr std::size_t most_named = 3;
+  const Measure measure = incident.measure;
+  const double added = incident.observed - incident.expected;
+  std::string place = "on " + describe_scope(incident);
+  if (incident.kind == IncidentKind::network_wide) place = "across the network";
+  if (incident.kind == IncidentKind::host)
+    place = "at host " + printable(incident.origin == any_node_name ? incident.destination : incident.origin);
+  if (incident.kind == IncidentKind::between_groups)
+    place = fmt::format("between ({}) and ({})", describe_group(incident.groups[0], most_named),
+                        describe_group(incident.groups[1], most_named));
+  return fmt::format("{} up by {} {}: {}, expected {}", measure->name,
+                     measure->kind == MeasureKind::ratio
+                         ? fmt::format("{:.3g} points", added * measure->unit.per_value)
+                         : format_rate(added, measure),
+                     place, format_rate(incident.observed, measure), format_rate(incident.expected, measure));
 }
 
 }  // namespace
@@ -38,10 +67,14 @@ std::string printable(std::string_view text) {
 }
 
 std::string describe_scope(const Incident& incident) {
+  if (incident.kind == IncidentKind::between_groups)
+    return describe_group(incident.groups[0], 1) + " <-> " + describe_group(incident.groups[1], 1);
   return printable(incident.origin) + " -> " + printable(incident.destination);
 }
 
 std::string describe(const Incident& incident) {
+  if (incident.measure->kind != MeasureKind::traffic)
+    return fmt::format("{}: {}", name_of(incident.severity), describe_fault(incident));
   return fmt::format("{} {} on {}: {}, expected {}", name_of(incident.severity), name_of(incident.kind),
                      describe_scope(incident), format_rate(incident.observed, incident.measure),
                      format_rate(incident.expected, incident.measure));
@@ -53,10 +86,14 @@ std::string explain(const Incident& incident) {
   std::string text =
       fmt::format("Incident {}, {}.\nBegan {}{}. ", incident.id, describe(incident),
                   format_time(incident.start), incident.end ? ", ended " + format_time(*incident.end) : "");
-  text += fmt::format("Score {:.1f}; {} {}; {:.0f}% of the traffic was estimated.", incident.score,
-                      incident.excess < 0 ? "short by" : "in excess by",
-                      format_amount(std::abs(incident.excess), incident.measure->volume_unit),
-                      100 * incident.estimated_share);
+  text += fmt::format("Score {:.1f}", incident.score);
+  if (incident.measure->kind == MeasureKind::traffic) {
+    text += fmt::format("; {} {}; {:.0f}% of the traffic was estimated",
+                        incident.excess < 0 ? "short by" : "in excess by",
+                        format_amount(std::abs(incident.excess), incident.measure->volume_unit),
+                        100 * incident.estimated_share);
+  }
+  text += '.';
   std::string_view separator = "\nSuspects: ";
   for (const Suspect& suspect : incident.suspects) {
     text += fmt::format("{}{} {} ({:.0f}%)", std::exchange(separator, ", "), name_of(suspect.kind),

@@ -1,6 +1,7 @@
 #include "pipeline/format/incident_json.hpp"
 
 #include "core/error.hpp"
+#include "core/measure_registry.hpp"
 #include "pipeline/format/json_object.hpp"
 #include "pipeline/format/json_writer.hpp"
 
@@ -36,6 +37,12 @@ std::string to_json(const Incident& incident) {
       .member("excess", incident.excess)
       .member("estimated_share", incident.estimated_share)
       .member("pair_count", incident.pair_count);
+  if (incident.measure->family != Measure::value->family)
+    json.member("measure_kind", name_of(incident.measure->kind)).member("unit", incident.measure->value_unit);
+  if (incident.kind == IncidentKind::between_groups) {
+    const auto host = [&](const std::string& name) { json.value(name); };
+    json.list("origins", incident.groups[0], host).list("destinations", incident.groups[1], host);
+  }
   json.key("pairs").begin_array();
   for (const IncidentPair& pair : incident.pairs) {
     json.begin_object()
@@ -70,7 +77,10 @@ Incident incident_from_json(std::string_view text) {
   const JsonObject json(text);
   Incident incident;
   incident.id = json.count("id");
-  const std::optional<Measure> measure = parse_measure(json.text("measure"));
+  const std::optional<Measure> measure =
+      json.has("measure_kind") ? measure_stored_as(json.text("measure_kind") + ' ' + json.text("measure") +
+                                                   ' ' + json.text("unit"))
+                               : parse_measure(json.text("measure"));
   if (!measure) throw Error("an incident has the unknown measure '" + json.text("measure") + "'");
   incident.measure = *measure;
   incident.fired = json.time("fired");
@@ -80,6 +90,8 @@ Incident incident_from_json(std::string_view text) {
   incident.destination = json.text("destination");
   incident.kind = named(json.text("kind"), incident_kinds.back());
   incident.severity = named(json.text("severity"), severities.back());
+  if (incident.kind == IncidentKind::between_groups)
+    incident.groups = {json.texts("origins"), json.texts("destinations")};
   incident.observed = json.number("observed");
   incident.expected = json.number("expected");
   incident.score = json.number("score");

@@ -7,6 +7,7 @@
 #include <map>
 #include <tuple>
 
+#include "core/measure_registry.hpp"
 #include "pipeline/state/database.hpp"
 #include "pipeline/state/packing.hpp"
 
@@ -48,9 +49,9 @@ std::optional<NodeId> find_node(const NodeNames& names, const std::string& name)
   return static_cast<NodeId>(found - names->begin());
 }
 
-std::optional<Reading> read_one(Database& database, BinIndex bin, Measure measure, Pair pair) {
+std::optional<Reading> read_one(Database& database, BinIndex bin, const std::string& measure, Pair pair) {
   Query rows = database.query("SELECT readings FROM readings WHERE bin = ? AND measure = ? AND origin = ?",
-                              number(bin), std::int64_t{measure->code}, number(pair.origin));
+                              number(bin), std::string_view(measure), number(pair.origin));
   if (!rows.next()) return std::nullopt;
   const std::string_view row = rows.bytes(0);
   for (std::size_t index = 0; index < row.size() / reading_bytes; ++index) {
@@ -73,6 +74,7 @@ void add_up_totals(Measure measure, std::vector<Reading>& readings) {
   for (Reading& reading : readings) {
     if (!reading.pair.is_total()) continue;
     const auto [observed, estimated, pairs] = sums[reading.pair];
+    if (pairs == 0) continue;
     reading.observed = static_cast<float>(measure->total(observed, pairs));
     reading.estimated_share = observed > 0 ? static_cast<float>(estimated / observed) : 0;
   }
@@ -85,13 +87,14 @@ void write_readings(Database& database, const BinReport& report) {
   database.run("DELETE FROM readings WHERE bin = ?", number(report.bin));
   std::string row;
   for (const MeasureReport& measure : report.measures) {
+    const std::string form = stored_form(measure.measure);  // SQLite stores a code as a number
     std::vector<Reading> readings = measure.readings;
     std::ranges::sort(readings, {}, [](const Reading& reading) { return reading.pair.key(); });
     for (auto next = readings.begin(); next != readings.end(); row.clear()) {
       const NodeId origin = next->pair.origin;
       for (; next != readings.end() && next->pair.origin == origin; ++next) append_reading(row, *next);
-      database.run("INSERT INTO readings VALUES (?, ?, ?, ?)", number(report.bin),
-                   std::int64_t{measure.measure->code}, number(origin), Blob{row});
+      database.run("INSERT INTO readings VALUES (?, ?, ?, ?)", number(report.bin), std::string_view(form),
+                   number(origin), Blob{row});
     }
   }
 }
@@ -103,7 +106,7 @@ std::optional<BinReport> read_readings(Database& database, BinIndex bin) {
   Query rows = database.query(
       "SELECT measure, origin, readings FROM readings WHERE bin = ? ORDER BY measure, origin", number(bin));
   while (rows.next()) {
-    const std::optional<Measure> measure = measure_with_code(rows.integer(0));
+    const std::optional<Measure> measure = measure_stored_as(rows.bytes(0));
     if (!measure) throw DamageError("readings have an unknown measure");
     if (report.measures.empty() || report.measures.back().measure != measure)
       report.measures.push_back({*measure});
@@ -117,6 +120,7 @@ std::optional<BinReport> read_readings(Database& database, BinIndex bin) {
 
 std::vector<SeriesPoint> read_series(Database& database, const SeriesName& name, BinRange range) {
   std::vector<SeriesPoint> points;
+  const std::string measure = stored_form(name.measure);
   std::string packed_names;
   std::optional<Pair> pair;
   Query reports = database.query("SELECT bin, nodes FROM reports WHERE bin BETWEEN ? AND ? ORDER BY bin",
@@ -131,7 +135,7 @@ std::vector<SeriesPoint> read_series(Database& database, const SeriesName& name,
     }
     if (!pair) continue;
     const BinIndex bin{reports.integer(0)};
-    if (const auto reading = read_one(database, bin, name.measure, *pair)) points.push_back({bin, *reading});
+    if (const auto reading = read_one(database, bin, measure, *pair)) points.push_back({bin, *reading});
   }
   return points;
 }
@@ -149,14 +153,20 @@ void replace_estimates(BinReport& report, const ClosedBin& bin) {
     const auto measure = std::ranges::find(report.measures, matrix.measure, &MeasureReport::measure);
     if (measure == report.measures.end()) continue;
     std::vector<Reading>& readings = measure->readings;
-    for (const Cell& cell : matrix.cells) {
-      const Pair pair{ours[index_of(cell.pair.origin)], ours[index_of(cell.pair.destination)]};
+    const auto take = [&](const Cell& cell) {
+      const Pair pair = renumbered(cell.pair, ours);
+      const bool is_known = (pair.origin == any_node) == (cell.pair.origin == any_node) &&
+                            (pair.destination == any_node) == (cell.pair.destination == any_node);
       const auto reading = std::ranges::lower_bound(readings, pair, {}, &Reading::pair);
-      if (cell.lower_bound || pair.is_total() || reading == readings.end() || reading->pair != pair) continue;
+      if (cell.lower_bound || !is_known || reading == readings.end() || reading->pair != pair) return;
       reading->observed = static_cast<float>(cell.value);
       reading->estimated_share = 0;
-    }
+    };
+    std::ranges::for_each(matrix.cells, take);
     add_up_totals(matrix.measure, readings);
+    for (const Cell& cell : matrix.cells) {
+      if (cell.pair.is_total()) take(cell);
+    }
   }
 }
 

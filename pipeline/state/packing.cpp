@@ -11,6 +11,7 @@
 
 #include "pipeline/state/bounded_input.hpp"
 #include "pipeline/state/database.hpp"
+#include "pipeline/state/stored_measure.hpp"
 
 namespace lacuna::pipeline {
 namespace {
@@ -94,18 +95,16 @@ void require(bool condition, const char* cause) {
 }
 
 void read_matrix(Reader& reader, std::size_t nodes, Matrix& matrix) {
-  std::uint8_t code = 0;
-  reader(code);
-  const std::optional<Measure> measure = measure_with_code(code);
-  if (!measure) throw DamageError("a bin has an unknown measure");
-  matrix.measure = *measure;
+  reader(matrix.measure);
+  const auto is_end = [&](NodeId node) {
+    return index_of(node) < nodes || (node == any_node && matrix.measure->totals == Totals::sum);
+  };
   reader.list(matrix.cells, [&](Cell& cell) {
     std::uint8_t flags = 0;
     reader(cell.pair.origin, cell.pair.destination, cell.value, cell.quantum, flags);
     cell.lower_bound = (flags & lower_bound_flag) != 0;
     cell.rescaled = (flags & rescaled_flag) != 0;
-    require(index_of(cell.pair.origin) < nodes && index_of(cell.pair.destination) < nodes,
-            "a cell has no node");
+    require(is_end(cell.pair.origin) && is_end(cell.pair.destination), "a cell has no node");
     require(std::isfinite(cell.value) && cell.value >= 0 && std::isfinite(cell.quantum),
             "a cell holds no rate");
     require(&cell == matrix.cells.data() || (&cell - 1)->pair < cell.pair, "a bin's cells are out of order");
@@ -151,7 +150,7 @@ std::string pack(const ClosedBin& bin) {
   return packed_with([&](Writer& writer) {
     writer(bin.index, *bin.nodes);
     write_list(writer, bin.matrices, [&](const Matrix& matrix) {
-      writer(matrix.measure->code);
+      writer(matrix.measure);
       write_list(writer, matrix.cells, [&](const Cell& cell) {
         const std::uint8_t flags =
             (cell.lower_bound ? lower_bound_flag : 0) | (cell.rescaled ? rescaled_flag : 0);

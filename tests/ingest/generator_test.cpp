@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "ingest/generator/incident_plan.hpp"
 #include "tests/support/support.hpp"
 
 namespace lacuna::ingest {
@@ -96,7 +97,7 @@ TEST(Generator, IncidentsChangeWhatTheirLabelsSayAndNothingElse) {
           << to_json(*label);
     }
   }
-  EXPECT_EQ(kinds_seen.size(), incident_kinds.size());
+  EXPECT_EQ(kinds_seen.size(), traffic_incident_kinds.size());
 }
 
 TEST(Generator, FollowsTheDayAndTheWeek) {

@@ -14,14 +14,26 @@ function withPrefix(amount) {
   return [Number(amount.toPrecision(3)), prefixes[prefix]];
 }
 
-// Bytes a second are shown as bits a second.
-export const shownPerUnit = (measure) => (measure === "bytes" ? 8 : 1);
+// The kind and unit of each measure, by name, as the status and the incidents give them.
+const knownMeasures = new Map();
+export const noteMeasure = (measure, kind, unit) => knownMeasures.set(measure, { kind, unit });
+export const kindOf = (measure) => knownMeasures.get(measure)?.kind ?? "traffic";
+export const isTraffic = (measure) => kindOf(measure) === "traffic";
+export const titleOf = (measure) => (isTraffic(measure) ? "Traffic" : inWords(measure));
+
+// Bytes a second are shown as bits a second, and a ratio in percent.
+export const shownPerUnit = (measure) => (measure === "bytes" ? 8 : kindOf(measure) === "ratio" ? 100 : 1);
+
+const threeDigits = (amount) => (Math.abs(amount) < 999.5 ? Number(amount.toPrecision(3)) : Math.round(amount));
 
 export function formatRate(rate, measure) {
   if (!Number.isFinite(rate)) return "–";
-  const [number, prefix] = withPrefix(rate * shownPerUnit(measure));
+  const amount = rate * shownPerUnit(measure);
+  if (kindOf(measure) === "ratio") return `${threeDigits(Number(amount.toFixed(4)))}%`;
+  const [number, prefix] = isTraffic(measure) ? withPrefix(amount) : [threeDigits(amount), ""];
   if (measure === "bytes") return `${number} ${prefix}bit/s`;
-  return `${number}${prefix}${measure === "packets" ? " pkt/s" : ""}`;
+  const unit = measure === "packets" ? "pkt/s" : knownMeasures.get(measure)?.unit;
+  return `${number}${prefix}${unit ? ` ${unit}` : ""}`;
 }
 
 export function formatVolume(volume, measure) {
@@ -34,7 +46,11 @@ export const plural = (count, noun) => `${formatCount(count)} ${noun}${count ===
 export const formatScore = (score) => (score >= 1000 ? withPrefix(score).join("") : (score ?? 0).toFixed(1));
 export const formatShare = (share) => `${Math.round(100 * share)}%`;
 
-export function formatChange(observed, expected) {
+export function formatChange(observed, expected, measure) {
+  if (!isTraffic(measure)) {
+    const size = formatRate(Math.abs(observed - expected), measure);
+    return `${observed < expected ? "−" : "+"}${kindOf(measure) === "ratio" ? size.replace("%", " points") : size}`;
+  }
   if (!(expected > 0)) return observed > 0 ? "new" : "0%";
   const ratio = observed / expected;
   if (ratio >= 2) return `×${ratio < 10 ? ratio.toFixed(1) : withPrefix(Math.round(ratio)).join("")}`;
@@ -58,7 +74,7 @@ export function formatDuration(duration) {
 }
 
 export function inWords(word) {
-  const text = word.replace("black-hole", "black hole").replace("tcp", "TCP").replaceAll("_", " ");
+  const text = word.replace(/(black|between)-/, "$1 ").replace("tcp", "TCP").replaceAll("_", " ");
   return text[0].toUpperCase() + text.slice(1);
 }
 
@@ -72,7 +88,11 @@ export function printable(name) {
 
 export const nameLabel = (name) => element("bdi", {}, printable(name));
 
-export function scopeLabel({ origin, destination }) {
+export function scopeLabel({ origin, destination, origins, destinations }) {
+  if (origins) {
+    const group = (hosts) => (hosts.length === 1 ? nameLabel(hosts[0]) : plural(hosts.length, "host"));
+    return element("span", {}, group(origins), " ↔ ", group(destinations));
+  }
   if (origin === ALL && destination === ALL) return element("span", {}, "Whole network");
   const end = (name) => (name === ALL ? element("i", {}, "all") : nameLabel(name));
   return element("span", {}, end(origin), " → ", end(destination));
@@ -86,7 +106,7 @@ export function describeReading(table, row, measure) {
     [share === 1 ? "Estimated" : "Observed", rate("observed")],
     ["Expected", rate("expected")],
     ["90% band", `${rate("low")} – ${rate("high")}`],
-    ["Change", formatChange(table.observed[row], table.expected[row])],
+    ["Change", formatChange(table.observed[row], table.expected[row], measure)],
     ["Score", formatScore(table.score[row])],
     ...(share > 0 && share < 1 ? [["Estimated", formatShare(share)]] : []),
   ];

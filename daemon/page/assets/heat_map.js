@@ -3,9 +3,8 @@
 import { Axis, orderNodes } from "./axis.js";
 import { byId, clamp, fill, hideTooltip, showChoices, showTooltip } from "./dom.js";
 import { inScope, rowsWhere } from "./excerpt.js";
-import { ALL, describeReading, formatRate, plural, printable, scopeLabel, shownPerUnit } from "./format.js";
+import { ALL, describeReading, formatRate, isTraffic, plural, printable, scopeLabel, shownPerUnit, titleOf } from "./format.js";
 
-const SHADINGS = ["Traffic", "Departure"];
 const SHADES = 65;
 const MOST_DECADES = 5;
 const QUIET_SHARE = 0.05; // of the cells, which may fall below the scale rather than stretch it
@@ -43,7 +42,7 @@ export class HeatMap {
   #canvas = byId("map");
   #rows = new Axis();
   #columns = new Axis();
-  #shading = "Traffic";
+  #showsValues = true; // or else departures
   #view = null;
   #ordered = [];
   #cells = []; // for each block, the row of the matrix that it shows, or -1
@@ -108,7 +107,7 @@ export class HeatMap {
     const upright = columns.blockPx < top - 4;
     rows.layOut(upright ? top : 20, canvas.clientHeight - (upright ? top : 20) - 2);
     this.#gather();
-    const scale = this.#shading === "Traffic" ? this.#trafficScale() : this.#departureScale();
+    const scale = this.#showsValues ? this.#trafficScale() : this.#departureScale();
     this.#paintCells(context, colour, scale);
     this.#paintLabels(context, colour, upright);
     this.#paintOutline(context, colour);
@@ -118,7 +117,7 @@ export class HeatMap {
   // A block shows the busiest of its pairs, or the most unusual, so that zooming out hides no anomaly.
   #gather() {
     const { matrix } = this.#view;
-    const weight = this.#shading === "Traffic" ? matrix.observed : matrix.score;
+    const weight = this.#showsValues ? matrix.observed : matrix.score;
     const [rowOf, columnOf] = [this.#rows.blocksOf(matrix.nodes), this.#columns.blocksOf(matrix.nodes)];
     const cells = new Int32Array(this.#rows.blocks * this.#columns.blocks).fill(-1);
     for (let pair = 0; pair < matrix.time.length; ++pair) {
@@ -136,8 +135,10 @@ export class HeatMap {
     const unit = shownPerUnit(measure);
     const values = Float64Array.from(this.#cells, (pair) => matrix.observed[pair]).filter((value) => value > 0).sort();
     const [quiet = 1, busiest = 10] = [values[Math.floor(values.length * QUIET_SHARE)], values.at(-1)];
-    const top = Math.ceil(Math.log10(busiest * unit));
-    const bottom = clamp(Math.round(Math.log10(quiet * unit)), top - MOST_DECADES, top - 1);
+    // Latencies span few decades, so their scale ends at round numbers in between.
+    const roundUp = (power) => Math.floor(power) + Math.log10(Math.ceil(10 ** (power - Math.floor(power))));
+    const top = (isTraffic(measure) ? Math.ceil : roundUp)(Math.log10(busiest * unit));
+    const bottom = clamp(Math.round(Math.log10(quiet * unit)), top - MOST_DECADES, Math.ceil(top) - 1);
     return {
       stops: ["traffic-0", "traffic-1", "traffic-2"],
       ends: [bottom, top].map((power) => formatRate(10 ** power / unit, measure)),
@@ -214,11 +215,13 @@ export class HeatMap {
 
   #describe(scale) {
     const [rows, columns] = [this.#rows, this.#columns];
-    showChoices("shadings", SHADINGS, this.#shading, (shading) => {
-      this.#shading = shading;
+    const { measure } = this.#view;
+    const title = titleOf(measure);
+    showChoices("shadings", [title, "Departure"], this.#showsValues ? title : "Departure", (shading) => {
+      this.#showsValues = shading === title;
       this.draw();
     });
-    byId("scale").classList.toggle("departure", this.#shading === "Departure");
+    byId("scale").classList.toggle("departure", !this.#showsValues);
     fill("scale-low", scale.ends[0]);
     fill("scale-high", scale.ends[1]);
     const zoomed = rows.zoomed || columns.zoomed;
@@ -226,7 +229,7 @@ export class HeatMap {
     byId("zoom-in").disabled = !rows.canZoomIn && !columns.canZoomIn;
     this.#canvas.style.touchAction = zoomed ? "none" : "auto";
 
-    const pick = this.#shading === "Traffic" ? "busiest" : "most unusual";
+    const pick = this.#showsValues ? (isTraffic(measure) ? "busiest" : "highest") : "most unusual";
     let hint = zoomed ? "Drag to move." : "Click a cell, or a name for its total.";
     if (rows.nodesPerBlock * columns.nodesPerBlock > 1) {
       hint = `A cell is the ${pick} of ${rows.nodesPerBlock} × ${columns.nodesPerBlock}.`;

@@ -121,7 +121,7 @@ function showView(view) {
   const { status } = source;
   const { place, incident, measures, measure, time } = view;
   showChoices("measures", measures.length > 1 ? measures.map(inWords) : [], inWords(measure), (label) =>
-    go({ measure: label.toLowerCase() }));
+    go({ measure: measures.find((name) => inWords(name) === label) }));
   fill("time", formatTime(time));
   byId("earlier").disabled = time === source.step(status.first, 0);
   byId("later").disabled = view.following;

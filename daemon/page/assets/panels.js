@@ -4,7 +4,7 @@ import { byId, element, fill, fillIfChanged } from "./dom.js";
 import { inScope, rowsWhere } from "./excerpt.js";
 import {
   ALL, describeReading, formatChange, formatClock, formatCount, formatDay, formatDuration, formatRate, formatScore,
-  formatShare, formatTime, formatVolume, inWords, nameLabel, plural, scopeLabel,
+  formatShare, formatTime, formatVolume, inWords, isTraffic, nameLabel, plural, scopeLabel, 
 } from "./format.js";
 import { linkTo } from "./place.js";
 
@@ -50,7 +50,7 @@ export function showFigures({ matrix, measure }, { live, incidents }) {
   const critical = counted.filter(({ severity }) => severity === "critical").length;
   const tone = counted.length === 0 ? "good" : critical > 0 ? "critical" : "warning";
   fill("figures", [
-    ["Traffic", formatRate(matrix.observed[total], measure), `expected ${formatRate(matrix.expected[total], measure)}`],
+    [isTraffic(measure) ? "Traffic" : `Mean ${measure}`, formatRate(matrix.observed[total], measure), `expected ${formatRate(matrix.expected[total], measure)}`],
     [live ? "Open incidents" : "Incidents", formatCount(counted.length), critical > 0 && `${formatCount(critical)} critical`, live && tone],
     ["Estimated", formatShare(estimated.length / (pairs.length || 1)), `of ${plural(pairs.length, "pair")}`],
   ].map(figure));
@@ -60,15 +60,16 @@ function incidentLink(incident) {
   const { id, kind, severity, start, end, measure } = incident;
   return element("a", { href: linkTo({ incident: id }), class: severity, title: `Incident ${id}, ${severity}` },
     element("b", {}, scopeLabel(incident)),
-    element("span", {}, formatChange(incident.observed, incident.expected)),
-    quietly(`${inWords(kind)}${measure === "packets" ? " (packets)" : ""} · ${dayAndClock(start)}`),
+    element("span", {}, formatChange(incident.observed, incident.expected, measure)),
+    quietly(`${inWords(kind)}${["bytes", "value"].includes(measure) ? "" : ` (${measure})`} · ${dayAndClock(start)}`),
     end === null ? pill("open", severity) : quietly(formatDuration(end - start)));
 }
 
 function matchesFilter(incident, words) {
   const { id, kind, severity, end, pairs } = incident;
   const names = [incident, ...pairs].flatMap(({ origin, destination }) => [origin, destination]);
-  const text = [`#${id}`, kind, severity, end === null ? "open" : "", ...names].join(" ").toLowerCase();
+  const hosts = [incident.origins ?? [], incident.destinations ?? []].flat();
+  const text = [`#${id}`, kind, severity, end === null ? "open" : "", ...names, ...hosts].join(" ").toLowerCase();
   return words.every((word) => text.includes(word));
 }
 
@@ -103,7 +104,7 @@ function incidentFacts(incident, { last, width }) {
     ["Expected", formatRate(incident.expected, measure)],
     ["Score", formatScore(incident.score)],
     // A trace's own unit may not be a rate, so its sum over time means nothing sure.
-    measure !== "value" && [excess < 0 ? "Short by" : "Excess", formatVolume(Math.abs(excess), measure)],
+    ["bytes", "packets"].includes(measure) && [excess < 0 ? "Short by" : "Excess", formatVolume(Math.abs(excess), measure)],
     estimated_share >= 0.005 && ["Estimated", formatShare(estimated_share)],
   ].filter(Boolean);
 }
@@ -113,17 +114,19 @@ function pairTable(title, pairs, measure, link) {
     element("a", { href: link({ origin: pair.origin, destination: pair.destination }) }, scopeLabel(pair)),
     formatRate(pair.observed, measure),
     formatRate(pair.expected, measure),
-    formatChange(pair.observed, pair.expected),
+    formatChange(pair.observed, pair.expected, measure),
     formatScore(pair.score),
   ]));
 }
 
-function incidentEvidence({ id, measure, pairs, pair_count, suspects, talkers }) {
+function incidentEvidence({ id, measure, pairs, pair_count, suspects, talkers, origins, destinations }) {
   const title = pair_count > pairs.length ? `Worst ${pairs.length} of ${plural(pair_count, "pair")}` : "Pairs involved";
   const suspectLabel = ({ kind, name }) =>
     kind === "node" ? element("a", { href: linkTo({ incident: id, origin: name }) }, nameLabel(name)) : nameLabel(name);
   return [
     pairTable(title, pairs, measure, (scope) => linkTo({ incident: id, ...scope })),
+    tableOf("groups", ["Hosts on each side"],
+      (origins ? [origins, destinations] : []).map((hosts) => [hosts.flatMap((host) => [", ", nameLabel(host)]).slice(1)])),
     tableOf("suspects", ["Suspects", "Kind", "Score"],
       suspects.map((suspect) => [suspectLabel(suspect), suspect.kind, (suspect.score ?? 0).toFixed(2)])),
     tableOf("talkers", ["Top talkers", "Traffic", "Packets"], talkers.map((talker) => [
@@ -164,7 +167,7 @@ export function showScope({ scope, matrix, measure, time, place }) {
   fill("facts", row === undefined ? quietly("No reading at this time.") : describeReading(matrix, row, measure).map(figure));
   const isPair = scope.origin !== ALL && scope.destination !== ALL;
   const pairs = busiestPairs(matrix, isPair ? { ...scope, destination: ALL } : scope);
-  const title = isPair ? "Busiest from this origin" : "Busiest pairs";
+  const title = `${isTraffic(measure) ? "Busiest" : "Highest"} ${isPair ? "from this origin" : "pairs"}`;
   fillIfChanged("evidence", [title, pairs, place], () =>
     pairTable(title, pairs, measure, (pair) => linkTo({ ...place, incident: null, ...pair })));
 }

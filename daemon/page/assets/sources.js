@@ -2,7 +2,7 @@
 
 import { ask, byId, clamp } from "./dom.js";
 import { SERIES_COLUMNS, inScope, nearest, readTable, selectRows } from "./excerpt.js";
-import { formatCount, formatDuration, isoTime, plural } from "./format.js";
+import { formatCount, formatDuration, isoTime, noteMeasure, plural } from "./format.js";
 
 const TOKEN_KEY = "lacuna-token";
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -11,11 +11,13 @@ const MOST_PLOTTED_BINS = 20_160;
 const MOST_CACHED_SERIES = 8;
 
 function readStatus(status) {
+  for (const { measure, kind, unit } of status.measures) noteMeasure(measure, kind, unit);
   const [first, last] = [status.first, status.last].map(Date.parse);
   return { ...status, first, last, width: status.bin_seconds * 1000, empty: !status.last };
 }
 
 function readIncident(incident) {
+  if (incident.measure_kind) noteMeasure(incident.measure, incident.measure_kind, incident.unit);
   const [fired, start] = [incident.fired, incident.start].map(Date.parse);
   return { suspects: [], ...incident, fired, start, end: incident.end ? Date.parse(incident.end) : null };
 }

@@ -1,0 +1,69 @@
+#include "completion/estimates/peer_moves.hpp"
+
+#include <algorithm>
+
+namespace lacuna::completion {
+
+namespace {
+
+// No pair is trusted as if its variance were less than this, in the logarithm.
+constexpr float least_peer_variance = 0.005F;
+
+struct WeightedMoves {
+  double sum = 0;
+  double weight = 0;
+};
+
+}  // namespace
+
+void PeerMoves::find_reverses(const ForecastFrame& frame) {
+  if (reverse_slots_.size() == frame.pairs.size() && frame.freed_slots.empty()) return;
+  reverse_slots_.clear();
+  for (const auto [pair, slot] : frame.pairs) {
+    reverse_slots_.push_back(pair.origin == pair.destination ? no_slot : frame.slot_of(reverse_of(pair)));
+    nodes_ = std::max({nodes_, index_of(pair.origin) + 1, index_of(pair.destination) + 1});
+  }
+}
+
+std::vector<PeerMoves::Block> PeerMoves::of(const ForecastFrame& frame, std::span<const Lanes> moves,
+                                            const SharedTerm& shared) {
+  find_reverses(frame);
+  std::vector<Lanes> weights(moves.size());
+  for (std::size_t block = 0; block < moves.size(); ++block) {
+    const ForecastBlock bin = frame.block(block);
+    weights[block] = lanes::one_if(bin.usual > 0) / (bin.variance + least_peer_variance);
+  }
+  std::vector<Block> result(moves.size());
+  const std::vector<Lanes> predicted = shared.predict_moves(moves, weights);
+  for (std::size_t block = 0; block < predicted.size(); ++block) result[block][tensor] = predicted[block];
+
+  const auto own_of = [&](std::uint32_t slot) {
+    const double weight = weights[slot / lane_count][slot % lane_count];
+    return WeightedMoves{weight * moves[slot / lane_count][slot % lane_count], weight};
+  };
+  std::vector<WeightedMoves> totals(total_count(nodes_));
+  for (const auto [pair, slot] : frame.pairs) {
+    const WeightedMoves own = own_of(slot);
+    for (const std::size_t total : totals_of(pair)) {
+      totals[total].sum += own.sum;
+      totals[total].weight += own.weight;
+    }
+  }
+  for (std::size_t index = 0; index < frame.pairs.size(); ++index) {
+    const auto [pair, slot] = frame.pairs[index];
+    const auto others = [&, own = own_of(slot)](Pair scope) {
+      const WeightedMoves& all = totals[total_index(scope)];
+      return static_cast<float>((all.sum - own.sum) / (all.weight - own.weight + 1));
+    };
+    Block& peers = result[slot / lane_count];
+    const std::size_t lane = slot % lane_count;
+    peers[origin][lane] = others(out_of(pair));
+    peers[destination][lane] = others(into(pair));
+    peers[network][lane] = others(whole_network);
+    if (const std::uint32_t other = reverse_slots_[index]; other != no_slot)
+      peers[reverse][lane] = moves[other / lane_count][other % lane_count];
+  }
+  return result;
+}
+
+}  // namespace lacuna::completion

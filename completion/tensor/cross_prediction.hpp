@@ -1,0 +1,17 @@
+// What the tensor says of each pair in one bin, given only the other pairs.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/lanes.hpp"
+
+namespace lacuna::completion {
+
+// Solves the bin's time row from the pairs' values, and returns for each pair what that row would predict had
+// the pair itself been left out. `loadings` are by block and then component, and `ridge` is the precision of
+// each component's prior.
+std::vector<Lanes> predict_from_others(std::span<const Lanes> loadings, std::span<const Lanes> values,
+                                       std::span<const Lanes> weights, std::span<const double> ridge);
+
+}  // namespace lacuna::completion

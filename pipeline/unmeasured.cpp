@@ -1,0 +1,61 @@
+#include "pipeline/unmeasured.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "completion/levels/unmeasured_pairs.hpp"
+
+namespace lacuna::pipeline {
+
+namespace {
+
+Reading reading_of(const completion::MeshEstimate& estimate) {
+  return {estimate.pair, estimate.value, estimate.usual, estimate.low, estimate.high, 0, 1};
+}
+
+}  // namespace
+
+const completion::UnmeasuredPairs* unmeasured_pairs(const BinReport* newest, Measure measure) {
+  if (newest == nullptr) return nullptr;
+  const auto found = std::ranges::find(newest->measures, measure, &MeasureReport::measure);
+  return found == newest->measures.end() ? nullptr : found->unmeasured.get();
+}
+
+void add_unmeasured(MeasureReport& measure, const NodeNames& nodes, const BinReport* newest) {
+  const completion::UnmeasuredPairs* mesh = unmeasured_pairs(newest, measure.measure);
+  if (mesh == nullptr || mesh->estimator().unmeasured_pairs() > max_unmeasured_readings) return;
+  // A node keeps its slot for as long as it is measured, and another may have the slot afterwards.
+  const auto is_same = [&](NodeId node) {
+    return index_of(node) < std::min(nodes->size(), mesh->nodes()->size()) &&
+           name_of(nodes, node) == name_of(mesh->nodes(), node);
+  };
+  std::vector<Reading> known = measure.readings;
+  std::ranges::sort(known, {}, &Reading::pair);
+  const auto probes = std::make_shared<std::vector<completion::Measurement>>();
+  for (const Reading& reading : known) {
+    if (reading.estimated_share == 0 && is_same(reading.pair.origin) && is_same(reading.pair.destination))
+      probes->push_back({completion::key_of(reading.pair), reading.observed});
+  }
+  mesh->estimator().estimate(probes, [&](const completion::MeshEstimate& estimate) {
+    if (is_same(estimate.pair.origin) && is_same(estimate.pair.destination) &&
+        !std::ranges::binary_search(known, estimate.pair, {}, &Reading::pair))
+      measure.readings.push_back(reading_of(estimate));
+  });
+}
+
+std::vector<SeriesPoint> unmeasured_series(const SeriesName& name, std::vector<SeriesPoint> times,
+                                           const BinReport* newest) {
+  const completion::UnmeasuredPairs* mesh = unmeasured_pairs(newest, name.measure);
+  if (mesh == nullptr) return {};
+  const auto slot_of = [&names = *mesh->nodes()](const std::string& node) {
+    return static_cast<NodeId>(std::ranges::find(names, node) - names.begin());
+  };
+  const auto estimate = mesh->estimator().estimate({slot_of(name.origin), slot_of(name.destination)});
+  if (!estimate) return {};
+  for (SeriesPoint& point : times) point.reading = reading_of(*estimate);
+  return times;
+}
+
+}  // namespace lacuna::pipeline
