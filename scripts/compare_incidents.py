@@ -3,6 +3,7 @@
 
 import argparse
 import json
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +16,27 @@ def read(path: Path) -> list[Incident]:
 
 def finds(found: Incident, planted: Incident) -> bool:
     """It fired while the planted one lasted, and their scopes share a pair."""
-    origins = {planted["origin"], "*"}
-    destinations = {planted["destination"], planted.get("shifted_to"), "*"}
-    return (
-        planted["start"] <= found["fired"] < planted["end"]
-        and (found["origin"] in origins or planted["origin"] == "*")
-        and (found["destination"] in destinations or planted["destination"] == "*")
+
+    def meet(one: str, other: str) -> bool:
+        return one == "*" or fnmatch(one, other)
+
+    scopes = [(planted["origin"], planted["destination"]), (planted["origin"], planted.get("shifted_to", ""))]
+    if "added" in planted:  # a fault in a mesh hits both directions
+        scopes.append((planted["destination"], planted["origin"]))
+    return planted["start"] <= found["fired"] < planted["end"] and any(
+        meet(found["origin"], origin) and meet(found["destination"], destination) for origin, destination in scopes
     )
 
 
 def describe(incident: Incident, time: str) -> str:
     when = incident[time][5:16].replace("T", " ")
-    return f"{when}  {incident['kind']:12}  {incident['origin']} -> {incident['destination']}"
+    scope = f"{incident['origin']} -> {incident['destination']}"
+    if "origins" in incident:
+        scope = f"{len(incident['origins'])} hosts <-> {len(incident['destinations'])} hosts"
+    is_mesh = "added" in incident or "unit" in incident
+    if is_mesh:
+        scope += f"  +{incident.get('added') or incident['observed'] - incident['expected']:.3g}"
+    return f"{when}  {incident['kind']:{14 if is_mesh else 12}}  {scope}"
 
 
 def main() -> None:
