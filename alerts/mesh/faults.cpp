@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace lacuna::alerts {
 
@@ -54,18 +55,19 @@ Fault groups_around(Pair seed, std::span<const PairSupport> pairs, std::size_t n
 // Whether two groups are only a pair, or one of them is a few hosts whose own faults explain as much.
 bool has_simpler_cause(const Fault& groups, std::span<const float> host_support) {
   const auto is_lone = [](const auto& side) { return std::ranges::count(side, 1) == 1; };
+  const auto explains = [&](const std::vector<std::uint8_t>& side) {
+    const float support = std::inner_product(side.begin(), side.end(), host_support.begin(), 0.F);
+    return std::ranges::count(side, 1) <= fault_tuning.most_lone_hosts && support >= groups.evidence;
+  };
   return std::ranges::all_of(groups.reach.sides, is_lone) ||
-         std::ranges::any_of(groups.reach.sides, [&](const auto& side) {
-           float support = 0;
-           for (std::size_t host = 0; host < side.size(); ++host) support += side[host] * host_support[host];
-           return std::ranges::count(side, 1) <= fault_tuning.most_lone_hosts && support >= groups.evidence;
-         });
+         std::ranges::any_of(groups.reach.sides, explains);
 }
 
 }  // namespace
 
 Reach::Reach(Pair scope, std::size_t nodes) {
-  for (const auto& [side, node] : {std::pair{&sides[0], scope.origin}, {&sides[1], scope.destination}}) {
+  for (const auto& [side, node] :
+       {std::pair{&sides.front(), scope.origin}, {&sides.back(), scope.destination}}) {
     side->assign(nodes, node == any_node ? 1 : 0);
     if (node != any_node) side->at(index_of(node)) = 1;
   }

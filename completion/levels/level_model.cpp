@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <optional>
+
 #include <random>
 
 #include "kernels/fallback.hpp"
@@ -74,7 +74,7 @@ kernels::Factors fit_matrix(kernels::Solver& solver, std::size_t rank, float rid
 struct Fold {
   MeshLevels kept;
   std::vector<PairLevel> held_back;
-  std::optional<LevelModel> model;
+  LevelModel model;
 };
 
 std::vector<Fold> folds_of(const MeshLevels& mesh) {
@@ -192,7 +192,7 @@ LevelChoice choose_level_settings(const MeshLevels& mesh, const Options& options
     double error = 0;
     for (const Fold& fold : folds) {
       for (const auto [pair, level] : fold.held_back) {
-        choice.held_back.push_back({pair, fold.model->level(pair)});
+        choice.held_back.push_back({pair, fold.model.level(pair)});
         error += std::abs(choice.held_back.back().level - level);
       }
     }
@@ -203,7 +203,7 @@ LevelChoice choose_level_settings(const MeshLevels& mesh, const Options& options
   };
   for (const std::size_t dimensions : level_tuning.dimensions) {
     std::vector<Fold> folds = unfitted;
-    for (Fold& fold : folds) fold.model.emplace(fold.kept, dimensions, 1);
+    for (Fold& fold : folds) fold.model = LevelModel(fold.kept, dimensions, 1);
     if (judge(folds, {dimensions})) best_folds = std::move(folds);
   }
   std::vector<std::size_t> ranks(level_tuning.ranks.begin(), level_tuning.ranks.end());
@@ -213,7 +213,7 @@ LevelChoice choose_level_settings(const MeshLevels& mesh, const Options& options
   }
   for (const std::size_t rank : ranks) {
     for (const float ridge : level_tuning.ridges) {
-      for (Fold& fold : best_folds) fold.model->fit_factors(fold.kept, rank, ridge, options);
+      for (Fold& fold : best_folds) fold.model.fit_factors(fold.kept, rank, ridge, options);
       judge(best_folds, {best.settings.dimensions, rank, ridge});
     }
   }

@@ -25,6 +25,8 @@ struct LevelSettings {
 
 class LevelModel {
  public:
+  LevelModel() = default;  // of no nodes
+
   // Fits all but the CP term. The coordinates are the mean of this many fits from different starts.
   LevelModel(const MeshLevels& mesh, std::size_t dimensions, std::size_t starts);
 

@@ -45,11 +45,13 @@ MeshGenerator::MeshGenerator(const GeneratorOptions& options)
       gap_random_(options.seed, Random::Purpose::gaps) {
   if (options.nodes * options.nodes > TraceLimits().pairs)
     throw Error(fmt::format("a mesh's nodes times its nodes must be {} at most", TraceLimits().pairs));
-  if (!(options.probed > 0 && options.probed <= 1)) throw Error("probed must be above 0, and 1 at most");
+  if (std::isnan(options.probed) || options.probed <= 0 || options.probed > 1)
+    throw Error("probed must be above 0, and 1 at most");
   std::vector<std::string> names;
   names.reserve(options.nodes);
   for (std::size_t host = 0; host < options.nodes; ++host)
     names.push_back(fmt::format("{}-{:02}", site_name(host % sites_), host / sites_ + 1));
+  for (std::size_t host = 0; host < options.nodes; ++host) host_sites_.push_back(host % sites_);
   names_ = std::make_shared<const std::vector<std::string>>(std::move(names));
   lay_out_paths();
   plan_faults();

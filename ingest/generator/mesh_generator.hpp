@@ -34,13 +34,14 @@ class MeshGenerator final : public BinSource {
     bool is_probed = false;
   };
 
-  std::size_t site_of(NodeId host) const { return index_of(host) % sites_; }
+  std::size_t site_of(NodeId host) const { return host_sites_[index_of(host)]; }
   void lay_out_paths();
   void plan_faults();
   double added_by_faults(Pair pair) const;
 
   GeneratorOptions options_;
   std::size_t sites_;
+  std::vector<std::size_t> host_sites_;
   NodeNames names_;
   std::vector<Path> paths_;
   std::vector<PlannedIncident> plan_;  // a fault's factor is what it adds

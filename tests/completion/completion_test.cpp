@@ -130,7 +130,8 @@ Filled filled(std::span<const ClosedBin> bins, Options options = {}) {
   options.threads = 1;
   Filled cells;
   fill(bins, {15min}, options, {[&](const FilledMatrix& matrix) {
-         for (const FilledCell& cell : matrix.cells) cells[{matrix.bin, cell.pair}] = cell; }});
+         for (const FilledCell& cell : matrix.cells) cells[{matrix.bin, cell.pair}] = cell;
+       }});
   return cells;
 }
 
