@@ -59,8 +59,9 @@ bool should_wait(const Group& group, std::span<const Group> groups, std::span<co
 
 }  // namespace
 
-void Detector::score(const ForecastFrame& frame, std::span<const BinIndex> first_seen) {
-  pair_scorer_.score(frame);
+void Detector::score(const ForecastFrame& frame, std::span<const BinIndex> first_seen,
+                     const Workers& workers) {
+  pair_scorer_.score(frame, workers);
   totals_ = total_scorer_.score(frame, pair_scorer_, first_seen.size());
   pairs_.assign(frame.block_count() * lane_count, {});
   std::vector<PairRate> high_rates;

@@ -27,7 +27,7 @@ class Detector {
       : scales_(scales), pair_scorer_(scales), total_scorer_(scales), habits_(scales), open_bins_(grid) {}
 
   // Scores a closed bin. `first_seen` tells when each node was first measured.
-  void score(const ForecastFrame& frame, std::span<const BinIndex> first_seen);
+  void score(const ForecastFrame& frame, std::span<const BinIndex> first_seen, const Workers& workers = {});
 
   // In these, `frame` is the one that was last scored.
   std::vector<Finding> findings(const ForecastFrame& frame, Thresholds thresholds, GroupMerger& merger) const;

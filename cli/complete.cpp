@@ -11,9 +11,12 @@
 #include "cli/progress.hpp"
 #include "cli/recording_flags.hpp"
 #include "completion/fill/fill.hpp"
+#include "completion/workers.hpp"
 
 namespace lacuna::cli {
 namespace {
+
+constexpr std::size_t rows_per_group = 1024;
 
 std::vector<ClosedBin> read_all(ingest::BinSource& source) {
   std::vector<ClosedBin> bins;
@@ -51,7 +54,7 @@ void append_values(std::string& text, const completion::FilledCell& cell) {
     fmt::format_to(std::back_inserter(text), ",{:.6g},1,{:.6g},{:.6g}", cell.value, cell.low, cell.high);
   } else {
     const std::string value = fmt::to_string(cell.value);
-    fmt::format_to(std::back_inserter(text), ",{0},0,{0},{0}", value);
+    text.append(1, ',').append(value).append(",0,").append(value).append(1, ',').append(value);
   }
 }
 
@@ -77,19 +80,26 @@ void complete(const CompleteFlags& flags) {
   std::size_t cells = 0;
   std::size_t estimated = 0;
   PairRows rows;
-  std::string text;
+  const Workers workers = completion::make_workers(settings.model.threads);
+  std::vector<std::string> texts;
   const auto write = [&](const completion::FilledMatrix& matrix) {
     rows.begin_bin(format_time(grid.start_of(matrix.bin)), matrix.nodes);
-    text.clear();
-    for (const completion::FilledCell& cell : matrix.cells) {
-      rows.begin_row(text, cell.pair);
-      append_values(text, cell);
-      if (with_measure) text.append(1, ',').append(name_of(matrix.measure));
-      text += '\n';
-      estimated += cell.estimated ? 1 : 0;
-    }
+    texts.resize((matrix.cells.size() + rows_per_group - 1) / rows_per_group);
+    workers.for_groups(matrix.cells.size(), rows_per_group, [&](std::size_t first, std::size_t end) {
+      // Neighbouring strings share a cache line, so each is filled elsewhere.
+      std::string text = std::move(texts[first / rows_per_group]);
+      text.clear();
+      for (const completion::FilledCell& cell : matrix.cells.subspan(first, end - first)) {
+        rows.begin_row(text, cell.pair);
+        append_values(text, cell);
+        if (with_measure) text.append(1, ',').append(name_of(matrix.measure));
+        text += '\n';
+      }
+      texts[first / rows_per_group] = std::move(text);
+    });
+    for (const std::string& text : texts) output.write(text);
     cells += matrix.cells.size();
-    output.write(text);
+    estimated += std::ranges::count_if(matrix.cells, &completion::FilledCell::estimated);
   };
   Progress progress("Filling");
   const auto suggest = [&](Measure measure, const NodeNames& nodes, const completion::MeshEstimator& mesh) {

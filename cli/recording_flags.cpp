@@ -7,6 +7,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/progress.hpp"
+#include "completion/workers.hpp"
 #include "config/config.hpp"
 #include "core/measure_registry.hpp"
 #include "pipeline/backend.hpp"
@@ -42,6 +43,7 @@ std::unique_ptr<ingest::BinSource> open_recording(const std::vector<std::string>
                                                   ingest::SourceOptions options) {
   Progress progress("Reading");
   options.bin = settings.bin;
+  options.trace.workers = completion::make_workers(settings.model.threads);
   options.flows = settings.flows;
   options.lateness = settings.lateness;
   options.on_reading = [&](double done) { progress.update(done); };

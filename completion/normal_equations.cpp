@@ -1,6 +1,7 @@
 #include "completion/normal_equations.hpp"
 
 #include <Eigen/Cholesky>
+#include <algorithm>
 
 namespace lacuna::completion {
 
@@ -29,6 +30,20 @@ void solve_in_place(const Eigen::LDLT<Eigen::MatrixXd>& factors, std::span<doubl
 }
 
 }  // namespace
+
+NormalEquations::NormalEquations(std::size_t unknowns, std::span<const Lanes> regressors,
+                                 std::span<const Lanes> targets, std::span<const Lanes> weights,
+                                 const Workers& workers)
+    : NormalEquations(unknowns) {
+  std::vector groups(targets.size() / blocks_per_group + 1, *this);
+  workers.for_each(targets.size(), blocks_per_group, [&](std::size_t block) {
+    groups[block / blocks_per_group].add(&regressors[block * unknowns], targets[block], weights[block]);
+  });
+  for (const NormalEquations& group : groups) {
+    std::ranges::transform(gram_, group.gram_, gram_.begin(), std::plus{});
+    std::ranges::transform(moments_, group.moments_, moments_.begin(), std::plus{});
+  }
+}
 
 std::vector<double> NormalEquations::solve(std::span<const double> ridge,
                                            std::optional<std::size_t> lane) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/lanes.hpp"
+#include "core/workers.hpp"
 
 namespace lacuna::completion {
 
@@ -14,6 +15,10 @@ namespace lacuna::completion {
 class NormalEquations {
  public:
   explicit NormalEquations(std::size_t unknowns) : gram_(unknowns * unknowns), moments_(unknowns) {}
+
+  // Of many blocks of pairs. `regressors` are by block and then unknown.
+  NormalEquations(std::size_t unknowns, std::span<const Lanes> regressors, std::span<const Lanes> targets,
+                  std::span<const Lanes> weights, const Workers& workers);
 
   // Adds one observation to each lane. `regressors` has an entry for each unknown.
   void add(const Lanes* regressors, Lanes target, Lanes weight) {

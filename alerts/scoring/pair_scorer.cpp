@@ -133,7 +133,7 @@ PairScorer::PairScorer(const TimeScales& scales)
       keep_variance_(keep_for(pair_tuning.variance_memory * scales.memory)),
       keep_volatility_(keep_for(pair_tuning.volatility_hours * scales.hour)) {}
 
-void PairScorer::score(const ForecastFrame& frame) {
+void PairScorer::score(const ForecastFrame& frame, const Workers& workers) {
   const std::size_t blocks = frame.block_count();
   for (const std::uint32_t slot : frame.freed_slots) {
     clear_lane(memories_[slot / lane_count], slot % lane_count);
@@ -149,11 +149,11 @@ void PairScorer::score(const ForecastFrame& frame) {
   }
   typical_rate_ = sum(rates) / std::max(sum(busy), 1.F);
   const bool ends_quarter = (frame.bin + 1 - BinIndex{}) % scales_.hours(quarter_hours) == 0;
-  Lanes sizes{};
-  for (std::size_t block = 0; block < blocks; ++block) {
+  workers.for_each(blocks, blocks_per_group, [&](std::size_t block) {
     score_block(frame.block(block), frame.measure, ends_quarter, memories_[block], outcomes_[block]);
-    sizes += outcomes_[block].size;
-  }
+  });
+  Lanes sizes{};
+  for (const PairOutcome& outcome : outcomes_) sizes += outcome.size;
   const float factor = multiple_testing_factor(sum(sizes) / pair_tuning.small_network, scales_.hour);
   for (PairOutcome& outcome : outcomes_) outcome.score /= factor;
 }

@@ -14,6 +14,7 @@
 #include "alerts/scoring/series_score.hpp"
 #include "core/forecast.hpp"
 #include "core/time_scales.hpp"
+#include "core/workers.hpp"
 
 namespace lacuna::alerts {
 
@@ -72,7 +73,7 @@ class PairScorer {
   explicit PairScorer(const TimeScales& scales);
 
   // Scores a frame, and learns the tests' usual variances from it.
-  void score(const ForecastFrame& frame);
+  void score(const ForecastFrame& frame, const Workers& workers = {});
 
   SeriesScore score_of(std::uint32_t slot) const;
   const PairMemory& memory(std::uint32_t slot) const { return memories_[slot / lane_count]; }

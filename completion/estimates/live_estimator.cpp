@@ -63,7 +63,7 @@ void LiveEstimator::start_from(std::span<const PairFilter> filters, const Shared
     filters_[block].defer_change(-shared.at(block));
 }
 
-void LiveEstimator::run_filters(const ForecastFrame& scored) {
+void LiveEstimator::run_filters(const ForecastFrame& scored, const Workers& workers) {
   frame_ = scored;
   filters_.resize(frame_.block_count());
   blocks_.resize(frame_.block_count());
@@ -74,16 +74,17 @@ void LiveEstimator::run_filters(const ForecastFrame& scored) {
   }
   advance(filters_, scales_, last_bin_.value_or(frame_.bin - 1), frame_.bin, rates_);
   const TimeOfDay time(scales_, frame_.bin);
-  for (std::size_t block = 0; block < filters_.size(); ++block) {
+  workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
     ForecastBlock bin = frame_.block(block);
     filters_[block].forecast(bin, Lanes{}, time, rates_);
     filters_[block].learn(bin, time, rates_);
     frame_.set_block(block, bin);
-  }
+  });
 }
 
-std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& scored, const SharedTerm& shared) {
-  run_filters(scored);
+std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& scored, const SharedTerm& shared,
+                                             const Workers& workers) {
+  run_filters(scored, workers);
   const ForecastFrame& frame = frame_;
   const std::int64_t elapsed = frame.bin - std::exchange(last_bin_, frame.bin).value_or(frame.bin - 1);
   if (blocks_.empty()) return {};
@@ -92,7 +93,7 @@ std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& scored, const 
   const TimeOfDay time(scales_, frame.bin);
   std::vector<Surroundings> now(blocks_.size());
   std::vector<Lanes> moves(blocks_.size());
-  for (std::size_t block = 0; block < blocks_.size(); ++block) {
+  workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
     const PairState& state = blocks_[block];
     const ForecastBlock bin = frame.block(block);
     now[block].profile = filters_[block].trusted_profile(time);
@@ -104,9 +105,10 @@ std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& scored, const 
                                       estimator_tuning.largest_slope);
     }
     moves[block] = bin.seen * state.anchor.is_set * (steady_value(bin, now[block].profile) - state.last);
-  }
+  });
   const auto for_each_anchor = [&](const auto& visit) {
-    for (std::size_t block = 0; block < blocks_.size(); ++block) visit(blocks_[block].anchor, block);
+    workers.for_each(blocks_.size(), blocks_per_group,
+                     [&](std::size_t block) { visit(blocks_[block].anchor, block); });
     for (HeldBack& held : held_back_) visit(held.anchor, held.block);
   };
 
@@ -114,15 +116,15 @@ std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& scored, const 
     anchor.age += static_cast<float>(elapsed);
     anchor.shared_cycle += shared.daily_move(block);
   });
-  std::vector<LiveEstimate> estimates = forecast(frame, now);
+  std::vector<LiveEstimate> estimates = forecast(frame, now, workers);
   for_each_example(frame, now,
                    [&](float gap, const GapRegression::Features& features, float move, float deviation,
                        float /*weight*/) { regression_.calibrate(gap, features, move, deviation); });
-  const std::vector<PeerMoves::Block> peers = peer_moves_.of(frame, moves, shared);
+  const std::vector<PeerMoves::Block> peers = peer_moves_.of(frame, moves, shared, workers);
   for_each_anchor([&](Anchor& anchor, std::size_t block) {
     std::ranges::transform(anchor.peers, peers[block], anchor.peers.begin(), std::plus{});
   });
-  estimate(frame, now, estimates);
+  estimate(frame, now, estimates, workers);
 
   for_each_example(frame, now,
                    [&](float gap, const GapRegression::Features& features, float move, float deviation,
@@ -130,8 +132,9 @@ std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& scored, const 
   if ((frame.bin - BinIndex{}) % scales_.hours(1) == 0)
     regression_.solve(keep_for(estimator_tuning.regression_memory * scales_.memory / scales_.hour));
 
-  for (std::size_t block = 0; block < blocks_.size(); ++block)
+  workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
     learn(blocks_[block], frame.block(block), now[block], filters_[block], phase);
+  });
   hold_back(frame.bin);
   return estimates;
 }
@@ -148,9 +151,10 @@ LiveEstimator::BlockFeatures LiveEstimator::features_of(const Anchor& anchor, co
 }
 
 std::vector<LiveEstimate> LiveEstimator::forecast(const ForecastFrame& frame,
-                                                  std::span<const Surroundings> now) const {
+                                                  std::span<const Surroundings> now,
+                                                  const Workers& workers) const {
   std::vector<LiveEstimate> estimates(blocks_.size() * lane_count);
-  for (std::size_t block = 0; block < blocks_.size(); ++block) {
+  workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
     const Anchor& anchor = blocks_[block].anchor;
     const BlockFeatures features = features_of(anchor, now[block]);
     const ForecastBlock bin = frame.block(block);
@@ -173,23 +177,23 @@ std::vector<LiveEstimate> LiveEstimator::forecast(const ForecastFrame& frame,
     const Lanes high = rate_or(above, bin.high);
     for (std::size_t lane = 0; lane < lane_count; ++lane)
       estimates[block * lane_count + lane] = {expected[lane], low[lane], high[lane], bin.estimate[lane]};
-  }
+  });
   return estimates;
 }
 
 void LiveEstimator::estimate(const ForecastFrame& frame, std::span<const Surroundings> now,
-                             std::span<LiveEstimate> estimates) const {
-  for (std::size_t block = 0; block < blocks_.size(); ++block) {
+                             std::span<LiveEstimate> estimates, const Workers& workers) const {
+  workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
     const Anchor& anchor = blocks_[block].anchor;
     const Lanes wanted = anchor.is_set * (1 - frame.block(block).seen);
-    if (sum(wanted) == 0) continue;
+    if (sum(wanted) == 0) return;
     const BlockFeatures features = features_of(anchor, now[block]);
     for (std::size_t lane = 0; lane < lane_count; ++lane) {
       if (wanted[lane] == 0) continue;
       const float move = regression_.predict(anchor.age[lane], lane_of(features, lane)).move;
       estimates[block * lane_count + lane].estimate = rate_at(anchor.level[lane] + move, anchor.offset[lane]);
     }
-  }
+  });
 }
 
 void LiveEstimator::for_each_example(const ForecastFrame& frame, std::span<const Surroundings> now,

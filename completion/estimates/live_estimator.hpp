@@ -43,7 +43,8 @@ class LiveEstimator {
   void start_from(std::span<const PairFilter> filters, const SharedTerm& shared, BinIndex bin);
 
   // Takes what came in from detection's frame, and returns the estimates by slot.
-  std::vector<LiveEstimate> add(const ForecastFrame& scored, const SharedTerm& shared);
+  std::vector<LiveEstimate> add(const ForecastFrame& scored, const SharedTerm& shared,
+                                const Workers& workers);
 
   // As for a PairFilter.
   void forget_recent(std::uint32_t slot);
@@ -114,9 +115,10 @@ class LiveEstimator {
   using BlockFeatures = std::array<Lanes, GapRegression::feature_count>;
   static BlockFeatures features_of(const Anchor& anchor, const Surroundings& now);
 
-  std::vector<LiveEstimate> forecast(const ForecastFrame& frame, std::span<const Surroundings> now) const;
+  std::vector<LiveEstimate> forecast(const ForecastFrame& frame, std::span<const Surroundings> now,
+                                     const Workers& workers) const;
   void estimate(const ForecastFrame& frame, std::span<const Surroundings> now,
-                std::span<LiveEstimate> estimates) const;
+                std::span<LiveEstimate> estimates, const Workers& workers) const;
   // An example is a measured pair, as seen from its true anchor or from one that was held back.
   using ExampleVisitor = std::function<void(float gap, const GapRegression::Features&, float move,
                                             float deviation, float weight)>;
@@ -125,7 +127,7 @@ class LiveEstimator {
   void learn(PairState& state, const ForecastBlock& bin, const Surroundings& now, const PairFilter& filter,
              std::size_t phase) const;
   void hold_back(BinIndex bin);
-  void run_filters(const ForecastFrame& scored);
+  void run_filters(const ForecastFrame& scored, const Workers& workers);
   void forget_anchor(std::uint32_t slot);
 
   TimeScales scales_;

@@ -26,7 +26,7 @@ void PeerMoves::find_reverses(const ForecastFrame& frame) {
 }
 
 std::vector<PeerMoves::Block> PeerMoves::of(const ForecastFrame& frame, std::span<const Lanes> moves,
-                                            const SharedTerm& shared) {
+                                            const SharedTerm& shared, const Workers& workers) {
   find_reverses(frame);
   std::vector<Lanes> weights(moves.size());
   for (std::size_t block = 0; block < moves.size(); ++block) {
@@ -34,7 +34,7 @@ std::vector<PeerMoves::Block> PeerMoves::of(const ForecastFrame& frame, std::spa
     weights[block] = lanes::one_if(bin.usual > 0) / (bin.variance + least_peer_variance);
   }
   std::vector<Block> result(moves.size());
-  const std::vector<Lanes> predicted = shared.predict_moves(moves, weights);
+  const std::vector<Lanes> predicted = shared.predict_moves(moves, weights, workers);
   for (std::size_t block = 0; block < predicted.size(); ++block) result[block][tensor] = predicted[block];
 
   const auto own_of = [&](std::uint32_t slot) {

@@ -21,7 +21,8 @@ class PeerMoves {
   using Block = std::array<Lanes, count>;
 
   // `moves` are by block, in the logarithm, and zero for a pair that was not measured.
-  std::vector<Block> of(const ForecastFrame& frame, std::span<const Lanes> moves, const SharedTerm& shared);
+  std::vector<Block> of(const ForecastFrame& frame, std::span<const Lanes> moves, const SharedTerm& shared,
+                        const Workers& workers);
 
  private:
   void find_reverses(const ForecastFrame& frame);

@@ -83,31 +83,32 @@ std::vector<Lanes> unit_changes(std::span<const float> values, std::size_t lag) 
 }  // namespace
 
 Covariates::Covariates(const Panel& panel, std::span<const Dynamics> dynamics, const std::optional<Fit>& fit,
-                       const TimeScales& scales)
-    : panel_(panel), scales_(scales) {
-  std::vector<Smoothed> smoothed;
-  smoothed.reserve(panel.blocks.size());
-  for (const PanelBlock& block : panel.blocks) {
-    smoothed.push_back(smooth(block.values, block.seen, dynamics[smoothed.size()]));
-  }
-  if (fit) tensor_ = tensor_covariate(panel, smoothed, *fit);
+                       const TimeScales& scales, const Workers& workers)
+    : panel_(panel), scales_(scales), filled_(panel.pairs.size()), changes_(panel.pairs.size()) {
+  std::vector<Smoothed> smoothed(panel.blocks.size());
+  workers.for_each(smoothed.size(), 1, [&](std::size_t block) {
+    smoothed[block] = smooth(panel.blocks[block].values, panel.blocks[block].seen, dynamics[block]);
+  });
+  if (fit) tensor_ = tensor_covariate(panel, smoothed, *fit, workers);
   for (std::size_t pair = 0; pair < panel.pairs.size(); ++pair) {
-    const PanelBlock& block = panel.blocks[pair / lane_count];
-    const std::size_t lane = pair % lane_count;
-    const Series& means = smoothed[pair / lane_count].means;
     const Pair nodes = pair_of(panel.pairs[pair].key);
     origins_.resize(std::max(origins_.size(), index_of(nodes.origin) + 1));
     destinations_.resize(std::max(destinations_.size(), index_of(nodes.destination) + 1));
     origins_[index_of(nodes.origin)].largest.push_back(pair);
     destinations_[index_of(nodes.destination)].largest.push_back(pair);
-    std::vector<float>& filled = filled_.emplace_back(panel.bins);
+  }
+  workers.for_each(panel.pairs.size(), lane_count, [&](std::size_t pair) {
+    const PanelBlock& block = panel.blocks[pair / lane_count];
+    const std::size_t lane = pair % lane_count;
+    const Series& means = smoothed[pair / lane_count].means;
+    std::vector<float>& filled = filled_[pair] = std::vector<float>(panel.bins);
     for (std::size_t bin = 0; bin < panel.bins; ++bin) {
       filled[bin] = (block.seen[bin][lane] > 0 ? block.values : means)[bin][lane] / block.spread[lane];
       filled[bin] = std::clamp(filled[bin], -covariate_tuning.peer_limit, covariate_tuning.peer_limit);
     }
-    changes_.push_back(
-        unit_changes(filled, static_cast<std::size_t>(scales.hours(covariate_tuning.change_hours))));
-  }
+    changes_[pair] =
+        unit_changes(filled, static_cast<std::size_t>(scales.hours(covariate_tuning.change_hours)));
+  });
   for (std::vector<Peers>* side : {&origins_, &destinations_}) {
     for (Peers& peers : *side) {
       std::ranges::stable_sort(peers.largest, std::greater{},

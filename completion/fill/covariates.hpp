@@ -21,7 +21,7 @@ class Covariates {
 
   // `dynamics` has one entry for each block of the panel, which must outlive this.
   Covariates(const Panel& panel, std::span<const Dynamics> dynamics, const std::optional<Fit>& fit,
-             const TimeScales& scales);
+             const TimeScales& scales, const Workers& workers);
 
   std::array<Series, count> of(std::size_t block) const;
 

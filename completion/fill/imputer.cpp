@@ -6,6 +6,7 @@
 
 #include "completion/fill/blending_network.hpp"
 #include "completion/fill/features.hpp"
+#include "completion/workers.hpp"
 
 namespace lacuna::completion {
 
@@ -29,11 +30,14 @@ class Imputer {
         pairs_(pairs),
         scales_(scales),
         options_(std::move(options)),
-        panel_(measure, window, pairs) {
-    for (const PanelBlock& block : panel_.blocks) {
-      alone_.push_back(choose_dynamics(block.values, block.seen, scales.hour));
-      dynamics_.push_back({.alone = alone_.back()});
-    }
+        workers_(make_workers(options_.threads)),
+        panel_(measure, window, pairs, workers_),
+        alone_(panel_.blocks.size()),
+        dynamics_(panel_.blocks.size()) {
+    workers_.for_each(alone_.size(), 1, [&](std::size_t block) {
+      dynamics_[block].alone = alone_[block] =
+          choose_dynamics(panel_.blocks[block].values, panel_.blocks[block].seen, scales.hour);
+    });
   }
 
   std::vector<std::vector<Estimate>> estimates() {
@@ -59,40 +63,44 @@ class Imputer {
   }
 
  private:
+  // The two functions are called for several blocks of pairs at once.
   void for_each_missing(const Window& window, const Panel& panel,
                         const std::function<bool(std::size_t, std::size_t)>& wanted,
                         const std::function<void(std::size_t, std::size_t, const Features&)>& visit) {
     std::optional<Fit> fit;
     if (options_.rank != 0U) {
-      Scaling busy = scale_busy_pairs(panel.pairs, window);
+      Scaling busy = scale_busy_pairs(panel.pairs, window, workers_);
       const FitSettings settings{options_.rank.value_or(rank_for(busy.size())), scales_.hour};
       fit = Fitter(options_).fit(window, std::move(busy), settings).fit;
     }
-    const Covariates covariates(panel, alone_, fit, scales_);
-    for (std::size_t block = 0; block < panel.blocks.size(); ++block) {
+    const Covariates covariates(panel, alone_, fit, scales_, workers_);
+    workers_.for_each(panel.blocks.size(), 1, [&](std::size_t block) {
       for_each_missing_cell(panel, block, covariates, dynamics_[block], scales_, wanted, visit);
-    }
+    });
   }
 
   // Hides more of the window, and records what the features then hold beside the truth.
   void add_examples(std::uint32_t fold, std::vector<Example>& examples) {
-    const Window rest = hold_back(window_, panel_, fold);
-    const Panel panel(measure_, rest, pairs_);
+    const Window rest = hold_back(window_, panel_, fold, workers_);
+    const Panel panel(measure_, rest, pairs_, workers_);
     const std::size_t stride =
         (window_.entries() - rest.entries()) / static_cast<std::size_t>(imputer_tuning.enough_examples) + 1;
-    std::size_t met = 0;
+    std::vector<std::vector<Example>> by_block(panel.blocks.size());
     for_each_missing(
         rest, panel,
-        [&](std::size_t pair, std::size_t bin) { return panel_.seen(pair, bin) > 0 && ++met % stride == 0; },
+        [&](std::size_t pair, std::size_t bin) {
+          return panel_.seen(pair, bin) > 0 && (pair + bin) % stride == 0;
+        },
         [&](std::size_t pair, std::size_t bin, const Features& features) {
           const float truth =
               panel_.rate(pair, panel_.blocks[pair / lane_count].values[bin][pair % lane_count]);
-          examples.push_back(
+          by_block[pair / lane_count].push_back(
               {.features = features,
                .truth = panel.value(pair, truth),
                .size = measure_->kind == MeasureKind::latency ? 1 : panel.rate(pair, features.estimate),
                .is_zero = truth < imputer_tuning.zero_share * panel_.pairs[pair].offset});
         });
+    for (const std::vector<Example>& own : by_block) examples.insert(examples.end(), own.begin(), own.end());
   }
 
   Measure measure_;
@@ -100,6 +108,7 @@ class Imputer {
   std::span<const PairKey> pairs_;
   TimeScales scales_;
   Options options_;
+  Workers workers_;
   Panel panel_;
   std::vector<Dynamics> alone_;
   std::vector<BlockDynamics> dynamics_;

@@ -44,18 +44,15 @@ void set_offset(PanelBlock& block, float offset_share) {
   block.offset = offset_share * mean_of(clipped, block.seen) + least_offset;
 }
 
-void hide_faults(std::span<PanelBlock> blocks, std::size_t bins, float offset_share) {
-  for (std::size_t bin = 0; bin < bins; ++bin) {
-    Lanes busy{};
-    Lanes outliers{};
-    for (const PanelBlock& block : blocks) {
-      busy += one_if(block.values[bin] > 0);
-      outliers += one_if(block.values[bin] > panel_tuning.fault_ratio / offset_share * block.offset);
-    }
-    if (sum(outliers) < std::max(panel_tuning.fault_share * sum(busy), panel_tuning.least_fault_pairs))
-      continue;
-    for (PanelBlock& block : blocks) block.seen[bin] = Lanes{};
+void hide_if_fault(std::span<PanelBlock> blocks, std::size_t bin, float offset_share) {
+  Lanes busy{};
+  Lanes outliers{};
+  for (const PanelBlock& block : blocks) {
+    busy += one_if(block.values[bin] > 0);
+    outliers += one_if(block.values[bin] > panel_tuning.fault_ratio / offset_share * block.offset);
   }
+  if (sum(outliers) < std::max(panel_tuning.fault_share * sum(busy), panel_tuning.least_fault_pairs)) return;
+  for (PanelBlock& block : blocks) block.seen[bin] = Lanes{};
 }
 
 void take_logarithms(PanelBlock& block) {
@@ -91,51 +88,64 @@ void for_each_gap(const Panel& panel, std::size_t pair, Visit visit) {
 
 }  // namespace
 
-Panel::Panel(Measure measure, const Window& window, std::span<const PairKey> keys)
-    : bins(window.slabs().size()), blocks(blocks_for(keys.size()), {Series(bins), Series(bins)}) {
+Panel::Panel(Measure measure, const Window& window, std::span<const PairKey> keys, const Workers& workers)
+    : bins(window.slabs().size()), blocks(blocks_for(keys.size())) {
   for (const PairKey key : keys) pairs.push_back({.key = key});
-  for (std::size_t bin = 0; bin < bins; ++bin) {
-    for_each_match(window.slabs()[bin], pairs, [&](std::size_t pair, float value) {
-      blocks[pair / lane_count].values[bin][pair % lane_count] = value;
-      blocks[pair / lane_count].seen[bin][pair % lane_count] = 1;
-    });
-  }
-  for (PanelBlock& block : blocks) set_offset(block, measure->offset_share);
-  hide_faults(blocks, bins, measure->offset_share);
-  for (PanelBlock& block : blocks) take_logarithms(block);
+  constexpr std::size_t group_blocks = 16;  // whose newest cache lines stay in a core's first cache
+  workers.for_groups(blocks.size(), group_blocks, [&](std::size_t first, std::size_t end) {
+    const std::span own = std::span(blocks).subspan(first, end - first);
+    const std::span own_pairs =
+        std::span(pairs).first(std::min(end * lane_count, pairs.size())).subspan(first * lane_count);
+    std::ranges::fill(own, PanelBlock{Series(bins), Series(bins)});
+    for (std::size_t bin = 0; bin < bins; ++bin) {
+      for_each_match(window.slabs()[bin], own_pairs, [&](std::size_t pair, float value) {
+        own[pair / lane_count].values[bin][pair % lane_count] = value;
+        own[pair / lane_count].seen[bin][pair % lane_count] = 1;
+      });
+    }
+    for (PanelBlock& block : own) set_offset(block, measure->offset_share);
+  });
+  workers.for_each(bins, bins_per_group,
+                   [&](std::size_t bin) { hide_if_fault(blocks, bin, measure->offset_share); });
+  workers.for_each(blocks.size(), group_blocks, [&](std::size_t block) { take_logarithms(blocks[block]); });
   for (std::size_t pair = 0; pair < pairs.size(); ++pair) {
     pairs[pair].offset = blocks[pair / lane_count].offset[pair % lane_count];
     pairs[pair].centre = blocks[pair / lane_count].centre[pair % lane_count];
   }
 }
 
-Window hold_back(const Window& window, const Panel& panel, std::uint32_t fold) {
+Window hold_back(const Window& window, const Panel& panel, std::uint32_t fold, const Workers& workers) {
   const std::size_t pairs = panel.pairs.size();
   const float missing = 1 - static_cast<float>(window.entries()) / static_cast<float>(pairs * panel.bins);
   const float wanted = panel_tuning.held_back_share /
                        std::max(missing, panel_tuning.held_back_share / panel_tuning.most_copies);
   const auto copies = static_cast<std::size_t>(std::ceil(wanted));
-  std::vector<bool> hidden(pairs * panel.bins);
+  std::vector<std::pair<std::size_t, std::uint64_t>> shifts_and_salts;
   std::mt19937_64 random(fold);
   for (std::size_t copy = 0; copy < copies; ++copy) {
     const std::size_t shift = random() % panel.bins;
-    const std::uint64_t salt = random();
-    for (std::size_t pair = 0; pair < pairs; ++pair) {
-      for_each_gap(panel, pair, [&](std::size_t first, std::size_t end) {
-        if (random_share_of(first, end, salt) * static_cast<float>(copies) >= wanted) return;
-        for (std::size_t bin = first; bin < end; ++bin)
-          hidden[(bin + shift) % panel.bins * pairs + pair] = true;
-      });
-    }
+    shifts_and_salts.emplace_back(shift, random());
   }
-  Window rest(static_cast<std::int64_t>(panel.bins));
-  for (std::size_t bin = 0; bin < panel.bins; ++bin) {
+  std::vector<std::uint8_t> hidden(pairs * panel.bins);
+  workers.for_each(pairs, blocks_per_group, [&](std::size_t pair) {
+    for_each_gap(panel, pair, [&](std::size_t first, std::size_t end) {
+      for (const auto& [shift, salt] : shifts_and_salts) {
+        if (random_share_of(first, end, salt) * static_cast<float>(copies) >= wanted) continue;
+        for (std::size_t bin = first; bin < end; ++bin) hidden[(bin + shift) % panel.bins * pairs + pair] = 1;
+      }
+    });
+  });
+  std::vector<Slab> slabs(panel.bins);
+  workers.for_each(panel.bins, bins_per_group(window), [&](std::size_t bin) {
     auto kept = std::make_shared<std::vector<Measurement>>();
     for_each_match(window.slabs()[bin], panel.pairs, [&](std::size_t pair, float value) {
-      if (!hidden[bin * pairs + pair]) kept->push_back({panel.pairs[pair].key, value});
+      if (hidden[bin * pairs + pair] == 0) kept->push_back({panel.pairs[pair].key, value});
     });
-    rest.put(window.first() + static_cast<std::int64_t>(bin), std::move(kept));
-  }
+    slabs[bin] = std::move(kept);
+  });
+  Window rest(static_cast<std::int64_t>(panel.bins));
+  for (std::size_t bin = 0; bin < panel.bins; ++bin)
+    rest.put(window.first() + static_cast<std::int64_t>(bin), slabs[bin]);
   return rest;
 }
 

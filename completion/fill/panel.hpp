@@ -25,8 +25,12 @@ struct PanelBlock {
 
 // Bins that look like a collector's fault count as not seen.
 struct Panel {
+  // Cores that share out the bins take this many at a time, so that they do not write to the same cache
+  // lines.
+  static constexpr std::size_t bins_per_group = 32;
+
   // `keys` ascend.
-  Panel(Measure measure, const Window& window, std::span<const PairKey> keys);
+  Panel(Measure measure, const Window& window, std::span<const PairKey> keys, const Workers& workers);
 
   float seen(std::size_t pair, std::size_t bin) const {
     return blocks[pair / lane_count].seen[bin][pair % lane_count];
@@ -45,6 +49,6 @@ struct Panel {
 
 // The window with about a fifth of its measurements hidden, in gaps like its own: copies of them, moved in
 // time. Each fold hides others.
-Window hold_back(const Window& window, const Panel& panel, std::uint32_t fold);
+Window hold_back(const Window& window, const Panel& panel, std::uint32_t fold, const Workers& workers);
 
 }  // namespace lacuna::completion

@@ -74,14 +74,14 @@ WeightedSeries weigh(const PanelBlock& block, const Smoothed& smoothed, const La
 
 }  // namespace
 
-std::vector<Series> tensor_covariate(const Panel& panel, std::span<const Smoothed> smoothed, const Fit& fit) {
+std::vector<Series> tensor_covariate(const Panel& panel, std::span<const Smoothed> smoothed, const Fit& fit,
+                                     const Workers& workers) {
   const std::size_t rank = fit.factors.rank;
   const std::vector<Lanes> loadings = loadings_of(panel, fit);
-  std::vector<WeightedSeries> weighted;
-  weighted.reserve(panel.blocks.size());
-  for (std::size_t block = 0; block < panel.blocks.size(); ++block) {
-    weighted.push_back(weigh(panel.blocks[block], smoothed[block], &loadings[block * rank], fit));
-  }
+  std::vector<WeightedSeries> weighted(panel.blocks.size());
+  workers.for_each(weighted.size(), 1, [&](std::size_t block) {
+    weighted[block] = weigh(panel.blocks[block], smoothed[block], &loadings[block * rank], fit);
+  });
   std::vector<double> prior(rank, tensor_tuning.least_prior_variance);  // the variance of each component
   for (std::size_t index = 0; index < fit.factors.time.size(); ++index) {
     prior[index % rank] +=
@@ -90,16 +90,16 @@ std::vector<Series> tensor_covariate(const Panel& panel, std::span<const Smoothe
   std::vector<double> ridge(rank);
   for (std::size_t r = 0; r < rank; ++r) ridge[r] = 1 / prior[r];
   std::vector covariates(panel.blocks.size(), Series(panel.bins));
-  std::vector<Lanes> values(weighted.size());
-  std::vector<Lanes> weights(weighted.size());
-  for (std::size_t bin = 0; bin < panel.bins; ++bin) {
+  workers.for_each(panel.bins, Panel::bins_per_group, [&](std::size_t bin) {
+    std::vector<Lanes> values(weighted.size());
+    std::vector<Lanes> weights(weighted.size());
     for (std::size_t block = 0; block < weighted.size(); ++block) {
       values[block] = weighted[block].values[bin];
       weights[block] = weighted[block].weights[bin];
     }
     const std::vector<Lanes> predicted = predict_from_others(loadings, values, weights, ridge);
     for (std::size_t block = 0; block < weighted.size(); ++block) covariates[block][bin] = predicted[block];
-  }
+  });
   return covariates;
 }
 

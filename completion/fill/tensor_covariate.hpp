@@ -14,6 +14,7 @@
 namespace lacuna::completion {
 
 // By block. `smoothed` holds each block of the panel, smoothed alone, to stand in where it was not measured.
-std::vector<Series> tensor_covariate(const Panel& panel, std::span<const Smoothed> smoothed, const Fit& fit);
+std::vector<Series> tensor_covariate(const Panel& panel, std::span<const Smoothed> smoothed, const Fit& fit,
+                                     const Workers& workers);
 
 }  // namespace lacuna::completion

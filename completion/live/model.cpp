@@ -1,4 +1,5 @@
 #include "completion/live/model.hpp"
+#include "completion/workers.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -17,7 +18,8 @@ constexpr struct ModelTuning {
 }  // namespace
 
 Model::Model(Measure measure, BinGrid grid, const Options& options)
-    : scales_(grid, options.window),
+    : workers_(make_workers(options.threads)),
+      scales_(grid, options.window),
       rates_(measure, scales_),
       pairs_(options.max_pairs),
       window_(scales_.window),
@@ -46,11 +48,11 @@ void Model::compare(BinIndex bin, std::span<const Cell> cells) {
     (cell.lower_bound ? frame_.columns.at_least : frame_.columns.seen)[slots[index]] = 1;
   }
   const TimeOfDay time(scales_, bin);
-  for (std::size_t block = 0; block < filters_.size(); ++block) {
+  workers_.for_each(filters_.size(), blocks_per_group, [&](std::size_t block) {
     ForecastBlock forecast = frame_.block(block);
     filters_[block].forecast(forecast, shared_.at(block), time, rates_);
     frame_.set_block(block, forecast);
-  }
+  });
   if (refits_.fit() != nullptr) follow_shared_term();
 }
 
@@ -94,19 +96,19 @@ void Model::follow_shared_term() {
   std::vector<Lanes> errors(filters_.size());
   std::vector<Lanes> weights(filters_.size());
   std::vector<Lanes> before(filters_.size());
-  for (std::size_t block = 0; block < filters_.size(); ++block) {
+  workers_.for_each(filters_.size(), blocks_per_group, [&](std::size_t block) {
     const ForecastBlock bin = frame_.block(block);
     errors[block] = bin.residual - bin.level;
     const Lanes outlying = lanes::square(errors[block] / model_tuning.shared_outlier) / bin.variance;
     weights[block] = bin.seen / (bin.variance * (1 + outlying));
     before[block] = shared_.at(block);
-  }
-  shared_.correct(errors, weights);
-  for (std::size_t block = 0; block < filters_.size(); ++block) {
+  });
+  shared_.correct(errors, weights, workers_);
+  workers_.for_each(filters_.size(), blocks_per_group, [&](std::size_t block) {
     ForecastBlock forecast = frame_.block(block);
     PairFilter::move_baseline(forecast, shared_.at(block) - before[block]);
     frame_.set_block(block, forecast);
-  }
+  });
 }
 
 void Model::measure_error(std::span<const Lanes> last_values) {
@@ -130,12 +132,12 @@ void Model::learn(std::span<const Cell> cells, std::span<const Cell> totals) {
   const BinIndex bin = window_.end() - 1;
   const TimeOfDay time(scales_, bin);
   std::vector<Lanes> last_values(filters_.size());
-  for (std::size_t block = 0; block < filters_.size(); ++block) {
+  workers_.for_each(filters_.size(), blocks_per_group, [&](std::size_t block) {
     last_values[block] = filters_[block].last_value();
     filters_[block].learn(frame_.block(block), time, rates_);
-  }
+  });
   if (refines_estimates_) {
-    shown_ = estimator_.add(frame_, shared_);
+    shown_ = estimator_.add(frame_, shared_, workers_);
     if (!totals.empty()) reconcile(totals);
   }
   measure_error(last_values);

@@ -54,6 +54,7 @@ class Model {
 
   const ForecastFrame& frame() const { return frame_; }
   bool is_full() const { return pairs_.is_full(); }  // it takes no more pairs
+  const Workers& workers() const { return workers_; }
   const Window& window() const { return window_; }
   Status status() const;
 
@@ -93,6 +94,7 @@ class Model {
   void measure_error(std::span<const Lanes> last_values);
   Scaling candidates() const;
 
+  Workers workers_;
   TimeScales scales_;
   PairFilter::Rates rates_;
   PairSlots pairs_;

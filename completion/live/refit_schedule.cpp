@@ -52,7 +52,7 @@ void RefitSchedule::begin_if_due(const Window& window, const std::function<Scali
                      held / refit_tuning.fresh_fits_while_filling);
   running_ = std::async(std::launch::async, [fitter = fitter_, window, pairs = candidates(), settings,
                                              rank = options_.rank]() mutable {
-    Scaling busy = scale_busy_pairs(std::move(pairs), window);
+    Scaling busy = scale_busy_pairs(std::move(pairs), window, fitter->workers());
     settings.rank = rank.value_or(rank_for(busy.size()));
     return fitter->fit(window, std::move(busy), settings);
   });

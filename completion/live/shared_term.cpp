@@ -63,24 +63,23 @@ void SharedTerm::advance(const Fit& fit, const TimeScales& scales, BinIndex from
   for (std::size_t r = 0; r < rank; ++r) row_[r] += change[r] /= total_weight;
 }
 
-void SharedTerm::correct(std::span<const Lanes> errors, std::span<const Lanes> weights) {
+void SharedTerm::correct(std::span<const Lanes> errors, std::span<const Lanes> weights,
+                         const Workers& workers) {
   const std::size_t rank = row_.size();
-  NormalEquations equations(rank);
-  for (std::size_t block = 0; block < block_count(); ++block)
-    equations.add(&loadings_[block * rank], errors[block], weights[block]);
+  const NormalEquations equations(rank, loadings_, errors.first(block_count()), weights, workers);
   std::vector<double> ridge(rank);
   for (std::size_t r = 0; r < rank; ++r) ridge[r] = 1 / step_variance_[r];
   const std::vector<double> step = equations.solve(ridge);
   for (std::size_t r = 0; r < rank; ++r) row_[r] += step[r];
 }
 
-std::vector<Lanes> SharedTerm::predict_moves(std::span<const Lanes> moves,
-                                             std::span<const Lanes> weights) const {
+std::vector<Lanes> SharedTerm::predict_moves(std::span<const Lanes> moves, std::span<const Lanes> weights,
+                                             const Workers& workers) const {
   if (row_.empty()) return {};
   std::vector<double> ridge(row_.size());
   for (std::size_t r = 0; r < row_.size(); ++r)
     ridge[r] = 1 / (shared_term_tuning.lasting_steps * step_variance_[r]);
-  return predict_from_others(loadings_, moves.first(block_count()), weights, ridge);
+  return predict_from_others(loadings_, moves.first(block_count()), weights, ridge, workers);
 }
 
 Lanes SharedTerm::along(std::span<const float> row, std::size_t block) const {

@@ -11,6 +11,7 @@
 #include "completion/tensor/slots.hpp"
 #include "core/lanes.hpp"
 #include "core/time_scales.hpp"
+#include "core/workers.hpp"
 
 namespace lacuna::completion {
 
@@ -23,7 +24,7 @@ class SharedTerm {
   void advance(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to);
 
   // Moves the time row to explain what it can of the pairs' errors, each with the weight 1 / variance.
-  void correct(std::span<const Lanes> errors, std::span<const Lanes> weights);
+  void correct(std::span<const Lanes> errors, std::span<const Lanes> weights, const Workers& workers);
 
   // For a block of pairs; zero for those that are not in the fit.
   Lanes at(std::size_t block) const { return along(row_, block); }
@@ -32,7 +33,8 @@ class SharedTerm {
   Lanes daily_move(std::size_t block) const { return along(daily_step_, block); }
 
   // What the other pairs' moves say of each pair's own. Pairs that came after the fit are left off the end.
-  std::vector<Lanes> predict_moves(std::span<const Lanes> moves, std::span<const Lanes> weights) const;
+  std::vector<Lanes> predict_moves(std::span<const Lanes> moves, std::span<const Lanes> weights,
+                                   const Workers& workers) const;
 
   void forget(std::uint32_t slot);
 

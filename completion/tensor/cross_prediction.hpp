@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/lanes.hpp"
+#include "core/workers.hpp"
 
 namespace lacuna::completion {
 
@@ -12,6 +13,7 @@ namespace lacuna::completion {
 // the pair itself been left out. `loadings` are by block and then component, and `ridge` is the precision of
 // each component's prior.
 std::vector<Lanes> predict_from_others(std::span<const Lanes> loadings, std::span<const Lanes> values,
-                                       std::span<const Lanes> weights, std::span<const double> ridge);
+                                       std::span<const Lanes> weights, std::span<const double> ridge,
+                                       const Workers& workers = {});
 
 }  // namespace lacuna::completion

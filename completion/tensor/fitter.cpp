@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <random>
 #include <utility>
 
@@ -80,10 +81,10 @@ kernels::Factors starting_factors(kernels::Shape shape, std::size_t rank) {
 }
 
 // The projection of each bin on each starting component: a first time factor that points at the data.
-std::vector<float> project(const Window& window, const Fit& fit) {
+std::vector<float> project(const Window& window, const Fit& fit, const Workers& workers) {
   const std::size_t rank = fit.factors.rank;
   std::vector<float> time(window.slabs().size() * rank);
-  for (std::size_t bin = 0; bin < window.slabs().size(); ++bin) {
+  workers.for_each(window.slabs().size(), bins_per_group(window), [&](std::size_t bin) {
     const std::span row(&time[bin * rank], rank);
     const std::vector<kernels::SlabEntry> entries = scaled_slab(window.slabs()[bin], fit.pairs);
     for (const kernels::SlabEntry& entry : entries) {
@@ -94,7 +95,7 @@ std::vector<float> project(const Window& window, const Fit& fit) {
     const float count = static_cast<float>(entries.size()) + 1;
     for (std::size_t r = 0; r < rank; ++r)
       row[r] /= r == 0 ? count : fit_tuning.minor_start_divisor * std::sqrt(count);
-  }
+  });
   return time;
 }
 
@@ -146,7 +147,7 @@ FitResult Fitter::fit(const Window& window, Scaling pairs, const FitSettings& se
   return on_any_backend([&] {
     load(window, start.pairs, settings.rank);
     start.factors = starting_factors(solver_->shape(), settings.rank);
-    start.factors.time = project(window, start);
+    start.factors.time = project(window, start, workers_);
     solver_->set_factors(start.factors);
     kernels::SweepReport report;
     for (int sweep = 0; sweep < fit_tuning.cold_sweeps; ++sweep) {
@@ -183,13 +184,17 @@ void Fitter::load(const Window& window, const Scaling& pairs, std::size_t rank) 
     shape.origins = std::max(shape.origins, static_cast<std::uint32_t>(pair.origin) + 1);
     shape.destinations = std::max(shape.destinations, static_cast<std::uint32_t>(pair.destination) + 1);
   }
-  std::vector<kernels::Entry> entries;
-  entries.reserve(window.entries());
-  for (std::uint32_t bin = 0; bin < shape.bins; ++bin) {
-    for (const kernels::SlabEntry& entry : scaled_slab(window.slabs()[bin], pairs)) {
-      entries.push_back({entry.origin, entry.destination, bin, entry.value});
-    }
-  }
+  std::vector<std::size_t> starts(shape.bins + 1);
+  workers_.for_each(shape.bins, bins_per_group(window), [&](std::size_t bin) {
+    for_each_match(window.slabs()[bin], pairs, [&count = starts[bin + 1]](std::size_t, float) { ++count; });
+  });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<kernels::Entry> entries(starts.back());
+  workers_.for_each(shape.bins, bins_per_group(window), [&](std::size_t bin) {
+    std::size_t next = starts[bin];
+    for (const kernels::SlabEntry& entry : scaled_slab(window.slabs()[bin], pairs))
+      entries[next++] = {entry.origin, entry.destination, static_cast<std::uint32_t>(bin), entry.value};
+  });
   solver_.reset();  // before the next one takes its memory
   solver_ = options_.make_solver(
       {.backend = options_.backend, .method = options_.method, .rank = rank, .threads = options_.threads});

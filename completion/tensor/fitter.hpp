@@ -11,6 +11,7 @@
 #include "completion/options.hpp"
 #include "completion/tensor/scaling.hpp"
 #include "completion/tensor/window.hpp"
+#include "completion/workers.hpp"
 #include "kernels/solver.hpp"
 
 namespace lacuna::completion {
@@ -61,7 +62,9 @@ std::size_t rank_for(std::size_t pairs);
 
 class Fitter {
  public:
-  explicit Fitter(Options options) : options_(std::move(options)) {}
+  explicit Fitter(Options options) : options_(std::move(options)), workers_(make_workers(options_.threads)) {}
+
+  const Workers& workers() const { return workers_; }
 
   // Loads the window under a new scaling and fits it from a fixed start, which also ends any drift.
   FitResult fit(const Window& window, Scaling pairs, const FitSettings& settings);
@@ -77,6 +80,7 @@ class Fitter {
   FitResult finish(Scaling pairs, const kernels::SweepReport& report);
 
   Options options_;
+  Workers workers_;
   std::unique_ptr<kernels::Solver> solver_;
   Window held_;  // by the solver
 };

@@ -22,10 +22,8 @@ struct LogSums {
   std::uint32_t busy = 0;
 };
 
-}  // namespace
-
-Scaling scale_busy_pairs(Scaling pairs, const Window& window) {
-  std::vector<LogSums> sums(pairs.size());
+// Sets the pairs' centres too.
+void add_up(std::span<PairScale> pairs, const Window& window, std::span<LogSums> sums) {
   for (const Slab& slab : window.slabs()) {
     for_each_match(slab, pairs, [&](std::size_t pair, float value) {
       sums[pair].logs += std::log(value + pairs[pair].offset);
@@ -41,6 +39,15 @@ Scaling scale_busy_pairs(Scaling pairs, const Window& window) {
       sums[pair].deviations += std::abs(std::log(value + pairs[pair].offset) - pairs[pair].centre);
     });
   }
+}
+
+}  // namespace
+
+Scaling scale_busy_pairs(Scaling pairs, const Window& window, const Workers& workers) {
+  std::vector<LogSums> sums(pairs.size());
+  workers.for_groups(pairs.size(), blocks_per_group * lane_count, [&](std::size_t first, std::size_t end) {
+    add_up(std::span(pairs).subspan(first, end - first), window, std::span(sums).subspan(first));
+  });
   Scaling busy;
   for (std::size_t pair = 0; pair < pairs.size(); ++pair) {
     const LogSums& own = sums[pair];

@@ -6,6 +6,7 @@
 
 #include "completion/tensor/slots.hpp"
 #include "completion/tensor/window.hpp"
+#include "core/workers.hpp"
 
 namespace lacuna::completion {
 
@@ -30,6 +31,6 @@ using Scaling = std::vector<PairScale>;  // ascending by key
 
 // Sets the centre and spread of each of `pairs` from the window, and drops those that are nearly always idle
 // or hardly ever measured.
-Scaling scale_busy_pairs(Scaling pairs, const Window& window);
+Scaling scale_busy_pairs(Scaling pairs, const Window& window, const Workers& workers = {});
 
 }  // namespace lacuna::completion

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iterator>
 #include <memory>
+#include <numeric>
 #include <utility>
 
 namespace lacuna::completion {
@@ -12,6 +13,17 @@ namespace {
 
 // Far above any rate, and low enough for a float to hold its square.
 constexpr double largest_value = 1e17;
+
+// A stable counting sort by one end, among this many nodes and then any_node.
+std::vector<Cell> sorted_by(NodeId Pair::* end, std::span<const Cell> cells, std::size_t nodes) {
+  const auto place_of = [&](const Cell& cell) { return std::min(index_of(cell.pair.*end), nodes); };
+  std::vector<std::size_t> starts(nodes + 1);
+  for (const Cell& cell : cells) ++starts[place_of(cell)];
+  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), std::size_t{0});
+  std::vector<Cell> sorted(cells.size());
+  for (const Cell& cell : cells) sorted[starts[place_of(cell)]++] = cell;
+  return sorted;
+}
 
 }  // namespace
 
@@ -42,7 +54,9 @@ std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, const Matrix& matrix) {
     if (has_room) cells.push_back(cell);
   }
   const auto key = [](const Cell& cell) { return cell.pair.key(); };
-  if (!std::ranges::is_sorted(cells, {}, key)) std::ranges::sort(cells, {}, key);
+  if (!std::ranges::is_sorted(cells, {}, key)) {
+    cells = sorted_by(&Pair::origin, sorted_by(&Pair::destination, cells, size()), size());
+  }
   return cells;
 }
 

@@ -59,12 +59,19 @@ class Window {
   std::size_t measured_bins_ = 0;
 };
 
+// The number of a window's bins that are worth handing to another core together.
+inline std::size_t bins_per_group(const Window& window) {
+  constexpr std::size_t entries_per_group = 100'000;
+  return entries_per_group * window.slabs().size() / (window.entries() + 1) + 1;
+}
+
 // Calls visit(index into `pairs`, value) for each measurement of one of `pairs`, which ascend by `key`.
 template <typename Pairs, typename Visit>
 void for_each_match(const Slab& slab, const Pairs& pairs, Visit visit) {
-  if (!slab) return;
+  if (!slab || pairs.empty()) return;
   std::size_t next = 0;
-  for (const Measurement& measurement : *slab) {
+  const auto first = std::ranges::lower_bound(*slab, pairs.front().key, {}, &Measurement::key);
+  for (const Measurement& measurement : std::span(first, slab->end())) {
     while (next < pairs.size() && pairs[next].key < measurement.key) ++next;
     if (next == pairs.size()) return;
     if (pairs[next].key == measurement.key) visit(next, measurement.value);

@@ -51,10 +51,20 @@ void CsvReader::fail(std::string_view cause) const {
   throw InputError(input_.name(), line_, cause);
 }
 
-bool CsvReader::read_record() {
-  input_.consume(record_bytes_);
-  line_ += record_lines_;
+std::string_view CsvReader::peek(std::size_t least) {
+  skip(0, 0);
+  return input_.peek(least);
+}
+
+void CsvReader::skip(std::size_t bytes, std::size_t lines) {
+  input_.consume(record_bytes_ + bytes);
+  passed_bytes_ += record_bytes_ + bytes;
+  line_ += record_lines_ + lines;
   unread();
+}
+
+bool CsvReader::read_record() {
+  skip(0, 0);
   // A record that runs past the window is split anew in one twice the size, which keeps the work linear.
   for (std::size_t wanted = 1;;) {
     const std::string_view ahead = input_.peek(wanted);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <optional>
 #include <span>
@@ -31,6 +32,14 @@ class CsvReader {
   // The line on which the record begins.
   std::size_t line() const { return line_; }
 
+  // For reading parts of the input elsewhere. The first leaves the current record, and shows at least this
+  // many of the bytes after it, unless the input ends sooner. The second passes over some of those, which
+  // must be whole records.
+  std::string_view peek(std::size_t least);
+  void skip(std::size_t bytes, std::size_t lines);
+  // The bytes that have been passed, with those of the current record.
+  std::uint64_t position() const { return passed_bytes_ + record_bytes_; }
+
   char delimiter() const { return delimiter_; }
   void keep_delimiter() { guessing_ = false; }
   // Makes next() stop at rows of bare delimiters too.
@@ -49,6 +58,7 @@ class CsvReader {
   bool keeps_empty_rows_ = false;
   std::vector<std::string_view> fields_;
   std::deque<std::string> unescaped_;  // behind the fields that had doubled quotes
+  std::uint64_t passed_bytes_ = 0;
   std::size_t line_ = 1;
   std::size_t record_bytes_ = 0;
   std::size_t record_lines_ = 0;

@@ -23,6 +23,8 @@ class NumberParser {
   // Returns nothing if the text is no finite number. Throws Error where the mark is in doubt.
   std::optional<double> parse(std::string_view text);
 
+  std::optional<DecimalMark> mark() const { return mark_; }
+
  private:
   std::optional<DecimalMark> mark_;
   DecimalMark usual_;

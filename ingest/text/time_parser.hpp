@@ -24,6 +24,8 @@ class TimeParser {
   // Throws Error, with the cause, for what is no time and for what is ambiguous.
   Timestamp parse(std::string_view text);
 
+  std::optional<DateOrder> order() const { return order_; }
+
  private:
   Timestamp look_up(std::string_view text);
   Timestamp read(std::string_view text);

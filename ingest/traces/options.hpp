@@ -10,6 +10,7 @@
 
 #include "core/measure.hpp"
 #include "core/time.hpp"
+#include "core/workers.hpp"
 #include "ingest/text/number_parser.hpp"
 #include "ingest/text/time_parser.hpp"
 
@@ -45,6 +46,7 @@ struct TraceOptions {
   std::optional<Timestamp> start;  // of flattened matrices that carry no times
 
   TraceLimits limits;
+  Workers workers;  // for a long CSV file
 };
 
 struct TraceContext {

@@ -10,6 +10,8 @@
 
 namespace lacuna::ingest {
 
+constexpr std::size_t most_lines = std::numeric_limits<std::uint32_t>::max();
+
 void Rows::begin_input(std::string name) {
   inputs_.push_back({std::move(name), rows.empty() ? 0 : rows.back().position});
 }
@@ -31,6 +33,27 @@ void Rows::add(Timestamp time, std::string_view origin, std::string_view destina
 
 void Rows::add_missing(Timestamp time, std::size_t line) {
   if (rows.empty() || rows.back().time != time) push(time, 0, Row::no_series, line);
+}
+
+std::optional<std::uint32_t> Rows::find(std::string_view origin, std::string_view destination,
+                                        Measure measure) const {
+  const auto node = [&](std::string_view name) {
+    return name == any_node_name ? any_node : nodes.find(name);
+  };
+  const std::optional<NodeId> from = node(origin);
+  const std::optional<NodeId> to = node(destination);
+  const auto found = from && to ? series_indices_.find({measure, {*from, *to}}) : series_indices_.end();
+  return found == series_indices_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool Rows::append(std::span<Row> more, std::size_t first_line) {
+  const std::size_t before = inputs_.back().lines_before + first_line - 1;
+  if (rows.size() + more.size() > limits_.values ||
+      (!more.empty() && before + more.back().position > most_lines))
+    return false;
+  for (Row& row : more) row.position += before;
+  rows.insert(rows.end(), more.begin(), more.end());
+  return true;
 }
 
 std::string Rows::place_of(const Row& row) const {
@@ -59,7 +82,6 @@ NodeId Rows::node_named(std::string_view name) {
 }
 
 void Rows::push(Timestamp time, double value, std::uint32_t index, std::size_t line) {
-  constexpr std::size_t most_lines = std::numeric_limits<std::uint32_t>::max();
   const std::size_t position = inputs_.back().lines_before + line;
   if (position > most_lines) throw Error(fmt::format("more than the limit of {} lines", most_lines));
   if (rows.size() == limits_.values)

@@ -6,6 +6,7 @@
 #include <deque>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -66,6 +67,14 @@ class Rows {
   void add(Timestamp time, std::string_view origin, std::string_view destination, Measure measure,
            SampledValue value, std::size_t line);
   void add_missing(Timestamp time, std::size_t line);
+
+  // The number of a series that has been added before. Any number of threads may ask while none adds.
+  std::optional<std::uint32_t> find(std::string_view origin, std::string_view destination,
+                                    Measure measure) const;
+
+  // Adds rows of such series, whose positions are lines counted from `first_line`, which is line 1. Returns
+  // false, and adds none, if they would pass a limit.
+  bool append(std::span<Row> more, std::size_t first_line);
 
   // As "input:line".
   std::string place_of(const Row& row) const;

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "core/csv.hpp"
@@ -22,6 +23,10 @@ using text::DecimalMark;
 constexpr std::size_t most_title_rows = 100;
 constexpr std::size_t look_ahead_bytes = std::size_t{256} << 10U;
 constexpr std::size_t values_between_reports = std::size_t{1} << 16U;
+
+// Beyond its first stretch, a table is read in this many parts at a time, each of about this size.
+constexpr std::size_t parts_per_stretch = 32;
+constexpr std::size_t part_bytes = std::size_t{256} << 10U;
 
 // Adds the name of the input and the line to errors that have only a cause.
 template <typename Reader, typename Work>
@@ -92,7 +97,20 @@ class RowReader {
     for (const ValueColumn& column : layout_.values) numbers_.learn(row[column.index]);
   }
 
+  // Whether another reader, which began as a copy of this one, would go on to read numbers and dates alike.
+  bool reads_like(const RowReader& other) const {
+    return numbers_.mark() == other.numbers_.mark() && times_.order() == other.times_.order();
+  }
+
   void read(Fields row, std::size_t line) {
+    const std::size_t before = rows_.rows.size();
+    read(row, line, rows_);
+    if (context_.on_reading && rows_.rows.size() / values_between_reports > before / values_between_reports)
+      context_.on_reading();
+  }
+
+  template <typename Destination>
+  void read(Fields row, std::size_t line, Destination& into) {
     if (!fits(row)) {
       throw Error(
           fmt::format("the row has {} fields where the table has {}{}", row.size(), layout_.width,
@@ -110,13 +128,12 @@ class RowReader {
         const auto value = read_value(row[column.index], measure, numbers_, context_.options);
         if (!value) continue;
         any_measured = true;
-        rows_.add(time, layout_.ends ? name_in(row[layout_.ends->origin]) : column.origin,
-                  layout_.ends ? name_in(row[layout_.ends->destination]) : column.destination, measure,
-                  {*value, samples.value_or(0)}, line);
-        if (rows_.rows.size() % values_between_reports == 0 && context_.on_reading) context_.on_reading();
+        into.add(time, layout_.ends ? name_in(row[layout_.ends->origin]) : column.origin,
+                 layout_.ends ? name_in(row[layout_.ends->destination]) : column.destination, measure,
+                 {*value, samples.value_or(0)}, line);
       }
     }
-    if (!any_measured) rows_.add_missing(time, line);
+    if (!any_measured) into.add_missing(time, line);
   }
 
  private:
@@ -206,6 +223,78 @@ void look_ahead(text::File& input, char delimiter, RowReader& table) {
   }
 }
 
+// Some lines of a long table, read on another core in the hope that they hold nothing new: no series that the
+// table has not had, no fault, and nothing that settles how its numbers or dates are written.
+struct TablePart {
+  // Throws Error if they do.
+  void add(Timestamp time, std::string_view origin, std::string_view destination, Measure measure,
+           SampledValue value, std::size_t line) {
+    const std::optional<std::uint32_t> series = known->find(origin, destination, measure);
+    if (!series || value.samples > 0) throw Error("this needs the whole table");
+    rows.push_back({time, value.value, *series, static_cast<std::uint32_t>(line)});
+  }
+  void add_missing(Timestamp time, std::size_t line) {
+    if (rows.empty() || rows.back().time != time)
+      rows.push_back({time, 0, Row::no_series, static_cast<std::uint32_t>(line)});
+  }
+
+  void read(const RowReader& table, char delimiter) {
+    rows.clear();
+    lines.reset();
+    // Other first bytes could pass for a byte-order mark, or for compression.
+    if (text.empty() || static_cast<signed char>(text.front()) < ' ' || text.front() == '(' ||
+        text.front() == '+')
+      return;
+    try {
+      text::File input = text::File::from_memory({}, text);
+      text::CsvReader reader(input, delimiter);
+      RowReader own = table;
+      while (reader.next()) own.read(reader.fields(), reader.line(), *this);
+      if (own.reads_like(table)) lines = reader.line() - 1;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the lines are read again in turn, which finds
+                              // the true cause
+    }
+  }
+
+  const Rows* known = nullptr;
+  std::string_view text;  // valid only until the input is read on
+  std::uint64_t first_byte = 0;
+  std::vector<Row> rows;
+  std::optional<std::size_t> lines;  // empty if the hope failed
+};
+
+// Reads the next stretch of a table on all cores, and returns false at its end. `read_next` reads one record
+// in turn.
+bool read_stretch(text::CsvReader& reader, const RowReader& table, const std::function<bool()>& read_next,
+                  const Workers& workers, std::vector<TablePart>& parts, Rows& rows) {
+  std::string_view ahead = reader.peek(parts.size() * part_bytes);
+  std::uint64_t first_byte = reader.position();
+  for (TablePart& part : parts) {
+    part.known = &rows;
+    part.text = ahead.substr(0, ahead.substr(0, part_bytes).rfind('\n') + 1);
+    part.first_byte = std::exchange(first_byte, first_byte + part.text.size());
+    ahead.remove_prefix(part.text.size());
+  }
+  workers.for_each(parts.size(), 1, [&](std::size_t index) {
+    TablePart own = std::move(parts[index]);  // neighbours share a cache line
+    own.read(table, reader.delimiter());
+    parts[index] = std::move(own);
+  });
+  for (TablePart& part : parts) {
+    reader.skip(0, 0);
+    // A part that begins inside quotes is no run of records, and the reader will have passed its first byte.
+    if (part.lines && reader.position() == part.first_byte && rows.append(part.rows, reader.line())) {
+      reader.skip(part.text.size(), *part.lines);
+      continue;
+    }
+    const std::uint64_t end = part.first_byte + (part.text.empty() ? part_bytes : part.text.size());
+    while (reader.position() < end) {
+      if (!read_next()) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 void read_csv_trace(text::File& input, const TraceContext& context, Rows& rows) {
@@ -220,16 +309,26 @@ void read_csv_trace(text::File& input, const TraceContext& context, Rows& rows) 
     const std::vector<std::string> header(reader.fields().begin(), reader.fields().end());
     const DecimalMark usual = reader.delimiter() == ';' ? DecimalMark::comma : DecimalMark::point;
     RowReader table(context, text::NumberParser(context.options.decimal, usual), true, rows);
+    const bool has_times = layout->time.has_value();
     table.set_layout(std::move(*layout), input.name());
     if (!reader.next()) return;
     reader.unread();
     look_ahead(input, reader.delimiter(), table);
-    while (reader.next()) {
+    const auto read_next = [&] {
+      if (!reader.next()) return false;
       const Fields fields = reader.fields();
       // Files that were joined end to end repeat their header.
-      if (has_header && std::ranges::equal(fields, header)) continue;
-      if (fields.front().starts_with('#') && !table.fits(fields)) continue;
-      table.read(fields, reader.line());
+      const bool is_header = has_header && std::ranges::equal(fields, header);
+      const bool is_comment = fields.front().starts_with('#') && !table.fits(fields);
+      if (!is_header && !is_comment) table.read(fields, reader.line());
+      return true;
+    };
+    while (!has_times || reader.position() < parts_per_stretch * part_bytes) {
+      if (!read_next()) return;
+    }
+    std::vector<TablePart> parts(parts_per_stretch);
+    while (read_stretch(reader, table, read_next, context.options.workers, parts, rows)) {
+      if (context.on_reading) context.on_reading();
     }
   });
 }

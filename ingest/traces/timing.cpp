@@ -55,11 +55,16 @@ Gaps gaps_between(const std::vector<Timestamp>& times) {
 // Jitter puts the times of different pairs seconds apart, but those of one pair stay a step apart.
 Gaps gaps_within_series(const Rows& rows) {
   Gaps gaps;
+  auto last_gap = gaps.end();  // most gaps repeat the one before
   std::vector<Timestamp> last_times(rows.series.size(), Timestamp::max());
   for (const Row& row : rows.rows) {
     if (!row.is_measured()) continue;
     Timestamp& last = last_times[row.series];
-    if (last < row.time) ++gaps[row.time - last];
+    if (last < row.time) {
+      if (last_gap == gaps.end() || last_gap->first != row.time - last)
+        last_gap = gaps.try_emplace(row.time - last).first;
+      ++last_gap->second;
+    }
     last = row.time;
   }
   return gaps;

@@ -11,7 +11,7 @@ constexpr float mesh_refit_hours = 1;
 constexpr double mesh_refit_growth = 1.05;
 
 completion::Options options_for_totals(const completion::Options& options) {
-  return {.window = options.window, .rank = 0, .refines_estimates = false};
+  return {.window = options.window, .rank = 0, .threads = 1, .refines_estimates = false};
 }
 
 }  // namespace
@@ -29,7 +29,7 @@ void MeasureState::score(BinIndex bin, const AdmittedCells& admitted, std::span<
     mesh_detector.score(frame(), first_seen);
     return;
   }
-  detector.score(frame(), first_seen);
+  detector.score(frame(), first_seen, model.workers());
   totals.compare(bin, admitted.totals);
   total_detector.score(totals.frame());
 }

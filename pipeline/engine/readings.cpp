@@ -89,17 +89,19 @@ std::vector<Reading> series_readings(const MeasureState& own, const completion::
   const auto possible = [most = static_cast<float>(frame.measure->most)](float value) {
     return std::min(value, most);
   };
-  std::vector<Reading> readings;
-  readings.reserve(frame.pairs.size());
-  for (const PairSlot known : frame.pairs) {
-    const PairForecast view = frame.at(known);
+  std::vector<Reading> readings(frame.pairs.size());
+  model.workers().for_each(readings.size(), blocks_per_group * lane_count, [&](std::size_t index) {
+    const PairForecast view = frame.at(frame.pairs[index]);
     const completion::LiveEstimate shown = model.shown(view.slot);
     // A lower bound that is not counted still holds.
-    readings.push_back({view.pair,
-                        view.is_counted() ? view.value : possible(std::max(shown.estimate, view.value)),
-                        possible(shown.expected), possible(shown.low), possible(shown.high),
-                        scores[view.slot].score, view.is_counted() ? 0.F : 1.F});
-  }
+    readings[index] = {view.pair,
+                       view.is_counted() ? view.value : possible(std::max(shown.estimate, view.value)),
+                       possible(shown.expected),
+                       possible(shown.low),
+                       possible(shown.high),
+                       scores[view.slot].score,
+                       view.is_counted() ? 0.F : 1.F};
+  });
   for (const Cell& cell : muted) {
     if (Reading* reading = find(readings, cell.pair)) {
       reading->observed = static_cast<float>(cell.value);
