@@ -43,7 +43,7 @@ def main() -> None:
             f"{name} --backend {backend}" for name in ("replay", "complete") for backend in args.backends.split(",")
         ]
         for command in ["replay --backend cpu --rank 0", *commands]:
-            output = ["--output", Path(folder, "filled.csv")] if command.startswith("complete") else []
+            output = ["--output", f"{folder}/filled.csv"] if command.startswith("complete") else []
             print(f"| `{command}` | {run(args.lacuna, *command.split(), trace, *output)} |", flush=True)
 
 
