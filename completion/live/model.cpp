@@ -13,6 +13,9 @@ constexpr struct ModelTuning {
   float shared_outlier = 1.5F;
   // How far back the errors in the status reach.
   float error_memory_hours = 6.F;
+  // The live estimator doubles the memory that a pair takes, so a model with more pairs than this does
+  // without it.
+  std::size_t most_refined_pairs = 100'000;
 } model_tuning;
 
 }  // namespace
@@ -31,7 +34,7 @@ Model::Model(Measure measure, BinGrid grid, const Options& options)
       status_{.backend = options.backend} {}
 
 void Model::compare(BinIndex bin, std::span<const Cell> cells) {
-  if (refines_estimates_ && last_bin_) estimator_.start_from(filters_, shared_, *last_bin_);
+  if (refines_estimates() && last_bin_) estimator_.start_from(filters_, shared_, *last_bin_);
   move_to(bin);
   const std::vector<std::uint32_t> slots = pairs_.admit(cells, bin);
   filters_.resize(blocks_for(pairs_.capacity()));
@@ -136,16 +139,24 @@ void Model::learn(std::span<const Cell> cells, std::span<const Cell> totals) {
     last_values[block] = filters_[block].last_value();
     filters_[block].learn(frame_.block(block), time, rates_);
   });
-  if (refines_estimates_) {
+  if (refines_estimates()) {
     shown_ = estimator_.add(frame_, shared_, workers_);
-    if (!totals.empty()) reconcile(totals);
+  } else if (!std::exchange(shown_, {}).empty()) {
+    estimator_ = LiveEstimator(frame_.measure, scales_);
   }
+  if (!totals.empty()) reconcile(totals);
   measure_error(last_values);
   put(bin, make_slab(cells));
   refits_.begin_if_due(window_, [this] { return candidates(); });
 }
 
+bool Model::refines_estimates() const {
+  return refines_estimates_ && pairs_.capacity() <= model_tuning.most_refined_pairs;
+}
+
 void Model::reconcile(std::span<const Cell> totals) {
+  for (auto slot = static_cast<std::uint32_t>(shown_.size()); slot < pairs_.capacity(); ++slot)
+    shown_.push_back(shown(slot));
   std::vector<UncertainValue> values;
   values.reserve(frame_.pairs.size());
   frame_.for_each_pair(whole_network, [&](const PairForecast& view) {

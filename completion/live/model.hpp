@@ -85,6 +85,7 @@ class Model {
   }
 
  private:
+  bool refines_estimates() const;
   void reconcile(std::span<const Cell> totals);
   void move_to(BinIndex bin);
   void put(BinIndex bin, Slab slab);
