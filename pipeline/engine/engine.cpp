@@ -131,8 +131,7 @@ BinReport Engine::add(const ClosedBin& bin) {
     report.measures.push_back(
         {measure,
          readings_of(own, admitted.muted, state.tracker.incidents(), state.nodes.size(), state.scales),
-         own.model.status(), own.unmeasured_pairs(state.nodes.names(), state.options)});
-    report.measures.back().model.device_failures += own.root_cause_gpu_failures;
+         own.status(), own.unmeasured_pairs(state.nodes.names(), state.options)});
   }
   state.nodes.retire_before(bin.index - state.scales.window);
   report.nodes = state.nodes.names();

@@ -39,6 +39,13 @@ void MeasureState::learn(const AdmittedCells& admitted) {
   if (!is_mesh()) totals.learn(admitted.totals);
 }
 
+completion::Status MeasureState::status() const {
+  completion::Status own = model.status();
+  own.device_failures += root_cause_gpu_failures;
+  if (own.pairs == 0 && !totals.frame().pairs.empty()) own.warming_up = totals.frame().warming_up;
+  return own;
+}
+
 std::span<const alerts::SeriesScore> MeasureState::pair_scores() const {
   return is_mesh() ? mesh_detector.scores() : detector.scored(frame()).scores;
 }

@@ -35,6 +35,8 @@ struct MeasureState {
   void score(BinIndex bin, const AdmittedCells& admitted, std::span<const BinIndex> first_seen);
   void learn(const AdmittedCells& admitted);
 
+  completion::Status status() const;
+
   // In the bin that was last scored.
   std::span<const alerts::SeriesScore> pair_scores() const;  // by slot
   float total_score(std::size_t index) const;
