@@ -43,9 +43,10 @@ float rate_at(float logarithm, float offset) {
   return std::max(std::exp(logarithm) - offset, 0.F);
 }
 
-// The pair's value without its profile, and without what is too far from its forecast.
-Lanes steady_value(const ForecastBlock& bin, Lanes profile) {
-  return bin.baseline - profile + bin.level +
+// The pair's value without what is too far from its forecast. Its profile stays in, since a pair that follows
+// it may be missing at the same hours every day, and have no profile for them.
+Lanes steady_value(const ForecastBlock& bin) {
+  return bin.baseline + bin.level +
          clip(bin.residual - bin.level, estimator_tuning.burst_deviations * sqrt(bin.variance));
 }
 
@@ -104,7 +105,7 @@ std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& scored, const 
                                           (state.squares[peers].mean * weight + estimator_tuning.slope_prior),
                                       estimator_tuning.largest_slope);
     }
-    moves[block] = bin.seen * state.anchor.is_set * (steady_value(bin, now[block].profile) - state.last);
+    moves[block] = bin.seen * state.anchor.is_set * (steady_value(bin) - state.last);
   });
   const auto for_each_anchor = [&](const auto& visit) {
     workers.for_each(blocks_.size(), blocks_per_group,
@@ -223,7 +224,7 @@ void LiveEstimator::for_each_example(const ForecastFrame& frame, std::span<const
 void LiveEstimator::learn(PairState& state, const ForecastBlock& bin, const Surroundings& now,
                           const PairFilter& filter, std::size_t phase) const {
   const Lanes seen = bin.seen * one_if(bin.usual > 0);
-  const Lanes steady = steady_value(bin, now.profile);
+  const Lanes steady = steady_value(bin);
   for (std::size_t kind = 0; kind < PeerMoves::count; ++kind) {
     const Lanes weight = seen * state.anchor.is_set;
     state.products[kind].add((steady - state.last) * state.anchor.peers[kind], weight, rates_.keep_long);

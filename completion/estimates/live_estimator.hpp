@@ -81,7 +81,7 @@ class LiveEstimator {
 
   struct PairState {
     Anchor anchor;
-    Lanes last{};  // the last value without its profile, and with outliers cut
+    Lanes last{};  // the last value, with outliers cut
     // How its moves go with each kind of peers' moves: the means of their product, and of the peers' square.
     std::array<Average, PeerMoves::count> products;
     std::array<Average, PeerMoves::count> squares;
