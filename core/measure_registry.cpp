@@ -6,7 +6,6 @@
 #include <array>
 #include <deque>
 #include <mutex>
-#include <vector>
 
 #include "core/error.hpp"
 

@@ -1,7 +1,6 @@
 #include "completion/estimates/live_estimator.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <utility>
 

@@ -36,12 +36,6 @@ std::vector<Lanes> loadings_of(const Panel& panel, const Fit& fit) {
   return loadings;
 }
 
-Lanes dot(const Lanes* loading, std::span<const float> row) {
-  Lanes product{};
-  for (std::size_t r = 0; r < row.size(); ++r) product += loading[r] * row[r];
-  return product;
-}
-
 // What a block says in each bin, and the weight that it deserves.
 struct WeightedSeries {
   Series values;

@@ -61,9 +61,8 @@ MeshEstimator::MeshEstimator(Measure measure, const Window& window, const Option
   find_ends();
   if (unmeasured_pairs() == 0) return;
   const LevelChoice choice = choose_level_settings(mesh_, options);
-  settings_ = choice.settings;
-  model_.emplace(mesh_, settings_.dimensions, mesh_tuning.starts)
-      .fit_factors(mesh_, settings_.rank, settings_.ridge, options);
+  model_.emplace(mesh_, choice.settings.dimensions, mesh_tuning.starts)
+      .fit_factors(mesh_, choice.settings.rank, choice.settings.ridge, options);
   calibrate(window, choice.held_back);
 }
 

@@ -43,8 +43,6 @@ class MeshEstimator {
   // it.
   std::vector<MeshEstimate> suggest_probes(std::size_t most) const;
 
-  const LevelSettings& settings() const { return settings_; }
-
  private:
   const PairLevel* find(Pair pair) const;
   bool is_unmeasured(Pair pair) const { return pair.origin != pair.destination && find(pair) == nullptr; }
@@ -59,7 +57,6 @@ class MeshEstimator {
   MeshLevels mesh_;
   std::vector<NodeId> origins_;
   std::vector<NodeId> destinations_;
-  LevelSettings settings_;
   std::optional<LevelModel> model_;
   float reverse_share_ = 1;  // of the estimate for a pair whose reverse was measured
   // The interval's ends, in the logarithm.

@@ -1,8 +1,9 @@
 #include "completion/live/model.hpp"
-#include "completion/workers.hpp"
 
 #include <algorithm>
 #include <utility>
+
+#include "completion/workers.hpp"
 
 namespace lacuna::completion {
 

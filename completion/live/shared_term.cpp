@@ -49,7 +49,7 @@ void SharedTerm::adopt(const Fit& fit, const PairSlots& slots) {
 void SharedTerm::advance(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to) {
   if (!scales.has_days) return;
   const std::size_t rank = row_.size();
-  std::vector<float>& change = daily_step_ = std::vector<float>(rank);
+  daily_step_.assign(rank, 0);
   float total_weight = shared_term_tuning.still_weight;
   for (int days = 1; to - std::llround(days * scales.day) > fit.first; ++days) {
     const std::int64_t lag = std::llround(days * scales.day);
@@ -57,10 +57,13 @@ void SharedTerm::advance(const Fit& fit, const TimeScales& scales, BinIndex from
     const float weight = days % 7 == 0 ? shared_term_tuning.last_week_weight : 1;
     const float* before = &fit.factors.time[static_cast<std::size_t>(from - lag - fit.first) * rank];
     const float* after = &fit.factors.time[static_cast<std::size_t>(to - lag - fit.first) * rank];
-    for (std::size_t r = 0; r < rank; ++r) change[r] += weight * (after[r] - before[r]);
+    for (std::size_t r = 0; r < rank; ++r) daily_step_[r] += weight * (after[r] - before[r]);
     total_weight += weight;
   }
-  for (std::size_t r = 0; r < rank; ++r) row_[r] += change[r] /= total_weight;
+  for (std::size_t r = 0; r < rank; ++r) {
+    daily_step_[r] /= total_weight;
+    row_[r] += daily_step_[r];
+  }
 }
 
 void SharedTerm::correct(std::span<const Lanes> errors, std::span<const Lanes> weights,
@@ -83,10 +86,7 @@ std::vector<Lanes> SharedTerm::predict_moves(std::span<const Lanes> moves, std::
 }
 
 Lanes SharedTerm::along(std::span<const float> row, std::size_t block) const {
-  Lanes term{};
-  if (block >= block_count()) return term;
-  for (std::size_t r = 0; r < row.size(); ++r) term += loadings_[block * row.size() + r] * row[r];
-  return term;
+  return block < block_count() ? dot(&loadings_[block * row.size()], row) : Lanes{};
 }
 
 void SharedTerm::forget(std::uint32_t slot) {

@@ -22,15 +22,10 @@ std::vector<Lanes> predict_from_others(std::span<const Lanes> loadings, std::spa
   std::vector<Lanes> predictions(values.size());
   workers.for_each(values.size(), blocks_per_group, [&](std::size_t block) {
     const Lanes* loading = &loadings[block * rank];
-    const auto dot = [&](const float* vector) {
-      Lanes product{};
-      for (std::size_t r = 0; r < rank; ++r) product += loading[r] * vector[r];
-      return product;
-    };
     Lanes leverage{};
-    for (std::size_t r = 0; r < rank; ++r) leverage += loading[r] * dot(&inverse[r * rank]);
+    for (std::size_t r = 0; r < rank; ++r) leverage += loading[r] * dot(loading, {&inverse[r * rank], rank});
     leverage = lanes::min(leverage * weights[block], most_leverage);
-    predictions[block] = (dot(row.data()) - leverage * values[block]) / (1 - leverage);
+    predictions[block] = (dot(loading, row) - leverage * values[block]) / (1 - leverage);
   });
   return predictions;
 }

@@ -1,6 +1,7 @@
 // What the tensor says of each pair in one bin, given only the other pairs.
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <vector>
 
@@ -8,6 +9,13 @@
 #include "core/workers.hpp"
 
 namespace lacuna::completion {
+
+// What a time row predicts for one block of pairs, whose loadings begin at `loading`.
+inline Lanes dot(const Lanes* loading, std::span<const float> row) {
+  Lanes product{};
+  for (std::size_t r = 0; r < row.size(); ++r) product += loading[r] * row[r];
+  return product;
+}
 
 // Solves the bin's time row from the pairs' values, and returns for each pair what that row would predict had
 // the pair itself been left out. `loadings` are by block and then component, and `ridge` is the precision of

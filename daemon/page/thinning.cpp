@@ -1,11 +1,12 @@
 #include "daemon/page/thinning.hpp"
-#include "pipeline/unmeasured.hpp"
 
 #include <algorithm>
 #include <map>
 #include <set>
 #include <span>
 #include <unordered_map>
+
+#include "pipeline/unmeasured.hpp"
 
 namespace lacuna::daemon::page {
 namespace {

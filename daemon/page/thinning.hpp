@@ -23,6 +23,6 @@ struct Selection {
 // Everything, if it fits. Otherwise: matrices at even steps and where the worst incidents fired; close-ups of
 // each incident's scope and worst pairs; and the busiest series at finer steps.
 // `newest` gives the estimates of pairs that were never probed.
-Selection select_for_report(pipeline::Store& store, const pipeline::BinReport* newest = nullptr);
+Selection select_for_report(pipeline::Store& store, const pipeline::BinReport* newest);
 
 }  // namespace lacuna::daemon::page

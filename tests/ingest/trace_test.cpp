@@ -266,7 +266,6 @@ TEST_F(Trace, BadInputNamesTheLineAndTheCause) {
            {"2004-05-01,c,d,1,5", "has 5 fields where the table has 4"},
            {"2004-05-01,c,d", "has 3 fields"},
            {"2004-05-01,,d,1", "origin or destination is empty"},
-
            {"2004-05-01,\"c,d,1", "a quote never closes"},
            {"2004-05-01,\"c\"x,d,1", "text follows the closing quote"},
            {"Total,,,7", "\"Total\" is not a time"},
