@@ -62,37 +62,62 @@ bool should_wait(const Group& group, std::span<const Group> groups, std::span<co
 void Detector::score(const ForecastFrame& frame, std::span<const BinIndex> first_seen,
                      const Workers& workers) {
   pair_scorer_.score(frame, workers);
-  totals_ = total_scorer_.score(frame, pair_scorer_, first_seen.size());
-  pairs_.assign(frame.block_count() * lane_count, {});
+  totals_ = total_scorer_.score(frame, pair_scorer_, first_seen.size(), workers);
+  pairs_.resize(frame.block_count() * lane_count);
+  const auto is_high = [](const PairForecast& view) {
+    return view.is_counted() && view.observed() > flood_ratio * ordinary_rate(view);
+  };
+  std::vector<PairSlot> striking =
+      workers.collect<PairSlot>(frame.pairs.size(), [&](std::size_t index, auto& list) {
+        const PairSlot known = frame.pairs[index];
+        SeriesScore& own = pairs_[known.slot] = pair_scorer_.score_of(known.slot);
+        if (!frame.measure->is_bad(own.direction)) own = {};
+        if (own.support > RecentAlarms::notable_score || is_high(frame.at(known))) list.push_back(known);
+      });
   std::vector<PairRate> high_rates;
-  frame.for_each_pair(whole_network, [&](const PairForecast& view) {
-    pairs_[view.slot] = pair_scorer_.score_of(view.slot);
-    if (view.is_counted() && view.observed() > flood_ratio * ordinary_rate(view)) {
+  for (const PairSlot known : striking) {
+    if (const PairForecast view = frame.at(known); is_high(view))
       high_rates.push_back({view.pair, view.observed(), view.quantum});
-    }
-  });
+  }
+
+  std::vector<RecentAlarms::Notable> notable;
+  const auto note = [&](Pair scope, SeriesScore& series) {
+    if (series.score > RecentAlarms::notable_score) notable.push_back({scope, &series});
+  };
+  for (const auto [pair, slot] : striking) note(pair, pairs_[slot]);
+  for (std::size_t index = 0; index < totals_.size(); ++index) {
+    if (!frame.measure->is_bad(totals_[index].direction)) totals_[index] = {};
+    note(total_scope(index), totals_[index]);
+  }
+  recent_alarms_.review(frame.bin, notable, first_seen.size());
+
+  // A flood is never lowered for what went before it.
   const float size_factor =
       std::sqrt(std::max(static_cast<float>(frame.pairs.size()) / detector_tuning.few_pairs, 1.F));
   const float least_excess = size_factor * (frame.warming_up ? detector_tuning.lone_flood_excess
                                                              : detector_tuning.backed_flood_excess);
   for (const Anomaly& flood : find_floods(high_rates, scored(frame), first_seen, least_excess)) {
     SeriesScore& own = pairs_[frame.slot_of(flood.scope)];
-    if (flood.score > own.score) own = {.score = flood.score, .departure = flood.departure};
+    if (flood.score > own.score)
+      own = {.score = flood.score, .departure = flood.departure, .support = flood.score};
   }
 
   habits_.expire(frame.bin);
-  const auto review = [&](Pair scope, SeriesScore& series) {
-    series.score = frame.measure->is_bad(series.direction) ? habits_.review(scope, frame.bin, series) : 0;
+  const auto discount_habit = [&](Pair scope, SeriesScore& series) {
+    const float score = habits_.review(scope, frame.bin, series);
+    if (score < series.score) series.support = series.score = score;
   };
-  for (const auto [pair, slot] : frame.pairs) review(pair, pairs_[slot]);
-  for (std::size_t index = 0; index < totals_.size(); ++index) review(total_scope(index), totals_[index]);
+  for (const auto [pair, slot] : striking) discount_habit(pair, pairs_[slot]);
+  for (std::size_t index = 0; index < totals_.size(); ++index)
+    discount_habit(total_scope(index), totals_[index]);
+  striking_ = std::move(striking);
 }
 
 std::vector<Anomaly> Detector::anomalies(const ScoredBin& scored, float least_score) const {
   std::vector<Anomaly> anomalies;
-  for (const auto [pair, slot] : scored.frame.pairs) {
-    const auto [score, direction, test, departure] = pairs_[slot];
-    if (score < least_score) continue;
+  for (const auto [pair, slot] : least_score > RecentAlarms::notable_score ? striking_ : scored.frame.pairs) {
+    const auto [score, direction, test, departure, support] = pairs_[slot];
+    if (support < least_score) continue;
     const PairForecast view = scored.frame.at({pair, slot});
     Anomaly& anomaly = anomalies.emplace_back(Anomaly{view.pair, score, direction, test, departure});
     anomaly.excess = view.observed() - scored.expected_before(view, test);
@@ -103,8 +128,8 @@ std::vector<Anomaly> Detector::anomalies(const ScoredBin& scored, float least_sc
     }
   }
   for (std::size_t index = 0; index < totals_.size(); ++index) {
-    const auto [score, direction, test, departure] = totals_[index];
-    if (score >= least_score) anomalies.push_back({total_scope(index), score, direction, test, departure});
+    const auto [score, direction, test, departure, support] = totals_[index];
+    if (support >= least_score) anomalies.push_back({total_scope(index), score, direction, test, departure});
   }
   return anomalies;
 }

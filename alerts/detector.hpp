@@ -10,6 +10,7 @@
 #include "alerts/floods/open_bins.hpp"
 #include "alerts/scoring/habits.hpp"
 #include "alerts/scoring/pair_scorer.hpp"
+#include "alerts/scoring/recent_alarms.hpp"
 #include "alerts/scoring/scored_bin.hpp"
 #include "alerts/scoring/total_scorer.hpp"
 
@@ -24,7 +25,12 @@ struct Thresholds {
 class Detector {
  public:
   Detector(BinGrid grid, const TimeScales& scales)
-      : scales_(scales), pair_scorer_(scales), total_scorer_(scales), habits_(scales), open_bins_(grid) {}
+      : scales_(scales),
+        pair_scorer_(scales),
+        total_scorer_(scales),
+        habits_(scales),
+        recent_alarms_(scales),
+        open_bins_(grid) {}
 
   // Scores a closed bin. `first_seen` tells when each node was first measured.
   void score(const ForecastFrame& frame, std::span<const BinIndex> first_seen, const Workers& workers = {});
@@ -41,6 +47,9 @@ class Detector {
 
   void forget_recent(std::uint32_t slot) { pair_scorer_.forget_recent(slot); }
 
+  // It is saved apart, since a checkpoint of the first version lacks it.
+  RecentAlarms& recent_alarms() { return recent_alarms_; }
+
   template <typename Archive>
   void serialize(Archive& archive) {
     archive(pair_scorer_, total_scorer_, habits_);
@@ -53,7 +62,9 @@ class Detector {
   PairScorer pair_scorer_;
   TotalScorer total_scorer_;
   Habits habits_;
+  RecentAlarms recent_alarms_;
   OpenBinRates open_bins_;
+  std::vector<PairSlot> striking_;   // the pairs with a notable score or a high rate
   std::vector<SeriesScore> pairs_;   // by slot
   std::vector<SeriesScore> totals_;  // by total_index
 };

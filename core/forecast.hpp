@@ -35,14 +35,12 @@ struct ForecastFields {
   Field expected{};
   Field low{};  // the 90% interval
   Field high{};
-  Field estimate{};  // unlike `expected`, it knows what the other pairs did in this bin
-  Field usual{};     // the mean of the last days; 0 for a pair that has never carried anything
+  Field usual{};  // the mean of the last days; 0 for a pair that has never carried anything
   Field offset{};
   Field peak{};  // the highest value of the last days, fading
 
   // In the logarithm.
   Field baseline{};
-  Field moved{};  // the part of the baseline that the other pairs revealed in this bin
   Field residual{};
   Field level{};
   Field long_level{};         // the residual's mean over the last days
@@ -59,10 +57,9 @@ struct ForecastFields {
 template <typename Visit, typename... Fields>
 [[gnu::always_inline]] inline void for_each_field(Visit visit, Fields&... of) {
   visit(of.value...), visit(of.quantum...), visit(of.seen...), visit(of.at_least...);
-  visit(of.expected...), visit(of.low...), visit(of.high...), visit(of.estimate...);
+  visit(of.expected...), visit(of.low...), visit(of.high...);
   visit(of.usual...), visit(of.offset...), visit(of.peak...);
-  visit(of.baseline...), visit(of.moved...), visit(of.residual...), visit(of.level...),
-      visit(of.long_level...);
+  visit(of.baseline...), visit(of.residual...), visit(of.level...), visit(of.long_level...);
   visit(of.variance...), visit(of.sampling_variance...), visit(of.gap_variance...),
       visit(of.profile_slope...);
   visit(of.history...), visit(of.staleness...);
@@ -80,9 +77,9 @@ struct PairSlot {
 struct PairForecast : PairSlot, ForecastFields<float> {
   std::size_t lane() const { return slot % lane_count; }
   bool is_measured() const { return seen > 0; }
-  // A lower bound counts as a measurement where it says more than the estimate does.
-  bool is_counted() const { return is_measured() || (at_least > 0 && value > estimate); }
-  float observed() const { return is_counted() ? value : estimate; }
+  // A lower bound counts as a measurement where it says more than the forecast does.
+  bool is_counted() const { return is_measured() || (at_least > 0 && value > expected); }
+  float observed() const { return is_counted() ? value : expected; }
 };
 
 struct ForecastFrame {
@@ -96,9 +93,8 @@ struct ForecastFrame {
 
   std::size_t block_count() const { return columns.value.size() / lane_count; }
 
-  // Makes the columns this many blocks long, and all zero.
-  void clear(std::size_t blocks) {
-    for_each_field([&](std::vector<float>& column) { column.assign(blocks * lane_count, 0); }, columns);
+  void resize(std::size_t blocks) {
+    for_each_field([&](std::vector<float>& column) { column.resize(blocks * lane_count); }, columns);
   }
 
   // The accessors are always inlined, so that a caller reads only the columns that it uses.

@@ -3,7 +3,6 @@
 namespace lacuna {
 
 NodeId NodeTable::intern(std::string_view name) {
-  if (name == any_node_name) return any_node;
   if (const auto known = find(name)) return *known;
   const auto node = static_cast<NodeId>(list_.size());
   list_.emplace_back(name);
@@ -13,6 +12,7 @@ NodeId NodeTable::intern(std::string_view name) {
 }
 
 std::optional<NodeId> NodeTable::find(std::string_view name) const {
+  if (name == any_node_name) return any_node;
   const auto found = ids_.find(name);
   if (found == ids_.end()) return std::nullopt;
   return found->second;

@@ -83,6 +83,14 @@ inline Pair renumbered(Pair pair, std::span<const NodeId> numbers) {
   return {number(pair.origin), number(pair.destination)};
 }
 
+// The same where a node that has no other number has any_node. Empty for a pair with such a node.
+inline std::optional<Pair> renumbered_if_known(Pair pair, std::span<const NodeId> numbers) {
+  const Pair other = renumbered(pair, numbers);
+  const bool is_known = (other.origin == any_node) == (pair.origin == any_node) &&
+                        (other.destination == any_node) == (pair.destination == any_node);
+  return is_known ? std::optional(other) : std::nullopt;
+}
+
 struct PairHash {
   std::size_t operator()(Pair pair) const noexcept {
     const std::uint64_t mixed = pair.key() * 0x9e3779b97f4a7c15ULL;
@@ -100,7 +108,8 @@ inline std::string_view name_of(const NodeNames& names, NodeId node) {
 // Numbers names in the order in which they are first seen.
 class NodeTable {
  public:
-  NodeId intern(std::string_view name);  // any_node for its name
+  // Both give any_node for its name.
+  NodeId intern(std::string_view name);
   std::optional<NodeId> find(std::string_view name) const;
   std::size_t size() const { return list_.size(); }
 

@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <span>
 #include <utility>
+#include <vector>
 
 namespace lacuna {
 
-// A group of this many blocks of pairs takes long enough to be worth handing to another core.
+// A group of this many pairs, or blocks of them, takes long enough to be worth handing to another core.
+inline constexpr std::size_t pairs_per_group = 512;
 inline constexpr std::size_t blocks_per_group = 128;
 
 class Workers {
@@ -39,6 +42,38 @@ class Workers {
     for_groups(turns, group_size, [&](std::size_t first, std::size_t end) {
       for (std::size_t turn = first; turn < end; ++turn) visit(turn);
     });
+  }
+
+  // Calls add(turn, sums) for each turn, with `count` sums that begin at zero, and returns those. Each group
+  // has sums of its own, which are added up in order by Sum's +=.
+  template <typename Sum, typename Add>
+  std::vector<Sum> sums(std::size_t turns, std::size_t count, const Add& add) const {
+    const std::size_t group_size = std::max(pairs_per_group, 2 * count);
+    std::vector<std::vector<Sum>> groups(std::max<std::size_t>((turns + group_size - 1) / group_size, 1));
+    for_groups(turns, group_size, [&](std::size_t first, std::size_t end) {
+      std::vector<Sum> own(count);
+      for (std::size_t turn = first; turn < end; ++turn) add(turn, std::span(own));
+      groups[first / group_size] = std::move(own);
+    });
+    std::vector<Sum> all = std::move(groups.front());
+    all.resize(count);
+    for_groups(count, pairs_per_group / groups.size() + 64, [&](std::size_t first, std::size_t end) {
+      for (const std::vector<Sum>& own : std::span(groups).subspan(1)) {
+        for (std::size_t index = first; index < end; ++index) all[index] += own[index];
+      }
+    });
+    return all;
+  }
+
+  // Calls add(turn, list) for each turn, and returns all that was added to the list, in the order of the
+  // turns.
+  template <typename Item, typename Add>
+  std::vector<Item> collect(std::size_t turns, const Add& add) const {
+    std::vector<std::vector<Item>> groups(turns / pairs_per_group + 1);
+    for_each(turns, pairs_per_group, [&](std::size_t turn) { add(turn, groups[turn / pairs_per_group]); });
+    std::vector<Item> all;
+    for (const std::vector<Item>& own : groups) all.insert(all.end(), own.begin(), own.end());
+    return all;
   }
 
  private:

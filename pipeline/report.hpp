@@ -23,6 +23,7 @@ struct Reading {
   float high = 0;
   float score = 0;
   float estimated_share = 0;  // of `observed`; 0 or 1 for a pair
+  bool is_idle = false;       // a pair that has long carried nothing, and is left out of the history
 };
 
 struct MeasureReport {

@@ -36,11 +36,9 @@ void add_members(Finding& finding, Claim claim, std::size_t test, const ScoredBi
   if (claimed(claim.scope)) return;
   scored.frame.for_each_pair(claim.scope, [&](const PairForecast& view) {
     if (claimed(view.pair)) return;
-    // The shared term follows a network-wide change, and must not explain it away.
-    const float unmoved = claim.scope == whole_network ? std::exp(-view.moved) : 1;
     finding.members.push_back({.pair = view.pair,
                                .direction = claim.direction,
-                               .expected = unmoved * scored.expected_before(view, test),
+                               .expected = scored.expected_before(view, test),
                                .baseline = view.baseline,
                                .observed = view.observed(),
                                .score = scored.scores[view.slot].score});

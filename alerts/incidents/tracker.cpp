@@ -80,13 +80,10 @@ std::vector<MemberReading> read_members(TrackedIncident& tracked, const Forecast
     return (series.is_total() && context.totals != nullptr ? *context.totals : frame).at(series);
   };
   std::erase_if(tracked.members, [&](const Member& member) { return view_of(member.pair).slot == no_slot; });
-  // The shared term follows a change in the whole network, and must not explain it away.
-  const bool holds_baseline = tracked.claims.front().scope == whole_network && context.bin > tracked.fired;
   std::vector<MemberReading> readings;
   readings.reserve(tracked.members.size());
   for (Member& member : tracked.members) {
     const PairForecast view = view_of(member.pair);
-    if (holds_baseline) member.baseline += view.moved;
     const float expected = member.expected_under(view.baseline);
     const bool bound_tells = view.is_counted() && member.direction > 0 &&
                              view.observed() > tracker_tuning.telling_bound * expected;

@@ -19,11 +19,11 @@ constexpr struct PairTuning {
   float least_variance = 1e-4F;
   // This share of the last hour's mean square adds to a test's variance.
   float volatility_hours = 0.7F;
-  float volatility_share = 0.2F;
+  float volatility_share = 0.6F;
   // So does the square of this share of the daily profile's slope.
   float profile_doubt = 0.3F;
   // One spike teaches a variance, and the volatility, no more than one of this many deviations would.
-  float variance_limit = 6.F;
+  float variance_limit = 4.5F;
   float volatility_limit = 5.F;
   // The variance without spikes learns up to this many times itself, and this much more.
   float core_limit = 6.F;
@@ -34,7 +34,7 @@ constexpr struct PairTuning {
   float most_staleness = 0.5F;
 
   // A step is mostly its smallest bin, so that one spike does not pass for several.
-  float least_bin_share = 0.7F;
+  float least_bin_share = 0.85F;
   // A move back toward the long-term level counts for this share, and for no more than the limit.
   float return_share = 0.5F;
   float return_limit = 0.4F;
@@ -43,7 +43,7 @@ constexpr struct PairTuning {
   float variance_power = 0.6F;
   // A pair smaller than a typical one is played down by this power of its size. Losing all of it matters more
   // than a change in it does.
-  float size_power = 0.65F;
+  float size_power = 0.55F;
   float zero_size_power = 0.35F;
   // A surge, up to this many times the usual rate, makes a small pair matter as one of this share of its rate
   // does.
@@ -52,18 +52,22 @@ constexpr struct PairTuning {
   // The size of a network whose scores are taken as they are, in pairs of a typical size.
   float small_network = 100.F;
 
-  // Gains bring the tests to one scale. Most spikes last a single bin, and rises are commoner than falls.
-  float step_gain = 1.45F;
-  float single_bin_gain = 0.6F;
+  // Gains bring the tests to one scale. Most spikes last a single bin, a long step has more chances, and
+  // rises are commoner than falls.
+  float step_gain = 1.33F;
+  float single_bin_gain = 0.45F;
+  float long_gain = 0.88F;
   float fall_gain = 1.2F;
-  float ramp_gain = 1.95F;
-  float fade_gain = 0.7F;
+  float ramp_gain = 2.05F;
+  float fade_gain = 0.55F;
   float sampling_gain = 0.6F;
+  // A single bin lends this many times its score to another's alarm.
+  float single_bin_support = 1.75F;
   // This many sampled packets prove anything.
   float many_samples = 1e6F;
 
   // The evidence at which a run of zeros reaches the threshold, and that at which it is old news.
-  float zero_nats = 9.F;
+  float zero_nats = 8.F;
   float old_zero_nats = 60.F;
   // A fall to this share of the expected is a dip, and makes a zero likelier as this part of a zero would.
   float dip_share = 0.25F;
@@ -99,6 +103,10 @@ Lanes discount_return(Lanes change, Lanes from_long_level, float limit = pair_tu
 
 Lanes power(Lanes base, float exponent) {
   return exp(exponent * log(base));
+}
+
+Lanes variance_of(const Average& squares) {
+  return squares.toward(all(pair_tuning.first_variance), pair_tuning.first_weight);
 }
 
 Lanes standardise(Lanes change, Lanes variance) {
@@ -148,14 +156,14 @@ void PairScorer::score(const ForecastFrame& frame, const Workers& workers) {
     busy += one_if(usual > 0);
   }
   typical_rate_ = sum(rates) / std::max(sum(busy), 1.F);
+  Lanes sizes{};
+  for (std::size_t block = 0; block < blocks; ++block) sizes += size_of(frame.block(block).usual);
+  const float factor = multiple_testing_factor(sum(sizes) / pair_tuning.small_network, scales_.hour);
   const bool ends_quarter = (frame.bin + 1 - BinIndex{}) % scales_.hours(quarter_hours) == 0;
   workers.for_each(blocks, blocks_per_group, [&](std::size_t block) {
     score_block(frame.block(block), frame.measure, ends_quarter, memories_[block], outcomes_[block]);
+    outcomes_[block].score /= factor;
   });
-  Lanes sizes{};
-  for (const PairOutcome& outcome : outcomes_) sizes += outcome.size;
-  const float factor = multiple_testing_factor(sum(sizes) / pair_tuning.small_network, scales_.hour);
-  for (PairOutcome& outcome : outcomes_) outcome.score /= factor;
 }
 
 void PairScorer::score_block(const ForecastBlock& bin, Measure measure, bool ends_quarter, PairMemory& memory,
@@ -179,11 +187,12 @@ void PairScorer::score_block(const ForecastBlock& bin, Measure measure, bool end
     outcome.score = is_higher ? score : outcome.score;
     outcome.test = is_higher ? all(static_cast<float>(test)) : outcome.test;
   };
+  learn_volatility(memory, bin.seen * seen);
   for (std::size_t test = 0; test < step_bins.size(); ++test)
     consider(test_step(test, bin, memory, outcome), test);
 
   const float typical = typical_rate_ + tiny;
-  outcome.size = min(bin.usual / typical, 1);
+  outcome.size = size_of(bin.usual);
   const Lanes size =
       max(outcome.size, min(pair_tuning.surge_size_share *
                                 min(bin.value, pair_tuning.surge_size_limit * bin.usual) / typical,
@@ -193,6 +202,16 @@ void PairScorer::score_block(const ForecastBlock& bin, Measure measure, bool end
   if (measure->zero_is_outage)
     consider(-test_zeros(bin, memory) * power(size, pair_tuning.zero_size_power), 1);
   outcome.score *= seen * one_if(bin.history >= static_cast<float>(scales_.warm_up()));
+}
+
+// It stays two bins behind, or a change would excuse itself.
+void PairScorer::learn_volatility(PairMemory& memory, Lanes weight) const {
+  constexpr std::size_t age = 2;
+  const Lanes usual =
+      (variance_of(memory.up[0]) + variance_of(memory.down[0])) / 2 + pair_tuning.least_variance;
+  memory.volatility.add(min(square(memory.residuals[age] - memory.levels[age]),
+                            pair_tuning.volatility_limit * pair_tuning.volatility_limit * usual),
+                        weight * memory.valid[age], keep_volatility_);
 }
 
 Lanes PairScorer::test_step(std::size_t test, const ForecastBlock& bin, PairMemory& memory,
@@ -211,19 +230,14 @@ Lanes PairScorer::test_step(std::size_t test, const ForecastBlock& bin, PairMemo
   }
   const Lanes step = pair_tuning.least_bin_share * least + (1 - pair_tuning.least_bin_share) * total / bins;
 
-  const Lanes up = memory.up[test].toward(all(pair_tuning.first_variance), pair_tuning.first_weight);
-  const Lanes down = memory.down[test].toward(all(pair_tuning.first_variance), pair_tuning.first_weight);
-  const Lanes core = memory.core[test].toward(all(pair_tuning.first_variance), pair_tuning.first_weight);
+  const Lanes up = variance_of(memory.up[test]);
+  const Lanes down = variance_of(memory.down[test]);
+  const Lanes core = variance_of(memory.core[test]);
   const Lanes usual = (up + down) / 4 + (step > 0 ? up : down) / 2 + pair_tuning.least_variance;
   const Lanes doubt = pair_tuning.volatility_share * memory.volatility.toward(Lanes{}, 1) + bin.gap_variance +
                       square(pair_tuning.profile_doubt * bin.profile_slope);
   const Lanes variance = max(usual, bin.sampling_variance / bins) + doubt;
-  if (test == 0) {
-    outcome.spike_deviation = sqrt(up);
-    memory.volatility.add(
-        min(square(step), pair_tuning.volatility_limit * pair_tuning.volatility_limit * usual),
-        bin.seen * outcome.seen, keep_volatility_);
-  }
+  if (test == 0) outcome.spike_deviation = sqrt(up);
   const Lanes taught = clip(step, pair_tuning.variance_limit * sqrt(variance));
   const Lanes weight = bin.seen * outcome.seen;
   memory.up[test].add(2 * square(max(taught, 0)), weight, keep_variance_);
@@ -240,7 +254,9 @@ Lanes PairScorer::test_step(std::size_t test, const ForecastBlock& bin, PairMemo
       max(bin.sampling_variance, pair_tuning.zero_variance * memory.zero_chance.mean);
   outcome.core_variances[test] = max(core, chance_variance / bins) + doubt;
   const Lanes score = pair_tuning.step_gain * standardise(departure, variance) *
-                      (bins > 1 ? all(1) : all(pair_tuning.single_bin_gain));
+                      (bins > 2   ? all(pair_tuning.long_gain)
+                       : bins > 1 ? all(1)
+                                  : all(pair_tuning.single_bin_gain));
   return score > 0 ? score : max(pair_tuning.fall_gain * score, -sampling_limit(bin, min(step, 0), bins));
 }
 
@@ -309,8 +325,9 @@ SeriesScore PairScorer::score_of(std::uint32_t slot) const {
   const PairOutcome& block = outcome(slot);
   const std::size_t lane = slot % lane_count;
   const auto test = static_cast<std::size_t>(block.test[lane]);
-  return {std::abs(block.score[lane]), block.score[lane] < 0 ? -1 : 1, test,
-          std::abs(block.departures[test][lane])};
+  const float score = std::abs(block.score[lane]);
+  return {score, block.score[lane] < 0 ? -1 : 1, test, std::abs(block.departures[test][lane]),
+          test == 0 ? pair_tuning.single_bin_support * score : score};
 }
 
 void PairScorer::forget_recent(std::uint32_t slot) {

@@ -91,6 +91,8 @@ class PairScorer {
   }
 
  private:
+  Lanes size_of(Lanes usual) const { return lanes::min(usual / (typical_rate_ + lanes::tiny), 1); }
+  void learn_volatility(PairMemory& memory, Lanes weight) const;
   Lanes test_step(std::size_t test, const ForecastBlock& bin, PairMemory& memory, PairOutcome& outcome) const;
   void test_ramp(const ForecastBlock& bin, PairMemory& memory, PairOutcome& outcome) const;
   Lanes test_zeros(const ForecastBlock& bin, PairMemory& memory) const;

@@ -26,6 +26,9 @@ struct SeriesScore {
   int direction = 1;     // −1 for less than expected
   std::size_t test = 0;  // the one that gave the score
   float departure = 0;   // its size, in the logarithm
+  // To join another's alarm takes less than to raise one: this is the score without the wariness of a single
+  // bin, and of recent alarms.
+  float support = 0;
 };
 
 // Chance has more tries where there are more series and more bins in an hour. Scores are divided by this, so

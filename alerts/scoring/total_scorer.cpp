@@ -23,7 +23,7 @@ constexpr struct TotalTuning {
   // The smallest deviations of a node's total, and of the network's, which follows holidays and clock
   // changes.
   float node_deviation = 0.045F;
-  float network_deviation = 0.1F;
+  float network_deviation = 0.12F;
   // A total's usual variance begins at this, with the weight of this many bins. It is remembered this many
   // times as long as a normal level, and learns from departures up to this many deviations.
   float first_variance = 0.01F;
@@ -34,9 +34,9 @@ constexpr struct TotalTuning {
   float noisy_deviation = 0.08F;
   float widest_margin = 6.F;
   // These bring the tests to the pairs' scale: all of them, and those of one bin and of four.
-  float gain = 1.95F;
-  float single_bin_gain = 0.6F;
-  float long_gain = 0.8F;
+  float gain = 2.05F;
+  float single_bin_gain = 0.45F;
+  float long_gain = 0.7F;
   // Nodes smaller than this many typical pairs are played down, by this power of their size.
   float small_node = 3.F;
   float size_power = 0.65F;
@@ -44,66 +44,81 @@ constexpr struct TotalTuning {
   float few_nodes = 24.F;
 } total_tuning;
 
-// One measured pair. The lanes are the step tests.
-struct PooledPair {
-  Pair pair;
-  float weight = 0;
-  Lanes departures{};
-  Lanes variances{};
-  float error = 0;  // of the forecast, before the shared term had followed the bin
-
-  Lanes departures_for(std::size_t total) const { return total == 0 ? all(error) : departures; }
-};
-
-// The pairs of one total.
+// The pairs of one total. The lanes are the step tests.
 struct Pool {
-  Average first;   // of their departures
-  Average second;  // the same, with outliers from the first played down
+  void add(Lanes departures, Lanes own_weight) {
+    sum += own_weight * departures;
+    weight += own_weight;
+  }
+  Lanes mean() const { return sum / (weight + least_weight); }
+
+  Pool& operator+=(const Pool& other) {
+    sum += other.sum;
+    weight += other.weight;
+    usual += other.usual;
+    gap_variance += other.gap_variance;
+    pairs += other.pairs;
+    return *this;
+  }
+
+  Lanes sum{};
+  Lanes weight{};
   float usual = 0;
   float gap_variance = 0;  // summed
   std::size_t pairs = 0;
 };
 
-std::vector<Pool> pool(const ForecastFrame& frame, const PairScorer& pairs, std::size_t totals) {
-  std::vector<Pool> pools(totals);
-  std::vector<PooledPair> pooled;
-  pooled.reserve(frame.pairs.size());
-  for (const PairSlot known : frame.pairs) {
-    const PairOutcome& outcome = pairs.outcome(known.slot);
-    const PairForecast view = frame.at(known);
-    const std::size_t lane = view.lane();
-    if (outcome.seen[lane] == 0) continue;
+// Calls add(pool, total, slot, departures, variances, weight) for each measured pair and each of its totals.
+template <typename Add>
+std::vector<Pool> pools_of(const ForecastFrame& frame, const PairScorer& pairs, std::size_t totals,
+                           const Workers& workers, const Add& add) {
+  return workers.sums<Pool>(frame.pairs.size(), totals, [&](std::size_t index, std::span<Pool> pools) {
+    const auto [pair, slot] = frame.pairs[index];
+    const PairOutcome& outcome = pairs.outcome(slot);
+    const std::size_t lane = slot % lane_count;
+    if (outcome.seen[lane] == 0) return;
     const auto by_test = [&](const auto& tests) {
       return Lanes{tests[0][lane], tests[1][lane], tests[2][lane], 0};
     };
-    const PooledPair& pair = pooled.emplace_back(PooledPair{
-        view.pair, std::sqrt(outcome.size[lane]), by_test(outcome.pooled_departures),
-        by_test(outcome.core_variances) + total_tuning.pair_deviation * total_tuning.pair_deviation,
-        view.residual + view.moved - view.level});
-    const Lanes reach = total_tuning.first_reach + total_tuning.outlier_deviations * sqrt(pair.variances);
-    for (const std::size_t total : totals_of(pair.pair)) {
-      pools[total].first.add(clip(pair.departures_for(total), reach), pair.weight / pair.variances, 1);
-      pools[total].usual += view.usual;
-      pools[total].gap_variance +=
-          view.staleness * std::min(view.gap_variance, total_tuning.most_gap_variance);
-      ++pools[total].pairs;
-    }
-  }
-  for (const PooledPair& pair : pooled) {
-    for (const std::size_t total : totals_of(pair.pair)) {
-      const Lanes departures = pair.departures_for(total);
-      const Lanes apart = square((departures - pools[total].first.mean) / total_tuning.outlier_deviations);
-      pools[total].second.add(departures, pair.weight / (pair.variances + apart), 1);
-    }
-  }
-  return pools;
+    const Lanes departures = by_test(outcome.pooled_departures);
+    const Lanes variances =
+        by_test(outcome.core_variances) + total_tuning.pair_deviation * total_tuning.pair_deviation;
+    const float weight = std::sqrt(outcome.size[lane]);
+    for (const std::size_t total : totals_of(pair))
+      add(pools[total], total, slot, departures, variances, weight);
+  });
+}
+
+// A first mean of clipped departures tells which pairs are outliers, and a second plays those down.
+std::vector<Pool> robust_pools(const ForecastFrame& frame, const PairScorer& pairs, std::size_t totals,
+                               const Workers& workers) {
+  const std::vector<Pool> first = pools_of(
+      frame, pairs, totals, workers,
+      [](Pool& pool, std::size_t, std::uint32_t, Lanes departures, Lanes variances, float weight) {
+        const Lanes reach = total_tuning.first_reach + total_tuning.outlier_deviations * sqrt(variances);
+        pool.add(clip(departures, reach), weight / variances);
+      });
+  std::vector<Lanes> means(totals);
+  std::ranges::transform(first, means.begin(), &Pool::mean);
+  const auto& columns = frame.columns;
+  return pools_of(frame, pairs, totals, workers,
+                  [&](Pool& pool, std::size_t total, std::uint32_t slot, Lanes departures, Lanes variances,
+                      float weight) {
+                    const Lanes apart = square((departures - means[total]) / total_tuning.outlier_deviations);
+                    pool.add(departures, weight / (variances + apart));
+                    pool.usual += columns.usual[slot];
+                    pool.gap_variance += columns.staleness[slot] *
+                                         std::min(columns.gap_variance[slot], total_tuning.most_gap_variance);
+                    ++pool.pairs;
+                  });
 }
 
 SeriesScore strongest(Lanes scores, Lanes departures) {
   SeriesScore best;
   for (std::size_t test = 0; test < step_bins.size(); ++test) {
     if (std::abs(scores[test]) <= best.score) continue;
-    best = {std::abs(scores[test]), scores[test] < 0 ? -1 : 1, test, std::abs(departures[test])};
+    best = {std::abs(scores[test]), scores[test] < 0 ? -1 : 1, test, std::abs(departures[test]),
+            std::abs(scores[test])};
   }
   return best;
 }
@@ -114,30 +129,26 @@ TotalScorer::TotalScorer(const TimeScales& scales)
     : hour_bins_(scales.hour), keep_variance_(keep_for(total_tuning.variance_memory * scales.memory)) {}
 
 std::vector<SeriesScore> TotalScorer::score(const ForecastFrame& frame, const PairScorer& pairs,
-                                            std::size_t node_count) {
+                                            std::size_t node_count, const Workers& workers) {
   variances_.resize(total_count(node_count));
   std::vector<SeriesScore> scores(variances_.size());
-  const std::vector<Pool> pools = pool(frame, pairs, variances_.size());
+  const std::vector<Pool> pools = robust_pools(frame, pairs, variances_.size(), workers);
   const float factor =
       multiple_testing_factor(static_cast<float>(node_count) / total_tuning.few_nodes, hour_bins_);
   const Lanes gains =
       total_tuning.gain / factor * Lanes{total_tuning.single_bin_gain, 1, total_tuning.long_gain, 0};
   for (std::size_t total = 0; total < pools.size(); ++total) {
     const Pool& pool = pools[total];
-    Lanes departures = pool.second.mean;
-    if (total == 0) {
-      // The shared term follows the network at once, so its tests are the errors of one bin and of two.
-      departures = Lanes{departures[0], (departures[0] + last_network_error_) / 2, 0, 0};
-      last_network_error_ = departures[0];
-    }
+    // A node is judged by what it does beyond the network.
+    const Lanes departures = pool.mean() - (total == 0 ? Lanes{} : pools[0].mean());
     const float least = total == 0 ? total_tuning.network_deviation : total_tuning.node_deviation;
     const Lanes usual = variances_[total].toward(all(total_tuning.first_variance), total_tuning.first_weight);
     const Lanes margin = min(max(usual / (total_tuning.noisy_deviation * total_tuning.noisy_deviation), 1),
                              total_tuning.widest_margin);
     // After an outage, a node's forecasts are stale together.
     const float stale = pool.gap_variance / static_cast<float>(pool.pairs + 1);
-    const Lanes deviation = sqrt(margin * usual + 1 / (pool.second.weight + total_tuning.least_precision) +
-                                 least * least + stale);
+    const Lanes deviation =
+        sqrt(margin * usual + 1 / (pool.weight + total_tuning.least_precision) + least * least + stale);
     const bool is_broad = pool.pairs >= total_tuning.least_pairs;
     variances_[total].add(
         square(clip(departures, total_tuning.variance_limit * sqrt(usual + 2 * least * least))),

@@ -16,18 +16,19 @@ class TotalScorer {
   explicit TotalScorer(const TimeScales& scales);
 
   // Scores the bin that `pairs` has just scored, and learns the totals' usual variances. By total_index.
-  std::vector<SeriesScore> score(const ForecastFrame& frame, const PairScorer& pairs, std::size_t node_count);
+  std::vector<SeriesScore> score(const ForecastFrame& frame, const PairScorer& pairs, std::size_t node_count,
+                                 const Workers& workers = {});
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(variances_, last_network_error_);
+    float unused = 0;  // keeps its place in the format
+    archive(variances_, unused);
   }
 
  private:
   float hour_bins_;
   float keep_variance_;
   std::vector<Average> variances_;  // mean squares; the lanes are the step tests
-  float last_network_error_ = 0;
 };
 
 }  // namespace lacuna::alerts

@@ -29,8 +29,8 @@ constexpr struct EstimatorTuning {
   float phase_prior = 10;
 } estimator_tuning;
 
-// Until something is learnt, a pair follows its daily profile.
-constexpr GapRegression::Features prior_coefficients{1};
+// Until something is learnt, a pair follows its daily cycle.
+constexpr GapRegression::Features prior_coefficients{1, 1};
 
 GapRegression::Features lane_of(std::span<const Lanes> block, std::size_t lane) {
   GapRegression::Features features{};
@@ -54,49 +54,25 @@ Lanes steady_value(const ForecastBlock& bin) {
 LiveEstimator::LiveEstimator(Measure measure, const TimeScales& scales)
     : scales_(scales), rates_(measure, scales), regression_(prior_coefficients) {}
 
-void LiveEstimator::start_from(std::span<const PairFilter> filters, const SharedTerm& shared, BinIndex bin) {
-  if (last_bin_) return;
-  last_bin_ = bin;
-  filters_.assign(filters.begin(), filters.end());
-  blocks_.resize(filters_.size());
-  for (std::size_t block = 0; block < filters_.size(); ++block)
-    filters_[block].defer_change(-shared.at(block));
-}
-
-void LiveEstimator::run_filters(const ForecastFrame& scored, const Workers& workers) {
-  frame_ = scored;
-  filters_.resize(frame_.block_count());
-  blocks_.resize(frame_.block_count());
-  for (const std::uint32_t slot : frame_.freed_slots) {
+std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& frame, std::span<const PairFilter> filters,
+                                             const SharedTerm& shared, const Workers& workers) {
+  blocks_.resize(frame.block_count());
+  for (const std::uint32_t slot : frame.freed_slots) {
     forget_anchor(slot);
-    clear_lane(filters_[slot / lane_count], slot % lane_count);
     clear_lane(blocks_[slot / lane_count], slot % lane_count);
   }
-  advance(filters_, scales_, last_bin_.value_or(frame_.bin - 1), frame_.bin, rates_);
-  const TimeOfDay time(scales_, frame_.bin);
-  workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
-    ForecastBlock bin = frame_.block(block);
-    filters_[block].forecast(bin, Lanes{}, time, rates_);
-    filters_[block].learn(bin, time, rates_);
-    frame_.set_block(block, bin);
-  });
-}
-
-std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& scored, const SharedTerm& shared,
-                                             const Workers& workers) {
-  run_filters(scored, workers);
-  const ForecastFrame& frame = frame_;
   const std::int64_t elapsed = frame.bin - std::exchange(last_bin_, frame.bin).value_or(frame.bin - 1);
   if (blocks_.empty()) return {};
   const double hours = (static_cast<double>(frame.bin - BinIndex{}) + 0.5) / scales_.day * 24;
   const auto phase = static_cast<std::size_t>((hours - std::floor(hours)) * hour_phases) % hour_phases;
-  const TimeOfDay time(scales_, frame.bin);
+
   std::vector<Surroundings> now(blocks_.size());
   std::vector<Lanes> moves(blocks_.size());
   workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
     const PairState& state = blocks_[block];
     const ForecastBlock bin = frame.block(block);
-    now[block].profile = filters_[block].trusted_profile(time);
+    now[block].cycle = filters[block].cycle();
+    now[block].profile = bin.baseline - now[block].cycle;
     now[block].phase = state.phases[phase].toward(Lanes{}, estimator_tuning.phase_prior);
     for (std::size_t peers = 0; peers < PeerMoves::count; ++peers) {
       const Lanes weight = state.squares[peers].weight;
@@ -112,10 +88,7 @@ std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& scored, const 
     for (HeldBack& held : held_back_) visit(held.anchor, held.block);
   };
 
-  for_each_anchor([&](Anchor& anchor, std::size_t block) {
-    anchor.age += static_cast<float>(elapsed);
-    anchor.shared_cycle += shared.daily_move(block);
-  });
+  for_each_anchor([&](Anchor& anchor, std::size_t /*block*/) { anchor.age += static_cast<float>(elapsed); });
   std::vector<LiveEstimate> estimates = forecast(frame, now, workers);
   for_each_example(frame, now,
                    [&](float gap, const GapRegression::Features& features, float move, float deviation,
@@ -133,14 +106,14 @@ std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& scored, const 
     regression_.solve(keep_for(estimator_tuning.regression_memory * scales_.memory / scales_.hour));
 
   workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
-    learn(blocks_[block], frame.block(block), now[block], filters_[block], phase);
+    learn(blocks_[block], frame.block(block), now[block], filters[block], phase);
   });
   hold_back(frame.bin);
   return estimates;
 }
 
 LiveEstimator::BlockFeatures LiveEstimator::features_of(const Anchor& anchor, const Surroundings& now) {
-  BlockFeatures features{now.profile - anchor.profile, anchor.shared_cycle, now.phase, anchor.phase,
+  BlockFeatures features{now.profile - anchor.profile, now.cycle - anchor.cycle, now.phase, anchor.phase,
                          anchor.deviation};
   constexpr std::size_t named = 5;
   static_assert(named + standing_count + 2 * std::size_t{PeerMoves::count} == GapRegression::feature_count);
@@ -176,7 +149,7 @@ std::vector<LiveEstimate> LiveEstimator::forecast(const ForecastFrame& frame,
     const Lanes low = rate_or(-below, bin.low);
     const Lanes high = rate_or(above, bin.high);
     for (std::size_t lane = 0; lane < lane_count; ++lane)
-      estimates[block * lane_count + lane] = {expected[lane], low[lane], high[lane], bin.estimate[lane]};
+      estimates[block * lane_count + lane] = {expected[lane], low[lane], high[lane], bin.expected[lane]};
   });
   return estimates;
 }
@@ -257,6 +230,7 @@ void LiveEstimator::learn(PairState& state, const ForecastBlock& bin, const Surr
            // Its last value, and the burst in it, up and down.
            steady_part, max(latest - steady_part, 0), min(latest - steady_part, 0)},
       .profile = now.profile,
+      .cycle = now.cycle,
       .phase = now.phase};
   state.anchor = choose_lanes(seen > 0, fresh, state.anchor);
 }
@@ -277,20 +251,8 @@ void LiveEstimator::hold_back(BinIndex bin) {
   }
 }
 
-void LiveEstimator::forget_recent(std::uint32_t slot) {
-  if (slot / lane_count >= filters_.size()) return;
-  filters_[slot / lane_count].forget_recent(slot % lane_count);
-  forget_anchor(slot);
-}
-
-void LiveEstimator::rebase(std::uint32_t slot, std::optional<float> rate) {
-  if (slot / lane_count >= filters_.size()) return;
-  filters_[slot / lane_count].rebase(slot % lane_count, rate, rates_);
-  forget_anchor(slot);
-}
-
-// Until the pair is measured again, its filter's forecast stands.
 void LiveEstimator::forget_anchor(std::uint32_t slot) {
+  if (slot / lane_count >= blocks_.size()) return;
   blocks_[slot / lane_count].anchor.is_set[slot % lane_count] = 0;
   for (HeldBack& held : held_back_) {
     if (held.block == slot / lane_count) held.anchor.is_set[slot % lane_count] = 0;

@@ -6,9 +6,6 @@
 // how its peers have moved since. To learn it, some anchors are held back: they are kept for up to half a day
 // as if their pairs were missing, and tried against each measurement. What does not help there, the tensor
 // included, gets no weight.
-//
-// These filters are not detection's, which have the tensor's term in their baseline whether it helps or not.
-// Detection does not use these values, so no score depends on them.
 #pragma once
 
 #include <array>
@@ -39,20 +36,16 @@ class LiveEstimator {
  public:
   LiveEstimator(Measure measure, const TimeScales& scales);
 
-  // If it has had no frame yet, it takes over what these filters have learnt up to this bin.
-  void start_from(std::span<const PairFilter> filters, const SharedTerm& shared, BinIndex bin);
+  // Takes a frame, and the filters that made it and have since learnt it. Returns the estimates by slot.
+  std::vector<LiveEstimate> add(const ForecastFrame& frame, std::span<const PairFilter> filters,
+                                const SharedTerm& shared, const Workers& workers);
 
-  // Takes what came in from detection's frame, and returns the estimates by slot.
-  std::vector<LiveEstimate> add(const ForecastFrame& scored, const SharedTerm& shared,
-                                const Workers& workers);
-
-  // As for a PairFilter.
-  void forget_recent(std::uint32_t slot);
-  void rebase(std::uint32_t slot, std::optional<float> rate);
+  // Until the pair is measured again, its filter's forecast stands.
+  void forget_anchor(std::uint32_t slot);
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(last_bin_, filters_, blocks_, held_back_, regression_, draws_);
+    archive(last_bin_, blocks_, held_back_, regression_, draws_);
   }
 
  private:
@@ -68,14 +61,13 @@ class LiveEstimator {
     Lanes deviation{};
     std::array<Lanes, standing_count> standing{};  // where the pair stood against that level
     Lanes profile{};
+    Lanes cycle{};
     Lanes phase{};
-    // Summed since then.
-    Lanes shared_cycle{};
-    PeerMoves::Block peers{};
+    PeerMoves::Block peers{};  // summed since then
 
     template <typename Archive>
     void serialize(Archive& archive) {
-      archive(is_set, age, offset, level, deviation, standing, profile, phase, shared_cycle, peers);
+      archive(is_set, age, offset, level, deviation, standing, profile, cycle, phase, peers);
     }
   };
 
@@ -107,7 +99,8 @@ class LiveEstimator {
 
   // What is known of a block's bin without its own measurements.
   struct Surroundings {
-    Lanes profile{};
+    Lanes profile{};  // the pair's own part of the baseline
+    Lanes cycle{};    // and the tensor's
     Lanes phase{};
     PeerMoves::Block slopes{};
   };
@@ -127,14 +120,11 @@ class LiveEstimator {
   void learn(PairState& state, const ForecastBlock& bin, const Surroundings& now, const PairFilter& filter,
              std::size_t phase) const;
   void hold_back(BinIndex bin);
-  void run_filters(const ForecastFrame& scored, const Workers& workers);
-  void forget_anchor(std::uint32_t slot);
 
   TimeScales scales_;
   PairFilter::Rates rates_;
   std::optional<BinIndex> last_bin_;
-  std::vector<PairFilter> filters_;
-  ForecastFrame frame_;  // of those filters
+
   std::vector<PairState> blocks_;
   std::vector<HeldBack> held_back_;
   GapRegression regression_;

@@ -10,6 +10,12 @@ namespace {
 constexpr float least_peer_variance = 0.005F;
 
 struct WeightedMoves {
+  WeightedMoves& operator+=(const WeightedMoves& other) {
+    sum += other.sum;
+    weight += other.weight;
+    return *this;
+  }
+
   double sum = 0;
   double weight = 0;
 };
@@ -29,10 +35,10 @@ std::vector<PeerMoves::Block> PeerMoves::of(const ForecastFrame& frame, std::spa
                                             const SharedTerm& shared, const Workers& workers) {
   find_reverses(frame);
   std::vector<Lanes> weights(moves.size());
-  for (std::size_t block = 0; block < moves.size(); ++block) {
+  workers.for_each(moves.size(), blocks_per_group, [&](std::size_t block) {
     const ForecastBlock bin = frame.block(block);
     weights[block] = lanes::one_if(bin.usual > 0) / (bin.variance + least_peer_variance);
-  }
+  });
   std::vector<Block> result(moves.size());
   const std::vector<Lanes> predicted = shared.predict_moves(moves, weights, workers);
   for (std::size_t block = 0; block < predicted.size(); ++block) result[block][tensor] = predicted[block];
@@ -41,15 +47,12 @@ std::vector<PeerMoves::Block> PeerMoves::of(const ForecastFrame& frame, std::spa
     const double weight = weights[slot / lane_count][slot % lane_count];
     return WeightedMoves{weight * moves[slot / lane_count][slot % lane_count], weight};
   };
-  std::vector<WeightedMoves> totals(total_count(nodes_));
-  for (const auto [pair, slot] : frame.pairs) {
-    const WeightedMoves own = own_of(slot);
-    for (const std::size_t total : totals_of(pair)) {
-      totals[total].sum += own.sum;
-      totals[total].weight += own.weight;
-    }
-  }
-  for (std::size_t index = 0; index < frame.pairs.size(); ++index) {
+  const std::vector<WeightedMoves> totals = workers.sums<WeightedMoves>(
+      frame.pairs.size(), total_count(nodes_), [&](std::size_t index, std::span<WeightedMoves> sums) {
+        for (const std::size_t total : totals_of(frame.pairs[index].pair))
+          sums[total] += own_of(frame.pairs[index].slot);
+      });
+  workers.for_each(frame.pairs.size(), pairs_per_group, [&](std::size_t index) {
     const auto [pair, slot] = frame.pairs[index];
     const auto others = [&, own = own_of(slot)](Pair scope) {
       const WeightedMoves& all = totals[total_index(scope)];
@@ -62,7 +65,7 @@ std::vector<PeerMoves::Block> PeerMoves::of(const ForecastFrame& frame, std::spa
     peers[network][lane] = others(whole_network);
     if (const std::uint32_t other = reverse_slots_[index]; other != no_slot)
       peers[reverse][lane] = moves[other / lane_count][other % lane_count];
-  }
+  });
   return result;
 }
 

@@ -19,8 +19,7 @@ constexpr struct CovariateTuning {
   float change_hours = 1.F;
   float change_limit = 3.F;
   float least_change_norm = 1e-6F;
-  // A peer weighs this power of its correlation, and its values count up to this many spreads.
-  float peer_power = 3.F;
+  // A peer weighs the cube of its correlation, and its values count up to this many spreads.
   float peer_limit = 6.F;
   // Values count toward a cycle up to this many spreads.
   float cycle_limit = 2.F;
@@ -63,6 +62,18 @@ Series cycle_of(const Series& values, const Series& seen, std::size_t period, fl
   return cycle;
 }
 
+// Several sums at once, since each addition must wait for the last one to its sum.
+float dot_product(std::span<const Lanes> one, std::span<const Lanes> other) {
+  std::array<Lanes, 4> sums{};
+  std::size_t at = 0;
+  for (; at + sums.size() <= one.size(); at += sums.size()) {
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k < sums.size(); ++k) sums[k] += one[at + k] * other[at + k];
+  }
+  for (; at < one.size(); ++at) sums[0] += one[at] * other[at];
+  return sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
 // Packed four bins to a Lanes, for dot products.
 std::vector<Lanes> unit_changes(std::span<const float> values, std::size_t lag) {
   std::vector<Lanes> changes(blocks_for(values.size()));
@@ -101,16 +112,19 @@ Covariates::Covariates(const Panel& panel, std::span<const Dynamics> dynamics, c
     const PanelBlock& block = panel.blocks[pair / lane_count];
     const std::size_t lane = pair % lane_count;
     const Series& means = smoothed[pair / lane_count].means;
-    std::vector<float>& filled = filled_[pair] = std::vector<float>(panel.bins);
+    std::vector<float> filled(panel.bins);
+    filled_[pair].resize(blocks_for(panel.bins));
     for (std::size_t bin = 0; bin < panel.bins; ++bin) {
       filled[bin] = (block.seen[bin][lane] > 0 ? block.values : means)[bin][lane] / block.spread[lane];
       filled[bin] = std::clamp(filled[bin], -covariate_tuning.peer_limit, covariate_tuning.peer_limit);
+      filled_[pair][bin / lane_count][bin % lane_count] = filled[bin];
     }
     changes_[pair] =
         unit_changes(filled, static_cast<std::size_t>(scales.hours(covariate_tuning.change_hours)));
   });
   for (std::vector<Peers>* side : {&origins_, &destinations_}) {
-    for (Peers& peers : *side) {
+    workers.for_each(side->size(), 1, [&](std::size_t node) {
+      Peers& peers = (*side)[node];
       std::ranges::stable_sort(peers.largest, std::greater{},
                                [&](std::size_t pair) { return panel.pairs[pair].offset; });
       peers.largest.resize(std::min(peers.largest.size(), covariate_tuning.most_peers));
@@ -120,7 +134,7 @@ Covariates::Covariates(const Panel& panel, std::span<const Dynamics> dynamics, c
           peers.seen_share[bin] += panel.seen(pair, bin) / static_cast<float>(peers.largest.size());
         }
       }
-    }
+    });
   }
 }
 
@@ -164,22 +178,20 @@ std::array<Series, Covariates::count> Covariates::of(std::size_t block) const {
 
 // The peers' mean, weighted steeply by how closely each one's changes follow the pair's.
 void Covariates::add_peers(std::size_t pair, std::span<const std::size_t> peers, Series& covariate) const {
-  std::vector<float> mean(panel_.bins);
+  std::vector<Lanes> mean(blocks_for(panel_.bins));
   float total_weight = least_weight;
   for (const std::size_t peer : peers) {
     if (peer == pair) continue;
-    Lanes products{};
-    for (std::size_t index = 0; index < changes_[pair].size(); ++index) {
-      products += changes_[pair][index] * changes_[peer][index];
-    }
-    const float correlation = sum(products);
-    const float weight =
-        std::copysign(std::pow(std::abs(correlation), covariate_tuning.peer_power), correlation);
-    for (std::size_t bin = 0; bin < panel_.bins; ++bin) mean[bin] += weight * filled_[peer][bin];
+    const float correlation = dot_product(changes_[pair], changes_[peer]);
+    const float weight = correlation * correlation * correlation;
+    const std::span<const Lanes> values = filled_[peer];
+#pragma GCC unroll 4
+    for (std::size_t at = 0; at < values.size(); ++at) mean[at] += weight * values[at];
     total_weight += std::abs(weight);
   }
   const float scale = panel_.blocks[pair / lane_count].spread[pair % lane_count] / total_weight;
-  for (std::size_t bin = 0; bin < panel_.bins; ++bin) covariate[bin][pair % lane_count] = scale * mean[bin];
+  for (std::size_t bin = 0; bin < panel_.bins; ++bin)
+    covariate[bin][pair % lane_count] = scale * mean[bin / lane_count][bin % lane_count];
 }
 
 std::array<float, 2> Covariates::measured_shares(std::size_t pair, std::size_t bin) const {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "completion/fill/panel.hpp"
-#include "completion/tensor/fitter.hpp"
+#include "completion/tensor/fit.hpp"
 #include "core/time_scales.hpp"
 
 namespace lacuna::completion {
@@ -39,8 +39,9 @@ class Covariates {
   const Panel& panel_;
   std::vector<Series> tensor_;  // by block; empty without a fit
   TimeScales scales_;
-  // By pair, then bin: its values with the gaps smoothed over, and their recent changes at unit length.
-  std::vector<std::vector<float>> filled_;
+  // By pair, then four bins at a time: its values with the gaps smoothed over, and their recent changes at
+  // unit length.
+  std::vector<std::vector<Lanes>> filled_;
   std::vector<std::vector<Lanes>> changes_;
   std::vector<Peers> origins_;
   std::vector<Peers> destinations_;

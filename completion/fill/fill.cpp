@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include "completion/estimates/total_reconciler.hpp"
 #include "completion/fill/imputer.hpp"
 #include "completion/tensor/slots.hpp"
+#include "completion/workers.hpp"
 #include "core/error.hpp"
 
 namespace lacuna::completion {
@@ -30,15 +32,37 @@ Error too_many_pairs(const Options& options) {
                " pairs to fill (model.max_pairs)");
 }
 
+// Puts the cells between the slots of `nodes`.
+void admit(std::span<ClosedBin> bins, NodeSlots& nodes) {
+  for (ClosedBin& bin : bins) {
+    for (Matrix& matrix : bin.matrices) {
+      const std::size_t count = matrix.cells.size();
+      matrix.cells = nodes.admit(bin, std::move(matrix.cells));
+      if (nodes.size() == max_nodes && matrix.cells.size() < count)
+        throw Error("there are more than the limit of " + std::to_string(max_nodes) + " nodes to fill");
+    }
+  }
+}
+
+// `copy` holds the cells if there were totals to take out.
+std::span<const Cell> without_totals(std::span<const Cell> cells, std::vector<Cell>& copy) {
+  if (std::ranges::none_of(cells, &Pair::is_total, &Cell::pair)) return cells;
+  copy.assign(cells.begin(), cells.end());
+  take_totals(copy);
+  return copy;
+}
+
 // One measure of the recording.
 class Filler {
  public:
-  Filler(std::span<const ClosedBin> bins, Measure measure, NodeSlots& nodes, const TimeScales& scales,
-         const Options& options)
-      : bins_(bins), measure_(measure), nodes_(nodes), reconciler_(scales) {
+  // The bins' cells are between node slots.
+  Filler(std::span<const ClosedBin> bins, Measure measure, const TimeScales& scales, const Options& options,
+         Workers workers)
+      : bins_(bins), measure_(measure), workers_(std::move(workers)), reconciler_(scales) {
     PairSlots slots(options.max_pairs);
     for (const ClosedBin& bin : bins) {
-      const std::vector<Cell> cells = cells_of(bin);
+      std::vector<Cell> copy;
+      const std::span<const Cell> cells = without_totals(cells_of(bin.index), copy);
       const std::vector<std::uint32_t> taken = slots.admit(cells, bin.index);
       if (std::ranges::find(taken, no_slot) != taken.end()) throw too_many_pairs(options);
       ranges_.resize(slots.capacity());
@@ -59,38 +83,31 @@ class Filler {
   const std::optional<MeshEstimator>& mesh() const { return mesh_; }
 
   // Estimates the bins from `first` up to `end`.
-  void estimate(BinIndex first, BinIndex end, const TimeScales& scales, const Options& options) {
+  void estimate(BinIndex first, BinIndex end, const TimeScales& scales, const Options& options,
+                const std::function<void(double)>& on_progress) {
     first_ = first;
-    estimates_ = impute(measure_, window_of(first, end), pairs_, scales, options);
+    estimates_.clear();
+    estimates_ = impute(measure_, window_of(first, end), pairs_, scales, options, on_progress);
   }
 
-  std::vector<FilledCell> filled(BinIndex index) {
-    const auto bin = find(index);
-    std::vector<Cell> cells = bin != bins_.end() && bin->index == index ? admit(*bin) : std::vector<Cell>{};
-    const std::vector<Cell> totals = take_totals(cells);
-    std::vector<FilledCell> filled;
-    filled.reserve(pairs_.size());
-    auto cell = cells.begin();
-    for (std::size_t pair = 0; pair < pairs_.size(); ++pair) {
-      const Estimate& estimate = estimates_[pair / lane_count][static_cast<std::size_t>(index - first_)];
-      const std::size_t lane = pair % lane_count;
-      FilledCell out{pair_of(pairs_[pair]), estimate.value[lane], estimate.low[lane], estimate.high[lane],
-                     true};
-      if (std::isnan(out.value))
-        out = {out.pair, ranges_[pair].mean, ranges_[pair].least, ranges_[pair].most, true};
-      if (cell != cells.end() && cell->pair == out.pair) {
-        const auto lift = [&](double value) {
-          return cell->lower_bound ? std::max(value, cell->value) : cell->value;
-        };
-        out = {out.pair, lift(out.value), lift(out.low), lift(out.high), cell->lower_bound};
-        ++cell;
+  // Valid until the next call.
+  std::span<const FilledCell> filled(BinIndex index) {
+    const std::span<const Cell> cells = cells_of(index);
+    filled_.resize(pairs_.size());
+    workers_.for_groups(pairs_.size(), pairs_per_group, [&](std::size_t first, std::size_t end) {
+      auto cell = std::ranges::lower_bound(cells, pair_of(pairs_[first]), {}, &Cell::pair);
+      for (std::size_t place = first; place < end; ++place) {
+        const Pair pair = pair_of(pairs_[place]);
+        while (cell != cells.end() && cell->pair < pair) ++cell;
+        filled_[place] =
+            fill_cell(place, index, cell != cells.end() && cell->pair == pair ? &*cell : nullptr);
       }
-      for (double* value : {&out.value, &out.low, &out.high}) *value = std::min(*value, measure_->most);
-      filled.push_back(out);
-    }
-    if (mesh_) add_unmeasured(filled, *mesh_, make_slab(cells));
-    if (!totals.empty()) agree_with(totals, filled);
-    return filled;
+    });
+    if (mesh_) add_unmeasured(filled_, *mesh_, make_slab(cells));
+    std::vector<Cell> totals;
+    std::ranges::copy_if(cells, std::back_inserter(totals), &Pair::is_total, &Cell::pair);
+    if (!totals.empty()) agree_with(totals, filled_);
+    return filled_;
   }
 
  private:
@@ -99,27 +116,39 @@ class Filler {
     void add(double value) {
       least = count == 0 ? value : std::min(least, value);
       most = std::max(most, value);
-      mean += (value - mean) / static_cast<double>(++count);
+      sum += value;
+      ++count;
     }
 
     double least = 0;
     double most = 0;
-    double mean = 0;
+    double sum = 0;
     std::size_t count = 0;
   };
 
-  std::span<const ClosedBin>::iterator find(BinIndex index) const {
-    return std::ranges::lower_bound(bins_, index, {}, &ClosedBin::index);
+  FilledCell fill_cell(std::size_t place, BinIndex bin, const Cell* cell) const {
+    const Pair pair = pair_of(pairs_[place]);
+    if (cell != nullptr && !cell->lower_bound) return {pair, cell->value, cell->value, cell->value, false};
+    const Estimate& estimate = estimates_[place / lane_count][static_cast<std::size_t>(bin - first_)];
+    const std::size_t lane = place % lane_count;
+    const Range& range = ranges_[place];
+    FilledCell out =
+        std::isnan(estimate.value[lane])
+            ? FilledCell{pair, range.sum / static_cast<double>(range.count), range.least, range.most, true}
+            : FilledCell{pair, estimate.value[lane], estimate.low[lane], estimate.high[lane], true};
+    for (double* value : {&out.value, &out.low, &out.high})
+      *value = std::min(std::max(*value, cell != nullptr ? cell->value : 0), measure_->most);
+    return out;
   }
 
-  Window window_of(BinIndex first, BinIndex end) {
-    Window window(end - first);
-    window.put(first, nullptr);
-    for (auto bin = find(first); bin != bins_.end() && bin->index < end; ++bin) {
-      window.put(bin->index, make_slab(cells_of(*bin)));
-    }
-    if (window.end() < end) window.put(end - 1, nullptr);
-    return window;
+  Window window_of(BinIndex first, BinIndex end) const {
+    std::vector<Slab> slabs(static_cast<std::size_t>(end - first));
+    workers_.for_each(
+        slabs.size(), pairs_per_group * lane_count / (pairs_.size() + 1) + 1, [&](std::size_t bin) {
+          std::vector<Cell> copy;
+          slabs[bin] = make_slab(without_totals(cells_of(first + static_cast<std::int64_t>(bin)), copy));
+        });
+    return {first, std::move(slabs)};
   }
 
   static void add_unmeasured(std::vector<FilledCell>& filled, const MeshEstimator& mesh, const Slab& probes) {
@@ -151,46 +180,39 @@ class Filler {
       filled.push_back({total.pair, total.value, total.value, total.value, false});
   }
 
-  // Without the measured totals.
-  std::vector<Cell> cells_of(const ClosedBin& bin) {
-    std::vector<Cell> cells = admit(bin);
-    take_totals(cells);
-    return cells;
-  }
-
-  std::vector<Cell> admit(const ClosedBin& bin) {
-    const auto matrix = std::ranges::find(bin.matrices, measure_, &Matrix::measure);
-    if (matrix == bin.matrices.end()) return {};
-    std::vector<Cell> cells = nodes_.admit(bin, *matrix);
-    if (nodes_.size() == max_nodes && cells.size() < matrix->cells.size()) {
-      throw Error("there are more than the limit of " + std::to_string(max_nodes) + " nodes to fill");
-    }
-    return cells;
+  std::span<const Cell> cells_of(BinIndex index) const {
+    const auto bin = std::ranges::lower_bound(bins_, index, {}, &ClosedBin::index);
+    if (bin == bins_.end() || bin->index != index) return {};
+    const auto matrix = std::ranges::find(bin->matrices, measure_, &Matrix::measure);
+    return matrix == bin->matrices.end() ? std::span<const Cell>() : matrix->cells;
   }
 
   std::span<const ClosedBin> bins_;
   Measure measure_;
-  NodeSlots& nodes_;
+  Workers workers_;
   std::vector<PairKey> pairs_;
   std::vector<Range> ranges_;
   std::optional<MeshEstimator> mesh_;
   TotalReconciler reconciler_;
   BinIndex first_{};
   std::vector<std::vector<Estimate>> estimates_;
+  std::vector<FilledCell> filled_;
 };
 
 }  // namespace
 
-void fill(std::span<const ClosedBin> bins, BinGrid grid, const Options& options, const FillOutputs& outputs) {
+void fill(std::vector<ClosedBin> bins, BinGrid grid, const Options& options, const FillOutputs& outputs) {
   if (bins.empty()) return;
   const TimeScales scales(grid, options.window);
   NodeSlots nodes;
+  admit(bins, nodes);
+  const Workers workers = make_workers(options.threads);
   std::map<Measure, Filler> fillers;
   std::int64_t pairs = 1;
   for (const ClosedBin& bin : bins) {
     for (const Matrix& matrix : bin.matrices) {
       const auto [filler, is_new] =
-          fillers.try_emplace(matrix.measure, bins, matrix.measure, nodes, scales, options);
+          fillers.try_emplace(matrix.measure, bins, matrix.measure, scales, options, workers);
       if (!is_new) continue;
       pairs += static_cast<std::int64_t>(filler->second.pair_count());
       if (const auto& mesh = filler->second.mesh(); mesh && outputs.on_mesh)
@@ -204,18 +226,23 @@ void fill(std::span<const ClosedBin> bins, BinGrid grid, const Options& options,
       std::max(std::min(2 * scales.window, stretch_tuning.most_cells / pairs), stretch_tuning.least_stretch);
   const std::int64_t stretches = (length + longest - 1) / longest;
   const std::int64_t margin = longest / stretch_tuning.margin_divisor;
+  constexpr double estimating_share = 0.7;  // of a stretch's time
+  const auto report = [&](std::int64_t stretch, double done) {
+    if (outputs.on_progress)
+      outputs.on_progress((static_cast<double>(stretch) + done) / static_cast<double>(stretches));
+  };
   for (std::int64_t stretch = 0; stretch < stretches; ++stretch) {
     const std::int64_t from = length * stretch / stretches;
     const std::int64_t to = length * (stretch + 1) / stretches;
     for (auto& [measure, filler] : fillers) {
       filler.estimate(first + std::max<std::int64_t>(from - margin, 0), first + std::min(to + margin, length),
-                      scales, options);
+                      scales, options, [&](double done) { report(stretch, estimating_share * done); });
     }
     for (std::int64_t bin = from; bin < to; ++bin) {
       for (auto& [measure, filler] : fillers)
         outputs.emit({first + bin, measure, nodes.names(), filler.filled(first + bin)});
-      if (outputs.on_progress)
-        outputs.on_progress(static_cast<double>(bin + 1) / static_cast<double>(length));
+      report(stretch, std::lerp(estimating_share, 1.0,
+                                static_cast<double>(bin + 1 - from) / static_cast<double>(to - from)));
     }
   }
 }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <span>
+#include <vector>
 
 #include "completion/levels/mesh_estimator.hpp"
 #include "completion/options.hpp"
@@ -35,6 +36,6 @@ struct FillOutputs {
   std::function<void(Measure, const NodeNames&, const MeshEstimator&)> on_mesh;
 };
 
-void fill(std::span<const ClosedBin> bins, BinGrid grid, const Options& options, const FillOutputs& outputs);
+void fill(std::vector<ClosedBin> bins, BinGrid grid, const Options& options, const FillOutputs& outputs);
 
 }  // namespace lacuna::completion

@@ -6,6 +6,7 @@
 
 #include "completion/fill/blending_network.hpp"
 #include "completion/fill/features.hpp"
+#include "completion/tensor/fitter.hpp"
 #include "completion/workers.hpp"
 
 namespace lacuna::completion {
@@ -17,6 +18,8 @@ constexpr struct ImputerTuning {
   // made.
   float most_folds = 5.F;
   float enough_examples = 400000.F;
+  // The tensor is fitted to single bins, or else to periods that leave it about this many entries.
+  std::size_t enough_entries = 4'000'000;
   // A value below this share of its offset was a zero before the logarithm.
   float zero_share = 1e-4F;
 } imputer_tuning;
@@ -40,16 +43,20 @@ class Imputer {
     });
   }
 
-  std::vector<std::vector<Estimate>> estimates() {
+  std::vector<std::vector<Estimate>> estimates(const std::function<void(double)>& on_progress) {
     std::vector<Example> examples;
     for (std::uint32_t fold = 0;
          fold < imputer_tuning.most_folds && examples.size() < imputer_tuning.enough_examples / 2; ++fold) {
+      on_progress(static_cast<double>(fold + 1) / (imputer_tuning.most_folds + 3));
       add_examples(fold, examples);
     }
+    on_progress(static_cast<double>(imputer_tuning.most_folds) / (imputer_tuning.most_folds + 3));
     const BlendingNetwork network(examples);
     const Lanes unknown = lanes::all(std::numeric_limits<float>::quiet_NaN());
-    std::vector estimates(panel_.blocks.size(),
-                          std::vector<Estimate>(panel_.bins, {unknown, unknown, unknown}));
+    std::vector<std::vector<Estimate>> estimates(panel_.blocks.size());
+    workers_.for_each(estimates.size(), 1, [&](std::size_t block) {
+      estimates[block].assign(panel_.bins, {unknown, unknown, unknown});
+    });
     for_each_missing(
         window_, panel_, [](std::size_t, std::size_t) { return true; },
         [&](std::size_t pair, std::size_t bin, const Features& features) {
@@ -69,9 +76,13 @@ class Imputer {
                         const std::function<void(std::size_t, std::size_t, const Features&)>& visit) {
     std::optional<Fit> fit;
     if (options_.rank != 0U) {
-      Scaling busy = scale_busy_pairs(panel.pairs, window, workers_);
-      const FitSettings settings{options_.rank.value_or(rank_for(busy.size())), scales_.hour};
-      fit = Fitter(options_).fit(window, std::move(busy), settings).fit;
+      const std::int64_t period_bins =
+          std::min(static_cast<std::int64_t>(window_.entries() / imputer_tuning.enough_entries) + 1,
+                   longest_period(scales_));
+      fit = Fitter(options_, scales_, period_bins)
+                .fit(window, panel.pairs, settings_.value_or(FitSettings{}), !settings_)
+                .fit;
+      if (fit) settings_ = fit->settings();
     }
     const Covariates covariates(panel, alone_, fit, scales_, workers_);
     workers_.for_each(panel.blocks.size(), 1, [&](std::size_t block) {
@@ -109,6 +120,7 @@ class Imputer {
   TimeScales scales_;
   Options options_;
   Workers workers_;
+  std::optional<FitSettings> settings_;  // chosen in the first fit
   Panel panel_;
   std::vector<Dynamics> alone_;
   std::vector<BlockDynamics> dynamics_;
@@ -118,11 +130,12 @@ class Imputer {
 
 std::vector<std::vector<Estimate>> impute(Measure measure, const Window& window,
                                           std::span<const PairKey> pairs, const TimeScales& scales,
-                                          const Options& options) {
+                                          const Options& options,
+                                          const std::function<void(double)>& on_progress) {
   if (window.entries() == pairs.size() * window.slabs().size()) {
     return {blocks_for(pairs.size()), std::vector<Estimate>(window.slabs().size())};
   }
-  return Imputer(measure, window, pairs, scales, options).estimates();
+  return Imputer(measure, window, pairs, scales, options).estimates(on_progress);
 }
 
 }  // namespace lacuna::completion

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -20,9 +21,10 @@ struct Estimate {
 };
 
 // By block of `pairs`, which ascend, and then by bin. Only missing cells are set; those of a pair that the
-// window never measures are NaN.
+// window never measures are NaN. `on_progress` is told how much is done, from 0 to 1.
 std::vector<std::vector<Estimate>> impute(Measure measure, const Window& window,
                                           std::span<const PairKey> pairs, const TimeScales& scales,
-                                          const Options& options);
+                                          const Options& options,
+                                          const std::function<void(double)>& on_progress);
 
 }  // namespace lacuna::completion

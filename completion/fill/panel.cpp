@@ -70,9 +70,7 @@ void take_logarithms(PanelBlock& block) {
 
 // From 0 to 1, and the same for gaps that begin and end together, so that an outage is copied whole.
 float random_share_of(std::uint64_t first, std::uint64_t end, std::uint64_t salt) {
-  std::uint64_t mixed = (first << 32U | end) ^ salt;
-  for (int round = 0; round < 2; ++round) mixed = (mixed ^ (mixed >> 31U)) * 0x9e3779b97f4a7c15ULL;
-  return static_cast<float>(mixed >> 40U) / (1U << 24U);
+  return static_cast<float>(mixed_bits((first << 32U | end) ^ salt) >> 40U) / (1U << 24U);
 }
 
 // Calls visit(first, end) for each run of bins in which a pair was not seen.
@@ -89,13 +87,13 @@ void for_each_gap(const Panel& panel, std::size_t pair, Visit visit) {
 }  // namespace
 
 Panel::Panel(Measure measure, const Window& window, std::span<const PairKey> keys, const Workers& workers)
-    : bins(window.slabs().size()), blocks(blocks_for(keys.size())) {
+    : first(window.first()), bins(window.slabs().size()), blocks(blocks_for(keys.size())) {
   for (const PairKey key : keys) pairs.push_back({.key = key});
   constexpr std::size_t group_blocks = 16;  // whose newest cache lines stay in a core's first cache
-  workers.for_groups(blocks.size(), group_blocks, [&](std::size_t first, std::size_t end) {
-    const std::span own = std::span(blocks).subspan(first, end - first);
+  workers.for_groups(blocks.size(), group_blocks, [&](std::size_t from, std::size_t end) {
+    const std::span own = std::span(blocks).subspan(from, end - from);
     const std::span own_pairs =
-        std::span(pairs).first(std::min(end * lane_count, pairs.size())).subspan(first * lane_count);
+        std::span(pairs).first(std::min(end * lane_count, pairs.size())).subspan(from * lane_count);
     std::ranges::fill(own, PanelBlock{Series(bins), Series(bins)});
     for (std::size_t bin = 0; bin < bins; ++bin) {
       for_each_match(window.slabs()[bin], own_pairs, [&](std::size_t pair, float value) {
@@ -143,10 +141,7 @@ Window hold_back(const Window& window, const Panel& panel, std::uint32_t fold, c
     });
     slabs[bin] = std::move(kept);
   });
-  Window rest(static_cast<std::int64_t>(panel.bins));
-  for (std::size_t bin = 0; bin < panel.bins; ++bin)
-    rest.put(window.first() + static_cast<std::int64_t>(bin), slabs[bin]);
-  return rest;
+  return {window.first(), std::move(slabs)};
 }
 
 }  // namespace lacuna::completion

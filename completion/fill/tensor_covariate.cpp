@@ -43,16 +43,16 @@ struct WeightedSeries {
 };
 
 WeightedSeries weigh(const PanelBlock& block, const Smoothed& smoothed, const Lanes* loading,
-                     const Fit& fit) {
+                     std::span<const float> time) {
   const std::size_t bins = block.values.size();
-  const std::size_t rank = fit.factors.rank;
+  const std::size_t rank = time.size() / bins;
   WeightedSeries weighted{Series(bins), Series(bins)};
   Series misfits(bins);
   Average misfit;
   Average noise;
   for (std::size_t bin = 0; bin < bins; ++bin) {
     weighted.values[bin] = block.seen[bin] > 0 ? block.values[bin] : smoothed.means[bin];
-    misfits[bin] = weighted.values[bin] - dot(loading, std::span(&fit.factors.time[bin * rank], rank));
+    misfits[bin] = weighted.values[bin] - dot(loading, time.subspan(bin * rank, rank));
     misfit.add(abs(misfits[bin]), block.seen[bin], 1);
     noise.add(abs(block.values[bin] - smoothed.means[bin]) / sqrt(smoothed.variances[bin]), block.seen[bin],
               1);
@@ -72,18 +72,20 @@ std::vector<Series> tensor_covariate(const Panel& panel, std::span<const Smoothe
                                      const Workers& workers) {
   const std::size_t rank = fit.factors.rank;
   const std::vector<Lanes> loadings = loadings_of(panel, fit);
+  std::vector<float> time(panel.bins * rank);
+  for (std::size_t bin = 0; bin < panel.bins; ++bin)
+    fit.add_time_row(panel.first + static_cast<std::int64_t>(bin), 1, std::span(time).subspan(bin * rank));
   std::vector<WeightedSeries> weighted(panel.blocks.size());
   workers.for_each(weighted.size(), 1, [&](std::size_t block) {
-    weighted[block] = weigh(panel.blocks[block], smoothed[block], &loadings[block * rank], fit);
+    weighted[block] = weigh(panel.blocks[block], smoothed[block], &loadings[block * rank], time);
   });
   std::vector<double> prior(rank, tensor_tuning.least_prior_variance);  // the variance of each component
-  for (std::size_t index = 0; index < fit.factors.time.size(); ++index) {
-    prior[index % rank] +=
-        fit.factors.time[index] * fit.factors.time[index] / static_cast<double>(panel.bins);
-  }
+  for (std::size_t index = 0; index < time.size(); ++index)
+    prior[index % rank] += time[index] * time[index] / static_cast<double>(panel.bins);
   std::vector<double> ridge(rank);
   for (std::size_t r = 0; r < rank; ++r) ridge[r] = 1 / prior[r];
-  std::vector covariates(panel.blocks.size(), Series(panel.bins));
+  std::vector<Series> covariates(panel.blocks.size());
+  workers.for_each(covariates.size(), 1, [&](std::size_t block) { covariates[block].resize(panel.bins); });
   workers.for_each(panel.bins, Panel::bins_per_group, [&](std::size_t bin) {
     std::vector<Lanes> values(weighted.size());
     std::vector<Lanes> weights(weighted.size());

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "completion/fill/panel.hpp"
-#include "completion/tensor/fitter.hpp"
+#include "completion/tensor/fit.hpp"
 
 namespace lacuna::completion {
 

@@ -9,15 +9,8 @@ namespace lacuna::completion {
 
 namespace {
 
-constexpr struct ModelTuning {
-  // Errors beyond this many standard deviations count for less in following the shared term.
-  float shared_outlier = 1.5F;
-  // How far back the errors in the status reach.
-  float error_memory_hours = 6.F;
-  // The live estimator doubles the memory that a pair takes, so a model with more pairs than this does
-  // without it.
-  std::size_t most_refined_pairs = 100'000;
-} model_tuning;
+// How far back the errors in the status reach.
+constexpr float error_memory_hours = 6;
 
 }  // namespace
 
@@ -35,29 +28,33 @@ Model::Model(Measure measure, BinGrid grid, const Options& options)
       status_{.backend = options.backend} {}
 
 void Model::compare(BinIndex bin, std::span<const Cell> cells) {
-  if (refines_estimates() && last_bin_) estimator_.start_from(filters_, shared_, *last_bin_);
   move_to(bin);
   const std::vector<std::uint32_t> slots = pairs_.admit(cells, bin);
   filters_.resize(blocks_for(pairs_.capacity()));
-  list_pairs();
-  frame_.clear(filters_.size());
-  for (std::size_t index = 0; index < cells.size(); ++index) {
-    if (slots[index] == no_slot) {
-      ++status_.ignored_cells;
-      continue;
-    }
+  activities_.resize(filters_.size());
+  frame_.bin = bin;
+  if (frame_.pairs.size() != pairs_.known().size() || !frame_.freed_slots.empty()) list_pairs();
+  frame_.resize(filters_.size());
+  auto& columns = frame_.columns;
+  workers_.for_groups(columns.value.size(), pairs_per_group, [&](std::size_t first, std::size_t end) {
+    for (auto* column : {&columns.value, &columns.quantum, &columns.seen, &columns.at_least})
+      std::ranges::fill(std::span(*column).subspan(first, end - first), 0.F);
+  });
+  status_.ignored_cells += std::ranges::count(slots, no_slot);
+  workers_.for_each(cells.size(), pairs_per_group, [&](std::size_t index) {
+    if (slots[index] == no_slot) return;
     const Cell& cell = cells[index];
-    frame_.columns.value[slots[index]] = static_cast<float>(cell.value);
-    frame_.columns.quantum[slots[index]] = cell.quantum;
-    (cell.lower_bound ? frame_.columns.at_least : frame_.columns.seen)[slots[index]] = 1;
-  }
+    columns.value[slots[index]] = static_cast<float>(cell.value);
+    columns.quantum[slots[index]] = cell.quantum;
+    (cell.lower_bound ? columns.at_least : columns.seen)[slots[index]] = 1;
+  });
   const TimeOfDay time(scales_, bin);
   workers_.for_each(filters_.size(), blocks_per_group, [&](std::size_t block) {
     ForecastBlock forecast = frame_.block(block);
-    filters_[block].forecast(forecast, shared_.at(block), time, rates_);
+    filters_[block].follow_cycle(shared_.daily_move(block), rates_);
+    filters_[block].forecast(forecast, time, rates_);
     frame_.set_block(block, forecast);
   });
-  if (refits_.fit() != nullptr) follow_shared_term();
 }
 
 void Model::move_to(BinIndex bin) {
@@ -65,13 +62,14 @@ void Model::move_to(BinIndex bin) {
   last_bin_ = bin;
 
   put(bin, nullptr);
-  frame_.freed_slots = pairs_.retire_before(bin - scales_.window);
+  frame_.freed_slots = pairs_.retire_before(bin - scales_.window, bin);
   for (const std::uint32_t slot : frame_.freed_slots) {
     clear_lane(filters_[slot / lane_count], slot % lane_count);
+    clear_lane(activities_[slot / lane_count], slot % lane_count);
     shared_.forget(slot);
   }
-  advance(filters_, scales_, last, bin, rates_);
-  if (refits_.collect(bin, status_)) adopt(*refits_.fit());
+  advance(filters_, scales_, last, bin, rates_, workers_);
+  if (refits_.collect(bin, status_)) shared_.adopt(*refits_.fit(), scales_, pairs_, workers_);
   if (refits_.fit() != nullptr) shared_.advance(*refits_.fit(), scales_, last, bin);
 }
 
@@ -88,48 +86,23 @@ void Model::list_pairs() {
                          [](PairSlots::Known known) { return PairSlot{pair_of(known.key), known.slot}; });
 }
 
-void Model::adopt(const Fit& fit) {
-  for (std::size_t block = 0; block < filters_.size(); ++block)
-    filters_[block].defer_change(-shared_.at(block));
-  shared_.adopt(fit, pairs_);
-  for (std::size_t block = 0; block < filters_.size(); ++block)
-    filters_[block].defer_change(shared_.at(block));
-}
-
-void Model::follow_shared_term() {
-  std::vector<Lanes> errors(filters_.size());
-  std::vector<Lanes> weights(filters_.size());
-  std::vector<Lanes> before(filters_.size());
-  workers_.for_each(filters_.size(), blocks_per_group, [&](std::size_t block) {
-    const ForecastBlock bin = frame_.block(block);
-    errors[block] = bin.residual - bin.level;
-    const Lanes outlying = lanes::square(errors[block] / model_tuning.shared_outlier) / bin.variance;
-    weights[block] = bin.seen / (bin.variance * (1 + outlying));
-    before[block] = shared_.at(block);
-  });
-  shared_.correct(errors, weights, workers_);
-  workers_.for_each(filters_.size(), blocks_per_group, [&](std::size_t block) {
-    ForecastBlock forecast = frame_.block(block);
-    PairFilter::move_baseline(forecast, shared_.at(block) - before[block]);
-    frame_.set_block(block, forecast);
-  });
-}
-
 void Model::measure_error(std::span<const Lanes> last_values) {
-  const double keep = keep_for(model_tuning.error_memory_hours * scales_.hour);
-  error_ *= keep;
-  naive_error_ *= keep;
-  volume_ *= keep;
-  for (std::size_t block = 0; block < filters_.size(); ++block) {
-    const ForecastBlock bin = frame_.block(block);
-    const Lanes counted = bin.seen * lanes::one_if(bin.history > 0);
-    Lanes expected{};
-    for (std::uint32_t lane = 0; lane < lane_count; ++lane)
-      expected[lane] = shown(block * lane_count + lane).expected;
-    error_ += lanes::sum(counted * lanes::abs(bin.value - expected));
-    naive_error_ += lanes::sum(counted * lanes::abs(bin.value - last_values[block]));
-    volume_ += lanes::sum(counted * bin.value);
-  }
+  const std::vector<Lanes> sums =
+      workers_.sums<Lanes>(filters_.size(), 3, [&](std::size_t block, std::span<Lanes> own) {
+        const ForecastBlock bin = frame_.block(block);
+        const Lanes counted = bin.seen * lanes::one_if(bin.history > 0);
+        Lanes expected = bin.expected;
+        for (std::size_t slot = block * lane_count; slot < std::min((block + 1) * lane_count, shown_.size());
+             ++slot)
+          expected[slot % lane_count] = shown_[slot].expected;
+        own[0] += counted * lanes::abs(bin.value - expected);
+        own[1] += counted * lanes::abs(bin.value - last_values[block]);
+        own[2] += counted * bin.value;
+      });
+  const double keep = keep_for(error_memory_hours * scales_.hour);
+  error_ = keep * error_ + lanes::sum(sums[0]);
+  naive_error_ = keep * naive_error_ + lanes::sum(sums[1]);
+  volume_ = keep * volume_ + lanes::sum(sums[2]);
 }
 
 void Model::learn(std::span<const Cell> cells, std::span<const Cell> totals) {
@@ -139,20 +112,14 @@ void Model::learn(std::span<const Cell> cells, std::span<const Cell> totals) {
   workers_.for_each(filters_.size(), blocks_per_group, [&](std::size_t block) {
     last_values[block] = filters_[block].last_value();
     filters_[block].learn(frame_.block(block), time, rates_);
+    activities_[block].add(frame_.block(block).value, scales_.memory);
   });
-  if (refines_estimates()) {
-    shown_ = estimator_.add(frame_, shared_, workers_);
-  } else if (!std::exchange(shown_, {}).empty()) {
-    estimator_ = LiveEstimator(frame_.measure, scales_);
-  }
+  shown_.clear();
+  if (refines_estimates_) shown_ = estimator_.add(frame_, filters_, shared_, workers_);
   if (!totals.empty()) reconcile(totals);
   measure_error(last_values);
   put(bin, make_slab(cells));
   refits_.begin_if_due(window_, [this] { return candidates(); });
-}
-
-bool Model::refines_estimates() const {
-  return refines_estimates_ && pairs_.capacity() <= model_tuning.most_refined_pairs;
 }
 
 void Model::reconcile(std::span<const Cell> totals) {
@@ -170,12 +137,6 @@ void Model::reconcile(std::span<const Cell> totals) {
   reconciler_.reconcile(values, totals);
   for (std::size_t index = 0; index < values.size(); ++index)
     shown_[frame_.pairs[index].slot].estimate = static_cast<float>(values[index].value);
-}
-
-LiveEstimate Model::shown(std::uint32_t slot) const {
-  if (slot < shown_.size()) return shown_[slot];
-  const auto& columns = frame_.columns;
-  return {columns.expected[slot], columns.low[slot], columns.high[slot], columns.estimate[slot]};
 }
 
 void Model::erase(BinIndex first, BinIndex end, const std::function<bool(Pair)>& chosen) {

@@ -32,7 +32,17 @@ class Model {
   void learn(std::span<const Cell> cells, std::span<const Cell> totals = {});
 
   // A pair of the bin that was last learnt, as it is shown. It is more accurate than the frame's.
-  LiveEstimate shown(std::uint32_t slot) const;
+  LiveEstimate shown(std::uint32_t slot) const {
+    if (slot < shown_.size()) return shown_[slot];
+    const auto& columns = frame_.columns;
+    return {columns.expected[slot], columns.low[slot], columns.high[slot], columns.expected[slot]};
+  }
+
+  // Whether a pair has gone without traffic for more bins than it ever had any in.
+  bool is_idle(std::uint32_t slot) const {
+    const Activity& block = activities_[slot / lane_count];
+    return block.idle_run[slot % lane_count] > block.busy_bins[slot % lane_count];
+  }
 
   // Sets a past bin of the window, for refits to come.
   void revise(BinIndex bin, std::span<const Cell> cells) { put(bin, make_slab(cells)); }
@@ -43,11 +53,11 @@ class Model {
   // Takes this rate, or else a pair's last measurement, as its normal from now on.
   void rebase(std::uint32_t slot, std::optional<float> rate) {
     filters_[slot / lane_count].rebase(slot % lane_count, rate, rates_);
-    estimator_.rebase(slot, rate);
+    estimator_.forget_anchor(slot);
   }
   void forget_recent(std::uint32_t slot) {
     filters_[slot / lane_count].forget_recent(slot % lane_count);
-    estimator_.forget_recent(slot);
+    estimator_.forget_anchor(slot);
   }
   void count_ignored(std::size_t cells) { status_.ignored_cells += cells; }
   void wait_for_refit() { refits_.wait(); }
@@ -62,36 +72,36 @@ class Model {
   template <typename Archive>
   void serialize(Archive& archive) {
     archive(pairs_, window_, filters_);
-    std::uint64_t blocks = filters_.size();
-    archive(blocks);
-    if (frame_.block_count() != filters_.size()) frame_.clear(filters_.size());
+    frame_.resize(filters_.size());
+    activities_.resize(filters_.size());
     for (std::size_t index = 0; index < filters_.size(); ++index) {
       ForecastBlock bin = frame_.block(index);
-      Lanes unused{};  // keeps its place in the format
-      archive(bin.value, bin.quantum, bin.seen, bin.at_least, bin.expected, bin.low, bin.high, bin.estimate,
-              bin.usual, bin.offset, bin.peak, bin.baseline, bin.moved, bin.residual, bin.level, unused,
-              bin.long_level, bin.variance, bin.sampling_variance, bin.gap_variance, bin.profile_slope,
-              bin.history, bin.staleness);
+      for_each_field([&](Lanes& field) { archive(field); }, bin);
       frame_.set_block(index, bin);
+      archive(activities_[index].busy_bins, activities_[index].idle_run);
     }
-    archive(shared_, refits_, last_bin_, status_, error_, naive_error_, volume_);
+    archive(shared_, refits_, estimator_, reconciler_, last_bin_, status_, error_, naive_error_, volume_);
     list_pairs();
   }
 
-  // What the shown estimates have learnt. Without it they start again from the frame's.
-  template <typename Archive>
-  void serialize_estimates(Archive& archive) {
-    archive(estimator_, reconciler_);
-  }
-
  private:
-  bool refines_estimates() const;
+  friend struct FirstVersionModel;
+
+  struct Activity {
+    void add(Lanes values, float most_bins) {
+      busy_bins = lanes::min(busy_bins + lanes::one_if(values > 0), most_bins);
+      idle_run = values > 0 ? Lanes{} : idle_run + 1;
+    }
+
+    Lanes busy_bins{};
+    Lanes idle_run{};
+  };
+
   void reconcile(std::span<const Cell> totals);
   void move_to(BinIndex bin);
   void put(BinIndex bin, Slab slab);
   void list_pairs();
-  void adopt(const Fit& fit);
-  void follow_shared_term();
+
   void measure_error(std::span<const Lanes> last_values);
   Scaling candidates() const;
 
@@ -101,6 +111,7 @@ class Model {
   PairSlots pairs_;
   Window window_;
   std::vector<PairFilter> filters_;
+  std::vector<Activity> activities_;
   ForecastFrame frame_;
   SharedTerm shared_;
   RefitSchedule refits_;

@@ -20,11 +20,9 @@ constexpr struct FilterTuning {
   float slow_hours = 3.F;
   // How strongly each level leans on the next slower one, in bins.
   float lean = 0.1F;
-  // A level's share of the blend falls with this power of its error, within this logarithm of the first's.
-  float blend_power = 12.F;
-  float blend_limit = 20.F;
-  // How long the baseline takes to follow a refit.
-  float carry_hours = 6.F;
+  // A level's share of the blend falls with the twelfth power of its error, which is held within this ratio
+  // of the first level's.
+  float most_error_ratio = 5.3F;
 
   // Errors are learnt up to this many standard deviations. The limit widens with the square of the number of
   // outliers in a row, so that a lasting change is followed.
@@ -48,9 +46,9 @@ constexpr struct FilterTuning {
   float deviation_width = 1.25F;
   float interval_width = 2.25F;
 
-  // The daily profile remembers a week, and begins as a flat day.
+  // The daily profile remembers a week, and begins as the tensor's cycle, with the weight of this many days.
   float profile_days = 7.F;
-  float profile_prior_days = 1.F;
+  float profile_prior_days = 2.F;
   // Departures teach it up to this many mean errors of the long-term level.
   float profile_limit = 3.F;
   // This share of a knot's bins tells as much about a day as all of them.
@@ -81,7 +79,7 @@ PairFilter::Rates::Rates(Measure measure, const TimeScales& scales)
           keep_for(std::max(filter_tuning.recent_hours * scales.hour, filter_tuning.least_recent_bins)),
           keep_for(filter_tuning.slow_hours * scales.hour), keep_for(scales.memory)},
       keep_long(keep_for(scales.memory)),
-      keep_carry(keep_for(filter_tuning.carry_hours * scales.hour)),
+
       keep_profile(keep_for(filter_tuning.profile_days)),
       profile_weight(scales.has_days ? std::min(static_cast<float>(TimeOfDay::knots / scales.day), 1.F) : 0) {
 }
@@ -99,8 +97,8 @@ std::array<Lanes, PairFilter::level_count> PairFilter::levels() const {
 }
 
 Lanes PairFilter::profile(TimeOfDay time) const {
-  return (1 - time.share_after) * profile_[time.before].toward(Lanes{}, filter_tuning.profile_prior_days) +
-         time.share_after * profile_[time.after].toward(Lanes{}, filter_tuning.profile_prior_days);
+  return (1 - time.share_after) * profile_[time.before].toward(cycle_, filter_tuning.profile_prior_days) +
+         time.share_after * profile_[time.after].toward(cycle_, filter_tuning.profile_prior_days) - cycle_;
 }
 
 // A profile counts for as much as it has been coming true.
@@ -118,7 +116,8 @@ PairFilter::Standing PairFilter::standing() const {
   for (std::size_t k = 0; k < level_count; ++k) {
     const Lanes ratio =
         (misses_[0].mean + filter_tuning.least_deviation) / (misses_[k].mean + filter_tuning.least_deviation);
-    const Lanes share = exp(clip(filter_tuning.blend_power * log(ratio), filter_tuning.blend_limit));
+    const Lanes held = min(max(ratio, 1 / filter_tuning.most_error_ratio), filter_tuning.most_error_ratio);
+    const Lanes share = square(square(held * held * held));
     blend += share * level[k];
     shares += share;
   }
@@ -128,7 +127,7 @@ PairFilter::Standing PairFilter::standing() const {
   return own;
 }
 
-void PairFilter::forecast(ForecastBlock& bin, Lanes shared, TimeOfDay time, const Rates& rates) const {
+void PairFilter::forecast(ForecastBlock& bin, TimeOfDay time, const Rates& rates) const {
   const Standing own = standing();
   bin.level = own.blend;
   bin.long_level = own.levels.back();
@@ -138,12 +137,12 @@ void PairFilter::forecast(ForecastBlock& bin, Lanes shared, TimeOfDay time, cons
   bin.history = history_;
 
   const Lanes trust = profile_trust();
-  bin.baseline = shared + carry_ + trust * profile(time);
+  bin.baseline = cycle_ + trust * profile(time);
   bin.profile_slope = trust * abs(profile_[time.after].mean - profile_[time.before].mean);
   const Lanes logarithm = bin.baseline + bin.level;
   const Lanes known = one_if(usual_.mean > 0);
   bin.expected = known * to_rate(logarithm, bin.offset);
-  bin.estimate = bin.expected;
+
   bin.residual = log(bin.value + bin.offset) - bin.baseline;
 
   const Lanes shifted = bin.expected + bin.offset;
@@ -161,11 +160,10 @@ void PairFilter::forecast(ForecastBlock& bin, Lanes shared, TimeOfDay time, cons
   bin.high = known * to_rate(logarithm + reach, bin.offset);
 }
 
-void PairFilter::move_baseline(ForecastBlock& bin, Lanes change) {
-  bin.moved = change;
-  bin.baseline += change;
-  bin.residual -= change;
-  bin.estimate = one_if(bin.usual > 0) * to_rate(bin.baseline + bin.level, bin.offset);
+void PairFilter::start_cycle(Lanes term) {
+  cycle_ += term;
+  for (Average& knot : profile_) knot.mean += cycle_;
+  for (Average& knot : gathered_) knot.mean += cycle_;
 }
 
 void PairFilter::learn(const ForecastBlock& bin, TimeOfDay time, const Rates& rates) {
@@ -191,7 +189,7 @@ void PairFilter::learn(const ForecastBlock& bin, TimeOfDay time, const Rates& ra
   }
   if (rates.profile_weight > 0) learn_profile(bin, scaled, time, rates);
   learn_usual(bin, weight, rates);
-  carry_ = carry_ * rates.keep_carry + least_value;
+
   const Lanes reached = weight * min(bin.value, filter_tuning.peak_limit * max(peak_, usual_.mean));
   // Until a pair has been measured, its lower bounds are all that there is to know its size by.
   const Lanes bound = bin.at_least * one_if(history_ <= 0) * bin.value;
@@ -208,8 +206,8 @@ void PairFilter::learn_profile(const ForecastBlock& bin, Lanes weight, TimeOfDay
   const Lanes sample = profile_trust() * shape + clip(bin.residual - bin.long_level, limit);
   profile_match_.add(sample * shape, weight, rates.keep_long);
   profile_power_.add(shape * shape, weight, rates.keep_long);
-  gathered_[0].add(sample, weight * (rates.profile_weight * (1 - time.share_after)), 1);
-  gathered_[1].add(sample, weight * (rates.profile_weight * time.share_after), 1);
+  gathered_[0].add(cycle_ + sample, weight * (rates.profile_weight * (1 - time.share_after)), 1);
+  gathered_[1].add(cycle_ + sample, weight * (rates.profile_weight * time.share_after), 1);
 }
 
 void PairFilter::commit_profile(TimeOfDay from, TimeOfDay to, const Rates& rates) {
@@ -265,14 +263,15 @@ void PairFilter::rebase(std::size_t lane, std::optional<float> rate, const Rates
 }
 
 void advance(std::span<PairFilter> filters, const TimeScales& scales, BinIndex from, BinIndex to,
-             const PairFilter::Rates& rates) {
+             const PairFilter::Rates& rates, const Workers& workers) {
   if (to - from > 1) {
     for (PairFilter& filter : filters) filter.skip(static_cast<float>(to - from - 1), rates);
   }
   const TimeOfDay before(scales, from);
   const TimeOfDay now(scales, to);
   if (scales.has_days && before.before != now.before) {
-    for (PairFilter& filter : filters) filter.commit_profile(before, now, rates);
+    workers.for_each(filters.size(), blocks_per_group,
+                     [&](std::size_t block) { filters[block].commit_profile(before, now, rates); });
   }
 }
 

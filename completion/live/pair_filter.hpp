@@ -1,6 +1,9 @@
 // Each pair's own part of the forecast. With y = ln(rate + offset),
 //
-//     y = shared term + daily profile + level + noise.
+//     y = daily cycle + level + noise.
+//
+// The daily cycle is the one that the tensor gives the pair, bent toward the pair's own profile as far as
+// that has history and has been coming true.
 //
 // The level is a blend of averages with short and long memories, weighted by how well each has been
 // forecasting this pair. While a pair is not measured, each average fades into the next slower one.
@@ -14,6 +17,7 @@
 #include "core/forecast.hpp"
 #include "core/lanes.hpp"
 #include "core/time_scales.hpp"
+#include "core/workers.hpp"
 
 namespace lacuna::completion {
 
@@ -40,16 +44,13 @@ class PairFilter {
     // The share of its past that each average keeps in a bin.
     std::array<float, level_count> keep_level;
     float keep_long;
-    float keep_carry;
+
     float keep_profile;
     float profile_weight;  // of a bin at a knot; 0 if there is no daily cycle to learn
   };
 
   // Fills in all of `bin` but what came in.
-  void forecast(ForecastBlock& bin, Lanes shared, TimeOfDay time, const Rates& rates) const;
-
-  // Takes in how far the shared term has moved since forecast().
-  static void move_baseline(ForecastBlock& bin, Lanes change);
+  void forecast(ForecastBlock& bin, TimeOfDay time, const Rates& rates) const;
 
   void learn(const ForecastBlock& bin, TimeOfDay time, const Rates& rates);
 
@@ -59,8 +60,13 @@ class PairFilter {
   // Adds what was gathered for the daily profile to the knots that time has moved past.
   void commit_profile(TimeOfDay from, TimeOfDay to, const Rates& rates);
 
-  // When a refit moves the shared term by `change`, the baseline follows over some hours, not at once.
-  void defer_change(Lanes change) { carry_ -= change; }
+  // Follows the tensor's daily cycle by one move. Moves are added up, so that no refit makes a forecast jump.
+  void follow_cycle(Lanes move, const Rates& rates) {
+    cycle_ = cycle_ * rates.keep_long + move + lanes::least_value;
+  }
+
+  // Adds this to the baseline, as a part of the tensor's cycle that the profile has had no part in.
+  void start_cycle(Lanes term);
 
   // Falls back on a pair's long-term level, as if its last hours had not been measured.
   void forget_recent(std::size_t lane);
@@ -76,21 +82,19 @@ class PairFilter {
   };
   Standing standing() const;
 
-  // The daily profile's part of the baseline.
-  Lanes trusted_profile(TimeOfDay time) const { return profile_trust() * profile(time); }
-
+  Lanes cycle() const { return cycle_; }  // the tensor's part of the baseline
   Lanes offset(const Rates& rates) const;
   Lanes last_value() const { return last_value_; }
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(levels_, misses_, error_, usual_, profile_match_, profile_power_, run_, carry_, peak_, history_,
+    archive(levels_, misses_, error_, usual_, profile_match_, profile_power_, run_, cycle_, peak_, history_,
             last_value_, last_baseline_, gathered_, profile_);
   }
 
  private:
   std::array<Lanes, level_count> levels() const;
-  Lanes profile(TimeOfDay time) const;
+  Lanes profile(TimeOfDay time) const;  // what it adds to the tensor's cycle
   Lanes profile_trust() const;
   void learn_profile(const ForecastBlock& bin, Lanes weight, TimeOfDay time, const Rates& rates);
   void learn_usual(const ForecastBlock& bin, Lanes weight, const Rates& rates);
@@ -102,7 +106,7 @@ class PairFilter {
   Average profile_match_;  // the mean of profile × what came
   Average profile_power_;  // and of profile²
   Lanes run_{};            // about how many bins in a row were outliers to one side; signed
-  Lanes carry_{};          // what the baseline has yet to follow of the last refit's change
+  Lanes cycle_{};
   Lanes peak_{};
   Lanes history_{};
   Lanes last_value_{};
@@ -113,6 +117,6 @@ class PairFilter {
 
 // Moves filters on from one bin to a later one, before they forecast it.
 void advance(std::span<PairFilter> filters, const TimeScales& scales, BinIndex from, BinIndex to,
-             const PairFilter::Rates& rates);
+             const PairFilter::Rates& rates, const Workers& workers);
 
 }  // namespace lacuna::completion

@@ -18,6 +18,8 @@ constexpr struct RefitTuning {
   // A window that is still filling changes faster, and is fitted this often for the length that it has.
   std::int64_t refits_while_filling = 8;
   std::int64_t fresh_fits_while_filling = 2;
+  // Rank and penalty are chosen again after a window, or once it has grown by this many times its length.
+  std::int64_t search_growth = 3;
 } refit_tuning;
 
 }  // namespace
@@ -29,7 +31,7 @@ RefitSchedule::RefitSchedule(BinGrid grid, const Options& options)
                                            scales_.window / refit_tuning.delays_per_window + 1)),
       interval_bins_(options.refit_interval ? *options.refit_interval / grid.width
                                             : scales_.window / refit_tuning.refits_per_window),
-      fitter_(std::make_shared<Fitter>(options)) {}
+      fitter_(std::make_shared<Fitter>(options, scales_, longest_period(scales_))) {}
 
 void RefitSchedule::begin_if_due(const Window& window, const std::function<Scaling()>& candidates) {
   const BinIndex bin = window.end() - 1;
@@ -40,21 +42,20 @@ void RefitSchedule::begin_if_due(const Window& window, const std::function<Scali
   }
   due_ = bin + delay_bins_;
   next_refit_ = bin + std::min(interval_bins_, held / refit_tuning.refits_while_filling);
-  FitSettings settings{.hour = scales_.hour};
+
   if (fit_ && bin < next_fresh_fit_) {
-    running_ = std::async(std::launch::async, [fitter = fitter_, window, last = fit_, settings] {
-      return fitter->refit(window, *last, settings);
-    });
+    running_ = std::async(std::launch::async,
+                          [fitter = fitter_, window, last = fit_] { return fitter->refit(window, *last); });
     return;
   }
   next_fresh_fit_ =
       bin + std::min(std::max(scales_.window / refit_tuning.fresh_fits_per_window, scales_.warm_up()),
                      held / refit_tuning.fresh_fits_while_filling);
-  running_ = std::async(std::launch::async, [fitter = fitter_, window, pairs = candidates(), settings,
-                                             rank = options_.rank]() mutable {
-    Scaling busy = scale_busy_pairs(std::move(pairs), window, fitter->workers());
-    settings.rank = rank.value_or(rank_for(busy.size()));
-    return fitter->fit(window, std::move(busy), settings);
+  const bool search = bin >= next_search_;
+  if (search) next_search_ = bin + std::min(scales_.window, refit_tuning.search_growth * held);
+  running_ = std::async(std::launch::async, [fitter = fitter_, window, search, pairs = candidates(),
+                                             start = fit_ ? fit_->settings() : FitSettings{}]() mutable {
+    return fitter->fit(window, std::move(pairs), start, search);
   });
 }
 

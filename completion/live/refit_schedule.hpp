@@ -36,7 +36,7 @@ class RefitSchedule {
   // and then save that.
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(fit_, finished_, due_, next_refit_, next_fresh_fit_);
+    archive(fit_, finished_, due_, next_refit_, next_fresh_fit_, next_search_);
   }
 
  private:
@@ -50,6 +50,7 @@ class RefitSchedule {
   bool late_ = false;
   std::optional<BinIndex> next_refit_;
   std::optional<BinIndex> next_fresh_fit_;
+  std::optional<BinIndex> next_search_;
   std::shared_ptr<Fitter> fitter_;
   std::shared_future<FitResult> running_;
 };

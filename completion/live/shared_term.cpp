@@ -2,97 +2,109 @@
 
 #include <algorithm>
 #include <cmath>
-
-#include "completion/normal_equations.hpp"
-#include "completion/tensor/cross_prediction.hpp"
+#include <functional>
 
 namespace lacuna::completion {
 
 namespace {
 
 constexpr struct SharedTermTuning {
-  // The fitted time factor is smoothed, so its steps understate the real ones by about this much.
-  float step_allowance = 2.F;
   // The same day of last week counts as this many other days.
   float last_week_weight = 3.F;
-  // And "no change" as this many.
-  float still_weight = 0.5F;
-  // Moves are added up over a gap, so their prior has the variance of this many steps.
-  float lasting_steps = 30.F;
+  // A component's cycle is tried on its moves over this many periods. Until it has been, it is trusted by
+  // this much, with the weight of this many days.
+  std::int64_t trial_periods = 4;
+  float first_trust = 0.5F;
+  float first_trust_days = 0.5F;
+  // Moves are added up over a gap, so their prior has the variance of this many steps of the time factor.
+  float lasting_steps = 8.F;
 } shared_term_tuning;
+
+// How the time factor moved between the same times on the fit's other days, on average.
+std::vector<float> usual_move(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to) {
+  std::vector<float> move(fit.factors.rank);
+  const auto most_days = static_cast<int>(static_cast<double>(scales.window) / scales.day) + 1;
+  float total_weight = lanes::least_weight;
+  for (int days = -most_days; days <= most_days; ++days) {
+    const std::int64_t lag = std::llround(days * scales.day);
+    if (days == 0 || !fit.covers(from - lag) || !fit.covers(to - lag)) continue;
+    const float weight = days % 7 == 0 ? shared_term_tuning.last_week_weight : 1;
+    fit.add_time_row(to - lag, weight, move);
+    fit.add_time_row(from - lag, -weight, move);
+    total_weight += weight;
+  }
+  for (float& component : move) component /= total_weight;
+  return move;
+}
+
+// How far each component's moves have come true as the other days foretold them, from 0 to 1.
+std::vector<float> cycle_trust(const Fit& fit, const TimeScales& scales) {
+  const std::size_t rank = fit.factors.rank;
+  const std::int64_t span = shared_term_tuning.trial_periods * fit.period_bins;
+  const double prior_share =
+      shared_term_tuning.first_trust_days * scales.day / static_cast<double>(fit.end_bin() - fit.first_bin());
+  std::vector<double> products(rank);
+  std::vector<double> squares(rank, lanes::least_value);
+  for (BinIndex from = fit.first_bin(); from + span < fit.end_bin(); from = from + fit.period_bins) {
+    const std::vector<float> foretold = usual_move(fit, scales, from, from + span);
+    std::vector<float> move(rank);
+    fit.add_time_row(from + span, 1, move);
+    fit.add_time_row(from, -1, move);
+    for (std::size_t r = 0; r < rank; ++r) {
+      const double prior = prior_share * move[r] * move[r];
+      products[r] += foretold[r] * move[r] + prior * shared_term_tuning.first_trust;
+      squares[r] += foretold[r] * foretold[r] + prior;
+    }
+  }
+  std::vector<float> trust(rank);
+  for (std::size_t r = 0; r < rank; ++r)
+    trust[r] = static_cast<float>(std::clamp(products[r] / squares[r], 0.0, 1.0));
+  return trust;
+}
 
 }  // namespace
 
-void SharedTerm::adopt(const Fit& fit, const PairSlots& slots) {
+void SharedTerm::adopt(const Fit& fit, const TimeScales& scales, const PairSlots& slots,
+                       const Workers& workers) {
   const std::size_t rank = fit.factors.rank;
   loadings_.assign(blocks_for(slots.capacity()) * rank, Lanes{});
+  std::vector<const PairScale*> by_slot(slots.capacity());
   auto fitted = fit.pairs.begin();
   for (const auto [key, slot] : slots.known()) {
     while (fitted != fit.pairs.end() && fitted->key < key) ++fitted;
-    if (fitted == fit.pairs.end() || fitted->key != key) continue;
-    for (std::size_t r = 0; r < rank; ++r) {
-      loadings_[slot / lane_count * rank + r][slot % lane_count] = fitted->spread * fit.loading(key, r);
-    }
+    if (fitted != fit.pairs.end() && fitted->key == key) by_slot[slot] = &*fitted;
   }
+  workers.for_each(by_slot.size(), pairs_per_group, [&](std::size_t slot) {
+    const PairScale* pair = by_slot[slot];
+    for (std::size_t r = 0; pair != nullptr && r < rank; ++r)
+      loadings_[slot / lane_count * rank + r][slot % lane_count] = pair->spread * fit.loading(pair->key, r);
+  });
+  cycle_trust_ = scales.has_days ? cycle_trust(fit, scales) : std::vector<float>(rank);
   const std::vector<float>& time = fit.factors.time;
-  row_.assign(time.end() - static_cast<std::ptrdiff_t>(rank), time.end());
-  step_variance_.assign(rank, lanes::least_value);
-  const float share = shared_term_tuning.step_allowance / static_cast<float>(fit.end() - fit.first);
+  move_precision_.resize(rank);
   for (std::size_t r = 0; r < rank; ++r) {
-    for (std::size_t index = rank + r; index < time.size(); index += rank) {
-      const float step = time[index] - time[index - rank];
-      step_variance_[r] += share * step * step;
-    }
+    double squares = lanes::least_value;
+    for (std::size_t index = rank + r; index < time.size(); index += rank)
+      squares += (time[index] - time[index - rank]) * (time[index] - time[index - rank]);
+    move_precision_[r] = static_cast<double>(fit.periods()) / (shared_term_tuning.lasting_steps * squares);
   }
 }
 
 void SharedTerm::advance(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to) {
-  if (!scales.has_days) return;
-  const std::size_t rank = row_.size();
-  daily_step_.assign(rank, 0);
-  float total_weight = shared_term_tuning.still_weight;
-  for (int days = 1; to - std::llround(days * scales.day) > fit.first; ++days) {
-    const std::int64_t lag = std::llround(days * scales.day);
-    if (from - lag < fit.first || to - lag >= fit.end()) continue;
-    const float weight = days % 7 == 0 ? shared_term_tuning.last_week_weight : 1;
-    const float* before = &fit.factors.time[static_cast<std::size_t>(from - lag - fit.first) * rank];
-    const float* after = &fit.factors.time[static_cast<std::size_t>(to - lag - fit.first) * rank];
-    for (std::size_t r = 0; r < rank; ++r) daily_step_[r] += weight * (after[r] - before[r]);
-    total_weight += weight;
-  }
-  for (std::size_t r = 0; r < rank; ++r) {
-    daily_step_[r] /= total_weight;
-    row_[r] += daily_step_[r];
-  }
-}
-
-void SharedTerm::correct(std::span<const Lanes> errors, std::span<const Lanes> weights,
-                         const Workers& workers) {
-  const std::size_t rank = row_.size();
-  const NormalEquations equations(rank, loadings_, errors.first(block_count()), weights, workers);
-  std::vector<double> ridge(rank);
-  for (std::size_t r = 0; r < rank; ++r) ridge[r] = 1 / step_variance_[r];
-  const std::vector<double> step = equations.solve(ridge);
-  for (std::size_t r = 0; r < rank; ++r) row_[r] += step[r];
+  daily_step_ = scales.has_days ? usual_move(fit, scales, from, to) : std::vector<float>(rank());
+  std::ranges::transform(daily_step_, cycle_trust_, daily_step_.begin(), std::multiplies{});
 }
 
 std::vector<Lanes> SharedTerm::predict_moves(std::span<const Lanes> moves, std::span<const Lanes> weights,
                                              const Workers& workers) const {
-  if (row_.empty()) return {};
-  std::vector<double> ridge(row_.size());
-  for (std::size_t r = 0; r < row_.size(); ++r)
-    ridge[r] = 1 / (shared_term_tuning.lasting_steps * step_variance_[r]);
-  return predict_from_others(loadings_, moves.first(block_count()), weights, ridge, workers);
-}
-
-Lanes SharedTerm::along(std::span<const float> row, std::size_t block) const {
-  return block < block_count() ? dot(&loadings_[block * row.size()], row) : Lanes{};
+  if (rank() == 0) return {};
+  return predict_from_others(loadings_, moves.first(block_count()), weights, move_precision_, workers);
 }
 
 void SharedTerm::forget(std::uint32_t slot) {
   const std::size_t block = slot / lane_count;
   if (block >= block_count()) return;
-  for (std::size_t r = 0; r < row_.size(); ++r) loadings_[block * row_.size() + r][slot % lane_count] = 0;
+  for (std::size_t r = 0; r < rank(); ++r) loadings_[block * rank() + r][slot % lane_count] = 0;
 }
 
 }  // namespace lacuna::completion

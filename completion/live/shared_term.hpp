@@ -1,5 +1,5 @@
-// What pairs have in common: the tensor's term in each pair's logarithm, carried from bin to bin between
-// refits by following the newest row of the time factor.
+// What pairs have in common, as the tensor's last fit tells it: a daily cycle, which goes into their
+// forecasts, and how they move together, which fills a bin's gaps from its other pairs.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "completion/tensor/fitter.hpp"
+#include "completion/tensor/cross_prediction.hpp"
+#include "completion/tensor/fit.hpp"
 #include "completion/tensor/slots.hpp"
 #include "core/lanes.hpp"
 #include "core/time_scales.hpp"
@@ -17,20 +18,16 @@ namespace lacuna::completion {
 
 class SharedTerm {
  public:
-  // Takes the loadings of a new fit, and its newest time row.
-  void adopt(const Fit& fit, const PairSlots& slots);
+  // Takes the loadings of a new fit.
+  void adopt(const Fit& fit, const TimeScales& scales, const PairSlots& slots, const Workers& workers);
 
-  // Moves the time row from one bin to a later one, as it moved between those times on earlier days.
+  // Works out how the time factor moved between these times on earlier days.
   void advance(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to);
 
-  // Moves the time row to explain what it can of the pairs' errors, each with the weight 1 / variance.
-  void correct(std::span<const Lanes> errors, std::span<const Lanes> weights, const Workers& workers);
-
-  // For a block of pairs; zero for those that are not in the fit.
-  Lanes at(std::size_t block) const { return along(row_, block); }
-
-  // The part of its last change that advance() made.
-  Lanes daily_move(std::size_t block) const { return along(daily_step_, block); }
+  // What that move does to a block of pairs; zero for those that are not in the fit.
+  Lanes daily_move(std::size_t block) const {
+    return block < block_count() ? dot(&loadings_[block * rank()], daily_step_) : Lanes{};
+  }
 
   // What the other pairs' moves say of each pair's own. Pairs that came after the fit are left off the end.
   std::vector<Lanes> predict_moves(std::span<const Lanes> moves, std::span<const Lanes> weights,
@@ -40,18 +37,17 @@ class SharedTerm {
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(loadings_, row_, step_variance_);
+    archive(loadings_, move_precision_, cycle_trust_);
   }
 
  private:
-  std::size_t block_count() const { return row_.empty() ? 0 : loadings_.size() / row_.size(); }
+  std::size_t rank() const { return move_precision_.size(); }
+  std::size_t block_count() const { return rank() == 0 ? 0 : loadings_.size() / rank(); }
 
-  Lanes along(std::span<const float> row, std::size_t block) const;
-
-  std::vector<float> daily_step_;  // of the row, in the last bin
-  std::vector<Lanes> loadings_;    // by block, then component
-  std::vector<float> row_;
-  std::vector<float> step_variance_;  // of each component, from bin to bin
+  std::vector<Lanes> loadings_;         // by block, then component
+  std::vector<double> move_precision_;  // of each component's move, before the pairs have spoken
+  std::vector<float> cycle_trust_;      // of each component
+  std::vector<float> daily_step_;
 };
 
 }  // namespace lacuna::completion

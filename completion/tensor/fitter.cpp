@@ -1,230 +1,40 @@
 #include "completion/tensor/fitter.hpp"
 
-#include <algorithm>
-#include <array>
 #include <chrono>
-#include <cmath>
-#include <cstdint>
-#include <numeric>
-#include <random>
 #include <utility>
+
+#include "completion/tensor/selection.hpp"
+#include "completion/workers.hpp"
 
 namespace lacuna::completion {
 
-namespace {
+Fitter::Fitter(const Options& options, const TimeScales& scales, std::int64_t period_bins)
+    : options_(options),
+      workers_(make_workers(options.threads)),
+      periods_(period_bins),
+      hour_(scales.hour / static_cast<float>(period_bins)),
+      factoriser_(options, hour_, workers_) {}
 
-constexpr struct FitTuning {
-  // Scaled values are held within this, so that a collector fault is one more outlier.
-  float largest_scaled = 8.F;
-  // Larger errors count by their size and not by their square; in scaled values.
-  float huber_threshold = 1.F;
-  // A bin is worth less as evidence the finer the bins are, since noise lasts; so penalties are per hour.
-  float ridge_per_hour = 3.F;
-  float least_density = 0.01F;  // that the ridge is scaled by
-  float time_ridge_share = 0.05F;
-  // The penalty on the time factor's steps, per square hour, and the rounds in which it is applied.
-  float stiffness = 4.F;
-  std::uint32_t smoothing_rounds = 6;
-  // A full ridge from a random start collapses the fit to zero, so it is brought in over the first sweeps.
-  int cold_sweeps = 10;
-  int easing_sweeps = 3;
-  float easing_step = 0.25F;
-  // The components after the first begin at this part of their projection, so that the common cycle leads.
-  float minor_start_divisor = 4.F;
-  // The rank that a network supports: the first row with more pairs than it has busy ones.
-  std::array<std::pair<std::size_t, std::size_t>, 4> ranks{
-      {{32, 2}, {2'000, 8}, {20'000, 16}, {SIZE_MAX, 32}}};
-  // No factor of a sound fit to values of about 1 comes near this.
-  float largest_factor = 1e3F;
-} fit_tuning;
-
-float entry_value(const PairScale& pair, float value) {
-  return std::clamp(pair.scaled(value), -fit_tuning.largest_scaled, fit_tuning.largest_scaled);
-}
-
-std::vector<kernels::SlabEntry> scaled_slab(const Slab& slab, const Scaling& pairs) {
-  std::vector<kernels::SlabEntry> entries;
-  entries.reserve(slab ? slab->size() : 0);
-  for_each_match(slab, pairs, [&](std::size_t index, float value) {
-    const Pair pair = pair_of(pairs[index].key);
-    entries.push_back({static_cast<std::uint32_t>(pair.origin), static_cast<std::uint32_t>(pair.destination),
-                       entry_value(pairs[index], value)});
-  });
-  return entries;
-}
-
-kernels::SweepOptions sweep_options(const kernels::Solver& solver, std::size_t pairs,
-                                    const FitSettings& settings) {
-  const float cells = static_cast<float>(pairs) * static_cast<float>(solver.shape().bins);
-  const float density =
-      std::max(static_cast<float>(solver.entry_count()) / std::max(cells, 1.F), fit_tuning.least_density);
-  const float ridge = fit_tuning.ridge_per_hour * settings.hour * density;
-  return {.ridge = ridge,
-          .time_ridge = fit_tuning.time_ridge_share * ridge,
-          .smoothness = fit_tuning.stiffness * settings.hour * settings.hour,
-          .smoothing_rounds = fit_tuning.smoothing_rounds,
-          .huber = fit_tuning.huber_threshold};
-}
-
-// Node rows begin near 1, since most of what pairs share is a common cycle.
-kernels::Factors starting_factors(kernels::Shape shape, std::size_t rank) {
-  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): every fit must start alike
-  const auto rows = [&](std::size_t count) {
-    std::vector<float> factor(count * rank);
-    for (std::size_t index = 0; index < factor.size(); ++index) {
-      const float uniform = static_cast<float>(random()) / static_cast<float>(std::minstd_rand::max());
-      factor[index] = index % rank == 0 ? 1 : 2 * uniform - 1;
-    }
-    return factor;
-  };
-  return {.rank = rank, .origin = rows(shape.origins), .destination = rows(shape.destinations)};
-}
-
-// The projection of each bin on each starting component: a first time factor that points at the data.
-std::vector<float> project(const Window& window, const Fit& fit, const Workers& workers) {
-  const std::size_t rank = fit.factors.rank;
-  std::vector<float> time(window.slabs().size() * rank);
-  workers.for_each(window.slabs().size(), bins_per_group(window), [&](std::size_t bin) {
-    const std::span row(&time[bin * rank], rank);
-    const std::vector<kernels::SlabEntry> entries = scaled_slab(window.slabs()[bin], fit.pairs);
-    for (const kernels::SlabEntry& entry : entries) {
-      const float* origin = &fit.factors.origin[entry.origin * rank];
-      const float* destination = &fit.factors.destination[entry.destination * rank];
-      for (std::size_t r = 0; r < rank; ++r) row[r] += entry.value * origin[r] * destination[r];
-    }
-    const float count = static_cast<float>(entries.size()) + 1;
-    for (std::size_t r = 0; r < rank; ++r)
-      row[r] /= r == 0 ? count : fit_tuning.minor_start_divisor * std::sqrt(count);
-  });
-  return time;
-}
-
-// The last fit's time rows, moved to where the window now is. New bins repeat the newest row.
-std::vector<float> slid_time_factor(const Fit& last, const Window& window) {
-  const std::size_t rank = last.factors.rank;
-  std::vector<float> time;
-  time.reserve(window.slabs().size() * rank);
-  for (BinIndex bin = window.first(); bin < window.end(); ++bin) {
-    const auto row = static_cast<std::size_t>(std::clamp(bin, last.first, last.end() - 1) - last.first);
-    const std::span values(&last.factors.time[row * rank], rank);
-    time.insert(time.end(), values.begin(), values.end());
-  }
-  return time;
-}
-
-bool is_sound(const kernels::Factors& factors) {
-  const auto sound = [](const std::vector<float>& factor) {
-    return std::ranges::all_of(factor,
-                               [](float value) { return std::abs(value) < fit_tuning.largest_factor; });
-  };
-  return sound(factors.origin) && sound(factors.destination) && sound(factors.time) && sound(factors.pair);
-}
-
-}  // namespace
-
-std::size_t rank_for(std::size_t pairs) {
-  return std::ranges::find_if(fit_tuning.ranks, [&](const auto& row) { return pairs < row.first; })->second;
-}
-
-template <typename Attempt>
-FitResult Fitter::on_any_backend(Attempt attempt) {
+template <typename Factorise>
+FitResult Fitter::timed(const Window& window, Factorise factorise) {
   const auto start = std::chrono::steady_clock::now();
-  FitResult result;
-  try {
-    result = attempt();
-  } catch (const kernels::DeviceError& error) {
-    options_.backend = kernels::Backend::cpu;
-    solver_.reset();
-    result = attempt();
-    result.device_error = error.what();
-  }
+  FitResult result = factorise(periods_.of(window, workers_));
+  if (result.fit) result.fit->period_bins = periods_.bins_each();
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return result;
 }
 
-FitResult Fitter::fit(const Window& window, Scaling pairs, const FitSettings& settings) {
-  Fit start{.pairs = std::move(pairs), .first = window.first()};
-  return on_any_backend([&] {
-    load(window, start.pairs, settings.rank);
-    start.factors = starting_factors(solver_->shape(), settings.rank);
-    start.factors.time = project(window, start, workers_);
-    solver_->set_factors(start.factors);
-    kernels::SweepReport report;
-    for (int sweep = 0; sweep < fit_tuning.cold_sweeps; ++sweep) {
-      kernels::SweepOptions options = sweep_options(*solver_, start.pairs.size(), settings);
-      const float eased =
-          std::pow(fit_tuning.easing_step, static_cast<float>(std::max(fit_tuning.easing_sweeps - sweep, 0)));
-      options.ridge *= eased;
-      options.time_ridge *= eased;
-      report = solver_->sweep(options);
-    }
-    return finish(start.pairs, report);
+FitResult Fitter::fit(const Window& window, Scaling candidates, FitSettings settings, bool search) {
+  settings.rank = options_.rank.value_or(settings.rank);
+  return timed(window, [&](const Window& periods) {
+    Scaling busy = scale_busy_pairs(std::move(candidates), periods, workers_);
+    if (search) settings = choose_fit_settings(periods, busy, settings, hour_, options_, workers_);
+    return factoriser_.fit(periods, std::move(busy), settings);
   });
 }
 
-FitResult Fitter::refit(const Window& window, const Fit& last, const FitSettings& settings) {
-  return on_any_backend([&] {
-    if (solver_ && window.first() < held_.end()) {
-      catch_up(window, last.pairs);
-    } else {
-      load(window, last.pairs, last.factors.rank);
-    }
-    kernels::Factors factors = last.factors;
-    factors.time = slid_time_factor(last, window);
-    solver_->set_factors(factors);
-    return finish(last.pairs, solver_->sweep(sweep_options(*solver_, last.pairs.size(), settings)));
-  });
-}
-
-void Fitter::load(const Window& window, const Scaling& pairs, std::size_t rank) {
-  kernels::Shape shape{.origins = 1, .destinations = 1};
-  shape.bins = static_cast<std::uint32_t>(window.slabs().size());
-  for (const PairScale& scale : pairs) {
-    const Pair pair = pair_of(scale.key);
-    shape.origins = std::max(shape.origins, static_cast<std::uint32_t>(pair.origin) + 1);
-    shape.destinations = std::max(shape.destinations, static_cast<std::uint32_t>(pair.destination) + 1);
-  }
-  std::vector<std::size_t> starts(shape.bins + 1);
-  workers_.for_each(shape.bins, bins_per_group(window), [&](std::size_t bin) {
-    for_each_match(window.slabs()[bin], pairs, [&count = starts[bin + 1]](std::size_t, float) { ++count; });
-  });
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<kernels::Entry> entries(starts.back());
-  workers_.for_each(shape.bins, bins_per_group(window), [&](std::size_t bin) {
-    std::size_t next = starts[bin];
-    for (const kernels::SlabEntry& entry : scaled_slab(window.slabs()[bin], pairs))
-      entries[next++] = {entry.origin, entry.destination, static_cast<std::uint32_t>(bin), entry.value};
-  });
-  solver_.reset();  // before the next one takes its memory
-  solver_ = options_.make_solver(
-      {.backend = options_.backend, .method = options_.method, .rank = rank, .threads = options_.threads});
-  solver_->load(shape, entries, {});
-  held_ = window;
-}
-
-void Fitter::catch_up(const Window& window, const Scaling& pairs) {
-  if (window.first() > held_.first()) {
-    solver_->evict(static_cast<std::uint32_t>(window.first() - held_.first()));
-  }
-  for (BinIndex bin = window.first(); bin < window.end(); ++bin) {
-    if (bin >= held_.end()) {
-      solver_->append(scaled_slab(window.at(bin), pairs));
-    } else if (window.at(bin) != held_.at(bin)) {
-      solver_->replace(static_cast<std::uint32_t>(bin - window.first()), scaled_slab(window.at(bin), pairs));
-    }
-  }
-  held_ = window;
-}
-
-FitResult Fitter::finish(Scaling pairs, const kernels::SweepReport& report) {
-  FitResult result{.imbalance = report.imbalance};
-  kernels::Factors factors = solver_->factors();
-  if (is_sound(factors)) {
-    result.fit = Fit{.pairs = std::move(pairs), .factors = std::move(factors), .first = held_.first()};
-  } else {
-    solver_.reset();  // it may hold another scaling than the last good fit's
-  }
-  return result;
+FitResult Fitter::refit(const Window& window, const Fit& last) {
+  return timed(window, [&](const Window& periods) { return factoriser_.refit(periods, last); });
 }
 
 }  // namespace lacuna::completion

@@ -45,7 +45,7 @@ void add_up(std::span<PairScale> pairs, const Window& window, std::span<LogSums>
 
 Scaling scale_busy_pairs(Scaling pairs, const Window& window, const Workers& workers) {
   std::vector<LogSums> sums(pairs.size());
-  workers.for_groups(pairs.size(), blocks_per_group * lane_count, [&](std::size_t first, std::size_t end) {
+  workers.for_groups(pairs.size(), pairs_per_group, [&](std::size_t first, std::size_t end) {
     add_up(std::span(pairs).subspan(first, end - first), window, std::span(sums).subspan(first));
   });
   Scaling busy;

@@ -35,24 +35,30 @@ std::vector<Cell> take_totals(std::vector<Cell>& cells) {
   return totals;
 }
 
-std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, const Matrix& matrix) {
-  std::vector<std::optional<NodeId>> slots(bin.nodes->size());
-  const auto slot_of = [&](NodeId node) {
-    if (node == any_node) return any_node;
-    std::optional<NodeId>& slot = slots.at(index_of(node));
-    if (!slot) slot = admit((*bin.nodes)[index_of(node)], bin.index);
-    return *slot;
-  };
-  std::vector<Cell> cells;
-  cells.reserve(matrix.cells.size());
-  for (Cell cell : matrix.cells) {
-    if (!std::isfinite(cell.value) || cell.value < 0) continue;
-    cell.value = std::min(cell.value, largest_value);
-    const Pair named = std::exchange(cell.pair, {slot_of(cell.pair.origin), slot_of(cell.pair.destination)});
-    const bool has_room = (cell.pair.origin == any_node) == (named.origin == any_node) &&
-                          (cell.pair.destination == any_node) == (named.destination == any_node);
-    if (has_room) cells.push_back(cell);
+std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, std::vector<Cell> cells) {
+  const auto is_usable = [](const Cell& cell) { return std::isfinite(cell.value) && cell.value >= 0; };
+  // New nodes get their slots in the bin's own order, so that its cells mostly stay in order.
+  const std::size_t named = bin.nodes->size();
+  std::vector<std::uint8_t> is_used(named + 1);
+  for (const Cell& cell : cells) {
+    if (!is_usable(cell)) continue;
+    is_used[std::min(index_of(cell.pair.origin), named)] =
+        is_used[std::min(index_of(cell.pair.destination), named)] = 1;
   }
+  std::vector<NodeId> slots(named);
+  for (std::size_t node = 0; node < named; ++node) {
+    if (is_used[node] != 0) slots[node] = admit((*bin.nodes)[node], bin.index);
+  }
+
+  auto kept = cells.begin();
+  for (Cell cell : cells) {
+    const std::optional<Pair> pair = renumbered_if_known(cell.pair, slots);
+    if (!is_usable(cell) || !pair) continue;
+    cell.pair = *pair;
+    cell.value = std::min(cell.value, largest_value);
+    *kept++ = cell;
+  }
+  cells.erase(kept, cells.end());
   const auto key = [](const Cell& cell) { return cell.pair.key(); };
   if (!std::ranges::is_sorted(cells, {}, key)) {
     cells = sorted_by(&Pair::origin, sorted_by(&Pair::destination, cells, size()), size());
@@ -109,16 +115,14 @@ NodeNames NodeSlots::names() {
 }
 
 std::vector<std::uint32_t> PairSlots::admit(std::span<const Cell> cells, BinIndex bin) {
-  std::vector<std::uint32_t> slots;
-  slots.reserve(cells.size());
+  std::vector<std::uint32_t> slots(cells.size());
   const std::size_t old_count = known_.size();
   std::size_t next = 0;
-  for (const Cell& cell : cells) {
-    const PairKey key = key_of(cell.pair);
+  for (std::size_t index = 0; index < cells.size(); ++index) {
+    const PairKey key = key_of(cells[index].pair);
     while (next < old_count && known_[next].key < key) ++next;
     const bool found = next < old_count && known_[next].key == key;
-    const std::uint32_t slot = found ? known_[next].slot : take_slot();
-    slots.push_back(slot);
+    const std::uint32_t slot = slots[index] = found ? known_[next++].slot : take_slot();
     if (slot == no_slot) continue;
     if (!found) known_.push_back({key, slot});
     last_seen_[slot] = bin;
@@ -139,11 +143,14 @@ std::uint32_t PairSlots::take_slot() {
   return static_cast<std::uint32_t>(capacity() - 1);
 }
 
-std::vector<std::uint32_t> PairSlots::retire_before(BinIndex bin) {
+std::vector<std::uint32_t> PairSlots::retire_before(BinIndex bin, BinIndex newest) {
   std::vector<std::uint32_t> retired;
+  if (bin <= none_before_) return retired;
+  none_before_ = newest;
   std::erase_if(known_, [&](const Known& pair) {
     const bool gone = last_seen_[pair.slot] < bin;
     if (gone) retired.push_back(pair.slot);
+    if (!gone) none_before_ = std::min(*none_before_, last_seen_[pair.slot]);
     return gone;
   });
   free_.insert(free_.end(), retired.begin(), retired.end());

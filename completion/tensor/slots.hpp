@@ -36,9 +36,9 @@ std::vector<Cell> take_totals(std::vector<Cell>& cells);
 
 class NodeSlots {
  public:
-  // A matrix's cells between slots, in ascending order, with slots given to new nodes. Values that are
+  // Cells of a bin, put between slots, in ascending order, with slots given to new nodes. Values that are
   // negative or not finite count as missing.
-  std::vector<Cell> admit(const ClosedBin& bin, const Matrix& matrix);
+  std::vector<Cell> admit(const ClosedBin& bin, std::vector<Cell> cells);
 
   // The slot of a node that was measured in this bin, or any_node if there is no room.
   NodeId admit(const std::string& name, BinIndex bin);
@@ -93,8 +93,9 @@ class PairSlots {
   // The slot of each cell, or no_slot if there is no room. Cells are in ascending order.
   std::vector<std::uint32_t> admit(std::span<const Cell> cells, BinIndex bin);
 
-  // Frees, and returns, the slots of pairs that were last measured before this bin.
-  std::vector<std::uint32_t> retire_before(BinIndex bin);
+  // Frees, and returns, the slots of pairs that were last measured before this bin. No bin before `newest` is
+  // admitted afterwards.
+  std::vector<std::uint32_t> retire_before(BinIndex bin, BinIndex newest);
 
   std::span<const Known> known() const { return known_; }  // ascending by key
   std::size_t capacity() const { return last_seen_.size(); }
@@ -110,7 +111,8 @@ class PairSlots {
 
   std::size_t limit_;
   std::vector<Known> known_;
-  std::vector<BinIndex> last_seen_;  // by slot
+  std::vector<BinIndex> last_seen_;      // by slot
+  std::optional<BinIndex> none_before_;  // no pair was last seen before this
   std::vector<std::uint32_t> free_;
 };
 

@@ -6,13 +6,19 @@
 namespace lacuna::completion {
 
 Slab make_slab(std::span<const Cell> cells) {
-  std::vector<Measurement> measurements;
-  measurements.reserve(cells.size());
+  std::vector<Measurement> measurements(cells.size());
+  auto next = measurements.begin();
   for (const Cell& cell : cells) {
-    if (!cell.lower_bound) measurements.push_back({key_of(cell.pair), static_cast<float>(cell.value)});
+    if (!cell.lower_bound) *next++ = {key_of(cell.pair), static_cast<float>(cell.value)};
   }
+  measurements.erase(next, measurements.end());
   if (measurements.empty()) return nullptr;
   return std::make_shared<const std::vector<Measurement>>(std::move(measurements));
+}
+
+Window::Window(BinIndex first, std::vector<Slab> slabs)
+    : length_(std::ssize(slabs)), first_(first), slabs_(slabs.size()) {
+  for (std::size_t bin = 0; bin < slabs.size(); ++bin) replace(slabs_[bin], std::move(slabs[bin]));
 }
 
 void Window::put(BinIndex bin, Slab slab) {

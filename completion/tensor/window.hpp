@@ -30,6 +30,9 @@ class Window {
  public:
   explicit Window(std::int64_t length_bins = 1) : length_(length_bins) {}
 
+  // A full window of these bins.
+  Window(BinIndex first, std::vector<Slab> slabs);
+
   // A bin after the newest is appended, and evicts those that no longer fit; one inside the window is
   // replaced; an older one is ignored.
   void put(BinIndex bin, Slab slab);
@@ -58,6 +61,12 @@ class Window {
   std::size_t entries_ = 0;
   std::size_t measured_bins_ = 0;
 };
+
+// A hash whose every bit depends on all of a number's, for choosing cells to hold back.
+constexpr std::uint64_t mixed_bits(std::uint64_t number) {
+  for (int round = 0; round < 2; ++round) number = (number ^ (number >> 31U)) * 0x9e3779b97f4a7c15ULL;
+  return number ^ (number >> 32U);
+}
 
 // The number of a window's bins that are worth handing to another core together.
 inline std::size_t bins_per_group(const Window& window) {

@@ -14,8 +14,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Long enough to bridge the gap between two passes of a sweep; the cores have other work between sweeps.
-constexpr auto spin_time = std::chrono::microseconds(100);
+// Long enough to bridge the gap between two passes of a sweep or of a bin.
+constexpr auto spin_time = std::chrono::microseconds(300);
 
 // Sharing less work than this takes longer than doing it.
 constexpr double min_shared_cycles = 30'000;

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <utility>
 
+#include "completion/live/first_version.hpp"
 #include "pipeline/engine/state.hpp"
 #include "pipeline/engine/stored_fields.hpp"
 
@@ -9,19 +10,12 @@ namespace lacuna::pipeline {
 
 namespace {
 
-Section section_of(std::string_view part, Measure measure) {
-  return {fmt::format("{}/{}", part, measure->name), 1};
+// The version of the sections that hold a completion::Model.
+constexpr std::uint32_t model_version = 2;
+
+Section section_of(std::string_view part, Measure measure, std::uint32_t version = 1) {
+  return {fmt::format("{}/{}", part, measure->name), version};
 }
-
-// Presents what a model's estimates have learnt as one field.
-struct EstimatesOf {
-  completion::Model& model;
-
-  template <typename Archive>
-  void serialize(Archive& archive) {
-    model.serialize_estimates(archive);
-  }
-};
 
 // A checkpoint is of no use under other settings than these.
 void write_settings(SectionWriter& writer, const EngineOptions& options) {
@@ -49,13 +43,13 @@ std::function<std::string()> Engine::checkpoint() const {
     std::vector<Measure> measures;
     for (auto& [measure, own] : learnt.measures) {
       own.model.wait_for_refit();
-      writer.write(section_of("model", measure), own.model);
-      writer.write(section_of("estimates", measure), EstimatesOf{own.model});
+      writer.write(section_of("model", measure, model_version), own.model);
       if (own.is_mesh()) {
         writer.write(section_of(name_of(measure->kind), measure), own.mesh_detector);
       } else {
         writer.write(section_of("scores", measure), own.detector);
-        writer.write(section_of("totals", measure), own.totals, own.total_detector);
+        writer.write(section_of("alarms", measure), own.detector.recent_alarms());
+        writer.write(section_of("totals", measure, model_version), own.totals, own.total_detector);
       }
       measures.push_back(measure);
     }
@@ -70,16 +64,20 @@ void Engine::restore(std::string_view checkpoint, const std::function<std::optio
   SectionReader reader(checkpoint);
   const auto read_measure = [&](Measure measure) {
     MeasureState& own = state->state_of(measure);
-    reader.read(section_of("model", measure), own.model);
+    if (reader.has_sections()) {
+      reader.read(section_of("model", measure, model_version), own.model);
+    } else {
+      completion::FirstVersionModel model{own.model};
+      reader.read({}, model);
+    }
     if (own.is_mesh()) {
       reader.read(section_of(name_of(measure->kind), measure), own.mesh_detector);
     } else {
       reader.read(section_of("scores", measure), own.detector);
     }
-    if (!reader.has_sections()) return;
-    EstimatesOf estimates{own.model};
-    reader.read(section_of("estimates", measure), estimates);
-    if (!own.is_mesh()) reader.read(section_of("totals", measure), own.totals, own.total_detector);
+    if (!reader.has_sections() || own.is_mesh()) return;
+    reader.read(section_of("alarms", measure), own.detector.recent_alarms());
+    reader.read(section_of("totals", measure, model_version), own.totals, own.total_detector);
   };
   check_settings(reader, state->options);
   reader.read({"nodes", 1}, state->nodes);

@@ -46,7 +46,7 @@ void Engine::State::begin_bin(const ClosedBin& bin) {
 AdmittedCells Engine::State::admit(const ClosedBin& bin, const MeasureState& own) {
   const Matrix* matrix = matrix_of(bin, own.frame().measure);
   if (matrix == nullptr) return {};
-  AdmittedCells admitted{.cells = nodes.admit(bin, *matrix)};
+  AdmittedCells admitted{.cells = nodes.admit(bin, matrix->cells)};
   // A pair past the limit would take room in the window, and look like a new flood in every open bin.
   if (own.model.is_full()) {
     std::erase_if(admitted.cells, [&](const Cell& cell) {

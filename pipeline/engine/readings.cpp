@@ -21,6 +21,10 @@ class IntervalSide {
     total_ += reach;
     squares_ += reach * reach;
   }
+  void add(const IntervalSide& other) {
+    total_ += other.total_;
+    squares_ += other.squares_;
+  }
   double value() const {
     return std::sqrt((1 - error_correlation) * squares_ + error_correlation * total_ * total_);
   }
@@ -39,6 +43,17 @@ struct TotalSums {
     is_measured = is_measured || pair.estimated_share == 0;
     below.add(pair.expected - pair.low);
     above.add(pair.high - pair.expected);
+  }
+
+  TotalSums& operator+=(const TotalSums& other) {
+    pairs += other.pairs;
+    observed += other.observed;
+    expected += other.expected;
+    estimated += other.estimated;
+    is_measured = is_measured || other.is_measured;
+    below.add(other.below);
+    above.add(other.above);
+    return *this;
   }
 
   Reading reading(Measure measure, Pair scope, float score) const {
@@ -74,6 +89,7 @@ void hold_expected(Reading& reading, float expected) {
   reading.low = scale > 0 ? reading.low * scale : expected;
   reading.high = scale > 0 ? std::min(reading.high * scale, widest_held_interval * expected) : expected;
   reading.expected = expected;
+  reading.is_idle = false;
 }
 
 // Once the traffic is back, the forecast takes some more bins to follow it there.
@@ -81,16 +97,19 @@ bool is_recovering(const alerts::TrackedIncident& past, BinIndex bin, const Time
   return past.calm_bins > 0 && bin - past.last_wrong < scales.hours(recovery_hours);
 }
 
-// The series of one model, ascending.
+// The series of one model, ascending, with room for this many more.
 std::vector<Reading> series_readings(const MeasureState& own, const completion::Model& model,
                                      std::span<const alerts::SeriesScore> scores, std::span<const Cell> muted,
-                                     const alerts::TrackedIncidents& incidents, const TimeScales& scales) {
+                                     const alerts::TrackedIncidents& incidents, const TimeScales& scales,
+                                     std::size_t room) {
   const ForecastFrame& frame = model.frame();
   const auto possible = [most = static_cast<float>(frame.measure->most)](float value) {
     return std::min(value, most);
   };
-  std::vector<Reading> readings(frame.pairs.size());
-  model.workers().for_each(readings.size(), blocks_per_group * lane_count, [&](std::size_t index) {
+  std::vector<Reading> readings;
+  readings.reserve(frame.pairs.size() + room);
+  readings.resize(frame.pairs.size());
+  model.workers().for_each(readings.size(), pairs_per_group, [&](std::size_t index) {
     const PairForecast view = frame.at(frame.pairs[index]);
     const completion::LiveEstimate shown = model.shown(view.slot);
     // A lower bound that is not counted still holds.
@@ -100,12 +119,14 @@ std::vector<Reading> series_readings(const MeasureState& own, const completion::
                        possible(shown.low),
                        possible(shown.high),
                        scores[view.slot].score,
-                       view.is_counted() ? 0.F : 1.F};
+                       view.is_counted() ? 0.F : 1.F,
+                       frame.measure->unseen_is_idle && !view.pair.is_total() && model.is_idle(view.slot)};
   });
   for (const Cell& cell : muted) {
     if (Reading* reading = find(readings, cell.pair)) {
       reading->observed = static_cast<float>(cell.value);
       reading->estimated_share = 0;
+      reading->is_idle = false;
     }
   }
   const auto hold = [&](const alerts::TrackedIncident& tracked, bool is_open) {
@@ -133,13 +154,13 @@ std::vector<Reading> readings_of(const MeasureState& own, std::span<const Cell> 
                                  const alerts::TrackedIncidents& incidents, std::size_t node_count,
                                  const TimeScales& scales) {
   std::vector<Reading> readings =
-      series_readings(own, own.model, own.pair_scores(), muted, incidents, scales);
+      series_readings(own, own.model, own.pair_scores(), muted, incidents, scales, total_count(node_count));
   std::vector<Reading> measured = series_readings(
-      own, own.totals, own.total_detector.scored(own.totals.frame()).scores, muted, incidents, scales);
-  std::vector<TotalSums> totals(total_count(node_count));
-  for (const Reading& reading : readings) {
-    for (const std::size_t index : totals_of(reading.pair)) totals[index].add(reading);
-  }
+      own, own.totals, own.total_detector.scored(own.totals.frame()).scores, muted, incidents, scales, 0);
+  const std::vector<TotalSums> totals = own.model.workers().sums<TotalSums>(
+      readings.size(), total_count(node_count), [&](std::size_t at, std::span<TotalSums> sums) {
+        for (const std::size_t index : totals_of(readings[at].pair)) sums[index].add(readings[at]);
+      });
   // A total that has a series of its own is shown by that, and not by the sum of its pairs.
   for (std::size_t index = 0; index < totals.size(); ++index) {
     if (Reading* reading = find(measured, total_scope(index))) {

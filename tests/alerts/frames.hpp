@@ -37,7 +37,7 @@ class Frames {
     for (std::uint32_t slot = 0; slot < node_count * node_count; ++slot) {
       frame.pairs.push_back({between(slot / node_count, slot % node_count), slot});
     }
-    frame.clear(blocks_for(frame.pairs.size()));
+    frame.resize(blocks_for(frame.pairs.size()));
   }
 
   const ForecastFrame& next(const Ratio& ratio = times(1, whole_network)) {
@@ -45,7 +45,7 @@ class Frames {
     auto& columns = frame.columns;
     for (const auto [pair, slot] : frame.pairs) {
       const float offset = columns.offset[slot] = frame.measure->offset_share * rate;
-      columns.expected[slot] = columns.estimate[slot] = columns.usual[slot] = columns.peak[slot] = rate;
+      columns.expected[slot] = columns.usual[slot] = columns.peak[slot] = rate;
       columns.level[slot] = columns.long_level[slot] = std::log(rate + offset);
       columns.history[slot] = static_cast<float>(frame.measured_bins);
       columns.seen[slot] = ratio(pair) >= 0 ? 1 : 0;

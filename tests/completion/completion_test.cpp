@@ -54,19 +54,19 @@ TEST(Window, AppendsEvictsAndReplaces) {
 TEST(Slots, ANodeIsItsNameAndFreedSlotsAreReused) {
   NodeSlots nodes;
   const Matrix matrix{.cells = {{between(0, 1), 5}, {between(1, 0), 7}}};
-  nodes.admit({BinIndex{0}, named({"a", "b"})}, matrix);
-  const std::vector<Cell> swapped = nodes.admit({BinIndex{1}, named({"b", "a"})}, matrix);
+  nodes.admit({BinIndex{0}, named({"a", "b"})}, matrix.cells);
+  const std::vector<Cell> swapped = nodes.admit({BinIndex{1}, named({"b", "a"})}, matrix.cells);
   EXPECT_EQ(swapped, (std::vector<Cell>{{between(0, 1), 7}, {between(1, 0), 5}}));
-  nodes.admit({BinIndex{2}, named({"b", "c"})}, matrix);
+  nodes.admit({BinIndex{2}, named({"b", "c"})}, matrix.cells);
   nodes.retire_before(BinIndex{2});
-  nodes.admit({BinIndex{3}, named({"d", "c"})}, matrix);
+  nodes.admit({BinIndex{3}, named({"d", "c"})}, matrix.cells);
   EXPECT_EQ(*nodes.names(), (std::vector<std::string>{"d", "b", "c"}));
 
   PairSlots pairs;
   pairs.admit(std::vector<Cell>{{between(1, 1)}, {between(2, 2)}}, BinIndex{0});
   EXPECT_EQ(pairs.admit(std::vector<Cell>{{between(0, 5)}, {between(2, 2)}}, BinIndex{1}),
             (std::vector<std::uint32_t>{2, 1}));
-  EXPECT_EQ(pairs.retire_before(BinIndex{1}), std::vector<std::uint32_t>{0});
+  EXPECT_EQ(pairs.retire_before(BinIndex{1}, BinIndex{2}), std::vector<std::uint32_t>{0});
   EXPECT_EQ(pairs.admit(std::vector<Cell>{{between(9, 9)}}, BinIndex{2}), std::vector<std::uint32_t>{0});
   EXPECT_EQ(std::ranges::count(pairs.known(), key_of(between(1, 1)), &PairSlots::Known::key), 0);
 }
@@ -129,7 +129,7 @@ using Filled = std::map<std::pair<BinIndex, Pair>, FilledCell>;
 Filled filled(std::span<const ClosedBin> bins, Options options = {}) {
   options.threads = 1;
   Filled cells;
-  fill(bins, {15min}, options, {[&](const FilledMatrix& matrix) {
+  fill({bins.begin(), bins.end()}, {15min}, options, {[&](const FilledMatrix& matrix) {
          for (const FilledCell& cell : matrix.cells) cells[{matrix.bin, cell.pair}] = cell;
        }});
   return cells;

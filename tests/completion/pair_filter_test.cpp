@@ -26,7 +26,7 @@ class PairFilterTest : public testing::Test {
     ForecastBlock block;
     block.value[0] = static_cast<float>(value.value_or(0));
     block.seen[0] = value ? 1 : 0;
-    filter.forecast(block, Lanes{}, now, rates);
+    filter.forecast(block, now, rates);
     filter.learn(block, now, rates);
     return block;
   }

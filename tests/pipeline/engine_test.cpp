@@ -229,13 +229,18 @@ TEST(Engine, RevisingReplacesAPastBinInTheSolver) {
   Scenario net(meddled([&](kernels::Solver& solver, kernels::Backend) { entries = solver.entry_count(); },
                        {.refit_interval = 5min}));
   net.run(10h);
-  ClosedBin late = net.history[50];
-  late.matrices[0].cells.resize(4);
-  net.engine->revise(late);
+  // The solver holds half-hours, and loses a pair only when all six bins of one do.
+  const auto half_hour =
+      std::ranges::find_if(net.history.begin() + 48, net.history.end(),
+                           [](const ClosedBin& bin) { return (bin.index - BinIndex{}) % 6 == 0; });
+  for (ClosedBin late : std::span(half_hour, 6)) {
+    late.matrices[0].cells.resize(4);
+    net.engine->revise(late);
+  }
   net.run(5min);
   net.engine->wait_for_refit();
-  EXPECT_EQ(net.status().window_entries, 121 * 64 - 60);
-  EXPECT_EQ(entries, 121 * 64 - 60);
+  EXPECT_EQ(net.status().window_entries, 121 * 64 - 6 * 60);
+  EXPECT_EQ(entries, 21 * 64 - 60);
 }
 
 TEST(Engine, SensitivityAndTheSmallestRateDecideIncidentsButNotScores) {
