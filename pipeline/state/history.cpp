@@ -1,41 +1,20 @@
 #include "pipeline/state/history.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cstring>
+#include <iterator>
 #include <map>
 #include <tuple>
 
 #include "core/measure_registry.hpp"
 #include "pipeline/state/database.hpp"
 #include "pipeline/state/packing.hpp"
+#include "pipeline/state/reading_rows.hpp"
 
 namespace lacuna::pipeline {
 namespace {
 
-// A row is a run of readings, each a 32-bit destination and then these floats, all little-endian.
-constexpr std::array stored_figures{&Reading::observed, &Reading::expected, &Reading::low,
-                                    &Reading::high,     &Reading::score,    &Reading::estimated_share};
-constexpr std::size_t reading_bytes = sizeof(NodeId) + stored_figures.size() * sizeof(float);
-static_assert(std::endian::native == std::endian::little);
-
-void append_reading(std::string& row, const Reading& reading) {
-  std::array<std::uint32_t, 1 + stored_figures.size()> words{
-      static_cast<std::uint32_t>(reading.pair.destination)};
-  for (std::size_t at = 0; at < stored_figures.size(); ++at)
-    words[at + 1] = std::bit_cast<std::uint32_t>(reading.*stored_figures[at]);
-  row.append(reinterpret_cast<const char*>(words.data()), reading_bytes);
-}
-
-Reading reading_at(std::string_view row, std::size_t index, NodeId origin) {
-  std::array<std::uint32_t, 1 + stored_figures.size()> words{};
-  std::memcpy(words.data(), row.data() + index * reading_bytes, reading_bytes);
-  Reading reading{.pair = {origin, NodeId{words[0]}}};
-  for (std::size_t at = 0; at < stored_figures.size(); ++at)
-    reading.*stored_figures[at] = std::bit_cast<float>(words[at + 1]);
-  return reading;
-}
+// A row ends with the origin that takes it past this many readings.
+constexpr std::ptrdiff_t readings_per_row = 2000;
 
 template <class Enum>
 std::int64_t number(Enum value) {
@@ -50,14 +29,16 @@ std::optional<NodeId> find_node(const NodeNames& names, const std::string& name)
 }
 
 std::optional<Reading> read_one(Database& database, BinIndex bin, const std::string& measure, Pair pair) {
-  Query rows = database.query("SELECT readings FROM readings WHERE bin = ? AND measure = ? AND origin = ?",
-                              number(bin), std::string_view(measure), number(pair.origin));
+  Query rows = database.query(
+      "SELECT origin, readings FROM readings WHERE bin = ?1 AND measure = ?2 AND origin = ?3 UNION ALL "
+      "SELECT * FROM ("
+      "SELECT origin, readings FROM readings WHERE bin = ?1 AND measure = ?2 AND origin >= ?4 ORDER BY "
+      "origin LIMIT 1)",
+      number(bin), std::string_view(measure), number(pair.origin), packed_row_number(pair.origin));
   if (!rows.next()) return std::nullopt;
-  const std::string_view row = rows.bytes(0);
-  for (std::size_t index = 0; index < row.size() / reading_bytes; ++index) {
-    if (const Reading reading = reading_at(row, index, pair.origin); reading.pair == pair) return reading;
-  }
-  return std::nullopt;
+  const std::vector<Reading> readings = unpack_readings(rows.integer(0), rows.bytes(1));
+  const auto found = std::ranges::lower_bound(readings, pair, {}, &Reading::pair);
+  return found != readings.end() && found->pair == pair ? std::optional(*found) : std::nullopt;
 }
 
 void add_up_totals(Measure measure, std::vector<Reading>& readings) {
@@ -85,16 +66,18 @@ void add_up_totals(Measure measure, std::vector<Reading>& readings) {
 void write_readings(Database& database, const BinReport& report) {
   database.run("REPLACE INTO reports VALUES (?, ?)", number(report.bin), Blob{pack(report.nodes)});
   database.run("DELETE FROM readings WHERE bin = ?", number(report.bin));
-  std::string row;
   for (const MeasureReport& measure : report.measures) {
     const std::string form = stored_form(measure.measure);  // SQLite stores a code as a number
     std::vector<Reading> readings = measure.readings;
-    std::ranges::sort(readings, {}, [](const Reading& reading) { return reading.pair.key(); });
-    for (auto next = readings.begin(); next != readings.end(); row.clear()) {
-      const NodeId origin = next->pair.origin;
-      for (; next != readings.end() && next->pair.origin == origin; ++next) append_reading(row, *next);
+    std::erase_if(readings, [](const Reading& reading) { return reading.is_idle; });
+    std::ranges::stable_sort(readings, {}, [](const Reading& reading) { return reading.pair.key(); });
+    for (auto first = readings.begin(); first != readings.end();) {
+      const NodeId last_origin = first[std::min(readings_per_row, readings.end() - first) - 1].pair.origin;
+      const auto end = std::find_if(first, readings.end(),
+                                    [&](const Reading& next) { return next.pair.origin > last_origin; });
       database.run("INSERT INTO readings VALUES (?, ?, ?, ?)", number(report.bin), std::string_view(form),
-                   number(origin), Blob{row});
+                   packed_row_number(last_origin), Blob{pack_readings({first, end})});
+      first = end;
     }
   }
 }
@@ -110,10 +93,8 @@ std::optional<BinReport> read_readings(Database& database, BinIndex bin) {
     if (!measure) throw DamageError("readings have an unknown measure");
     if (report.measures.empty() || report.measures.back().measure != measure)
       report.measures.push_back({*measure});
-    const std::string_view row = rows.bytes(2);
-    for (std::size_t index = 0; index < row.size() / reading_bytes; ++index) {
-      report.measures.back().readings.push_back(reading_at(row, index, static_cast<NodeId>(rows.integer(1))));
-    }
+    std::ranges::copy(unpack_readings(rows.integer(1), rows.bytes(2)),
+                      std::back_inserter(report.measures.back().readings));
   }
   return report;
 }
@@ -153,16 +134,21 @@ void replace_estimates(BinReport& report, const ClosedBin& bin) {
     const auto measure = std::ranges::find(report.measures, matrix.measure, &MeasureReport::measure);
     if (measure == report.measures.end()) continue;
     std::vector<Reading>& readings = measure->readings;
+    std::vector<Reading> woken;  // pairs that were idle, and so have no reading
     const auto take = [&](const Cell& cell) {
-      const Pair pair = renumbered(cell.pair, ours);
-      const bool is_known = (pair.origin == any_node) == (cell.pair.origin == any_node) &&
-                            (pair.destination == any_node) == (cell.pair.destination == any_node);
-      const auto reading = std::ranges::lower_bound(readings, pair, {}, &Reading::pair);
-      if (cell.lower_bound || !is_known || reading == readings.end() || reading->pair != pair) return;
-      reading->observed = static_cast<float>(cell.value);
-      reading->estimated_share = 0;
+      const std::optional<Pair> pair = renumbered_if_known(cell.pair, ours);
+      if (cell.lower_bound || !pair) return;
+      const auto reading = std::ranges::lower_bound(readings, *pair, {}, &Reading::pair);
+      if (reading != readings.end() && reading->pair == pair) {
+        reading->observed = static_cast<float>(cell.value);
+        reading->estimated_share = 0;
+      } else if (cell.value > 0 && !pair->is_total()) {
+        woken.push_back({*pair, static_cast<float>(cell.value)});
+      }
     };
     std::ranges::for_each(matrix.cells, take);
+    readings.insert(readings.end(), woken.begin(), woken.end());
+    std::ranges::sort(readings, {}, &Reading::pair);
     add_up_totals(matrix.measure, readings);
     for (const Cell& cell : matrix.cells) {
       if (cell.pair.is_total()) take(cell);

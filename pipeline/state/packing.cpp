@@ -5,6 +5,7 @@
 #include <cereal/types/string.hpp>
 #include <cereal/types/vector.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 #include <sstream>
@@ -124,16 +125,24 @@ void read_talkers(Reader& reader, std::size_t nodes, NodeTalkers& node) {
 
 }  // namespace
 
-std::string compress(std::string_view bytes) {
+std::string compress(std::string_view bytes, std::size_t run_bytes) {
   const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
   if (!context) throw std::bad_alloc();
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
-  std::string frame(ZSTD_compressBound(bytes.size()), '\0');
-  const std::size_t size =
-      ZSTD_compress2(context.get(), frame.data(), frame.size(), bytes.data(), bytes.size());
-  if (ZSTD_isError(size) != 0) throw StorageError(ZSTD_getErrorName(size));
-  return frame.substr(0, size);
+  ZSTD_CCtx_setPledgedSrcSize(context.get(), bytes.size());
+  run_bytes = std::max<std::size_t>(std::min(run_bytes, bytes.size()), 1);
+  std::string frame(
+      ((std::max<std::size_t>(bytes.size(), 1) - 1) / run_bytes + 1) * ZSTD_compressBound(run_bytes), '\0');
+  ZSTD_outBuffer output{frame.data(), frame.size(), 0};
+  for (bool is_last = false; !is_last; bytes.remove_prefix(std::min(run_bytes, bytes.size()))) {
+    is_last = bytes.size() <= run_bytes;
+    ZSTD_inBuffer input{bytes.data(), std::min(run_bytes, bytes.size()), 0};
+    const std::size_t left =
+        ZSTD_compressStream2(context.get(), &output, &input, is_last ? ZSTD_e_end : ZSTD_e_flush);
+    if (left != 0) throw StorageError(ZSTD_getErrorName(left));
+  }
+  return frame.substr(0, output.pos);
 }
 
 std::string decompress(std::string_view frame) {

@@ -4,6 +4,8 @@
 // 64-bit count before each list or string). Unpacking throws DamageError.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -11,7 +13,8 @@
 
 namespace lacuna::pipeline {
 
-std::string compress(std::string_view bytes);
+// Each run of `run_bytes` is coded by itself, which pays where the runs hold unlike things.
+std::string compress(std::string_view bytes, std::size_t run_bytes = SIZE_MAX);
 std::string decompress(std::string_view frame);
 
 std::string pack(const ClosedBin& bin);
