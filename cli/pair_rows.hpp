@@ -16,20 +16,17 @@ class PairRows {
     if (nodes == nodes_) return;
     nodes_ = nodes;
     fields_.clear();
-    for (const std::string& name : *nodes) fields_.push_back(csv_field(name));
+    for (const std::string& name : *nodes) fields_.push_back(',' + csv_field(name));
   }
 
   void begin_row(std::string& text, Pair pair) const {
-    text.append(time_)
-        .append(1, ',')
-        .append(field(pair.origin))
-        .append(1, ',')
-        .append(field(pair.destination));
+    text.append(time_).append(field(pair.origin)).append(field(pair.destination));
   }
 
  private:
+  // With its comma.
   std::string_view field(NodeId node) const {
-    return node == any_node ? any_node_name : fields_.at(index_of(node));
+    return node == any_node ? ",*" : std::string_view(fields_.at(index_of(node)));
   }
 
   std::string time_;
