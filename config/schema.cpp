@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "core/error.hpp"
+#include "ingest/text/unicode.hpp"
 
 namespace lacuna::config {
 
@@ -147,7 +148,8 @@ std::string Value::text_or_fail(std::string_view form) const {
 }
 
 bool Value::is_text(std::string_view expected) const {
-  return place_->node.value_exact<std::string_view>() == expected;
+  const auto given = place_->node.value_exact<std::string_view>();
+  return given && text::fold_case(*given) == text::fold_case(expected);
 }
 
 bool Value::boolean() const {

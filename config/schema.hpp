@@ -24,8 +24,8 @@ class Value {
   double number(double least, double most) const;
   std::int64_t integer(std::int64_t least, std::int64_t most) const;
   Duration duration(Duration least, Duration most) const;
-  std::filesystem::path path() const;  // a relative one starts from the file's folder
-  bool is_text(std::string_view expected) const;
+  std::filesystem::path path() const;             // a relative one starts from the file's folder
+  bool is_text(std::string_view expected) const;  // in any case
 
   // Each element of an array, or else the value itself.
   void each(const std::function<void(const Value&)>& read) const;
