@@ -82,6 +82,11 @@ struct FlowKeys::State {
              [this](const Value& value) { options.flows.decoder.default_rate = sampling_rate(value); }},
             {"receive_buffer_mib",
              [this](const Value& value) { options.receiver.buffer_bytes = value.integer(1, 1000) << 20U; }},
+            {"tunnels",
+             [this](const Value& value) {
+               options.flows.decoder.tunnels = value.choice<wire::Tunnels>(
+                   {{"outer", wire::Tunnels::outer}, {"inner", wire::Tunnels::inner}});
+             }},
             {"sockets", [this](const Value& value) {
                options.receiver.sockets = value.is_text("auto") ? 0 : value.integer(1, 64);
              }}}};
@@ -231,6 +236,10 @@ std::vector<Key> FlowKeys::added_to(std::vector<Key> keys) {
 
 void FlowKeys::finish() {
   State& state = *state_;
+  std::set<wire::Address>& named = state.options.flows.decoder.named_exporters;
+  for (const auto& [name, address] : state.exporter_addresses) named.insert(address);
+  for (const auto& [address, node] : state.rules.exporters) named.insert(address);
+  for (const auto& [interface, node] : state.rules.interfaces) named.insert(interface.first);
   if (!state.prefix_file.empty()) {
     text::File input = text::File::open(state.prefix_file);
     mapping::read_prefix_file(input, state.rules);

@@ -141,17 +141,37 @@ void check_times(const FeedSurvey& feed, Duration lateness, Problems& problems) 
   }
 }
 
+void check_records(const wire::FeedHealth& health, Problems& problems) {
+  const auto some_records = [&](std::uint64_t count) {
+    return fmt::format("{} of {}", count, counted(health.records, "record"));
+  };
+  if (health.lacks_addresses()) {
+    problems.push_back({"no_addresses",
+                        some_records(health.records_without_addresses) +
+                            " had no IP addresses that can be read, and cannot be mapped by prefix.",
+                        "Add the source and destination addresses to the exporter's flow record, or sample "
+                        "longer headers."});
+  }
+  if (health.lacks_bytes()) {
+    problems.push_back({"no_bytes", some_records(health.records_without_bytes) + " counted no bytes.",
+                        "Add the byte counter to the exporter's flow record."});
+  }
+  if (health.impossible_records > 0) {
+    problems.push_back(
+        {"impossible_records",
+         some_records(health.impossible_records) + " had counts that no traffic could give. They are in the "
+                                                   "totals here, but stay out of the matrix.",
+         "Check the exporter's release notes, and that no two exporters share its address and domain."});
+  }
+}
+
 void check_fields(const FeedSurvey& feed, Problems& problems) {
   if (feed.flows == 0) {
-    if (!feed.health.missing_templates.empty()) return;
+    if (!feed.health.missing_templates.empty() || feed.health.relayed_records > 0) return;
     problems.push_back(
         {"no_traffic", "It reported no IP traffic.",
          "Check that flow monitoring or sampling is applied to interfaces, and that records count bytes."});
     return;
-  }
-  if (feed.with_addresses == 0) {
-    problems.push_back({"no_addresses", "Its flows have no IP addresses, so they cannot be mapped by prefix.",
-                        "Add the source and destination addresses to the exporter's flow record."});
   }
   if (feed.with_packets == 0) {
     problems.push_back({"no_packets", "Its flows count no packets, so floods of small packets will not show.",
@@ -197,6 +217,7 @@ std::vector<ExportProblem> problems_of(const FeedSurvey& feed, Duration lateness
   check_sampling(feed, problems);
   check_delivery(feed.health, problems);
   check_times(feed, lateness, problems);
+  check_records(feed.health, problems);
   check_fields(feed, problems);
   return problems;
 }

@@ -176,6 +176,8 @@ std::string feed_text(const FeedSurvey& feed, Duration lateness, bool every_inte
     line("sent", sent);
   }
   line("flows", totals_text(totals_of({&feed, 1})));
+  if (health.relayed_records > 0)
+    line("relayed", counted(health.relayed_records, "flow record") + " of other exporters");
   if (feed.flows > 0) {
     if (const auto rate = bits_per_second(feed, feed.bytes)) line("traffic", with_prefix(*rate, "bit/s"));
     if (feed.dropped_bytes > 0)
@@ -241,6 +243,10 @@ json::object feed_json(const FeedSurvey& feed, Duration lateness) {
                  {"lost_records", health.lost_records},
                  {"sampler_drops", health.sampler_drops},
                  {"restarts", health.restarts},
+                 {"relayed_records", health.relayed_records},
+                 {"records_without_addresses", health.records_without_addresses},
+                 {"records_without_bytes", health.records_without_bytes},
+                 {"impossible_records", health.impossible_records},
                  {"templates", health.templates},
                  {"dropped_bytes", number(std::round(feed.dropped_bytes))},
                  {"sampling_rate", number(health.sampling_rate)},

@@ -43,7 +43,7 @@ void Surveyor::take(const wire::Batch& batch) {
   if (batch.first_rate > 1) feed.before_rate = feed.with_no_rate;
   for (const wire::Flow& flow : batch.flows) {
     const auto count = [](std::uint64_t& flows, bool holds) { flows += holds ? 1 : 0; };
-    const bool has_addresses = !flow.source.is_unspecified() || !flow.destination.is_unspecified();
+    const bool has_addresses = flow.has_addresses();
     ++feed.flows;
     count(feed.with_addresses, has_addresses);
     count(feed.with_ipv6, has_addresses && !flow.destination.is_v4() && !flow.source.is_v4());

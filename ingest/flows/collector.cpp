@@ -62,7 +62,6 @@ struct Collector::State final : wire::FlowSink {
   }
 
   void take(const wire::Batch& batch) override {
-    const bool was_waiting = batches_in_datagram++ > 0;
     const bool logged = batch.feed.protocol == wire::Protocol::flow_log;
     const Timestamp now = logged ? batch.arrival : arrival;
     FeedActivity& feed = feeds[batch.feed];
@@ -72,8 +71,8 @@ struct Collector::State final : wire::FlowSink {
       feed.log.add(batch);
     } else {
       if (!feed.datagrams) feed.datagrams.emplace(timing, now);
-      feed.datagrams->add(batch, now, was_waiting);
-      datagrams += was_waiting ? 0 : 1;
+      feed.datagrams->add(batch, now);
+      datagrams += batch.was_waiting ? 0 : 1;
       go_live(now);
     }
     recording = {std::min(recording.from, now), std::max(recording.to, now)};
@@ -190,7 +189,6 @@ struct Collector::State final : wire::FlowSink {
   std::map<wire::FeedKey, FeedActivity> feeds;
 
   Timestamp arrival;  // of the datagram that is being decoded
-  std::size_t batches_in_datagram = 0;
   Timestamp last_expiry;
   Timestamp last_posted;
   Period recording{Timestamp::max(), Timestamp()};
@@ -222,7 +220,6 @@ void Collector::receive(std::span<const wire::Datagram> datagrams) {
   State& state = *state_;
   for (const wire::Datagram& datagram : datagrams) {
     state.arrival = state.place(datagram.arrival);
-    state.batches_in_datagram = 0;
     state.decoder.decode({datagram.payload, datagram.source, datagram.source_port, state.arrival}, state);
     if (state.live) state.sockets.add(state.arrival, 1, 0);
   }
@@ -325,6 +322,7 @@ Health Collector::health() const {
   State& state = *state_;
   Health health{.records = state.records,
                 .bytes = state.counter.bytes(),
+                .matches = state.counter.matches(),
                 .datagrams = state.decoder.health(),
                 .exporters = state.counter.exporters(),
                 .nodes = state.counter.nodes()->size(),

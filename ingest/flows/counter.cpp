@@ -184,7 +184,7 @@ void FlowCounter::enter(std::span<HeldBatch> batches, std::span<const wire::Flow
   } else if (automatic_) {
     automatic_->map(flows, pairs, batches.back().arrival);
   }
-  for (const HeldBatch& batch : batches) bin(batch, pair_up(batch.entries, flows.data()));
+  for (const HeldBatch& batch : batches) bin(batch, pair_up(batch, flows.data()));
   bins_.settle();
 }
 
@@ -221,17 +221,34 @@ std::span<CountedFlow> FlowCounter::select_counted(const HeldBatch& batch, std::
 }
 
 // Gives the entries their pairs, and leaves out those that have none.
-std::span<CountedFlow> FlowCounter::pair_up(std::span<CountedFlow> entries, const wire::Flow* first_flow) {
+std::span<CountedFlow> FlowCounter::pair_up(const HeldBatch& batch, const wire::Flow* first_flow) {
   const auto is_unmapped = [](const CountedFlow& entry) { return entry.pair == mapping::unmapped; };
+  const std::span entries = batch.entries;
   bool any_unmapped = false;
+  double bytes = 0;
   for (CountedFlow& entry : entries) {
     entry.pair = pairs_[entry.flow - first_flow];
-    if (!is_unmapped(entry)) continue;
-    any_unmapped = true;
-    bytes_.unmapped += entry.volume.bytes;
+    bytes += entry.volume.bytes;
+    if (is_unmapped(entry)) {
+      any_unmapped = true;
+      bytes_.unmapped += entry.volume.bytes;
+    } else if (entry.pair.origin != mapping::other_node && entry.pair.destination != mapping::other_node) {
+      continue;
+    }
+    if (options_.mapping) count_unmatched(batch.feed.exporter, entry);
   }
+  matches_.tried += bytes;
   if (!any_unmapped) return entries;
   return {entries.begin(), std::ranges::remove_if(entries, is_unmapped).begin()};
+}
+
+void FlowCounter::count_unmatched(wire::Address exporter, const CountedFlow& entry) {
+  const auto lacking = options_.mapping->why_unmatched(exporter, *entry.flow, entry.pair);
+  if (!lacking) return;
+  matches_.unmatched += entry.volume.bytes;
+  for (std::size_t criterion = 0; criterion < lacking->size(); ++criterion) {
+    if ((*lacking)[criterion]) matches_.lacking[criterion] += entry.volume.bytes;
+  }
 }
 
 void FlowCounter::bin(const HeldBatch& batch, std::span<const CountedFlow> entries) {

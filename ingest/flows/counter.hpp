@@ -45,6 +45,7 @@ class FlowCounter {
   SealedBin close(BinIndex bin);
 
   ByteCounts bytes() const;
+  const MatchCounts& matches() const { return matches_; }
   bool has_overflowed() const { return bytes_.over_limit > 0; }
   NodeNames nodes();
   // Those that are configured or have been heard. Their feeds and the shares that were heard are for the
@@ -79,7 +80,8 @@ class FlowCounter {
   void enter(std::span<HeldBatch> batches, std::span<const wire::Flow> flows);
   std::span<CountedFlow> select_counted(const HeldBatch& batch, std::span<const wire::Flow> flows,
                                         CountedFlow* room);
-  std::span<CountedFlow> pair_up(std::span<CountedFlow> entries, const wire::Flow* first_flow);
+  std::span<CountedFlow> pair_up(const HeldBatch& batch, const wire::Flow* first_flow);
+  void count_unmatched(wire::Address exporter, const CountedFlow& entry);
   void bin(const HeldBatch& batch, std::span<const CountedFlow> entries);
   bool enters_here(Edges& edges, CountedFlow& entry) const;
   bool is_recent(Timestamp ingress, Timestamp time) const;
@@ -91,6 +93,7 @@ class FlowCounter {
   Options options_;
   Notify notify_;
   ByteCounts bytes_;
+  MatchCounts matches_;
   OpenBins bins_;
   std::map<wire::Address, ExporterState> exporters_;
   std::optional<mapping::AutomaticMapping> automatic_;

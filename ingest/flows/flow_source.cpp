@@ -10,6 +10,7 @@
 #include "core/error.hpp"
 #include "ingest/flows/collector.hpp"
 #include "ingest/flows/coverage.hpp"
+#include "ingest/flows/warnings.hpp"
 #include "ingest/recording.hpp"
 #include "ingest/recordings/capture_reader.hpp"
 #include "ingest/recordings/flow_log_reader.hpp"
@@ -246,6 +247,7 @@ class FlowSource final : public ingest::Recording {
                            ? "no flow records were found; `lacuna inspect` shows what it holds"
                            : "no flow records were found");
     }
+    for (const std::string& warning : Warnings(1).review(health)) warn(warning);
     std::uint64_t without_template = 0;
     for (const ExporterHealth& exporter : health.exporters) {
       for (const wire::FeedHealth& feed : exporter.feeds) {

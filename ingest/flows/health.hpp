@@ -1,12 +1,14 @@
 // What became of all that was received, and how each exporter is doing.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/time.hpp"
+#include "ingest/mapping/rules.hpp"
 #include "ingest/wire/health.hpp"
 
 namespace lacuna::flows {
@@ -22,6 +24,13 @@ struct ByteCounts {
   double counted_elsewhere = 0;  // at the edge interface by which they entered
   double over_limit = 0;
   double stray = 0;  // logged with a time that has not come yet
+};
+
+// How well the configured rules fit the traffic, in the same bytes.
+struct MatchCounts {
+  double tried = 0;
+  double unmatched = 0;                                    // as Mapping::why_unmatched judges
+  std::array<double, mapping::criterion_count> lacking{};  // of those, with no field for each criterion
 };
 
 struct ExporterHealth {
@@ -42,6 +51,7 @@ struct ExporterHealth {
 struct Health {
   std::uint64_t records = 0;
   ByteCounts bytes;
+  MatchCounts matches;
   wire::DecoderHealth datagrams;          // its feeds are with their exporters
   std::vector<ExporterHealth> exporters;  // by address
   std::size_t nodes = 0;

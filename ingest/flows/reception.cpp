@@ -137,8 +137,8 @@ Duration Reception::shortest_pause() const {
   return std::clamp<Duration>(timing_.lateness, 1s, std::max<Duration>(timing_.grid.width, 1s)) / 2;
 }
 
-void Reception::add(const wire::Batch& batch, Timestamp now, bool was_waiting) {
-  if (was_waiting) {
+void Reception::add(const wire::Batch& batch, Timestamp now) {
+  if (batch.was_waiting) {
     records_.add(now, batch.records, batch.lost_records);
     readable_.add(now, 1, -1);
     return;

@@ -72,8 +72,7 @@ class Reception {
  public:
   Reception(const Timing& timing, Timestamp first_heard);
 
-  // `was_waiting`: the batch came earlier, and could not be read until now.
-  void add(const wire::Batch& batch, Timestamp now, bool was_waiting);
+  void add(const wire::Batch& batch, Timestamp now);
 
   // Bins are judged in order, as they close. `sockets` holds the datagrams that the kernel dropped. Where all
   // of a `recording` is to be believed, a feed that lasts to either end of it is taken to go on beyond.

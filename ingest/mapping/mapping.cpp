@@ -40,6 +40,19 @@ std::vector<Criterion> criteria_in_use(const Rules& rules) {
   return order;
 }
 
+constexpr unsigned bit_of(Criterion criterion, bool is_set = true) {
+  return static_cast<unsigned>(is_set) << static_cast<unsigned>(criterion);
+}
+
+Criteria fields_of(wire::Address exporter, const wire::Flow& flow) {
+  const bool has_exporter = !exporter.is_unspecified();
+  return bit_of(Criterion::interface, has_exporter && (flow.input_interface | flow.output_interface) != 0) |
+         bit_of(Criterion::prefix, flow.has_addresses()) |
+         bit_of(Criterion::next_hop, !flow.next_hop.is_unspecified()) |
+         bit_of(Criterion::as_number, (flow.source_as | flow.destination_as) != 0) |
+         bit_of(Criterion::exporter, has_exporter);
+}
+
 template <class Nodes, class Key>
 NodeId look_up(const Nodes& nodes, const Key& key) {
   const auto found = nodes.find(key);
@@ -87,6 +100,7 @@ Mapping::Mapping(Rules rules)
       next_hops_(std::move(rules.next_hops)),
       as_numbers_(rules.as_numbers.begin(), rules.as_numbers.end()),
       exporters_(rules.exporters.begin(), rules.exporters.end()) {
+  for (const Criterion criterion : order_) in_use_ |= bit_of(criterion);
   for (const auto& [interface, node] : rules.interfaces)
     interfaces_[interface.first][interface.second] = node;
 }
@@ -94,12 +108,29 @@ Mapping::Mapping(Rules rules)
 void Mapping::map(std::span<const Run> runs, std::span<const wire::Flow> flows, std::span<Pair> pairs) const {
   std::ranges::fill(pairs, unmapped);
   for (const Criterion criterion : order_) apply(criterion, runs, flows, pairs);
-  for (std::size_t index = 0; index < flows.size(); ++index) {
-    Pair& pair = pairs[index];
-    if (pair == unmapped && !has_mapped_field(flows[index])) continue;
-    if (pair.origin == no_node) pair.origin = other_node;
-    if (pair.destination == no_node) pair.destination = other_node;
+  std::size_t index = 0;
+  for (const auto& [exporter, count] : runs) {
+    for (const std::size_t end = index + count; index < end; ++index) {
+      Pair& pair = pairs[index];
+      // A flow that matched no rule either lies outside every node, or merely does not say.
+      if (pair == unmapped && (fields_of(exporter, flows[index]) & in_use_).none()) continue;
+      if (pair.origin == no_node) pair.origin = other_node;
+      if (pair.destination == no_node) pair.destination = other_node;
+    }
   }
+}
+
+std::optional<Criteria> Mapping::why_unmatched(wire::Address exporter, const wire::Flow& flow,
+                                               Pair pair) const {
+  const Criteria fields = fields_of(exporter, flow);
+  const auto could_not_match = [&](NodeId end, Criterion of_other_end) {
+    const Criteria rules = in_use_ & ~Criteria(bit_of(of_other_end));
+    return end == other_node && rules.any() && (rules & fields).none();
+  };
+  const bool failed = pair == unmapped || pair == Pair{other_node, other_node} ||
+                      could_not_match(pair.origin, Criterion::next_hop) ||
+                      could_not_match(pair.destination, Criterion::exporter);
+  return failed ? std::optional(in_use_ & ~fields) : std::nullopt;
 }
 
 void Mapping::apply(Criterion criterion, std::span<const Run> runs, std::span<const wire::Flow> flows,
@@ -148,25 +179,6 @@ void Mapping::apply_exporter(wire::Address exporter, std::span<Pair> pairs) cons
   for (Pair& pair : pairs) {
     if (pair.origin == no_node) pair.origin = node;
   }
-}
-
-// Whether a flow that matched no rule is known to lie outside every node, or merely does not say.
-bool Mapping::has_mapped_field(const wire::Flow& flow) const {
-  return std::ranges::any_of(order_, [&](Criterion criterion) {
-    switch (criterion) {
-      case Criterion::interface:
-        return flow.input_interface != 0 || flow.output_interface != 0;
-      case Criterion::prefix:
-        return !flow.source.is_unspecified() || !flow.destination.is_unspecified();
-      case Criterion::next_hop:
-        return !flow.next_hop.is_unspecified();
-      case Criterion::as_number:
-        return flow.source_as != 0 || flow.destination_as != 0;
-      case Criterion::exporter:
-        break;
-    }
-    return true;
-  });
 }
 
 }  // namespace lacuna::mapping

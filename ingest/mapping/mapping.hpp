@@ -1,7 +1,9 @@
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -15,6 +17,8 @@ namespace lacuna::mapping {
 
 // This is the pair of a flow that has none of the fields that the mapping uses.
 inline constexpr Pair unmapped{no_node, no_node};
+
+using Criteria = std::bitset<criterion_count>;
 
 // So many flows in a row are from this exporter.
 struct Run {
@@ -41,6 +45,10 @@ class Mapping {
   // Gives each flow its pair, or `unmapped`.
   void map(std::span<const Run> runs, std::span<const wire::Flow> flows, std::span<Pair> pairs) const;
 
+  // Empty if the rules did for this flow what they are meant to. Otherwise neither of its ends matched one,
+  // or an end could not have, and these are the criteria in use for which it has no field.
+  std::optional<Criteria> why_unmatched(wire::Address exporter, const wire::Flow& flow, Pair pair) const;
+
  private:
   using NodeByNumber = std::unordered_map<std::uint32_t, NodeId>;
 
@@ -49,11 +57,11 @@ class Mapping {
   void apply_interfaces(wire::Address exporter, std::span<const wire::Flow> flows,
                         std::span<Pair> pairs) const;
   void apply_exporter(wire::Address exporter, std::span<Pair> pairs) const;
-  bool has_mapped_field(const wire::Flow& flow) const;
 
   NodeNames nodes_;
   std::uint64_t fingerprint_;
   std::vector<Criterion> order_;  // only those that have rules
+  Criteria in_use_;
   std::unordered_map<wire::Address, NodeByNumber, wire::AddressHash> interfaces_;
   PrefixTable prefixes_;
   PrefixTable next_hops_;

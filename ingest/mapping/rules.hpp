@@ -30,6 +30,8 @@ enum class Criterion : std::uint8_t {
   exporter,  // the origin only
 };
 
+inline constexpr std::size_t criterion_count = 5;
+
 using Interface = std::pair<wire::Address, std::uint32_t>;  // an exporter and an ifIndex
 
 struct Rules {

@@ -20,6 +20,11 @@ constexpr std::int32_t wrapped_difference(std::uint32_t later, std::uint32_t ear
   return static_cast<std::int32_t>(later - earlier);
 }
 
+// Far enough from the limits of a Duration that sums of such values cannot overflow.
+constexpr Duration bounded_ms(std::uint64_t milliseconds) {
+  return Duration(std::min(milliseconds, std::uint64_t{1} << 60U));
+}
+
 // When a datagram was sent and received.
 struct ExportTime {
   Timestamp arrival;
@@ -33,7 +38,7 @@ struct ExportTime {
     constexpr Duration most_lead = std::chrono::minutes(1);
     constexpr Duration most_age = std::chrono::days(1);
     if (last_age < -most_lead || last_age > most_age) return false;
-    if (first_age < last_age || first_age > last_age + most_flow_duration) return false;
+    if (first_age < last_age || first_age > last_age + most_flow_life) return false;
     flow.first = std::min(corrected - first_age, arrival);
     flow.last = std::min(corrected - last_age, arrival);
     return true;

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <utility>
+
+#include "ingest/wire/plausibility.hpp"
 
 namespace lacuna::wire {
 namespace {
@@ -12,6 +15,7 @@ namespace {
 constexpr Duration most_copy_delay = std::chrono::seconds(1);
 // No one feed may take the room of all the others, so it takes this many to use up the room for templates.
 constexpr std::size_t feeds_to_fill_templates = 16;
+constexpr std::size_t most_senders = 256;  // behind one relay, in one domain
 
 double configured_rate(const DecoderOptions& options, Address exporter, double ExporterRates::* which) {
   const ExporterRates* best = nullptr;
@@ -88,14 +92,37 @@ void Feed::count_implausible(double rate) {
   health_.implausible_rate = std::isfinite(rate) ? rate : 0;
 }
 
-bool Feed::announce_rate(RateKey key, double rate) {
+void Feed::announce_rate(RateKey key, double rate) {
   using enum RateChange;
   // Routers with a domain for each line card often announce their samplers in only one.
   if (key.scope == Scope::sampler || key.scope == Scope::system) device_rates_->set(key, rate);
   const RateChange change = rates_.set(key, rate);
   if (change == refused) ++health_.rates_refused;
   if (change == added || change == altered) ++shared_.revision;
-  return change == added;
+  if (change == added) new_rate_ = rate;
+}
+
+void Feed::announce_active_timeout(Duration timeout) {
+  const auto before = active_timeout();
+  long_flows_.assume_timeout(timeout);
+  if (active_timeout() != before) ++shared_.revision;
+}
+
+// Some exporters change their port all the time, so a lone sender has them all.
+Address Feed::sender_at(std::uint16_t port) const {
+  if (senders_.size() == 1) return senders_.front().exporter;
+  const auto found = std::ranges::find(senders_, port, &Sender::port);
+  return found == senders_.end() ? Address() : found->exporter;
+}
+
+void Feed::announce_sender(Sender sender) {
+  if (sender_at(sender.port) == sender.exporter) return;
+  std::erase_if(senders_, [&](const Sender& old) {
+    return old.port == sender.port || old.exporter == sender.exporter;
+  });
+  if (senders_.size() == most_senders) senders_.erase(senders_.begin());
+  senders_.push_back(sender);
+  ++shared_.revision;
 }
 
 void Feed::define(const Template& definition, std::uint16_t port) {
@@ -141,24 +168,37 @@ bool Feed::open(Draft& draft, std::uint32_t number, const ExportTime& time) {
   return opened_restart_;
 }
 
-void Feed::close(const Draft& draft, FlowSink& sink) {
-  count_datagram(draft.time.arrival);
-  Batch batch = count_records(draft);
-  batch.lost_records =
-      sequence_.advance(opened_number_, draft.time, draft.counters.contents, opened_restart_) +
-      static_cast<std::int64_t>(draft.counters.sampler_drops);
-  batch.restarted = opened_restart_;
+void Feed::close(Draft& draft, FlowSink& sink, std::span<RelayedDraft> relayed) {
+  Contents contents = draft.counters.contents;
+  for (const RelayedDraft& part : relayed) contents.flow_records += part.draft.counters.contents.flow_records;
+  health_.relayed_records += contents.flow_records - draft.counters.contents.flow_records;
   health_.restarts += opened_restart_ ? 1 : 0;
-  sink.take(batch);
+  const std::int64_t lost = sequence_.advance(opened_number_, draft.time, contents, opened_restart_) +
+                            static_cast<std::int64_t>(draft.counters.sampler_drops);
+  // Nobody knows whose records were lost, so each exporter takes its share of this datagram's.
+  const auto hand_over = [&](Feed& feed, Draft& part) {
+    feed.count_datagram(draft.time.arrival);
+    Batch batch = feed.count_records(part);
+    batch.lost_records =
+        batch.records == contents.flow_records ? lost : lost * batch.records / contents.flow_records;
+    batch.restarted = opened_restart_;
+    batch.lacks_template = !contents.complete;
+    sink.take(batch);
+  };
+  hand_over(*this, draft);
+  for (RelayedDraft& part : relayed) hand_over(*part.feed, part.draft);
 }
 
-void Feed::close_logged(const Draft& draft, FlowSink& sink) {
+void Feed::close_logged(Draft& draft, FlowSink& sink) {
   count_datagram(draft.time.arrival);
   sink.take(count_records(draft));
 }
 
-void Feed::close_waiting(const Draft& draft, FlowSink& sink) {
-  sink.take(count_records(draft));
+void Feed::close_waiting(Draft& draft, FlowSink& sink) {
+  if (!heard()) count_datagram(draft.time.arrival);
+  Batch batch = count_records(draft);
+  batch.was_waiting = true;
+  sink.take(batch);
 }
 
 void Feed::count_malformed(std::string_view cause) {
@@ -172,7 +212,29 @@ void Feed::count_datagram(Timestamp arrival) {
   idle_since_ = arrival;
 }
 
-Batch Feed::count_records(const Draft& draft) {
+// What is wrong in the same way whatever the protocol is put right here.
+void Feed::correct_flows(Draft& draft) {
+  const auto timeout = active_timeout();
+  bool all_possible = true;
+  for (Flow& flow : draft.flows) {
+    clear_placeholders(flow);
+    if (flow.last - flow.first >= LongFlows::shortest) {
+      if (!flow.exact_span) long_flows_.trim(flow, draft.time.arrival);
+      if (flow.last - flow.first > most_flow_duration) {
+        flow.first = flow.last;
+        ++draft.counters.untimed;
+      }
+    }
+    all_possible &= is_possible(flow);
+    if (!flow.has_addresses() && !flow.reverse) ++health_.records_without_addresses;
+    if (flow.bytes == 0 && !flow.payload_only) ++draft.counters.without_bytes;
+  }
+  if (!all_possible) health_.impossible_records += std::erase_if(draft.flows, std::not_fn(is_possible));
+  if (active_timeout() != timeout) ++shared_.revision;
+}
+
+Batch Feed::count_records(Draft& draft) {
+  correct_flows(draft);
   const Draft::Counters& counters = draft.counters;
   health_.records += counters.contents.flow_records;
   health_.options_records += counters.contents.options_records;
@@ -182,14 +244,16 @@ Batch Feed::count_records(const Draft& draft) {
   health_.untimed_records += counters.untimed;
   health_.unrated_records += counters.unrated;
   health_.non_ip_records += counters.non_ip;
+  health_.records_without_addresses += counters.non_ip;
+  health_.records_without_bytes +=
+      health_.bytes == 0 ? counters.contents.flow_records : counters.without_bytes;
   health_.sampler_drops += counters.sampler_drops;
 
   Batch batch{.feed = key(),
               .arrival = draft.time.arrival,
               .flows = draft.flows,
-              .records = counters.contents.flow_records,
-              .lacks_template = !counters.contents.complete};
-  double new_rate = counters.new_rate;
+              .records = counters.contents.flow_records};
+  double new_rate = std::exchange(new_rate_, 0);
   bool any_unrated = false;
   Timestamp earliest = batch.arrival;
   for (const Flow& flow : draft.flows) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "ingest/wire/connections.hpp"
 #include "ingest/wire/flow.hpp"
 #include "ingest/wire/health.hpp"
+#include "ingest/wire/long_flows.hpp"
 #include "ingest/wire/options.hpp"
 #include "ingest/wire/quota.hpp"
 #include "ingest/wire/sampling.hpp"
@@ -32,8 +34,8 @@ struct Draft {
     std::uint32_t untimed = 0;
     std::uint32_t unrated = 0;
     std::uint32_t non_ip = 0;
+    std::uint32_t without_bytes = 0;
     std::uint64_t sampler_drops = 0;
-    double new_rate = 0;  // from an options record, for something that had none
 
     void count_record(std::uint64_t record_bytes, std::uint64_t record_packets, double rate) {
       ++contents.flow_records;
@@ -58,6 +60,22 @@ struct Draft {
   std::vector<Flow> flows;
 };
 
+class Feed;
+
+// The records in a datagram that a relay has passed on for one exporter.
+struct RelayedDraft {
+  Feed* feed = nullptr;
+  Draft draft;
+};
+
+// An exporter that has named itself in an options record, and the source port that this came from.
+struct Sender {
+  Address exporter;
+  std::uint16_t port = 0;
+
+  bool operator==(const Sender&) const = default;
+};
+
 // The options, limits and tables that all feeds share.
 struct SharedState {
   DecoderOptions options;
@@ -76,7 +94,9 @@ class Feed {
   const FeedKey& key() const { return health_.feed; }
   Address source() const { return source_; }
   bool heard() const { return health_.datagrams > 0; }
+  bool has_own_records() const { return health_.records > 0; }
   FeedHealth health() const;
+  const DecoderOptions& options() const { return shared_.options; }
 
   // Reads the configured rates again.
   void configure();
@@ -94,10 +114,17 @@ class Feed {
     if (stated != 0) count_implausible(stated);
     return std::nullopt;
   }
-  // Returns whether it is the first rate for this key.
-  bool announce_rate(RateKey key, double rate);
+  void announce_rate(RateKey key, double rate);
   const RateTable& rates() const { return rates_; }
   const RateTable& device_rates() const { return *device_rates_; }
+
+  std::optional<Duration> active_timeout() const { return long_flows_.timeout(); }
+  void announce_active_timeout(Duration timeout);
+
+  // Whose records come from this port, if they do not say. None if no options record has told.
+  Address sender_at(std::uint16_t port) const;
+  void announce_sender(Sender sender);
+  const std::vector<Sender>& senders() const { return senders_; }
 
   void define(const Template& definition, std::uint16_t port);
   // By how much an sFlow source's running count of drops has risen.
@@ -110,9 +137,9 @@ class Feed {
   bool open(Draft& draft, std::uint32_t number, const ExportTime& time);
   // Counts the draft and hands it over: as the datagram last opened, as a flow log's record, or as data that
   // had been waiting.
-  void close(const Draft& draft, FlowSink& sink);
-  void close_logged(const Draft& draft, FlowSink& sink);
-  void close_waiting(const Draft& draft, FlowSink& sink);
+  void close(Draft& draft, FlowSink& sink, std::span<RelayedDraft> relayed = {});
+  void close_logged(Draft& draft, FlowSink& sink);
+  void close_waiting(Draft& draft, FlowSink& sink);
   void count_malformed(std::string_view cause);
 
   // Returns whether the feed has been idle for too long.
@@ -128,7 +155,8 @@ class Feed {
  private:
   void count_implausible(double rate);
   void count_datagram(Timestamp arrival);
-  Batch count_records(const Draft& draft);
+  void correct_flows(Draft& draft);
+  Batch count_records(Draft& draft);
 
   SharedState& shared_;
   Address source_;
@@ -139,11 +167,13 @@ class Feed {
   std::optional<Rate> before_restart_;  // if it differs, until the next flow
   RateTable rates_;
   std::shared_ptr<RateTable> device_rates_;
+  double new_rate_ = 0;              // announced since the last batch, for something that had none
   bool gave_unrated_flows_ = false;  // since the last new rate
   bool gave_announced_flows_ = false;
   bool reconfigured_ = false;  // since the last batch, in a way that changes its flows' rate
 
   ExporterClock clock_;
+  LongFlows long_flows_;
   RecentLongest export_delay_;
   SequenceTracker sequence_;
   std::uint32_t opened_number_ = 0;
@@ -155,6 +185,7 @@ class Feed {
 
   TemplateStore templates_;
   WaitingSets waiting_;
+  std::vector<Sender> senders_;  // the newest last
 };
 
 class FeedTable {

@@ -28,8 +28,10 @@ enum class RateSource : std::uint8_t {
   overridden,  // by the configuration
 };
 
-// A flow that claims more has nonsense for times.
+// One record's counts cover no more than this, though it may give the start of a flow that is far older.
 inline constexpr Duration most_flow_duration = std::chrono::days(7);
+// A flow that claims more has nonsense for times.
+inline constexpr Duration most_flow_life = std::chrono::years(10);
 
 // Traffic one way. What the exporter did not say is zero.
 struct Flow {
@@ -55,6 +57,15 @@ struct Flow {
   // The way back of a biflow or a firewall event. Its ends and interfaces are already swapped, and its
   // direction is that of the way there.
   bool reverse = false;
+  bool exact_span = false;    // the counts are known to cover all the time from first to last
+  bool payload_only = false;  // the bytes leave out the headers
+
+  bool has_addresses() const { return !source.is_unspecified() || !destination.is_unspecified(); }
+  // The same for all flows of one protocol between the same addresses and ports.
+  std::uint64_t key() const {
+    const std::uint64_t ports = std::uint64_t{source_port} << 24U | std::uint64_t{destination_port} << 8U;
+    return AddressHash{}({AddressHash{}(source) + (ports | protocol), AddressHash{}(destination)});
+  }
 
   // Makes this the way back of what it was.
   void turn_round(std::uint64_t reverse_bytes, std::uint64_t reverse_packets) {
@@ -79,7 +90,7 @@ constexpr std::string_view name_of(Protocol protocol) {
 
 // One stream of exports, with its own templates, rates, sequence numbers and clock.
 struct FeedKey {
-  Address exporter;          // the datagrams' source, or sFlow's agent
+  Address exporter;          // the datagrams' source, sFlow's agent, or whom a relay speaks for
   std::uint32_t domain = 0;  // observation domain, source ID, engine type and ID, or sub-agent
   Protocol protocol = Protocol::netflow5;
 
@@ -104,6 +115,7 @@ struct Batch {
   // datagrams are numbered. Negative when what seemed lost has arrived after all.
   std::int64_t lost_records = 0;
   bool restarted = false;
+  bool was_waiting = false;  // for its template, so that its datagram has had a batch already
   // Data came that cannot be read until its template does: the exporter is alive, but not fully heard.
   bool lacks_template = false;
   // Not zero when this rate is newly announced, after flows whose rate_source was none or fallback.

@@ -14,21 +14,53 @@ enum EtherType : std::uint16_t {
   mpls_multicast = 0x8848,
   pppoe = 0x8864,
   service_vlan = 0x88a8,
+  backbone_service = 0x88e7,
   old_service_vlan = 0x9100,
 };
 
 constexpr std::size_t mac_addresses_bytes = 12;
 
-// Passes over VLAN tags and SNAP headers, and returns the type of what follows them.
+// Passes over VLAN tags, SNAP headers and a provider backbone's header, and returns the type of what follows
+// them.
 std::uint16_t skip_tags(std::uint16_t type, ByteCursor& cursor) {
   constexpr std::uint32_t snap = 0xaaaa0300;
   while (!cursor.failed()) {
-    const bool tagged = type == vlan || type == service_vlan || type == old_service_vlan;
+    const bool tagged =
+        type == vlan || type == service_vlan || type == old_service_vlan || type == backbone_service;
     if (!tagged && (type > most_802_3_length || cursor.u32() != snap)) break;
-    cursor.skip(2);
+    cursor.skip(type == backbone_service ? 4 + mac_addresses_bytes : 2);
     type = cursor.u16();
   }
   return type;
+}
+
+constexpr std::size_t pppoe_header_bytes = 6;
+
+unsigned first_nibble(Bytes bytes) {
+  return bytes.empty() ? 0 : bytes[0] >> 4U;
+}
+
+bool has_ipv4_checksum(Bytes packet) {
+  if (first_nibble(packet) != 4) return false;
+  const Bytes header = ByteCursor(packet).take(4 * (packet[0] & 0xfU));
+  std::uint32_t sum = 0;
+  for (std::size_t at = 0; at < header.size(); at += 2) sum += load16(&header[at]);
+  return header.size() >= 20 && sum % 0xffff == 0;
+}
+
+// For bytes that may be no Ethernet frame at all, so that the packet must bear out the frame's type.
+Bytes ip_if_ethernet(ByteCursor frame) {
+  frame.skip(mac_addresses_bytes);
+  const std::uint16_t type = skip_tags(frame.u16(), frame);
+  if (type == pppoe) {
+    frame.skip(pppoe_header_bytes);
+    return ip_in_ppp(frame.rest());
+  }
+  const Bytes packet = frame.rest();
+  // Where the card computes the checksum, a host samples its packets without one.
+  const bool is_ipv4 = has_ipv4_checksum(packet) ||
+                       (first_nibble(packet) == 4 && packet.size() >= 20 && load16(&packet[10]) == 0);
+  return (type == ipv4 && is_ipv4) || (type == ipv6 && first_nibble(packet) == 6) ? packet : Bytes();
 }
 
 [[gnu::always_inline]] inline void read_ipv6_extensions(ByteCursor& cursor, IpPacket& packet) {
@@ -100,7 +132,7 @@ Bytes ip_after_ether_type(std::uint16_t ether_type, Bytes rest) {
     case mpls_multicast:
       return ip_in_mpls(cursor.rest());
     case pppoe:
-      cursor.skip(6);
+      cursor.skip(pppoe_header_bytes);
       return ip_in_ppp(cursor.rest());
     default:
       return {};
@@ -113,11 +145,16 @@ Bytes ip_in_mpls(Bytes labels) {
   while ((cursor.u32() & bottom_of_stack) == 0) {
     if (cursor.failed()) return {};
   }
-  // Labels do not say what they carry. IP shows by its version, and a pseudowire by its control word.
-  if (cursor.left() == 0 || cursor.rest()[0] >> 4U != 0) return cursor.rest();
-  cursor.skip(4 + mac_addresses_bytes);
-  const std::uint16_t type = skip_tags(cursor.u16(), cursor);
-  return type == ipv4 || type == ipv6 ? cursor.rest() : Bytes();
+  // Labels do not say what they carry: IP, or a pseudowire's frame with or without a control word. The first
+  // nibble is IP's version or the control word's zero, but a MAC address may begin with any of them.
+  const Bytes payload = cursor.rest();
+  if (has_ipv4_checksum(payload)) return payload;
+  if (first_nibble(payload) == 0) {
+    cursor.skip(4);
+    if (const Bytes packet = ip_if_ethernet(cursor); !packet.empty()) return packet;
+  }
+  const Bytes packet = ip_if_ethernet(ByteCursor(payload));
+  return packet.empty() ? payload : packet;
 }
 
 Bytes ip_in_ppp(Bytes frame) {

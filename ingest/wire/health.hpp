@@ -23,6 +23,11 @@ struct FeedHealth {
   double scaled_bytes = 0;
   std::uint64_t non_ip_records = 0;   // sampled frames with no IP header, which give no flow
   std::uint64_t options_records = 0;  // and sFlow's counter samples
+  std::uint64_t relayed_records = 0;  // which count in their own exporters' feeds, and not in this one
+
+  std::uint64_t records_without_addresses = 0;
+  std::uint64_t records_without_bytes = 0;
+  std::uint64_t impossible_records = 0;  // which give no flow
 
   std::uint64_t malformed = 0;       // datagrams
   std::string_view malformed_cause;  // of the latest; static text
@@ -48,6 +53,10 @@ struct FeedHealth {
   Duration skew{0};                   // positive when the exporter's clock is fast
   Duration export_delay{0};           // from first packet to arrival: the longest in recent minutes
   std::uint64_t untimed_records = 0;  // with no usable times, and so placed at their arrival
+
+  // A few such records are ordinary: a switch samples ARP, and a firewall announces new connections.
+  bool lacks_addresses() const { return 5 * records_without_addresses > records; }
+  bool lacks_bytes() const { return 5 * records_without_bytes > records; }
 };
 
 struct DecoderHealth {

@@ -47,8 +47,12 @@ std::string_view split_sets(const ExportMessage& message, DecodeBuffers& buffers
 // Reads one message whose framing is sound.
 class MessageReader {
  public:
-  MessageReader(Feed& feed, std::uint16_t port, DecodeBuffers& buffers)
-      : feed_(feed), port_(port), buffers_(buffers) {}
+  MessageReader(FeedTable& feeds, Feed& feed, std::uint16_t port, DecodeBuffers& buffers)
+      : feeds_(feeds),
+        feed_(feed),
+        port_(port),
+        buffers_(buffers),
+        origins_(feeds, feed, port, buffers.draft) {}
 
   // Returns false if a record runs past its set.
   bool read(bool restarted) {
@@ -67,12 +71,19 @@ class MessageReader {
     return true;
   }
 
-  void read_waiting_flows(FlowSink& sink) {
+  // Hands over the message's flows, and then those that were waiting for its templates.
+  void close(FlowSink& sink) {
+    // Even a message with no flows shows that the exporter behind a relay is alive.
+    origins_.draft_of(origins_.feed_of());
+    feed_.close(buffers_.draft, sink, origins_.relayed());
     for (const Template& definition : buffers_.templates) {
       if (!feed_.templates().knows(definition.id)) continue;
       for (const WaitingSet& set : feed_.waiting().take(definition.id)) {
         buffers_.draft.begin(set.time);
-        if (read_waiting(definition.id, set, buffers_.draft)) feed_.close_waiting(buffers_.draft, sink);
+        Origins origins(feeds_, feed_, set.port, buffers_.draft);
+        if (!read_waiting(definition.id, set, origins)) continue;
+        feed_.close_waiting(buffers_.draft, sink);
+        for (RelayedDraft& part : origins.relayed()) part.feed->close_waiting(part.draft, sink);
       }
     }
   }
@@ -82,12 +93,11 @@ class MessageReader {
     feed_.define(definition, port_);
     if (!definition.is_options || !feed_.templates().knows(definition.id)) return;
     // Their rates are wanted for the flows of this datagram, but they are no part of its count of records.
-    Draft earlier;
     for (const WaitingSet& set : feed_.waiting().take(definition.id)) {
-      earlier.time = set.time;
-      read_waiting(definition.id, set, earlier);
+      Draft earlier{.time = set.time};
+      Origins origins(feeds_, feed_, set.port, earlier);
+      read_waiting(definition.id, set, origins);
     }
-    if (earlier.counters.new_rate != 0) buffers_.draft.counters.new_rate = earlier.counters.new_rate;
   }
 
   // A template that is still unknown has been refused already.
@@ -113,25 +123,27 @@ class MessageReader {
   bool read_set(const DataSet& set) {
     const KnownTemplate* known = feed_.templates().use(set.id, port_);
     if (known != nullptr && (!known->unconfirmed || fits(known->layout, set.body))) {
-      return read_records(*known, set.body, feed_, buffers_.draft, buffers_.gathered);
+      return read_records(*known, set.body, origins_, buffers_.gathered);
     }
     feed_.waiting().add(set.id, set.body, port_, buffers_.draft.time, feed_.restarts());
     buffers_.draft.counters.contents.complete = false;
     return true;
   }
 
-  bool read_waiting(std::uint16_t id, const WaitingSet& set, Draft& draft) {
+  bool read_waiting(std::uint16_t id, const WaitingSet& set, Origins& origins) {
     const KnownTemplate* known = feed_.templates().use(id, set.port);
     const bool suits =
         known != nullptr && (set.restarts == feed_.restarts() || fits(known->layout, set.body()));
-    if (suits && read_records(*known, set.body(), feed_, draft, buffers_.gathered)) return true;
+    if (suits && read_records(*known, set.body(), origins, buffers_.gathered)) return true;
     feed_.waiting().count_dropped();
     return false;
   }
 
+  FeedTable& feeds_;
   Feed& feed_;
   std::uint16_t port_;
   DecodeBuffers& buffers_;
+  Origins origins_;
 };
 
 Outcome read_message(const Datagram& datagram, const ExportMessage& message, FeedTable& feeds,
@@ -144,11 +156,10 @@ Outcome read_message(const Datagram& datagram, const ExportMessage& message, Fee
   if (feed->is_copy(message.number, message.sets, datagram.arrival)) return {};
   const ExportTime time = feed->clock().read_header(datagram.arrival, message.stated, message.uptime_ms);
   const bool restarted = feed->open(buffers.draft, message.number, time);
-  MessageReader reader(*feed, datagram.source_port, buffers);
+  MessageReader reader(feeds, *feed, datagram.source_port, buffers);
   if (!reader.read(restarted))
     return Outcome::malformed("a record runs past the end of its set", message.feed);
-  feed->close(buffers.draft, sink);
-  reader.read_waiting_flows(sink);
+  reader.close(sink);
   return {};
 }
 

@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
+#include <set>
 #include <vector>
 
 #include "core/time.hpp"
@@ -29,10 +31,15 @@ struct DecoderLimits {
   std::size_t waiting_bytes = std::size_t{64} << 20U;
 };
 
+// Which of a tunnelled packet's headers describes it.
+enum class Tunnels : std::uint8_t { outer, inner };
+
 struct DecoderOptions {
-  std::vector<Prefix> allow;         // sources of datagrams; empty lets all in
-  std::vector<ExporterRates> rates;  // for each of the two rates, the longest prefix that sets it
-  double default_rate = 0;           // where `rates` gives no default
+  std::vector<Prefix> allow;          // sources of datagrams; empty lets all in
+  std::vector<ExporterRates> rates;   // for each of the two rates, the longest prefix that sets it
+  double default_rate = 0;            // where `rates` gives no default
+  std::set<Address> named_exporters;  // that the configuration mentions
+  Tunnels tunnels = Tunnels::outer;
   Duration template_wait = std::chrono::minutes(30);
   Duration idle_expiry = std::chrono::hours(24);
   DecoderLimits limits;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "ingest/wire/address.hpp"
 #include "ingest/wire/bytes.hpp"
 
 namespace lacuna::wire {
@@ -49,6 +50,27 @@ struct AddressSlots {
   FieldSlot v4;
   FieldSlot v6_high;
   FieldSlot v6_low;
+
+  explicit operator bool() const { return v4 || v6_low; }
+  // Templates that serve both versions of IP leave the other one's field at zero.
+  [[gnu::always_inline]] Address operator()(const std::uint8_t* record) const {
+    const auto number = static_cast<std::uint32_t>(v4(record));
+    if (number != 0) return Address::from_v4(number);
+    if (!v6_low) return {};
+    return {v6_high(record), v6_low(record)};
+  }
+};
+
+// Who talked to whom, by one of a packet's headers.
+struct HeaderSlots {
+  AddressSlots source, destination;
+  FieldSlot source_port, destination_port, protocol;
+};
+
+struct CountSlots {
+  FieldSlot bytes, packets;
+
+  explicit operator bool() const { return bytes || packets; }
 };
 
 enum class TimeKind : std::uint8_t { absent, uptime_ms, seconds, milliseconds, ntp, microseconds_ago };
@@ -95,19 +117,36 @@ struct RecordLayout {
   bool is_variable() const { return runs.size() > 1; }
   std::size_t least_record_bytes() const { return fixed_bytes + runs.size() - 1; }
 
-  AddressSlots source, destination, bgp_next_hop, ip_next_hop;
-  FieldSlot bytes, packets, reverse_bytes, reverse_packets;
-  Counting counting = Counting::increments;
+  HeaderSlots header;
+  HeaderSlots inner;       // inside a tunnel
+  HeaderSlots translated;  // after NAT
+  AddressSlots bgp_next_hop, ip_next_hop;
   FieldSlot source_as, destination_as;
   bool has_routing = false;  // a next hop or an AS number
   FieldSlot input_interface, output_interface;
-  FieldSlot source_port, destination_port, protocol, tcp_flags, reverse_tcp_flags;
-  FieldSlot direction, forwarding_status, firewall_event, connection_id;
+  FieldSlot physical_input, physical_output;  // beside those
+  FieldSlot tcp_flags, reverse_tcp_flags, direction;
+
+  CountSlots counts;
+  CountSlots leaving;  // beside those, and the same traffic
+  CountSlots reverse;
+  CountSlots dropped;  // a part of the counts
+  Counting counting = Counting::increments;
+  bool is_one_packet = false;
+  bool payload_only = false;
+  FieldSlot biflow_direction;  // where the counts are the initiator's, and the addresses may not be
+  FieldSlot forwarding_status, firewall_event, connection_id;
+  std::vector<FieldSlot> juniper_properties;
+
   TimeSlot start, end;
-  FieldSlot duration_ms, duration_us, boot_ms;
+  FieldSlot duration_ms, duration_us, boot_ms, active_timeout;
   FieldSlot sampler;
   RateSlots rate;
   std::optional<FrameSection> section;
+
+  // Where the record is from, if not from the feed that carries it.
+  AddressSlots exporter;
+  FieldSlot domain;
 
   // What an options record is about.
   FieldSlot scope_interface, scope_template;

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
+#include <utility>
 
+#include "ingest/wire/announcements.hpp"
 #include "ingest/wire/elements.hpp"
 #include "ingest/wire/frame.hpp"
+#include "ingest/wire/tunnels.hpp"
 
 namespace lacuna::wire {
 namespace {
@@ -51,75 +54,60 @@ bool for_each_record(const RecordLayout& layout, Bytes body, std::vector<std::ui
   return true;
 }
 
-// Templates that serve both versions of IP leave the other one's field at zero.
-[[gnu::always_inline]] inline Address read_address(const AddressSlots& slots, RecordBytes record) {
-  const auto v4 = static_cast<std::uint32_t>(slots.v4(record));
-  if (v4 != 0) return Address::from_v4(v4);
-  if (!slots.v6_low) return {};
-  return {slots.v6_high(record), slots.v6_low(record)};
+[[gnu::always_inline]] inline void read_header(const HeaderSlots& header, RecordBytes record, Flow& flow) {
+  flow.source = header.source(record);
+  flow.destination = header.destination(record);
+  flow.source_port = header.source_port(record);
+  flow.destination_port = header.destination_port(record);
+  flow.protocol = header.protocol(record);
 }
 
-// Zero if the record states none.
-double read_rate(const RateSlots& slots, RecordBytes record) {
-  const auto read = [&](const FieldSlot& slot) { return static_cast<double>(slot(record)); };
-  if (read(slots.size) > 0 && read(slots.population) > 0) return read(slots.population) / read(slots.size);
-  if (const double taken = read(slots.packet_interval); taken > 0) {
-    // With no space beside it, the interval is meant as one in so many.
-    return slots.packet_space ? (taken + read(slots.packet_space)) / taken : taken;
+// A flow runs from its source before NAT to its destination after it, so both ways name the same two hosts.
+void read_translation(const HeaderSlots& translated, RecordBytes record, Flow& flow) {
+  const Address destination = translated.destination(record);
+  if (destination.is_unspecified()) return;
+  flow.destination = destination;
+  if (const std::uint16_t port = translated.destination_port(record)) flow.destination_port = port;
+}
+
+Counts read_counts(const RecordLayout& layout, RecordBytes record) {
+  Counts counts{layout.counts.bytes(record), layout.is_one_packet ? 1 : layout.counts.packets(record),
+                layout.reverse.bytes(record), layout.reverse.packets(record)};
+  // Some exporters fill in only the counters of the side on which they saw the flow.
+  if (counts.bytes == 0 && layout.leaving.bytes(record) != 0) {
+    counts.bytes = layout.leaving.bytes(record);
+    counts.packets = std::max(counts.packets, layout.leaving.packets(record));
   }
-  if (read(slots.random_interval) > 0) return read(slots.random_interval);
-  if (read(slots.interval) > 0) return read(slots.interval);
-  if (const std::uint64_t bits = slots.probability(record); bits != 0) {
-    const bool is_wide = slots.probability.mask == ~0ULL;
-    const double probability =
-        is_wide ? std::bit_cast<double>(bits) : std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-    return probability == 0 ? 0 : 1 / probability;
-  }
-  const double taken = read(slots.time_interval);
-  return taken > 0 && slots.time_space ? (taken + read(slots.time_space)) / taken : 0;
+  counts.bytes = std::max(counts.bytes, layout.dropped.bytes(record));
+  counts.packets = std::max(counts.packets, layout.dropped.packets(record));
+  if (layout.biflow_direction(record) != element::reverse_initiator) return counts;
+  return {counts.reverse_bytes, counts.reverse_packets, counts.bytes, counts.packets};
 }
 
-// Far enough from the limits of a Duration that sums of such values cannot overflow.
-Duration bounded_ms(std::uint64_t milliseconds) {
-  return Duration(std::min(milliseconds, std::uint64_t{1} << 60U));
+// Whether a record is one flow, with each thing in one place, and with counts of what is new.
+bool is_plain(const RecordLayout& layout, Tunnels tunnels) {
+  return layout.counts.bytes && layout.counting == Counting::increments && !layout.section &&
+         !layout.leaving && !layout.reverse && !layout.dropped && !layout.is_one_packet &&
+         !layout.payload_only && !layout.translated.destination && !layout.physical_input &&
+         !layout.physical_output && layout.juniper_properties.empty() &&
+         (tunnels == Tunnels::outer || !layout.inner.source);
 }
 
-void read_options(const RecordLayout& layout, RecordBytes record, Feed& feed, Draft::Counters& counters) {
-  ++counters.contents.options_records;
-  if (const std::uint64_t boot = layout.boot_ms(record))
-    feed.clock().announce_boot(Timestamp(bounded_ms(boot)));
-  const std::optional<double> rate = feed.check_rate(read_rate(layout.rate, record));
-  if (!rate) return;
-  const auto announce = [&](Scope scope, std::uint64_t id) {
-    if (feed.announce_rate({scope, id}, *rate)) counters.new_rate = *rate;
-  };
-  // No interface or template has the number zero, so such a scope narrows nothing.
-  const std::uint64_t interface = layout.scope_interface(record);
-  const std::uint64_t template_id = layout.scope_template(record);
-  if (layout.sampler) announce(Scope::sampler, layout.sampler(record));
-  if (interface != 0) {
-    announce(Scope::interface, interface);
-  } else if (template_id != 0) {
-    announce(Scope::layout, template_id);
-  } else if (!layout.sampler) {
-    announce(layout.scope_is_system ? Scope::system : Scope::domain, 0);
-  }
-}
-
-// Reads the flow records of one set.
+// Reads the flow records that one set has of one feed.
 class FlowReader {
  public:
-  FlowReader(const KnownTemplate& known, Feed& feed, Draft& draft)
+  FlowReader(const KnownTemplate& known, Feed& feed, Origins& origins)
       : layout_(known.layout),
         feed_(feed),
-        draft_(draft),
+        announcer_(feed.rates().entries().empty() && feed.device_rates().entries().empty() ? origins.carrier()
+                                                                                           : feed),
+        draft_(origins.draft_of(feed)),
         general_rate_(find_general_rate(known)),
-        rates_repeat_((!layout_.rate.any || layout_.rate.sole) && !feed.rates().has(Scope::interface)),
+        rates_repeat_((!layout_.rate.any || layout_.rate.sole) && !announcer_.rates().has(Scope::interface)),
         has_plain_times_(layout_.start.slot && layout_.start.kind == layout_.end.kind &&
-                         (layout_.end.kind != TimeKind::uptime_ms || draft.time.uptime_ms)),
-        has_plain_counts_(layout_.counting == Counting::increments && !layout_.section &&
-                          !layout_.reverse_bytes && !layout_.reverse_packets),
-        uptime_ms_(draft.time.uptime_ms.value_or(0)) {}
+                         (layout_.end.kind != TimeKind::uptime_ms || draft_.time.uptime_ms)),
+        is_plain_(is_plain(layout_, feed.options().tunnels)),
+        uptime_ms_(draft_.time.uptime_ms.value_or(0)) {}
 
   // What nearly all records need is here, and is inlined. The rest is kept out of its way.
   [[gnu::always_inline]] void read(RecordBytes record, Bytes section) {
@@ -133,9 +121,9 @@ class FlowReader {
       flow.first = flow.last = draft_.time.arrival;
       ++draft_.counters.untimed;
     }
-    if (!has_plain_counts_) return count(record, section, flow);
-    flow.bytes = layout_.bytes(record);
-    flow.packets = layout_.packets(record);
+    if (!is_plain_) return read_the_rest(record, section, flow);
+    flow.bytes = layout_.counts.bytes(record);
+    flow.packets = layout_.counts.packets(record);
     draft_.counters.count_record(flow.bytes, flow.packets, rate_.value);
     if ((flow.bytes | flow.packets) == 0) draft_.flows.pop_back();
   }
@@ -149,37 +137,62 @@ class FlowReader {
     bool operator==(const RateInputs&) const = default;
   };
 
-  [[gnu::noinline]] void count(RecordBytes record, Bytes section, Flow& flow) {
+  [[gnu::noinline]] void read_the_rest(RecordBytes record, Bytes section, Flow& flow) {
+    if (flow.input_interface == 0) flow.input_interface = layout_.physical_input(record);
+    if (flow.output_interface == 0) flow.output_interface = layout_.physical_output(record);
+    for (const FieldSlot& property : layout_.juniper_properties) {
+      flow.dropped |= element::is_juniper_exception(property(record), std::popcount(property.mask));
+    }
     if (layout_.section) return count_section(*layout_.section, record, section, flow);
+    if (feed_.options().tunnels == Tunnels::inner) read_inner_header(record, flow);
+    count(record, flow);
+  }
 
-    Counts counts{layout_.bytes(record), layout_.packets(record), layout_.reverse_bytes(record),
-                  layout_.reverse_packets(record)};
+  // A template that serves both versions of IP repeats its addresses too, but has no tunnel.
+  void read_inner_header(RecordBytes record, Flow& flow) const {
+    const Address source = layout_.inner.source(record);
+    if (source.is_unspecified() ||
+        (source == flow.source && layout_.inner.destination(record) == flow.destination))
+      return;
+    read_header(layout_.inner, record, flow);
+    flow.source_as = flow.destination_as = 0;
+  }
+
+  void count(RecordBytes record, Flow& flow) {
+    Counts counts = read_counts(layout_, record);
+    if (!layout_.counts.bytes && !layout_.firewall_event && counts.empty()) ++draft_.counters.without_bytes;
     // What a teardown repeats was exported before. Running totals are exported anew each time.
     if (layout_.counting == Counting::firewall) counts = keep_increase(record, counts, flow);
     draft_.counters.count_record(counts.bytes + counts.reverse_bytes, counts.packets + counts.reverse_packets,
                                  rate_.value);
     if (layout_.counting == Counting::running_totals) counts = keep_increase(record, counts, flow);
-    flow.bytes = counts.bytes;
-    flow.packets = counts.packets;
-    const bool has_forward = (counts.bytes | counts.packets) != 0;
-    if ((counts.reverse_bytes | counts.reverse_packets) != 0) {
-      Flow& back = has_forward ? draft_.flows.emplace_back(flow) : flow;
-      back.turn_round(counts.reverse_bytes, counts.reverse_packets);
-      back.tcp_flags = layout_.reverse_tcp_flags(record);
-    } else if (!has_forward) {
-      draft_.flows.pop_back();
-    }
+    read_translation(layout_.translated, record, flow);
+    flow.payload_only = layout_.payload_only;
+
+    Flow part = flow;
+    draft_.flows.pop_back();
+    const auto add = [&](std::uint64_t bytes, std::uint64_t packets, bool dropped) {
+      if ((bytes | packets) == 0) return;
+      Flow& added = draft_.flows.emplace_back(part);
+      added.bytes = bytes;
+      added.packets = packets;
+      added.dropped |= dropped;
+    };
+    const std::uint64_t dropped_bytes = layout_.dropped.bytes(record);
+    const bool all_dropped = dropped_bytes != 0 && dropped_bytes == counts.bytes;
+    const std::uint64_t dropped_packets = all_dropped ? counts.packets : layout_.dropped.packets(record);
+    add(counts.bytes - dropped_bytes, counts.packets - dropped_packets, false);
+    add(dropped_bytes, dropped_packets, true);
+    part.turn_round(0, 0);
+    part.tcp_flags = layout_.reverse_tcp_flags(record);
+    add(counts.reverse_bytes, counts.reverse_packets, false);
   }
 
   [[gnu::always_inline]] void read_keys(RecordBytes record, Flow& flow) const {
-    flow.source = read_address(layout_.source, record);
-    flow.destination = read_address(layout_.destination, record);
+    read_header(layout_.header, record, flow);
     if (layout_.has_routing) read_routing(record, flow);
     flow.input_interface = layout_.input_interface(record);
     flow.output_interface = layout_.output_interface(record);
-    flow.source_port = layout_.source_port(record);
-    flow.destination_port = layout_.destination_port(record);
-    flow.protocol = layout_.protocol(record);
     flow.tcp_flags = layout_.tcp_flags(record);
     if (layout_.direction && layout_.direction(record) <= 1) {
       flow.direction = layout_.direction(record) == 0 ? Direction::ingress : Direction::egress;
@@ -189,8 +202,8 @@ class FlowReader {
   }
 
   void read_routing(RecordBytes record, Flow& flow) const {
-    const Address bgp_next_hop = read_address(layout_.bgp_next_hop, record);
-    flow.next_hop = bgp_next_hop == Address() ? read_address(layout_.ip_next_hop, record) : bgp_next_hop;
+    const Address bgp_next_hop = layout_.bgp_next_hop(record);
+    flow.next_hop = bgp_next_hop == Address() ? layout_.ip_next_hop(record) : bgp_next_hop;
     flow.source_as = layout_.source_as(record);
     flow.destination_as = layout_.destination_as(record);
   }
@@ -204,24 +217,24 @@ class FlowReader {
     const std::uint64_t judged_bytes = is_ip ? bytes.size() - packet.size() + flow.bytes : bytes.size();
     draft_.counters.count_record(frame_bytes != 0 ? frame_bytes : judged_bytes, 1, flow.sampling_rate);
     flow.packets = 1;
-    if (is_ip) return;
-    ++draft_.counters.non_ip;
-    draft_.flows.pop_back();
+    if (!is_ip) {
+      ++draft_.counters.non_ip;
+      draft_.flows.pop_back();
+    } else if (feed_.options().tunnels == Tunnels::inner) {
+      describe_inner_packet(packet, flow);
+    }
   }
 
   // Cuts the counts and the flow's time down to what earlier records of the connection have not covered.
   Counts keep_increase(RecordBytes record, const Counts& counts, Flow& flow) {
     using enum Connections::Report;
-    const std::uint64_t ports = flow.source_port << 16U | flow.destination_port;
     const bool is_firewall = layout_.counting == Counting::firewall;
     // A firewall's events come by several templates, which need not agree on any other field.
     const std::uint64_t instance = is_firewall ? 0 : layout_.start.slot(record);
     const std::uint64_t place =
         is_firewall ? 0 : flow.input_interface * 4ULL + static_cast<std::uint8_t>(flow.direction);
     std::uint64_t key = FeedKeyHash{}(feed_.key());
-    for (const std::uint64_t part :
-         {flow.source.high, flow.source.low, flow.destination.high, flow.destination.low, ports,
-          std::uint64_t{flow.protocol}, layout_.connection_id(record), instance, place}) {
+    for (const std::uint64_t part : {flow.key(), layout_.connection_id(record), instance, place}) {
       key = AddressHash{}({key, part});
     }
     const auto kind = layout_.firewall_event(record) == element::flow_deleted ? final_total
@@ -229,11 +242,12 @@ class FlowReader {
                                                                               : total;
     const Connections::Increase increase = feed_.connections().report(key, kind, counts, flow.last);
     flow.first = std::clamp(increase.since, flow.first, flow.last);
+    flow.exact_span = true;
     return increase.counts;
   }
 
   std::optional<double> find_general_rate(const KnownTemplate& known) const {
-    const RateTable& own = feed_.rates();
+    const RateTable& own = announcer_.rates();
     for (const RateKey key :
          {RateKey{Scope::layout, known.definition.id}, RateKey{Scope::domain}, RateKey{Scope::system}}) {
       if (const auto rate = own.find(key)) return rate;
@@ -242,7 +256,7 @@ class FlowReader {
     if (const auto rate = own.common_sampler_rate(); rate && !layout_.sampler && !own.has(Scope::interface)) {
       return rate;
     }
-    return feed_.device_rates().find({Scope::system});
+    return announcer_.device_rates().find({Scope::system});
   }
 
   // The next record with the same inputs takes the same rate, unless this one had a fault to be counted.
@@ -261,13 +275,13 @@ class FlowReader {
     }
     const std::uint64_t sampler = layout_.sampler(record);
     if (layout_.sampler) {
-      if (const auto rate = feed_.rates().find({Scope::sampler, sampler})) return rate;
-      if (const auto rate = feed_.device_rates().find({Scope::sampler, sampler})) return rate;
+      if (const auto rate = announcer_.rates().find({Scope::sampler, sampler})) return rate;
+      if (const auto rate = announcer_.device_rates().find({Scope::sampler, sampler})) return rate;
     }
-    if (feed_.rates().has(Scope::interface)) {
+    if (announcer_.rates().has(Scope::interface)) {
       const bool leaving = flow.direction == Direction::egress || !layout_.input_interface;
       const RateKey key{Scope::interface, leaving ? flow.output_interface : flow.input_interface};
-      if (const auto rate = feed_.rates().find(key)) return rate;
+      if (const auto rate = announcer_.rates().find(key)) return rate;
     }
     // Sampler zero is how routers say that a flow was not sampled.
     if (!general_rate_ && sampler != 0) ++draft_.counters.unrated;
@@ -318,7 +332,7 @@ class FlowReader {
     if ((start_value | end_value) == 0 && end.kind != microseconds_ago) {
       // A sampled packet is exported at once, and needs no time of its own.
       const bool has_duration = layout_.duration_ms || layout_.duration_us;
-      return (layout_.section || (has_duration && end.kind == absent)) &&
+      return (layout_.section || layout_.is_one_packet || (has_duration && end.kind == absent)) &&
              draft_.time.place(flow, stated_duration(), Duration(0));
     }
     const bool by_uptime = start.kind == uptime_ms || end.kind == uptime_ms;
@@ -328,7 +342,8 @@ class FlowReader {
     Duration last_age = age_of(end.kind, end_value, uptime);
     if (!layout_.start.slot) first_age += stated_duration();
     if (!layout_.end.slot) {
-      const bool has_duration = layout_.duration_ms || layout_.duration_us || layout_.section;
+      const bool has_duration =
+          layout_.duration_ms || layout_.duration_us || layout_.section || layout_.is_one_packet;
       last_age = has_duration ? first_age - stated_duration() : std::min(first_age, Duration(0));
     }
     return draft_.time.place(flow, first_age, last_age);
@@ -336,15 +351,29 @@ class FlowReader {
 
   const RecordLayout& layout_;
   Feed& feed_;
+  const Feed& announcer_;  // of the rates: a relay may state them for all its exporters
   Draft& draft_;
   std::optional<double> general_rate_;
-  bool rates_repeat_;      // with the inputs
-  bool has_plain_times_;   // a start and an end of one kind, which need nothing more from the record
-  bool has_plain_counts_;  // what is new, one way
+  bool rates_repeat_;     // with the inputs
+  bool has_plain_times_;  // a start and an end of one kind, which need nothing more from the record
+  bool is_plain_;
   std::uint32_t uptime_ms_;
   std::optional<RateInputs> last_inputs_;
   Rate rate_;
 };
+
+// Reads flow records that each name their exporter.
+[[gnu::noinline]] bool read_relayed(const KnownTemplate& known, Bytes body, Origins& origins,
+                                    std::vector<std::uint8_t>& gathered) {
+  std::optional<FlowReader> reader;
+  std::pair<Address, std::uint32_t> last_named;
+  return for_each_record(known.layout, body, gathered, [&](RecordBytes record, Bytes section) {
+    const std::pair<Address, std::uint32_t> named(known.layout.exporter(record), known.layout.domain(record));
+    if (std::exchange(last_named, named) != named || !reader)
+      reader.emplace(known, origins.feed_of(named.first, named.second), origins);
+    reader->read(record, section);
+  });
+}
 
 }  // namespace
 
@@ -361,15 +390,16 @@ bool fits(const RecordLayout& layout, Bytes body) {
   return !cursor.failed() && (cursor.left() < 4 || is_zero_fill(cursor.rest()));
 }
 
-bool read_records(const KnownTemplate& known, Bytes body, Feed& feed, Draft& draft,
+bool read_records(const KnownTemplate& known, Bytes body, Origins& origins,
                   std::vector<std::uint8_t>& gathered) {
+  const RecordLayout& layout = known.layout;
   if (known.definition.is_options) {
-    return for_each_record(known.layout, body, gathered, [&](RecordBytes record, Bytes) {
-      read_options(known.layout, record, feed, draft.counters);
-    });
+    return for_each_record(layout, body, gathered,
+                           [&](RecordBytes record, Bytes) { read_options(layout, record, origins); });
   }
-  FlowReader reader(known, feed, draft);
-  return for_each_record(known.layout, body, gathered,
+  if (layout.exporter) return read_relayed(known, body, origins, gathered);
+  FlowReader reader(known, origins.feed_of(), origins);
+  return for_each_record(layout, body, gathered,
                          [&](RecordBytes record, Bytes section)
                              __attribute__((always_inline)) { reader.read(record, section); });
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ingest/wire/bytes.hpp"
-#include "ingest/wire/feed.hpp"
+#include "ingest/wire/origins.hpp"
 #include "ingest/wire/templates.hpp"
 
 namespace lacuna::wire {
@@ -13,9 +13,9 @@ namespace lacuna::wire {
 // Whether the set is whole records and padding. One that is not was written by another template.
 bool fits(const RecordLayout& layout, Bytes body);
 
-// Adds flow records to the draft, or gives options records to the feed. `body` must have record_lead_bytes
-// before it. Returns false if a record runs past its end.
-bool read_records(const KnownTemplate& known, Bytes body, Feed& feed, Draft& draft,
+// Adds flow records to their origins' drafts, or gives options records to their feeds. `body` must have
+// record_lead_bytes before it. Returns false if a record runs past its end.
+bool read_records(const KnownTemplate& known, Bytes body, Origins& origins,
                   std::vector<std::uint8_t>& gathered);
 
 }  // namespace lacuna::wire

@@ -1,5 +1,6 @@
 // The format is a CRC-32 of the rest, then in cereal's portable encoding the version and the feeds.
-// Version 1 lacks the configured rates, and the feeds that have neither templates nor announced rates.
+// Version 2 lacks the active timeouts and the senders behind relays. Version 1 also lacks the configured
+// rates, and the feeds that have neither templates nor announced rates.
 #include "ingest/wire/saved.hpp"
 
 #include <zlib.h>
@@ -14,7 +15,7 @@
 namespace lacuna::wire {
 namespace {
 
-constexpr std::uint32_t format_version = 2;
+constexpr std::uint32_t format_version = 3;
 constexpr std::size_t checksum_bytes = 4;
 
 struct SavedTemplate {
@@ -33,6 +34,8 @@ struct SavedFeed {
   std::vector<SavedTemplate> templates;
   std::vector<SavedRate> rates;
   std::optional<Rate> configured;  // version 1 has none
+  std::uint32_t active_timeout_ms = 0;
+  std::vector<Sender> senders;
 };
 
 // Unlike cereal's own vectors, this trusts no stored size with memory.
@@ -46,7 +49,7 @@ void visit_list(Archive& archive, std::vector<Item>& items, Visit visit) {
 }
 
 template <class Archive>
-void visit_feed(Archive& archive, SavedFeed& feed) {
+void visit_feed(Archive& archive, std::uint32_t version, SavedFeed& feed) {
   archive(feed.key.exporter.high, feed.key.exporter.low, feed.key.domain, feed.key.protocol);
   archive(feed.source.high, feed.source.low);
   visit_list(archive, feed.templates, [&](SavedTemplate& saved) {
@@ -60,6 +63,10 @@ void visit_feed(Archive& archive, SavedFeed& feed) {
   visit_list(archive, feed.rates,
              [&](SavedRate& saved) { archive(saved.key.scope, saved.key.id, saved.rate); });
   if (feed.configured) archive(feed.configured->value, feed.configured->source);
+  if (version < 3) return;
+  archive(feed.active_timeout_ms);
+  visit_list(archive, feed.senders,
+             [&](Sender& sender) { archive(sender.exporter.high, sender.exporter.low, sender.port); });
 }
 
 std::string checksum(std::string_view bytes) {
@@ -92,7 +99,7 @@ std::vector<SavedFeed> parse(std::string_view saved) {
     if (version > format_version) throw Error("the templates were saved by a later release of Lacuna");
     visit_list(archive, feeds, [&](SavedFeed& feed) {
       if (version >= 2) feed.configured.emplace();
-      visit_feed(archive, feed);
+      visit_feed(archive, version, feed);
     });
   } catch (const cereal::Exception&) {
     throw Error(damaged);
@@ -114,7 +121,9 @@ std::string save_feeds(const FeedTable& feeds) {
     for (const auto& [id, known] : feed->templates().entries())
       next.templates.push_back({known.definition, known.port});
     for (const auto& [key, rate] : feed->rates().entries()) next.rates.push_back({key, rate});
-    visit_feed(archive, next);
+    next.active_timeout_ms = feed->active_timeout().value_or(Duration::zero()).count();
+    next.senders = feed->senders();
+    visit_feed(archive, format_version, next);
   });
   std::string saved = std::move(stream).str();
   std::ranges::copy(checksum(std::string_view(saved).substr(checksum_bytes)), saved.begin());
@@ -128,6 +137,8 @@ void restore_feeds(std::string_view saved, FeedTable& feeds) {
     if (feed == nullptr) continue;
     for (const auto& [definition, port] : old.templates) feed->define(definition, port);
     for (const auto& [key, rate] : old.rates) feed->announce_rate(key, rate);
+    for (const Sender& sender : old.senders) feed->announce_sender(sender);
+    feed->announce_active_timeout(Duration(old.active_timeout_ms));
     feed->templates().mark_unconfirmed();
     if (const auto configured = old.configured) feed->resume_from(*configured);
   }

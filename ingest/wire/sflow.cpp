@@ -4,6 +4,7 @@
 
 #include "ingest/wire/frame.hpp"
 #include "ingest/wire/protocols.hpp"
+#include "ingest/wire/tunnels.hpp"
 
 namespace lacuna::wire {
 namespace {
@@ -23,6 +24,7 @@ enum RecordFormat : std::uint32_t {
   sampled_ipv6 = 4,
   extended_router = 1002,
   extended_gateway = 1003,
+  extended_nat = 1007,
 };
 enum HeaderProtocol : std::uint32_t {
   ethernet = 1,
@@ -71,10 +73,12 @@ KindAndValue take_kind_and_value(ByteCursor& cursor, bool expanded, unsigned val
 // Gathers what the records of one sample say of its packet.
 class PacketReader {
  public:
-  explicit PacketReader(Flow& flow) : flow_(flow) {}
+  // The flow must have its direction.
+  PacketReader(Flow& flow, Tunnels tunnels) : flow_(flow), tunnels_(tunnels) {}
 
   // Returns false if the records run past the end of the sample.
   bool read(ByteCursor& sample) {
+    Bytes translation;
     for (std::uint32_t count = sample.u32(); count > 0 && !sample.failed(); --count) {
       const TaggedBody record = take_tagged(sample);
       ByteCursor cursor(record.body);
@@ -83,7 +87,10 @@ class PacketReader {
       if (record.format == sampled_ipv4 || record.format == sampled_ipv6) read_parsed(cursor, record.format);
       if (record.format == extended_router && flow_.next_hop.is_unspecified()) read_next_hop(cursor);
       if (record.format == extended_gateway) read_gateway(cursor);
+      if (record.format == extended_nat) translation = record.body;
     }
+    if (!translation.empty()) read_nat(ByteCursor(translation));
+    if (tunnels_ == Tunnels::inner) describe_inner_packet(packet_, flow_);
     return !sample.failed();
   }
 
@@ -108,6 +115,7 @@ class PacketReader {
         frame_bytes_ - std::min<std::uint64_t>(frame_bytes_, header.size() - packet.size());
     if (!describe_packet(packet, room, flow_)) return;
     is_ip_ = true;
+    packet_ = packet;
     if (flow_.bytes == room && stripped > 0 && stripped < room &&
         read_ip(packet).value_or(IpPacket()).length != room) {
       flow_.bytes -= stripped;
@@ -144,7 +152,21 @@ class PacketReader {
     }
   }
 
+  // These are the addresses on the other side of NAT from where the packet was sampled. A flow runs from its
+  // source before NAT to its destination after it.
+  void read_nat(ByteCursor cursor) {
+    const Address source = take_address(cursor);
+    const Address destination = take_address(cursor);
+    if (flow_.direction == Direction::egress) {
+      if (!source.is_unspecified()) flow_.source = source;
+    } else if (!destination.is_unspecified()) {
+      flow_.destination = destination;
+    }
+  }
+
   Flow& flow_;
+  Tunnels tunnels_;
+  Bytes packet_;
   std::uint64_t frame_bytes_ = 0;
   bool is_ip_ = false;
 };
@@ -166,12 +188,6 @@ bool read_flow_sample(Bytes body, bool expanded, Feed& feed, Draft& draft) {
   const KindAndValue input = take_kind_and_value(cursor, expanded, interface_value_bits);
   const KindAndValue output = take_kind_and_value(cursor, expanded, interface_value_bits);
   Flow& flow = add_packet(draft);
-  PacketReader packet(flow);
-  if (!packet.read(cursor)) return false;
-
-  const Rate rate = feed.choose_rate(feed.check_rate(stated_rate));
-  flow.sampling_rate = rate.value;
-  flow.rate_source = rate.source;
   flow.input_interface = input.interface();
   flow.output_interface = output.interface();
   flow.dropped = output.kind == discarding_interface;
@@ -179,6 +195,12 @@ bool read_flow_sample(Bytes body, bool expanded, Feed& feed, Draft& draft) {
     if (sampled_at == flow.output_interface) flow.direction = Direction::egress;
     if (sampled_at == flow.input_interface) flow.direction = Direction::ingress;
   }
+  PacketReader packet(flow, feed.options().tunnels);
+  if (!packet.read(cursor)) return false;
+
+  const Rate rate = feed.choose_rate(feed.check_rate(stated_rate));
+  flow.sampling_rate = rate.value;
+  flow.rate_source = rate.source;
   draft.counters.sampler_drops += feed.new_drops(std::uint64_t{source.kind} << 32U | source.value, drops);
   draft.counters.count_record(packet.frame_bytes(), 1, rate.value);
   if (!packet.is_ip()) {
@@ -189,7 +211,7 @@ bool read_flow_sample(Bytes body, bool expanded, Feed& feed, Draft& draft) {
 }
 
 // These are not sampled, and are no flow records: they only add to the traffic that was dropped.
-bool read_discarded_packet(Bytes body, Draft& draft) {
+bool read_discarded_packet(Bytes body, const Feed& feed, Draft& draft) {
   ByteCursor cursor(body);
   cursor.skip(16);  // sequence number, source and drops
   Flow& flow = add_packet(draft);
@@ -198,7 +220,7 @@ bool read_discarded_packet(Bytes body, Draft& draft) {
   flow.rate_source = RateSource::announced;
   flow.dropped = true;
   cursor.skip(4);  // the reason
-  PacketReader packet(flow);
+  PacketReader packet(flow, feed.options().tunnels);
   if (!packet.read(cursor)) return false;
   if (!packet.is_ip()) draft.flows.pop_back();
   return true;
@@ -210,7 +232,7 @@ bool read_sample(const TaggedBody& sample, Feed& feed, Draft& draft) {
     case expanded_flow_sample:
       return read_flow_sample(sample.body, sample.format == expanded_flow_sample, feed, draft);
     case discarded_packet:
-      return read_discarded_packet(sample.body, draft);
+      return read_discarded_packet(sample.body, feed, draft);
     case counter_sample:
     case expanded_counter_sample:
       ++draft.counters.contents.options_records;

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <iterator>
 
+#include "ingest/wire/elements.hpp"
+
 namespace lacuna::wire {
 namespace {
 
 constexpr std::uint16_t least_template_id = 256;
-constexpr std::uint16_t enterprise_bit = 0x8000;
 constexpr std::size_t field_bytes = 4;
 // One ID may have this many definitions at a time, each from another source port.
 constexpr std::ptrdiff_t most_meanings = 4;
@@ -49,8 +50,8 @@ bool read_templates(Bytes body, bool is_ipfix, bool is_options, std::vector<Temp
     definition.fields.resize(count);
     for (Field& field : definition.fields) {
       field = {cursor.u16(), cursor.u16()};
-      if (!is_ipfix || (field.element & enterprise_bit) == 0) continue;
-      field.element -= enterprise_bit;
+      if (!is_ipfix || (field.element & element::enterprise_bit) == 0) continue;
+      field.element -= element::enterprise_bit;
       field.enterprise = cursor.u32();
     }
     if (cursor.failed() || !is_usable(definition)) return false;

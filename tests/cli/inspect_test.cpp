@@ -92,6 +92,9 @@ TEST(Inspect, FindsWhatIsWrongWithEachExporter) {
       {"duplicates", {netflow5({}, {{}}, 1), netflow5({}, {{}}, 1)}},
       {"clock_skew late_records", {netflow5({.time = new_year + 6h}, {{.first_ms = 1'800'000}}, 1)}},
       {"no_times no_addresses no_packets", {v9().flows(256, {{{1, 100}, {34, 1}}}).bytes()}},
+      {"no_times no_bytes no_traffic",
+       {v9().flows(256, {between("10.0.0.1", "10.1.0.1", {{34, 1}})}).bytes()}},
+      {"impossible_records", {netflow5({}, {{}, {.bytes = 4'000'000'000}}, 1)}},
       {"no_traffic", {sflow({}, "0.0.0.0", {})}}};
   std::vector<Frame> frames{export_frame("no export")};
   for (std::size_t index = 0; index < exporters.size(); ++index) {

@@ -41,6 +41,18 @@ std::string by_file(std::string_view csv, const std::string& more = "") {
   return nodes_of({ip("10.0.0.1"), ip("2001:db8::1")}, "mapping.prefix_file = 'p.csv'\n" + more, csv);
 }
 
+TEST(FlowKeys, TellTheDecoderOfTunnelsAndOfNamedExporters) {
+  const wire::DecoderOptions options =
+      config::parse(
+          "flows.tunnels = 'Inner'\nexporter = [{address = '192.0.2.1'}]\n"
+          "node = [{name = 'a', exporters = ['192.0.2.2'], interfaces = ['192.0.2.3:1']}]",
+          "lacuna.toml")
+          .flows.decoder;
+  EXPECT_EQ(options.tunnels, wire::Tunnels::inner);
+  EXPECT_EQ(options.named_exporters, (std::set{ip("192.0.2.1"), ip("192.0.2.2"), ip("192.0.2.3")}));
+  EXPECT_THAT(nodes_of({}, "flows.tunnels = 'both'"), HasSubstr(R"(one of "inner", "outer")"));
+}
+
 TEST(PrefixTable, AgreesWithAPlainSearch) {
   std::mt19937_64 random(seed());
   // Few bits are set, so that prefixes nest.

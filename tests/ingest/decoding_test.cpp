@@ -60,7 +60,7 @@ TEST_F(Fields, Netflow5) {
 TEST_F(Fields, Netflow9AndIpfix) {
   const Elements record = between("2001:db8::1", "2001:db8:1::1",
                                   {{1, 1ULL << 40U, 8},
-                                   {2, 7, 8},
+                                   {2, 1ULL << 33U, 8},
                                    {16, 4'200'000'000},
                                    {17, 64'497, 2},
                                    {10, 70'000},
@@ -74,8 +74,9 @@ TEST_F(Fields, Netflow9AndIpfix) {
                                    {18, ip_bytes("192.0.2.8")}});
   for (const unsigned version : {9, 10}) {
     send(Message(version).flows(256, {record}), new_year, "2001:db8::ff");
-    EXPECT_EQ(keys_of(flows.back()),
-              "2001:db8::1 2001:db8:1::1 192.0.2.8 1099511627776 7 4200000000 64497 70000 9 53 5353 17 2");
+    EXPECT_EQ(
+        keys_of(flows.back()),
+        "2001:db8::1 2001:db8:1::1 192.0.2.8 1099511627776 8589934592 4200000000 64497 70000 9 53 5353 17 2");
     EXPECT_EQ(flows.back().direction, Direction::egress);
   }
   EXPECT_EQ(flows.size(), 2);

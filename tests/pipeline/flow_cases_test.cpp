@@ -209,6 +209,26 @@ TEST_F(Flows, ARecordOfTwentyTwoHoursIsMostlyLate) {
   EXPECT_NEAR(site.collector.health().bytes.late, (22 * 60 - 2) * 1000, 1e-3);
 }
 
+TEST_F(Flows, AFlowThatKeepsItsStartIsSteadyAndShowsAFlood) {
+  for (int at = 0; at < warm + 5; ++at) {
+    site.send(one, minute(at + 1), {flow("ab", at < warm ? 6e6 : 120e6, minute(0), minute(at + 1))});
+  }
+  site.flush();
+  for (int at = 5; at < warm; ++at) ASSERT_EQ(site.bytes(at), "6000000") << at;
+  EXPECT_THAT(site.alarms(), ElementsAre("surge a>b at " + std::to_string(warm + 1)));
+}
+
+TEST_F(Flows, RoutersBehindOneIpfixRelayFallSilentApart) {
+  site.run(0, 30, [&](Timestamp from, Timestamp now) {
+    std::vector<Elements> records{flow("ab", 1000, from, now, {{403, ip_bytes("198.51.100.1")}})};
+    if (now <= minute(20)) records.push_back(flow("cd", 1000, from, now, {{403, ip_bytes("198.51.100.2")}}));
+    site.send(one, now, records);
+  });
+  EXPECT_EQ(site.bytes(10, "cd"), "6000");
+  EXPECT_EQ(site.bytes(25, "cd"), "missing");
+  EXPECT_EQ(site.bytes(25, "ab"), "6000");
+}
+
 TEST_F(Flows, BinsGoOnWhenTheClockIsSetBack) {
   run_steady(0, 10);
   run_steady(-60, -50);

@@ -19,6 +19,8 @@ using pipeline::JsonWriter;
 
 // Sockets wait while posted flows are counted, so those are taken a few at a time.
 constexpr std::size_t flows_per_lock = 256;
+// A feed's first few records may all be of one odd kind.
+constexpr std::uint64_t records_before_warning = 20;
 
 // These names are part of the state's format.
 constexpr const char* templates_record = "intake/templates";
@@ -71,6 +73,7 @@ FlowInput::FlowInput(const Options& options, Inputs& inputs)
       bin_width_(options.timing().grid.width),
       collector_(options.timing(), options.flows),
       coverage_(options.timing().grid, options.flows.limits),
+      warnings_(records_before_warning),
       health_(std::make_shared<const flows::Health>(collector_.health())),
       receiver_(options.receiver, std::bind_front(&FlowInput::receive, this)) {
   restore(inputs.consumer().store());
@@ -181,6 +184,7 @@ void FlowInput::publish_health() {
       [](flows::Collector& collector) { return std::pair(collector.health(), collector.take_notices()); });
   for (const std::string& notice : notices) spdlog::warn("{}", notice);
   const std::scoped_lock lock(health_mutex_);
+  for (const std::string& warning : warnings_.review(fresh)) spdlog::warn("{}", warning);
   health_ = std::make_shared<const flows::Health>(std::move(fresh));
 }
 

@@ -13,6 +13,7 @@
 #include "daemon/inputs/service_input.hpp"
 #include "ingest/flows/collector.hpp"
 #include "ingest/flows/coverage.hpp"
+#include "ingest/flows/warnings.hpp"
 
 namespace lacuna::daemon {
 
@@ -69,6 +70,7 @@ class FlowInput final : public ServiceInput {
   std::uint64_t saved_coverage_ = 0;  // its revision
 
   mutable std::mutex health_mutex_;
+  flows::Warnings warnings_;
   std::shared_ptr<const flows::Health> health_;
 
   UdpReceiver receiver_;  // last, so that it stops before what its threads use

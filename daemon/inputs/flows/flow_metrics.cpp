@@ -64,6 +64,8 @@ void expose_totals(Exposition& metrics, const flows::Health& health) {
   outcomes.add(bytes.counted_elsewhere, {{"outcome", "counted_elsewhere"}});
   outcomes.add(bytes.over_limit, {{"outcome", "over_limit"}});
   outcomes.add(bytes.stray, {{"outcome", "stray"}});
+  metrics.counter("flow_unmatched_bytes_total", "Bytes in flows that the rules of the nodes do not fit.")
+      .add(health.matches.unmatched);
   metrics.gauge("flow_open_bytes", "Bytes in bins that have not closed yet.").add(bytes.open);
   metrics.gauge("flow_nodes", "Nodes that flows are mapped to, with 'other'.").add(health.nodes);
   metrics.gauge("flow_lateness_seconds", "How long a bin waits for late records: window.lateness.")
@@ -127,6 +129,12 @@ void expose_feeds(const LabelledSeries<FeedHealth>& feeds) {
               [](const FeedHealth& feed) { return to_seconds(feed.export_delay); });
   feeds.counter("feed_untimed_records_total", "Records with no usable times, placed at their arrival.",
                 &FeedHealth::untimed_records);
+  feeds.counter("feed_records_without_addresses_total", "Records with no IP addresses that can be read.",
+                &FeedHealth::records_without_addresses);
+  feeds.counter("feed_records_without_bytes_total", "Records that count no bytes.",
+                &FeedHealth::records_without_bytes);
+  feeds.counter("feed_impossible_records_total", "Records left out for counts that no traffic could give.",
+                &FeedHealth::impossible_records);
 }
 
 }  // namespace

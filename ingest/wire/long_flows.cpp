@@ -1,0 +1,58 @@
+#include "ingest/wire/long_flows.hpp"
+
+#include <algorithm>
+
+namespace lacuna::wire {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t remembered_flows = 256;
+// Headers give whole seconds, so one instant may be placed this far apart by two datagrams.
+constexpr Duration placing_error = 2s;
+// Records that come closer together than this are of two flows, which differ in a field that is not read.
+constexpr Duration least_report_interval = 5s;
+constexpr Duration most_report_interval = 1h;
+
+}  // namespace
+
+void LongFlows::trim(Flow& flow, Timestamp arrival) {
+  const std::uint64_t place =
+      std::uint64_t{flow.input_interface} << 8U | static_cast<unsigned>(flow.direction) << 1U | flow.dropped;
+  const std::uint64_t hash = AddressHash{}({flow.key(), place});
+  const Report report{static_cast<std::uint32_t>(hash >> 32U), static_cast<float>(flow.bytes), flow.first,
+                      flow.last, arrival};
+  reports_.resize(remembered_flows);
+  Report& before = reports_[hash % remembered_flows];
+  const Duration interval = arrival - before.arrival;
+  if (before.key == report.key && interval >= least_report_interval && report.end >= before.end) {
+    if (std::chrono::abs(report.start - before.start) <= placing_error) {
+      flow.first = std::max(flow.first, before.end);
+      learn(interval);
+    } else if (std::chrono::abs(report.start - before.end) <= placing_error) {
+      learn(never);
+    }
+  }
+  if (flow.last - flow.first > timeout_ + timeout_ / 2) flow.first = flow.last - timeout_;
+
+  const bool has_ended =
+      interval > std::min(2 * std::min(before.end - before.start, timeout_), most_report_interval);
+  if (before.key == report.key || has_ended || report.bytes > before.bytes) before = report;
+}
+
+void LongFlows::assume_timeout(Duration timeout) {
+  if (learnt_ > 0 || timeout < least_report_interval || timeout > most_report_interval) return;
+  intervals_.fill(timeout);
+  timeout_ = timeout;
+}
+
+// The timeout is saved whenever it changes, so it does not follow the median's jitter.
+void LongFlows::learn(Duration interval) {
+  intervals_[learnt_++ % intervals_.size()] = interval;
+  auto sorted = intervals_;
+  const auto median = sorted.begin() + sorted.size() / 2;
+  std::ranges::nth_element(sorted, median);
+  if (std::chrono::abs(*median - timeout_) > placing_error) timeout_ = *median;
+}
+
+}  // namespace lacuna::wire
