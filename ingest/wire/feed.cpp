@@ -218,12 +218,10 @@ void Feed::correct_flows(Draft& draft) {
   bool all_possible = true;
   for (Flow& flow : draft.flows) {
     clear_placeholders(flow);
-    if (flow.last - flow.first >= LongFlows::shortest) {
-      if (!flow.exact_span) long_flows_.trim(flow, draft.time.arrival);
-      if (flow.last - flow.first > most_flow_duration) {
-        flow.first = flow.last;
-        ++draft.counters.untimed;
-      }
+    if (long_flows_.concerns(flow)) long_flows_.trim(flow, draft.time.arrival);
+    if (flow.last - flow.first > most_flow_duration) {
+      flow.first = flow.last;
+      ++draft.counters.untimed;
     }
     all_possible &= is_possible(flow);
     if (!flow.has_addresses() && !flow.reverse) ++health_.records_without_addresses;

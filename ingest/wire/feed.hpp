@@ -52,7 +52,7 @@ struct Draft {
   }
 
   // Copying takes a few wide moves, where compilers clear a Flow with a slow string instruction.
-  Flow& add_flow() { return flows.emplace_back(blank); }
+  [[gnu::flatten]] Flow& add_flow() { return flows.emplace_back(blank); }
 
   Flow blank;
   ExportTime time;

@@ -38,12 +38,14 @@ void LongFlows::trim(Flow& flow, Timestamp arrival) {
   const bool has_ended =
       interval > std::min(2 * std::min(before.end - before.start, timeout_), most_report_interval);
   if (before.key == report.key || has_ended || report.bytes > before.bytes) before = report;
+  resize_sample(arrival);
 }
 
 void LongFlows::assume_timeout(Duration timeout) {
   if (learnt_ > 0 || timeout < least_report_interval || timeout > most_report_interval) return;
   intervals_.fill(timeout);
   timeout_ = timeout;
+  sample_mask_ = 0;
 }
 
 // The timeout is saved whenever it changes, so it does not follow the median's jitter.
@@ -53,6 +55,20 @@ void LongFlows::learn(Duration interval) {
   const auto median = sorted.begin() + sorted.size() / 2;
   std::ranges::nth_element(sorted, median);
   if (std::chrono::abs(*median - timeout_) > placing_error) timeout_ = *median;
+}
+
+// The sample is kept to a few times as many flows a minute as can be remembered.
+void LongFlows::resize_sample(Timestamp now) {
+  if (timeout_ != never) {
+    sample_mask_ = 0;
+    return;
+  }
+  const bool too_many = ++sampled_ == 4 * remembered_flows;
+  if (!too_many && std::chrono::abs(now - sample_resized_) < 1min) return;
+  if (too_many) sample_mask_ = 2 * sample_mask_ + 1;
+  if (sampled_ < remembered_flows) sample_mask_ /= 2;
+  sampled_ = 0;
+  sample_resized_ = now;
 }
 
 }  // namespace lacuna::wire

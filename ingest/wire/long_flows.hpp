@@ -19,11 +19,16 @@ namespace lacuna::wire {
 
 class LongFlows {
  public:
-  // This is just under the shortest active timeout of Junos.
-  static constexpr Duration shortest = std::chrono::seconds(8);
-
   LongFlows() { intervals_.fill(never); }
 
+  // Whether trim() is to see this flow. A busy feed shows its habit in a sample of its long flows, so until
+  // it is found to keep starts, this is false for nearly all.
+  bool concerns(const Flow& flow) const {
+    const std::uint64_t ends =
+        flow.source.low ^ flow.destination.low ^ flow.source_port ^ flow.destination_port;
+    const Duration least = (ends & sample_mask_) == 0 ? shortest : most_flow_duration;
+    return flow.last - flow.first >= least && !flow.exact_span;
+  }
   // Moves the flow's start up to when its counts began.
   void trim(Flow& flow, Timestamp arrival);
 
@@ -35,6 +40,8 @@ class LongFlows {
   void assume_timeout(Duration timeout);
 
  private:
+  // This is just under the shortest active timeout of Junos.
+  static constexpr Duration shortest = std::chrono::seconds(8);
   static constexpr Duration never = std::chrono::years(100);
 
   struct Report {
@@ -46,12 +53,17 @@ class LongFlows {
   };
 
   void learn(Duration interval);
+  void resize_sample(Timestamp now);
 
   std::vector<Report> reports_;  // a hash table, in which a collision goes to the larger flow
   // The latest times between two reports of one flow, or `never` where the second had a start of its own.
   std::array<Duration, 7> intervals_{};
   std::size_t learnt_ = 0;
   Duration timeout_ = never;
+
+  std::uint8_t sample_mask_ = 0;
+  std::size_t sampled_ = 0;  // since the time below
+  Timestamp sample_resized_;
 };
 
 }  // namespace lacuna::wire
