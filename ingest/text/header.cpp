@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <initializer_list>
 
 #include "core/error.hpp"
 #include "ingest/text/unicode.hpp"
@@ -16,6 +17,16 @@ std::string_view take_word(std::string_view& words) {
   return word;
 }
 
+// The words are in lower case, and none begins with a digit, as nearly all fields do.
+bool is_one_of(std::string_view field, std::initializer_list<std::string_view> words) {
+  if (!field.empty() && field.front() >= '0' && field.front() <= '9') return false;
+  const auto lower = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  };
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return std::ranges::equal(field, word, {}, lower); });
+}
+
 }  // namespace
 
 Fields without_empty_tail(Fields fields) {
@@ -27,6 +38,24 @@ std::string_view trim(std::string_view text) {
   constexpr std::string_view spaces = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
   return text.substr(0, text.find_last_not_of(spaces) + 1);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t at = 0; at <= text.size(); at += parts.back().size() + 1) {
+    parts.push_back(text.substr(at, text.find(separator, at) - at));
+  }
+  return parts;
+}
+
+bool means_missing(std::string_view field) {
+  return is_one_of(field, {"", "-", "--", "\u2013", "\u2014", "nan", "-nan", "n/a", "#n/a", "na", "<na>",
+                           "null", "none", "no data"});
+}
+
+bool means_total(std::string_view field) {
+  if (field.ends_with(':')) field.remove_suffix(1);
+  return is_one_of(field, {"total", "totals", "grand total", "subtotal", "sum"});
 }
 
 std::string plain_name(std::string_view name) {
@@ -68,6 +97,10 @@ std::optional<std::size_t> ColumnNames::find_usual(std::string_view plain_names)
     return column;
   }
   return std::nullopt;
+}
+
+bool ColumnNames::has(std::string_view name) const {
+  return std::ranges::count(plain_names_, plain_name(name)) > 0;
 }
 
 bool ColumnNames::ends_with_any(std::size_t column, std::string_view plain_names) const {

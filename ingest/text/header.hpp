@@ -18,6 +18,15 @@ Fields without_empty_tail(Fields fields);
 // Drops the white space at either end.
 std::string_view trim(std::string_view text);
 
+// The parts between separators, empty ones included.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// Whether a field is empty, or is one of the words that programs write for a missing value, such as NaN or
+// n/a.
+bool means_missing(std::string_view field);
+// Whether a field is the label of a spreadsheet's row of totals.
+bool means_total(std::string_view field);
+
 // Lowers the case, and drops ASCII punctuation and any unit in brackets: "Src_Node (id)" becomes "srcnode".
 std::string plain_name(std::string_view name);
 
@@ -31,6 +40,7 @@ class ColumnNames {
 
   // `plain_names` are separated by spaces. The earliest of them that a column has wins.
   std::optional<std::size_t> find_usual(std::string_view plain_names) const;
+  bool has(std::string_view name) const;
   bool ends_with_any(std::size_t column, std::string_view plain_names) const;
 
  private:

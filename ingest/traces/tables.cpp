@@ -14,6 +14,7 @@
 #include "ingest/text/unicode.hpp"
 #include "ingest/traces/readers.hpp"
 #include "ingest/traces/table_layout.hpp"
+#include "ingest/traces/values.hpp"
 
 namespace lacuna::ingest {
 namespace {
@@ -61,7 +62,7 @@ class RowReader {
   // If `guarded` is set, a name may have the apostrophe that csv_field puts before a formula.
   RowReader(const TraceContext& context, text::NumberParser numbers, bool guarded, Rows& rows)
       : context_(context),
-        numbers_(numbers),
+        values_(numbers, context.options),
         times_(context.options.date_order),
         guarded_(guarded),
         rows_(rows) {}
@@ -94,17 +95,17 @@ class RowReader {
   void learn(Fields row) {
     if (!fits(row)) return;
     if (layout_.time) times_.learn(row[layout_.date.value_or(*layout_.time)]);
-    for (const ValueColumn& column : layout_.values) numbers_.learn(row[column.index]);
+    for (const ValueColumn& column : layout_.values) values_.learn(row[column.index]);
   }
 
   // Whether another reader, which began as a copy of this one, would go on to read numbers and dates alike.
   bool reads_like(const RowReader& other) const {
-    return numbers_.mark() == other.numbers_.mark() && times_.order() == other.times_.order();
+    return values_.reads_like(other.values_) && times_.order() == other.times_.order();
   }
 
   void read(Fields row, std::size_t line) {
     const std::size_t before = rows_.rows.size();
-    read(row, line, rows_);
+    if (!is_total(row)) read(row, line, rows_);
     if (context_.on_reading && rows_.rows.size() / values_between_reports > before / values_between_reports)
       context_.on_reading();
   }
@@ -125,7 +126,7 @@ class RowReader {
       const std::optional<double> samples = samples_of(row, measure);
       for (const ValueColumn& column : layout_.values) {
         if (samples == 0) break;  // nothing was probed, whatever the value says
-        const auto value = read_value(row[column.index], measure, numbers_, context_.options);
+        const auto value = values_.value(row[column.index], measure);
         if (!value) continue;
         any_measured = true;
         into.add(time, layout_.ends ? name_in(row[layout_.ends->origin]) : column.origin,
@@ -137,6 +138,14 @@ class RowReader {
   }
 
  private:
+  // A spreadsheet's row of totals has its label in place of a time, or before an empty one.
+  bool is_total(Fields row) const {
+    const auto label = std::ranges::find_if_not(row, &std::string_view::empty);
+    if (label == row.end() || !text::means_total(*label)) return false;
+    const std::size_t time = layout_.time.value_or(row.size());
+    return time >= row.size() || row[time].empty() || row[time] == *label;
+  }
+
   std::string_view name_in(std::string_view field) const {
     return guarded_ ? without_formula_guard(field) : field;
   }
@@ -145,7 +154,7 @@ class RowReader {
     if (measure->kind == MeasureKind::traffic || layout_.samples.empty()) return std::nullopt;
     if (layout_.samples.size() > 1) throw Error("several columns are named samples; keep one");
     const std::size_t column = layout_.samples.front();
-    return column < row.size() ? read_samples(row[column], numbers_, context_.options) : std::nullopt;
+    return column < row.size() ? values_.samples(row[column]) : std::nullopt;
   }
 
   Timestamp time_of(Fields row) {
@@ -160,7 +169,7 @@ class RowReader {
   }
 
   const TraceContext& context_;
-  text::NumberParser numbers_;
+  ValueReader values_;
   text::TimeParser times_;
   bool guarded_;
   Rows& rows_;

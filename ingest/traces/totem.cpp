@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "ingest/text/header.hpp"
 #include "ingest/traces/readers.hpp"
+#include "ingest/traces/values.hpp"
 
 namespace lacuna::ingest {
 namespace {
@@ -88,12 +89,13 @@ class TotemReader {
     const Timestamp time = time_of(file.child("info"));
     note_step_and_unit(file.child("info"));
     rows_.add_missing(time, line_);
-    text::NumberParser numbers(options_.decimal.value_or(text::DecimalMark::point), text::DecimalMark::point);
+    ValueReader values({options_.decimal.value_or(text::DecimalMark::point), text::DecimalMark::point},
+                       options_);
     for (const pugi::xml_node source : matrix.children("src")) {
       const std::string_view origin = source.attribute("id").as_string();
       for (const pugi::xml_node target : source.children("dst")) {
         move_to(target.offset_debug());
-        if (const auto value = read_value(target.child_value(), options_.measure, numbers, options_)) {
+        if (const auto value = values.value(target.child_value(), options_.measure)) {
           rows_.add(time, origin, target.attribute("id").as_string(), options_.measure, {*value}, line_);
         }
       }
