@@ -25,10 +25,9 @@ constexpr std::size_t items_between_updates = 1024;
   if (input.peek().empty()) throw InputError(input.name(), "it is empty");
   // If its first object is broken, that is the better cause.
   if (text::looks_like_json(input.peek())) text::JsonReader(input).next();
-  throw InputError(
-      input.name(),
-      "it is no pcap or pcapng capture, and no flow log (nfdump -o csv, or GoFlow2's or pmacct's "
-      "JSON) with addresses, bytes and times");
+  throw InputError(input.name(),
+                   "it is no pcap or pcapng capture, and no flow log with addresses, bytes and times from "
+                   "nfdump, GoFlow2, pmacct, Zeek, AWS, Google Cloud or Azure");
 }
 
 ExportSurvey survey_files(const std::vector<std::string>& paths, Surveyor& surveyor) {

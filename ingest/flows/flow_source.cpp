@@ -44,6 +44,7 @@ class Records {
   const std::string& name() const { return name_; }
   double progress() const { return inputs_.progress(); }
   std::uint64_t strays() const { return strays_; }
+  std::uint64_t gaps() const { return gaps_; }
 
   std::optional<TimedRecord> next() {
     for (;;) {
@@ -83,6 +84,7 @@ class Records {
         return true;
       }
       if (capture_) warn_of(capture_->counts(), input->name());
+      if (log_) gaps_ += log_->gaps();
       capture_.reset();
       log_.reset();
     }
@@ -127,6 +129,7 @@ class Records {
   std::deque<TimedRecord> ahead_;
   std::optional<Timestamp> previous_;
   std::uint64_t strays_ = 0;
+  std::uint64_t gaps_ = 0;
 };
 
 class FlowSource final : public ingest::Recording {
@@ -255,6 +258,9 @@ class FlowSource final : public ingest::Recording {
       }
     }
     if (without_template > 0) warn("left out: data whose template never came; `lacuna inspect` says whose");
+    if (records_.gaps() > 0)
+      warn(fmt::format("the log says {} times that it skipped records, so some traffic is missing",
+                       records_.gaps()));
     warn_of(records_.strays(), "records whose times are months from the rest");
     warn_of(health.datagrams.malformed, "malformed datagrams");
     warn_of(health.datagrams.not_allowed, "datagrams from outside listen.allow");

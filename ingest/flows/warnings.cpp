@@ -44,6 +44,12 @@ std::vector<std::string> Warnings::review(const Health& health) {
   std::vector<std::string> warnings;
   for (const ExporterHealth& exporter : health.exporters) review_exporter(exporter, warnings);
   review_mapping(health, warnings);
+  if (health.datagrams.unchecked_logged_flows > 0 && !std::exchange(told_unchecked_, true)) {
+    warnings.push_back(
+        fmt::format("{} logged flows came too long after others of their time to be compared with them, and "
+                    "may count at both ends. Give the logs in order of time",
+                    health.datagrams.unchecked_logged_flows));
+  }
   return warnings;
 }
 

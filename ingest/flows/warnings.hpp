@@ -27,6 +27,7 @@ class Warnings {
 
   std::uint64_t least_records_;
   std::set<std::pair<wire::Address, std::string_view>> told_;  // an exporter and a fault
+  bool told_unchecked_ = false;
   bool told_unmatched_ = false;
   // Where the stretch of traffic began by which the mapping is being judged.
   std::uint64_t records_before_ = 0;

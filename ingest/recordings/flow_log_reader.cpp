@@ -2,121 +2,36 @@
 
 #include <algorithm>
 #include <deque>
-#include <string>
+#include <unordered_map>
 #include <utility>
 
 #include "core/error.hpp"
 #include "ingest/recordings/flow_row.hpp"
-#include "ingest/text/csv_reader.hpp"
-#include "ingest/text/json_reader.hpp"
+#include "ingest/recordings/log_rows.hpp"
 
 namespace lacuna::recordings {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t head_bytes = std::size_t{16} << 10U;
-constexpr std::size_t json_head_bytes = 64;
-constexpr int most_title_rows = 8;
 constexpr std::size_t rows_to_judge_clocks = 1000;
+constexpr std::size_t rows_read_ahead = 100'000;
+constexpr std::size_t most_open_flows = 1'000'000;
 // The clocks of a collector and an exporter agree if a flow is received within these times of its end.
 constexpr Duration most_early_receipt = 1min;
 constexpr Duration most_late_receipt = 50min;
-
-// The rows of a log, whether it is CSV or JSON.
-class LogRows {
- public:
-  explicit LogRows(text::File& input) : input_(input) {
-    input.decode_text();
-    if (text::looks_like_json(input.peek(json_head_bytes))) {
-      json_.emplace(input);
-    } else {
-      csv_.emplace(input);
-    }
-  }
-
-  // Reads only as far as it must to tell whether the rows are flows.
-  bool are_flows() {
-    if (csv_) return find_header(*csv_);
-    if (!json_ || !json_->next()) return false;
-    parser_.set_names(json_->keys());
-    return parser_.names_flows() || parser_.is_pmacct(json_->fields());
-  }
-
-  std::optional<FlowRow> next() {
-    try {
-      return json_ ? next_in(*json_) : csv_ ? next_in(*csv_) : std::nullopt;
-    } catch (const InputError&) {
-      throw;
-    } catch (const Error& error) {
-      throw InputError(input_.name(), json_ ? json_->line() : csv_ ? csv_->line() : 0, error.what());
-    }
-  }
-
- private:
-  std::optional<FlowRow> next_in(text::JsonReader& json) {
-    while (json.next()) {
-      parser_.set_names(json.keys());
-      if (!parser_.is_marker(json.fields())) return parser_.parse(json.fields());
-    }
-    return std::nullopt;
-  }
-
-  std::optional<FlowRow> next_in(text::CsvReader& csv) {
-    if (!first_name_ && !find_header(csv)) throw Error("no header names the columns of a flow log");
-    while (csv.next()) {
-      // nfdump ends with a summary, and the output of several runs may follow one another.
-      const std::string_view first = csv.fields().front();
-      if (first == first_name_) {
-        parser_.set_names(csv.fields());
-      } else if (first == "Summary") {
-        for (int row = 0; row < 2; ++row) csv.next();
-      } else if (!first.starts_with("Summary:") && first != "No matching flows") {
-        return parser_.parse(csv.fields());
-      }
-    }
-    return std::nullopt;
-  }
-
-  bool find_header(text::CsvReader& csv) {
-    for (int row = 0; row <= most_title_rows && csv.next(); ++row) {
-      parser_.set_names(csv.fields());
-      if (!parser_.names_flows()) continue;
-      csv.keep_delimiter();
-      first_name_ = csv.fields().front();
-      return true;
-    }
-    return false;
-  }
-
-  text::File& input_;
-  std::optional<text::JsonReader> json_;
-  std::optional<text::CsvReader> csv_;
-  std::optional<std::string> first_name_;  // in the header
-  FlowRowParser parser_;
-};
 
 bool clocks_agree(const FlowRow& row) {
   return row.received && *row.received > row.flow.last - most_early_receipt &&
          *row.received < row.flow.last + most_late_receipt;
 }
 
-// nfdump keeps a biflow's way back in the same two columns as the counts after forwarding, which repeat the
-// counts before it.
-std::optional<wire::Flow> reverse_flow(const FlowRow& row) {
-  if (row.reverse_bytes == 0) return std::nullopt;
-  if (row.reverse_bytes == row.flow.bytes && row.reverse_packets == row.flow.packets) return std::nullopt;
-  wire::Flow flow = row.flow;
-  flow.turn_round(row.reverse_bytes, row.reverse_packets);
-  return flow;
-}
-
 }  // namespace
 
 bool is_flow_log(text::File& input) {
   try {
-    text::File head = text::File::from_memory(input.name(), input.peek(head_bytes));
-    return LogRows(head).are_flows();
+    text::File head = text::File::from_memory(input.name(), input.peek(log_head_bytes));
+    return open_log_rows(head)->are_flows();
   } catch (const Error&) {
     // Whichever reader comes next will say what is wrong.
     return false;
@@ -124,44 +39,75 @@ bool is_flow_log(text::File& input) {
 }
 
 struct FlowLogReader::State {
-  explicit State(text::File& input) : rows(input) {
-    while (ahead.size() < rows_to_judge_clocks) {
-      const std::optional<FlowRow> row = rows.next();
-      if (!row) break;
-      ahead.push_back(*row);
-    }
+  explicit State(text::File& given) : input(given), rows(open_log_rows(given)) {
+    read_ahead();
     // Where most flows were received long after they ended, the collector was being fed a recording.
-    by_receiver = 2 * std::ranges::count_if(ahead, clocks_agree) >= std::ssize(ahead);
+    const auto judged = std::min(std::ssize(ahead), std::ptrdiff_t{rows_to_judge_clocks});
+    by_receiver = 2 * std::count_if(ahead.begin(), ahead.begin() + judged, clocks_agree) >= judged;
   }
 
-  std::optional<FlowRow> next_row() {
-    if (ahead.empty()) return rows.next();
-    const FlowRow row = ahead.front();
-    ahead.pop_front();
-    return row;
+  void read_ahead() {
+    try {
+      while (ahead.size() < rows_read_ahead && rows->next()) {
+        std::optional<FlowRow> row = parser.parse(rows->names(), rows->fields());
+        if (!row) continue;
+        if (parser.format().update_interval > 0s) begin_at_last_update(*row);
+        ahead.push_back(*row);
+      }
+    } catch (const InputError&) {
+      throw;
+    } catch (const Error& error) {
+      throw InputError(input.name(), rows->line(), error.what());
+    }
+    // The sender logs as accepted what the receiver logs as rejected, and the first to be read holds.
+    if (!ahead.empty() && ahead.front().observer != 0)
+      std::ranges::stable_partition(ahead, [](const FlowRow& row) { return row.flow.dropped; });
   }
 
-  LogRows rows;
+  // A flow's last row may be in an earlier file. If it goes on, that was one interval ago.
+  void begin_at_last_update(FlowRow& row) {
+    wire::Flow& flow = row.flow;
+    if (updates.size() == most_open_flows) updates.clear();
+    const Timestamp assumed = row.ended ? flow.last : flow.last - parser.format().update_interval;
+    const auto update = updates.try_emplace(flow.key() + row.observer, assumed).first;
+    flow.first = std::min(std::exchange(update->second, flow.last), flow.last);
+    if (flow.bytes == 0 && row.reverse_bytes == 0) flow.first = flow.last;
+    if (row.ended || flow.dropped) updates.erase(update);
+  }
+
+  text::File& input;
+  std::unique_ptr<LogRows> rows;
+  FlowRowParser parser;
   std::deque<FlowRow> ahead;
-  bool by_receiver = false;  // whether the collector's clock is the one to go by
-  std::optional<wire::LoggedFlow> pending;
+  std::unordered_map<std::uint64_t, Timestamp> updates;  // the latest of each open flow
+  bool by_receiver = false;                              // whether the collector's clock is the one to go by
+  std::optional<wire::LoggedFlow> way_back;
 };
 
 FlowLogReader::FlowLogReader(text::File& input) : state_(std::make_unique<State>(input)) {}
 FlowLogReader::~FlowLogReader() = default;
 
 std::optional<wire::LoggedFlow> FlowLogReader::next() {
-  if (state_->pending) return std::exchange(state_->pending, std::nullopt);
-  std::optional<FlowRow> row = state_->next_row();
-  if (!row) return std::nullopt;
-  wire::Flow& flow = row->flow;
-  const Timestamp arrival = state_->by_receiver ? row->received.value_or(flow.last) : flow.last;
-  if (!clocks_agree(*row)) {
-    flow.first += arrival - flow.last;
-    flow.last = arrival;
+  State& state = *state_;
+  if (state.way_back) return std::exchange(state.way_back, std::nullopt);
+  if (state.ahead.empty()) state.read_ahead();
+  if (state.ahead.empty()) return std::nullopt;
+  const FlowRow row = state.ahead.front();
+  state.ahead.pop_front();
+  const Timestamp arrival = state.by_receiver ? row.received.value_or(row.flow.last) : row.flow.last;
+  wire::LoggedFlow logged{row.exporter, arrival, row.flow, row.observer,
+                          state.parser.format().ends_sample_apart};
+  if (!clocks_agree(row)) {
+    logged.flow.first += arrival - row.flow.last;
+    logged.flow.last = arrival;
   }
-  if (const auto back = reverse_flow(*row)) state_->pending = {row->exporter, arrival, *back};
-  return wire::LoggedFlow{row->exporter, arrival, flow};
+  if (row.reverse_bytes != 0)
+    state.way_back.emplace(logged).flow.turn_round(row.reverse_bytes, row.reverse_packets);
+  return logged;
+}
+
+std::uint64_t FlowLogReader::gaps() const {
+  return state_->parser.gaps();
 }
 
 }  // namespace lacuna::recordings

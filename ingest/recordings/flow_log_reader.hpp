@@ -1,6 +1,7 @@
-// Flows that another collector wrote: nfdump's CSV, and GoFlow2's and pmacct's JSON Lines.
+// Flows that another program wrote, in any of the formats of log_formats.hpp.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 
@@ -18,9 +19,11 @@ class FlowLogReader {
   explicit FlowLogReader(text::File& input);
   ~FlowLogReader();
 
-  // Empty at the end. Hand each to Decoder::accept. They come in the log's order, which is roughly by
-  // arrival.
+  // Empty at the end. Hand each to Decoder::accept. They come roughly in the log's order.
   std::optional<wire::LoggedFlow> next();
+
+  // How many of its rows have said that records are missing.
+  std::uint64_t gaps() const;
 
  private:
   struct State;

@@ -1,15 +1,16 @@
-// One row of a flow log, by the names that nfdump, GoFlow2 and pmacct give its fields.
+// One row of a flow log, read by its format's table of columns.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "ingest/text/header.hpp"
+#include "ingest/recordings/log_layout.hpp"
+#include "ingest/text/number_parser.hpp"
 #include "ingest/text/time_parser.hpp"
 #include "ingest/wire/flow.hpp"
 
@@ -17,73 +18,52 @@ namespace lacuna::recordings {
 
 struct FlowRow {
   wire::Address exporter;
+  std::uint32_t observer = 0;  // as in wire::LoggedFlow
   std::optional<Timestamp> received;
   wire::Flow flow;
   std::uint64_t reverse_bytes = 0;
   std::uint64_t reverse_packets = 0;
+  bool ended = false;
 };
 
 // Every failure is an Error with the cause, but not the place.
 class FlowRowParser {
  public:
-  // This costs little if the names are those of the last call.
-  void set_names(text::Fields names);
-  // Whether the names are those of flows, and not of a trace.
-  bool names_flows() const;
-  // Whether the row is pmacct's, whose log also has rows that mark where a batch begins and ends.
-  bool is_pmacct(text::Fields fields) const;
-  bool is_marker(text::Fields fields) const;
+  // Empty for a row that is no flow. The first row decides the format.
+  std::optional<FlowRow> parse(text::Fields names, text::Fields fields);
 
-  FlowRow parse(text::Fields fields);
+  // Only once a row has been parsed.
+  const LogFormat& format() const { return layout_->format(); }
+  // How many rows have said that records are missing.
+  std::uint64_t gaps() const { return gaps_; }
 
  private:
-  enum LogColumn : std::uint8_t {
-    source,
-    destination,
-    bgp_next_hop,
-    ip_next_hop,
-    exporter,
-    bytes,
-    packets,
-    reverse_bytes,
-    reverse_packets,
-    sampling_rate,
-    start,
-    end,
-    coarse_start,
-    coarse_end,
-    duration,
-    received,
-    period,
-    source_as,
-    destination_as,
-    input_interface,
-    output_interface,
-    source_port,
-    destination_port,
-    protocol,
-    tcp_flags,
-    direction,
-    forwarding_status,
-    event,
-    column_count
+  struct LogField {
+    std::string_view name;
+    std::string_view text;
   };
 
-  std::string_view text(LogColumn column) const;
-  [[noreturn]] void refuse(LogColumn column, std::string_view wanted) const;
-  wire::Address address(LogColumn column) const;
+  void use_names(text::Fields names);
+  LogField field(column::Column column) const;
+  [[noreturn]] static void refuse(const LogField& field, std::string_view wanted);
+  wire::Address address(column::Column column) const;
   template <class Number>
-  Number number(LogColumn column) const;
-  std::uint16_t port(LogColumn column) const;
-  std::uint8_t read_protocol() const;
-  std::uint8_t read_tcp_flags() const;
-  std::optional<Timestamp> time(LogColumn column);
+  Number number(column::Column column);
+  std::optional<double> spelt_out_count(std::string_view text);
+  std::uint16_t port(column::Column column);
+  std::uint32_t observer() const;
+  void read_counts(FlowRow& row);
+  void read_path(wire::Flow& flow);
+  std::optional<Timestamp> time(column::Column column);
   void read_times(FlowRow& row);
 
-  std::vector<std::string> names_;
-  std::array<std::optional<std::size_t>, column_count> positions_;
+  // The objects of one JSON log have a few sets of keys, in any order.
+  std::map<std::vector<std::string>, LogLayout> layouts_;
+  const LogLayout* layout_ = nullptr;
   text::Fields fields_;  // of the row being parsed
   text::TimeParser times_;
+  std::optional<text::DecimalMark> decimal_mark_;
+  std::uint64_t gaps_ = 0;
 };
 
 }  // namespace lacuna::recordings

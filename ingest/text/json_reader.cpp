@@ -6,6 +6,7 @@
 #include <boost/json/basic_parser_impl.hpp>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/error.hpp"
@@ -17,6 +18,8 @@ namespace {
 namespace json = boost::json;
 
 constexpr std::string_view white_space = " \t\r\n";
+// A nested value's key is cut to this length, since it is repeated for each.
+constexpr std::size_t most_path_bytes = 128;
 
 // Lays the keys and values of the outermost object end to end.
 struct Flattener {
@@ -27,25 +30,53 @@ struct Flattener {
   using Text = json::string_view;
   using Code = json::error_code;
 
+  explicit Flattener(Nesting nesting) : keeps_nested(nesting == Nesting::flattened) {}
+
+  bool keeps_nested;
   std::string text;
   std::vector<std::size_t> ends;  // of key, value, key, value
   std::size_t depth = 0;
+  // Where nested values are kept: the latest key, after those of the objects around it.
+  std::string path;
+  std::vector<std::size_t> outer_path_bytes;
+  bool in_key = false;
 
   bool append(Text part) {
-    if (depth == 1) text.append(part.data(), part.size());
+    if (keeps_nested && ends.size() % 2 == 0) {
+      text.append(path, 0, most_path_bytes);
+      ends.push_back(text.size());
+    }
+    if (keeps_nested || depth == 1) text.append(part.data(), part.size());
     return true;
   }
   bool finish(Text part) {
     append(part);
-    if (depth == 1) ends.push_back(text.size());
+    if (keeps_nested || depth == 1) ends.push_back(text.size());
+    return true;
+  }
+  bool name(Text part, bool is_last) {
+    if (!keeps_nested) return is_last ? finish(part) : append(part);
+    if (!std::exchange(in_key, !is_last)) {
+      path.resize(outer_path_bytes.back());
+      if (!path.empty()) path += '.';
+    }
+    path.append(part.data(), part.size());
     return true;
   }
   bool enter(Text stand_in) {
-    finish(stand_in);
+    if (keeps_nested) {
+      outer_path_bytes.push_back(path.size());
+    } else {
+      finish(stand_in);
+    }
     ++depth;
     return true;
   }
   bool leave() {
+    if (keeps_nested) {
+      path.resize(outer_path_bytes.back());
+      outer_path_bytes.pop_back();
+    }
     --depth;
     return true;
   }
@@ -60,8 +91,8 @@ struct Flattener {
   bool on_object_end(std::size_t, Code&) { return leave(); }
   bool on_array_begin(Code&) { return enter("[...]"); }
   bool on_array_end(std::size_t, Code&) { return leave(); }
-  bool on_key_part(Text part, std::size_t, Code&) { return append(part); }
-  bool on_key(Text part, std::size_t, Code&) { return finish(part); }
+  bool on_key_part(Text part, std::size_t, Code&) { return name(part, false); }
+  bool on_key(Text part, std::size_t, Code&) { return name(part, true); }
   bool on_string_part(Text part, std::size_t, Code&) { return append(part); }
   bool on_string(Text part, std::size_t, Code&) { return finish(part); }
   bool on_number_part(Text part, Code&) { return append(part); }
@@ -94,7 +125,20 @@ bool looks_like_json(std::string_view head) {
 }
 
 struct JsonReader::State {
-  explicit State(File& source) : input(source), parser(parse_options()) {}
+  State(File& source, Nesting nesting) : input(source), parser(parse_options(), nesting) {}
+
+  // Passes over {"wrapper":[ if that comes next.
+  bool unwrap() {
+    if (wrapper.empty() || in_array) return false;
+    constexpr std::size_t head_bytes = 256;
+    const std::string_view head = input.peek(head_bytes).substr(0, head_bytes);
+    const std::string_view opening = head.substr(0, head.find('[') + 1);
+    std::string letters(opening);
+    std::erase_if(letters, [](char letter) { return white_space.find(letter) != std::string_view::npos; });
+    if (letters != fmt::format("{{\"{}\":[", wrapper)) return false;
+    pass(opening);
+    return in_array = in_wrapper = true;
+  }
 
   [[noreturn]] void fail(std::string_view cause) const { throw InputError(input.name(), line, cause); }
 
@@ -114,6 +158,8 @@ struct JsonReader::State {
       if (letter == '{') return true;
       if (letter == (in_array ? ']' : '[')) {
         in_array = !in_array;
+      } else if (letter == '}' && in_wrapper && !in_array) {
+        in_wrapper = false;
       } else if (letter != ',' && white_space.find(letter) == std::string_view::npos) {
         fail("expected a JSON object, found " + quote(ahead.substr(0, ahead.find('\n'))));
       }
@@ -138,6 +184,8 @@ struct JsonReader::State {
                          quote(rest.substr(0, rest.find('\n')))));
       }
       pass(ahead.substr(0, used));
+      if (parser.handler().ends.size() > 2 * most_fields)
+        fail(fmt::format("more than the limit of {} fields", most_fields));
       if (bytes += used; bytes > most_record_bytes) {
         fail(fmt::format("the object is longer than the limit of {} MiB", most_record_bytes >> 20U));
       }
@@ -151,9 +199,13 @@ struct JsonReader::State {
   std::size_t line = 1;
   std::size_t next_line = 1;
   bool in_array = false;
+  std::string wrapper;
+  bool in_wrapper = false;
 };
 
-JsonReader::JsonReader(File& input) : state_(std::make_unique<State>(input)) {
+JsonReader::JsonReader(File& input, Nesting nesting, std::string_view wrapper)
+    : state_(std::make_unique<State>(input, nesting)) {
+  state_->wrapper = wrapper;
   input.decode_text();
 }
 
@@ -161,7 +213,9 @@ JsonReader::~JsonReader() = default;
 
 bool JsonReader::next() {
   State& state = *state_;
-  if (!state.find_object()) return false;
+  do {
+    if (!state.find_object()) return false;
+  } while (state.unwrap());
   state.parse_object();
   state.keys.clear();
   state.fields.clear();

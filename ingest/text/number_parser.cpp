@@ -33,7 +33,9 @@ std::size_t separator_length(std::string_view text, DecimalMark mark) {
   return 0;
 }
 
-std::optional<double> read_with(DecimalMark mark, std::string_view text) {
+}  // namespace
+
+std::optional<double> read_number(DecimalMark mark, std::string_view text) {
   if (mark == DecimalMark::point) {
     if (const auto number = read_plain(text)) return number;
   }
@@ -60,19 +62,17 @@ std::optional<double> read_with(DecimalMark mark, std::string_view text) {
   return read_plain(plain += text);
 }
 
-}  // namespace
-
 void NumberParser::learn(std::string_view text) {
   if (mark_) return;
-  const bool with_point = read_with(DecimalMark::point, text).has_value();
-  const bool with_comma = read_with(DecimalMark::comma, text).has_value();
+  const bool with_point = read_number(DecimalMark::point, text).has_value();
+  const bool with_comma = read_number(DecimalMark::comma, text).has_value();
   if (with_point != with_comma) mark_ = with_point ? DecimalMark::point : DecimalMark::comma;
 }
 
 std::optional<double> NumberParser::parse(std::string_view text) {
   if (!mark_ && text.find_first_of(".,") != std::string_view::npos) {
     learn(text);
-    if (!mark_ && read_with(usual_, text)) {
+    if (!mark_ && read_number(usual_, text)) {
       if (text.find(static_cast<char>(usual_)) == std::string_view::npos) {
         throw Error(quote(text) +
                     " may have a decimal mark or a thousands separator; say which mark is the "
@@ -82,9 +82,9 @@ std::optional<double> NumberParser::parse(std::string_view text) {
     }
   }
   const DecimalMark mark = mark_.value_or(DecimalMark::point);
-  if (const auto number = read_with(mark, text)) return number;
+  if (const auto number = read_number(mark, text)) return number;
   const bool point = mark == DecimalMark::point;
-  if (read_with(point ? DecimalMark::comma : DecimalMark::point, text)) {
+  if (read_number(point ? DecimalMark::comma : DecimalMark::point, text)) {
     throw Error(fmt::format("{} does not have the decimal {} of the other values; --decimal sets the mark",
                             quote(text), point ? "point" : "comma"));
   }

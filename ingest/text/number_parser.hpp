@@ -10,6 +10,9 @@ namespace lacuna::text {
 
 enum class DecimalMark : char { point = '.', comma = ',' };
 
+// Returns nothing if the text is no finite number with this decimal mark.
+std::optional<double> read_number(DecimalMark mark, std::string_view text);
+
 // One parser reads one file, and holds it to one decimal mark.
 class NumberParser {
  public:

@@ -9,6 +9,7 @@
 
 #include "core/csv.hpp"
 #include "core/error.hpp"
+#include "ingest/recordings/log_layout.hpp"
 #include "ingest/text/header.hpp"
 #include "ingest/text/unicode.hpp"
 
@@ -239,6 +240,7 @@ std::optional<TableLayout> layout_of_data(Fields row, const TraceOptions& option
 }
 
 std::string why_not_a_header(Fields names, const TraceOptions& options) {
+  if (std::string advice = recordings::why_not_a_flow_log(names); !advice.empty()) return advice;
   const ColumnNames header(names);
   const auto lacks = [&](const std::string& chosen, std::string_view usual) {
     return !find_column(header, chosen, usual);

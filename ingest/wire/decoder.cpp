@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ingest/wire/feed.hpp"
+#include "ingest/wire/observers.hpp"
 #include "ingest/wire/protocols.hpp"
 #include "ingest/wire/saved.hpp"
 
@@ -23,7 +24,8 @@ std::string_view why_unrecognised(std::uint32_t first_word) {
 }  // namespace
 
 struct Decoder::State {
-  explicit State(DecoderOptions options) : feeds(std::move(options)) {}
+  explicit State(DecoderOptions options)
+      : feeds(std::move(options)), observers(feeds.shared().options.limits.logged_flow_minutes) {}
 
   void refuse(std::uint64_t& count, Address source, std::string_view cause) {
     ++count;
@@ -40,6 +42,7 @@ struct Decoder::State {
   }
 
   FeedTable feeds;
+  Observers observers;
   DecodeBuffers buffers;
   DecoderHealth totals;
 };
@@ -90,8 +93,10 @@ void Decoder::accept(const LoggedFlow& logged, FlowSink& sink) {
   flow.rate_source = rate.source;
   flow.last = std::min(flow.last, logged.arrival);
   flow.first = std::min(flow.first, flow.last);
+  if (logged.observer != 0) state_->observers.keep_new(logged, flow);
   draft.counters.count_record(flow.bytes, flow.packets, rate.value);
   if (flow.reverse) draft.counters.contents.flow_records = 0;
+  if ((flow.bytes | flow.packets) == 0) draft.flows.clear();
   feed->close_logged(draft, sink);
 }
 
@@ -102,6 +107,7 @@ void Decoder::expire(Timestamp now) {
 DecoderHealth Decoder::health() const {
   DecoderHealth health = state_->totals;
   health.forgotten_connections = state_->feeds.shared().connections.forgotten();
+  health.unchecked_logged_flows = state_->observers.unchecked();
   for (const Feed* feed : state_->feeds.sorted()) {
     if (feed->heard()) health.feeds.push_back(feed->health());
   }

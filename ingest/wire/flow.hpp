@@ -132,11 +132,14 @@ class FlowSink {
   virtual void take(const Batch& batch) = 0;
 };
 
-// A record that another collector has decoded.
+// A record from a flow log.
 struct LoggedFlow {
   Address exporter;   // none if the log does not say
   Timestamp arrival;  // when that collector received it, or else the flow's end
   Flow flow;
+  // A cloud logs the same traffic at each interface that it passes. This tells those apart, or is zero.
+  std::uint32_t observer = 0;
+  bool sampled_apart = false;  // each observer estimates the traffic between two hosts from other flows
 };
 
 }  // namespace lacuna::wire

@@ -66,10 +66,11 @@ struct DecoderHealth {
   std::uint64_t malformed = 0;     // whether or not their feed could be told
   std::uint64_t over_feed_limit = 0;
   std::uint64_t expired_feeds = 0;
-  std::uint64_t forgotten_connections = 0;  // past the limit, so that their totals may count twice
-  Address refused_source;                   // of the latest datagram that gave no batch
-  std::string_view refused_cause;           // static text
-  std::vector<FeedHealth> feeds;            // in the order of their keys
+  std::uint64_t forgotten_connections = 0;   // past the limit, so that their totals may count twice
+  std::uint64_t unchecked_logged_flows = 0;  // past the limit, so that they may count at both ends
+  Address refused_source;                    // of the latest datagram that gave no batch
+  std::string_view refused_cause;            // static text
+  std::vector<FeedHealth> feeds;             // in the order of their keys
 };
 
 }  // namespace lacuna::wire

@@ -27,6 +27,7 @@ struct DecoderLimits {
   std::size_t rates_per_feed = 16'384;
   std::size_t rates = std::size_t{1} << 20U;
   std::size_t connections = std::size_t{1} << 21U;  // places for running totals; half can be relied on
+  std::size_t logged_flow_minutes = 2'000'000;      // kept to count each flow once; half can be relied on
   std::size_t waiting_bytes_per_feed = std::size_t{4} << 20U;
   std::size_t waiting_bytes = std::size_t{64} << 20U;
 };

@@ -55,6 +55,18 @@ TEST(FlowRecordings, ReplayCountsRecordsAndLeavesOutAStray) {
             0);
 }
 
+TEST(FlowRecordings, ALogThatLacksWhatTheRulesNeedSaysWhich) {
+  const ScratchFolder folder;
+  const std::string config =
+      folder.write("c.toml", "node = [{name = 'a', exporters = ['192.0.2.1'], next_hops = ['192.0.2.1']}]");
+  const Outcome outcome = lacuna(
+      {"complete", "-", "--output", "-", "--config", config},
+      "firstSeen,duration,srcAddr,dstAddr,packets,bytes\n2024-01-01 00:00:01,1,10.0.0.1,10.1.0.1,1,60\n");
+  EXPECT_THAT(outcome.errors, HasSubstr("no next hop"));
+  EXPECT_THAT(outcome.errors, HasSubstr("no router address"));
+  EXPECT_THAT(outcome.output, testing::Not(HasSubstr("other,other")));
+}
+
 TEST(FlowRecordings, KindsOfInputDoNotMix) {
   const ScratchFolder folder;
   const Outcome outcome =

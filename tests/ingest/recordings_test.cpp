@@ -48,7 +48,7 @@ std::vector<wire::LoggedFlow> read_log(const std::string& log) {
 // protocol, flags
 Lines describe(const std::vector<wire::LoggedFlow>& flows) {
   Lines lines;
-  for (const auto& [exporter, arrival, flow] : flows) {
+  for (const auto& [exporter, arrival, flow, observer, sampled_apart] : flows) {
     std::string& line = lines.emplace_back();
     for (const auto address : {exporter, flow.source, flow.destination, flow.next_hop})
       line += to_string(address) + " ";

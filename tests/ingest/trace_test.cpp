@@ -261,19 +261,56 @@ TEST_F(Trace, BadInputNamesTheLineAndTheCause) {
   for (const auto& [row, cause] : std::initializer_list<std::pair<const char*, const char*>>{
            {"2004-05-01,c,d,-1", "\"-1\" is negative"},
            {"2004-05-01,c,d,inf", "\"inf\" is not a finite number"},
-           {"2004-05-01,c,d,NaN", "--missing=\"NaN\""},
+           {"2004-05-01,c,d,down", "--missing=\"down\""},
            {"2004-05-01,c,d,1e31", "above the limit"},
            {"2004-05-01,c,d,1,5", "has 5 fields where the table has 4"},
            {"2004-05-01,c,d", "has 3 fields"},
            {"2004-05-01,,d,1", "origin or destination is empty"},
            {"2004-05-01,\"c,d,1", "a quote never closes"},
            {"2004-05-01,\"c\"x,d,1", "text follows the closing quote"},
-           {"Total,,,7", "\"Total\" is not a time"},
+           {"Average,,,7", "\"Average\" is not a time"},
+           {"2004-05-01,c,d,5 mb/s", "unknown or in doubt"},
+           {"2004-05-01,c,d,5 Mb/s", "cannot be put in one unit"},
        }) {
     EXPECT_THAT(read(clean + row), AllOf(StartsWith("t:7: "), HasSubstr(cause)));
   }
   EXPECT_EQ(read(header), "t: no measurements were found");
   EXPECT_THAT(read("PK\x03\x04"), HasSubstr("zip archive"));
+}
+
+TEST_F(Trace, WordsForNothingAndRowsOfTotalsAreLeftOut) {
+  for (const char* row :
+       {"2004-05-01,c,d,NaN", "2004-05-01,c,d,n/a", "2004-05-01,c,d,#N/A", "2004-05-01,c,d,null",
+        "2004-05-01,c,d,-", "Total,,,7", ",Grand Total,,7", "TOTAL:,7"}) {
+    EXPECT_EQ(read(clean + row), clean_bins) << row;
+  }
+  EXPECT_EQ(read("src,dst,time,value\ntotal,b,2004-05-01,1\nTotal,,,1\n"), "5m | 00:00 total>b=1");
+}
+
+TEST_F(Trace, CellsWithUnitsAreReadInOneUnit) {
+  const auto cells = [&](std::string_view row, Measure measure = Measure::value) {
+    return read(fmt::format("time;a->b;a->c;a->d\n2004-05-01;{}\n", row), {.measure = measure});
+  };
+  EXPECT_EQ(cells("950 kb/s;1,2Mbps;2 KiB/s"), cells("950000;1200000;16384"));
+  EXPECT_EQ(cells("0;1.5 K;2 Mil"), cells("0;1500;2000000"));
+  EXPECT_EQ(cells("8 kbit/s;2 kB/s;7", Measure::bytes), cells("1000;2000;7", Measure::bytes));
+  EXPECT_EQ(cells("3 kp/s;2 Mpps;7 pps", Measure::packets), cells("3000;2000000;7", Measure::packets));
+  EXPECT_EQ(cells("250 µs;1.5 s;7ms", Measure::latency), cells("0.25;1500;7", Measure::latency));
+  EXPECT_THAT(cells("1 Mb/s;5 ms;1"), HasSubstr("\"5 ms\" cannot be put in one unit"));
+  EXPECT_THAT(cells("1 Mb/s;5;1"), HasSubstr("\"5\" cannot be put in one unit"));
+  EXPECT_THAT(cells("1 MB;5;1", Measure::bytes), HasSubstr("no unit of the measure bytes"));
+}
+
+TEST_F(Trace, NoHintLeadsToReadingFlowsAsRates) {
+  for (const char* log : {"start srcaddr dstaddr packets\n1083369600 10.0.0.1 10.1.0.1 5\n",
+                          "SRC_IP,DST_IP,PACKETS,BYTES\n10.0.0.1,10.1.0.1,1,5\n",
+                          "when,client,server,sport,dport,size\n2004-05-01,10.0.0.1,10.1.0.1,1,2,5\n",
+                          "eni-1 10.0.0.1 10.1.0.1 5 1083369600 ACCEPT\n"}) {
+    EXPECT_THAT(read(log), AllOf(HasSubstr("looks like a flow log"), testing::Not(HasSubstr("-column"))))
+        << log;
+  }
+  EXPECT_THAT(read("time,src_ip,dst_ip,value\n2004-05-01,10.0.0.1,10.1.0.1,5\n"),
+              HasSubstr("--origin-column"));
 }
 
 TEST_F(Trace, AmbiguityNamesTheOptionThatSettlesIt) {
