@@ -13,6 +13,7 @@ constexpr Duration placing_error = 2s;
 // Records that come closer together than this are of two flows, which differ in a field that is not read.
 constexpr Duration least_report_interval = 5s;
 constexpr Duration most_report_interval = 1h;
+constexpr Duration ambiguity_lifetime = 10min;
 
 }  // namespace
 
@@ -20,25 +21,35 @@ void LongFlows::trim(Flow& flow, Timestamp arrival) {
   const std::uint64_t place =
       std::uint64_t{flow.input_interface} << 8U | static_cast<unsigned>(flow.direction) << 1U | flow.dropped;
   const std::uint64_t hash = AddressHash{}({flow.key(), place});
-  const Report report{static_cast<std::uint32_t>(hash >> 32U), static_cast<float>(flow.bytes), flow.first,
-                      flow.last, arrival};
-  reports_.resize(remembered_flows);
-  Report& before = reports_[hash % remembered_flows];
-  const Duration interval = arrival - before.arrival;
-  if (before.key == report.key && interval >= least_report_interval && report.end >= before.end) {
-    if (std::chrono::abs(report.start - before.start) <= placing_error) {
-      flow.first = std::max(flow.first, before.end);
-      learn(interval);
-    } else if (std::chrono::abs(report.start - before.end) <= placing_error) {
-      learn(never);
-    }
-  }
+  const Report report{.key = static_cast<std::uint32_t>(hash >> 32U),
+                      .bytes = static_cast<float>(flow.bytes),
+                      .start = flow.first,
+                      .end = flow.last,
+                      .arrival = arrival};
+  slots_.resize(remembered_flows);
+  Slot& slot = slots_[hash % remembered_flows];
+  Report& before = slot.report;
+  if (before.key == report.key) compare(slot, report, flow);
   if (flow.last - flow.first > timeout_ + timeout_ / 2) flow.first = flow.last - timeout_;
 
-  const bool has_ended =
-      interval > std::min(2 * std::min(before.end - before.start, timeout_), most_report_interval);
+  const bool has_ended = arrival - before.arrival >
+                         std::min(2 * std::min(before.end - before.start, timeout_), most_report_interval);
   if (before.key == report.key || has_ended || report.bytes > before.bytes) before = report;
   resize_sample(arrival);
+}
+
+void LongFlows::compare(Slot& slot, const Report& report, Flow& flow) {
+  const Report& before = slot.report;
+  const bool is_ambiguous = report.arrival < slot.ambiguous_until;
+  if (std::chrono::abs(report.start - before.start) <= placing_error) {
+    const Duration interval = report.arrival - before.arrival;
+    if (is_ambiguous || interval < least_report_interval || report.end < before.end) return;
+    flow.first = std::max(flow.first, before.end);
+    learn(interval);
+  } else if (report.start <= before.end + placing_error && report.end >= before.start) {
+    if (report.start < before.end - placing_error) slot.ambiguous_until = report.arrival + ambiguity_lifetime;
+    if (!is_ambiguous) learn(never);
+  }
 }
 
 void LongFlows::assume_timeout(Duration timeout) {

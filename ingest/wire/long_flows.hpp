@@ -52,10 +52,17 @@ class LongFlows {
     Timestamp arrival;
   };
 
+  struct Slot {
+    Report report;
+    Timestamp
+        ambiguous_until;  // flows that overlap in time have had one key here, so a key names no one flow
+  };
+
+  void compare(Slot& slot, const Report& report, Flow& flow);
   void learn(Duration interval);
   void resize_sample(Timestamp now);
 
-  std::vector<Report> reports_;  // a hash table, in which a collision goes to the larger flow
+  std::vector<Slot> slots_;  // a hash table, in which a collision goes to the larger flow
   // The latest times between two reports of one flow, or `never` where the second had a start of its own.
   std::array<Duration, 7> intervals_{};
   std::size_t learnt_ = 0;

@@ -96,6 +96,13 @@ TEST_F(KeptStarts, AreNotSuspectedOfAnExporterThatRenewsThem) {
   EXPECT_EQ(last_span(), (Span{1'800'000, 2'101'000})) << "a twin in another VLAN";
 }
 
+TEST_F(KeptStarts, AreNotSuspectedWhereOverlappingFlowsLookAlike) {
+  report(0s, 30s);
+  report(10s, 40s);
+  report(10s, 60s);
+  EXPECT_EQ(last_span(), (Span{10'000, 60'000}));
+}
+
 TEST_F(Quirks, AFlowRunsFromItsSourceBeforeNatToItsDestinationAfterIt) {
   const auto translated = [](const char* from, const char* to, const char* new_from, const char* new_to) {
     return between(from, to,

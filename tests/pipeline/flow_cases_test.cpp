@@ -215,7 +215,7 @@ TEST_F(Flows, AFlowThatKeepsItsStartIsSteadyAndShowsAFlood) {
   }
   site.flush();
   for (int at = 5; at < warm; ++at) ASSERT_EQ(site.bytes(at), "6000000") << at;
-  EXPECT_THAT(site.alarms(), ElementsAre("surge a>b at " + std::to_string(warm + 1)));
+  EXPECT_THAT(site.alarms(), ElementsAre("surge a>b at " + std::to_string(warm)));
 }
 
 TEST_F(Flows, RoutersBehindOneIpfixRelayFallSilentApart) {
