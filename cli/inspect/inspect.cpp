@@ -48,6 +48,7 @@ ExportSurvey survey_files(const std::vector<std::string>& paths, Surveyor& surve
     } else if (recordings::is_flow_log(*input)) {
       recordings::FlowLogReader reader(*input);
       read_all(reader);
+      for (const std::string_view warning : reader.warnings()) spdlog::warn("{}: {}", input->name(), warning);
     } else {
       refuse(*input);
     }

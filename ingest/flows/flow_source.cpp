@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "core/error.hpp"
@@ -44,7 +45,7 @@ class Records {
   const std::string& name() const { return name_; }
   double progress() const { return inputs_.progress(); }
   std::uint64_t strays() const { return strays_; }
-  std::uint64_t gaps() const { return gaps_; }
+  const std::set<std::string_view>& log_warnings() const { return log_warnings_; }
 
   std::optional<TimedRecord> next() {
     for (;;) {
@@ -84,7 +85,7 @@ class Records {
         return true;
       }
       if (capture_) warn_of(capture_->counts(), input->name());
-      if (log_) gaps_ += log_->gaps();
+      if (log_) log_warnings_.insert(log_->warnings().begin(), log_->warnings().end());
       capture_.reset();
       log_.reset();
     }
@@ -102,7 +103,7 @@ class Records {
     if (are_captures_) {
       capture_.emplace(input);
     } else {
-      log_.emplace(input);
+      log_.emplace(input, options_.trace.date_order);
     }
   }
 
@@ -129,7 +130,7 @@ class Records {
   std::deque<TimedRecord> ahead_;
   std::optional<Timestamp> previous_;
   std::uint64_t strays_ = 0;
-  std::uint64_t gaps_ = 0;
+  std::set<std::string_view> log_warnings_;
 };
 
 class FlowSource final : public ingest::Recording {
@@ -258,9 +259,7 @@ class FlowSource final : public ingest::Recording {
       }
     }
     if (without_template > 0) warn("left out: data whose template never came; `lacuna inspect` says whose");
-    if (records_.gaps() > 0)
-      warn(fmt::format("the log says {} times that it skipped records, so some traffic is missing",
-                       records_.gaps()));
+    for (const std::string_view warning : records_.log_warnings()) warn(std::string(warning));
     warn_of(records_.strays(), "records whose times are months from the rest");
     warn_of(health.datagrams.malformed, "malformed datagrams");
     warn_of(health.datagrams.not_allowed, "datagrams from outside listen.allow");

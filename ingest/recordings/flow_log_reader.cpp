@@ -39,7 +39,8 @@ bool is_flow_log(text::File& input) {
 }
 
 struct FlowLogReader::State {
-  explicit State(text::File& given) : input(given), rows(open_log_rows(given)) {
+  State(text::File& given, std::optional<text::DateOrder> date_order)
+      : input(given), rows(open_log_rows(given)), parser(date_order) {
     read_ahead();
     // Where most flows were received long after they ended, the collector was being fed a recording.
     const auto judged = std::min(std::ssize(ahead), std::ptrdiff_t{rows_to_judge_clocks});
@@ -60,7 +61,7 @@ struct FlowLogReader::State {
       throw InputError(input.name(), rows->line(), error.what());
     }
     // The sender logs as accepted what the receiver logs as rejected, and the first to be read holds.
-    if (!ahead.empty() && ahead.front().observer != 0)
+    if (!ahead.empty() && parser.format().logs_both_ends)
       std::ranges::stable_partition(ahead, [](const FlowRow& row) { return row.flow.dropped; });
   }
 
@@ -84,7 +85,8 @@ struct FlowLogReader::State {
   std::optional<wire::LoggedFlow> way_back;
 };
 
-FlowLogReader::FlowLogReader(text::File& input) : state_(std::make_unique<State>(input)) {}
+FlowLogReader::FlowLogReader(text::File& input, std::optional<text::DateOrder> date_order)
+    : state_(std::make_unique<State>(input, date_order)) {}
 FlowLogReader::~FlowLogReader() = default;
 
 std::optional<wire::LoggedFlow> FlowLogReader::next() {
@@ -106,8 +108,8 @@ std::optional<wire::LoggedFlow> FlowLogReader::next() {
   return logged;
 }
 
-std::uint64_t FlowLogReader::gaps() const {
-  return state_->parser.gaps();
+const std::set<std::string_view>& FlowLogReader::warnings() const {
+  return state_->parser.warnings();
 }
 
 }  // namespace lacuna::recordings

@@ -1,11 +1,13 @@
 // Flows that another program wrote, in any of the formats of log_formats.hpp.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
+#include <string_view>
 
 #include "ingest/text/file.hpp"
+#include "ingest/text/time_parser.hpp"
 #include "ingest/wire/flow.hpp"
 
 namespace lacuna::recordings {
@@ -16,14 +18,14 @@ bool is_flow_log(text::File& input);
 class FlowLogReader {
  public:
   // Throws InputError, as does next().
-  explicit FlowLogReader(text::File& input);
+  explicit FlowLogReader(text::File& input, std::optional<text::DateOrder> date_order = std::nullopt);
   ~FlowLogReader();
 
   // Empty at the end. Hand each to Decoder::accept. They come roughly in the log's order.
   std::optional<wire::LoggedFlow> next();
 
-  // How many of its rows have said that records are missing.
-  std::uint64_t gaps() const;
+  // Why the totals of the rows so far may be wrong, as static text.
+  const std::set<std::string_view>& warnings() const;
 
  private:
   struct State;

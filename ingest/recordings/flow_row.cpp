@@ -77,7 +77,7 @@ std::optional<FlowRow> FlowRowParser::parse(text::Fields names, text::Fields fie
   fields_ = fields;
   use_names(names);
   const bool is_gap = layout_->has_mark(Mark::gap, fields);
-  gaps_ += is_gap ? 1 : 0;
+  if (is_gap) warnings_.insert("the log says that it skipped records, so some traffic is missing");
   if (is_gap || layout_->has_mark(Mark::no_flow, fields)) return std::nullopt;
   if (format().is_collector && field(column::bytes).text.empty())
     throw Error("the flow has no count of bytes");
@@ -171,7 +171,14 @@ std::uint16_t FlowRowParser::port(column::Column column) {
   return is_icmp_code ? 0 : number<std::uint16_t>(column);
 }
 
-std::uint32_t FlowRowParser::observer() const {
+std::uint32_t FlowRowParser::observer() {
+  if (!format().logs_both_ends) return 0;
+  if (field(column::observer).text.empty()) {
+    warnings_.insert(
+        "the log does not say where each flow was logged, so one that both ends log counts twice. Keep AWS's "
+        "interface-id, or Google's reporter");
+    return 0;
+  }
   std::uint32_t hash = 0;
   for (const std::size_t position : layout_->positions(column::observer)) {
     hash = (31 * hash + std::hash<std::string_view>{}(fields_[position])) | 1U;

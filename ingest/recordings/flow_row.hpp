@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,13 +30,14 @@ struct FlowRow {
 // Every failure is an Error with the cause, but not the place.
 class FlowRowParser {
  public:
+  explicit FlowRowParser(std::optional<text::DateOrder> date_order) : times_(date_order) {}
+
   // Empty for a row that is no flow. The first row decides the format.
   std::optional<FlowRow> parse(text::Fields names, text::Fields fields);
 
   // Only once a row has been parsed.
   const LogFormat& format() const { return layout_->format(); }
-  // How many rows have said that records are missing.
-  std::uint64_t gaps() const { return gaps_; }
+  const std::set<std::string_view>& warnings() const { return warnings_; }
 
  private:
   struct LogField {
@@ -51,7 +53,7 @@ class FlowRowParser {
   Number number(column::Column column);
   std::optional<double> spelt_out_count(std::string_view text);
   std::uint16_t port(column::Column column);
-  std::uint32_t observer() const;
+  std::uint32_t observer();
   void read_counts(FlowRow& row);
   void read_path(wire::Flow& flow);
   std::optional<Timestamp> time(column::Column column);
@@ -63,7 +65,7 @@ class FlowRowParser {
   text::Fields fields_;  // of the row being parsed
   text::TimeParser times_;
   std::optional<text::DecimalMark> decimal_mark_;
-  std::uint64_t gaps_ = 0;
+  std::set<std::string_view> warnings_;
 };
 
 }  // namespace lacuna::recordings

@@ -35,7 +35,7 @@ enum Column : std::uint8_t {
   output_interface,
   direction,
   forwarding_status,
-  observer,  // where it was logged, if traffic is logged at both ends; all such fields count together
+  observer,  // where it was logged; all such fields count together
   count
 };
 }  // namespace column
@@ -72,6 +72,7 @@ struct LogFormat {
   std::uint64_t least_sampling_rate = 1;  // a lower one means that none is known
   bool reverse_may_be_leaving = false;  // its columns for the way back also hold the counts after forwarding
   bool payload_only = false;
+  bool logs_both_ends = false;
   bool ends_sample_apart =
       false;                    // so that they agree on the traffic between two hosts, but not on its flows
   Duration update_interval{0};  // if set, a row has the counts since the flow's last row, and no start

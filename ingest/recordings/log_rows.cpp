@@ -41,9 +41,9 @@ class TableRows final : public LogRows {
   bool next() override {
     if (names_.empty() && !are_flows()) throw Error("no header names the columns of a flow log");
     while (csv_.next()) {
-      const std::string_view first = csv_.fields().front();
+      const std::string_view first = first_filled(csv_.fields());
       // The output of several runs may follow one another, each with its header and its summary.
-      if (is_header(csv_.fields())) {
+      if (first == first_name_) {
         take_header(csv_.fields());
       } else if (first == "Summary") {
         for (int row = 0; row < 2; ++row) csv_.next();
@@ -72,10 +72,8 @@ class TableRows final : public LogRows {
   }
 
   // A table's first column may have no name, and no values either.
-  bool is_header(text::Fields row) const {
-    const auto is_filled = [](std::string_view field) { return !field.empty(); };
-    return !header_.empty() &&
-           *std::ranges::find_if(row, is_filled) == *std::ranges::find_if(header_, is_filled);
+  static std::string_view first_filled(text::Fields row) {
+    return *std::ranges::find_if_not(row, &std::string_view::empty);
   }
 
   static bool is_remark(std::string_view first) {
@@ -87,6 +85,7 @@ class TableRows final : public LogRows {
 
   void take_header(text::Fields header) {
     header_.assign(header.begin(), header.end());
+    first_name_ = first_filled(header);
     names_.assign(header_.begin() + (header.size() - without_zeek_mark(header).size()), header_.end());
   }
 
@@ -111,6 +110,7 @@ class TableRows final : public LogRows {
 
   text::CsvReader csv_;
   std::vector<std::string> header_;  // empty if the names are implied
+  std::string first_name_;
   Words names_;
   text::Fields fields_;
   Words joined_;

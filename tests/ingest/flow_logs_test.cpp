@@ -26,7 +26,7 @@ class Logs : public DecoderFixture {
     recordings::FlowLogReader reader(input);
     const std::size_t before = flows.size();
     while (const auto next = reader.next()) decoder.accept(*next, *this);
-    gaps += reader.gaps();
+    warnings = reader.warnings();
     std::vector<std::string> lines;
     for (const wire::Flow& flow : std::span(flows).subspan(before)) {
       lines.push_back(fmt::format("{}>{} {}/{} {:g}-{:g}{}", to_string(flow.source),
@@ -58,7 +58,7 @@ class Logs : public DecoderFixture {
                        port, bytes / 100, bytes, midnight + start, midnight + end, action);
   }
 
-  std::uint64_t gaps = 0;
+  std::set<std::string_view> warnings;
 };
 
 TEST_F(Logs, AwsDefaultWithOrWithoutItsHeader) {
@@ -68,7 +68,7 @@ TEST_F(Logs, AwsDefaultWithOrWithoutItsHeader) {
   const std::string idle = "2 111122223333 eni-a - - - - - - - 1704067200 1704067260 - ";
   EXPECT_THAT(read(header + idle + "NODATA\n" + aws("a", 0, 60, 500) + header + idle + "SKIPDATA\n"),
               ElementsAre("10.0.0.1>10.1.0.1 500/5 0-60"));
-  EXPECT_EQ(gaps, 1);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("skipped records")));
   EXPECT_THAT(read(idle + "NODATA\n" + aws("a", 60, 120, 200, "REJECT")),
               ElementsAre("10.0.0.1>10.1.0.1 200/2 60-120 dropped"));
   EXPECT_THAT(read("2024-01-01T00:03:00.000Z " + aws("a", 120, 180, 300)),
@@ -81,6 +81,11 @@ TEST_F(Logs, AwsCustomGoesByThePacketsOwnAddresses) {
                    "1704067260 1704067200 500 ingress 10.0.9.9 10.1.0.1 10.0.9.9 10.1.0.1\n"
                    "1704067260 1704067200 - - - - - -\n"),
               ElementsAre("10.0.9.9>10.1.0.1 500/0 0-60"));
+}
+
+TEST_F(Logs, ACloudsLogThatCannotTellTheEndsApartGivesAWarning) {
+  EXPECT_EQ(read("srcaddr dstaddr bytes start\n10.0.0.1 10.1.0.1 500 1704067200\n").size(), 1);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("counts twice")));
 }
 
 TEST_F(Logs, AFlowThatBothEndsLogCountsOnceInAnyOrder) {
