@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <deque>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "core/error.hpp"
 #include "ingest/flows/collector.hpp"
 #include "ingest/flows/coverage.hpp"
+#include "ingest/flows/warnings.hpp"
 #include "ingest/recording.hpp"
 #include "ingest/recordings/capture_reader.hpp"
 #include "ingest/recordings/flow_log_reader.hpp"
@@ -43,6 +45,7 @@ class Records {
   const std::string& name() const { return name_; }
   double progress() const { return inputs_.progress(); }
   std::uint64_t strays() const { return strays_; }
+  const std::set<std::string_view>& log_warnings() const { return log_warnings_; }
 
   std::optional<TimedRecord> next() {
     for (;;) {
@@ -82,6 +85,7 @@ class Records {
         return true;
       }
       if (capture_) warn_of(capture_->counts(), input->name());
+      if (log_) log_warnings_.insert(log_->warnings().begin(), log_->warnings().end());
       capture_.reset();
       log_.reset();
     }
@@ -99,7 +103,7 @@ class Records {
     if (are_captures_) {
       capture_.emplace(input);
     } else {
-      log_.emplace(input);
+      log_.emplace(input, options_.trace.date_order);
     }
   }
 
@@ -126,6 +130,7 @@ class Records {
   std::deque<TimedRecord> ahead_;
   std::optional<Timestamp> previous_;
   std::uint64_t strays_ = 0;
+  std::set<std::string_view> log_warnings_;
 };
 
 class FlowSource final : public ingest::Recording {
@@ -246,6 +251,7 @@ class FlowSource final : public ingest::Recording {
                            ? "no flow records were found; `lacuna inspect` shows what it holds"
                            : "no flow records were found");
     }
+    for (const std::string& warning : Warnings(1).review(health)) warn(warning);
     std::uint64_t without_template = 0;
     for (const ExporterHealth& exporter : health.exporters) {
       for (const wire::FeedHealth& feed : exporter.feeds) {
@@ -253,6 +259,7 @@ class FlowSource final : public ingest::Recording {
       }
     }
     if (without_template > 0) warn("left out: data whose template never came; `lacuna inspect` says whose");
+    for (const std::string_view warning : records_.log_warnings()) warn(std::string(warning));
     warn_of(records_.strays(), "records whose times are months from the rest");
     warn_of(health.datagrams.malformed, "malformed datagrams");
     warn_of(health.datagrams.not_allowed, "datagrams from outside listen.allow");

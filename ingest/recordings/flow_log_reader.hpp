@@ -1,10 +1,13 @@
-// Flows that another collector wrote: nfdump's CSV, and GoFlow2's and pmacct's JSON Lines.
+// Flows that another program wrote, in any of the formats of log_formats.hpp.
 #pragma once
 
 #include <memory>
 #include <optional>
+#include <set>
+#include <string_view>
 
 #include "ingest/text/file.hpp"
+#include "ingest/text/time_parser.hpp"
 #include "ingest/wire/flow.hpp"
 
 namespace lacuna::recordings {
@@ -15,12 +18,14 @@ bool is_flow_log(text::File& input);
 class FlowLogReader {
  public:
   // Throws InputError, as does next().
-  explicit FlowLogReader(text::File& input);
+  explicit FlowLogReader(text::File& input, std::optional<text::DateOrder> date_order = std::nullopt);
   ~FlowLogReader();
 
-  // Empty at the end. Hand each to Decoder::accept. They come in the log's order, which is roughly by
-  // arrival.
+  // Empty at the end. Hand each to Decoder::accept. They come roughly in the log's order.
   std::optional<wire::LoggedFlow> next();
+
+  // Why the totals of the rows so far may be wrong, as static text.
+  const std::set<std::string_view>& warnings() const;
 
  private:
   struct State;
