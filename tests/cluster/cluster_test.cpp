@@ -5,9 +5,8 @@
 #include <array>
 #include <thread>
 
-#include "pipeline/state/store.hpp"
 #include "tests/cli/caps.hpp"
-#include "tests/cli/site.hpp"
+#include "tests/cluster/one_broker.hpp"
 
 namespace lacuna::test {
 namespace {
@@ -129,38 +128,21 @@ cluster {{ name: test, listen: "127.0.0.1:{2}", routes: ["nats://127.0.0.1:{4}",
     for (const int edge : to_edges) post(edges.at(edge), {edge}, first, end);
   }
 
-  // Every value of the window that the daemon has stored, read from a copy of its state.
-  static std::map<std::string, double> matrix_of(const Site& site) {
-    const ScratchFolder copy;
-    std::filesystem::copy(site.folder / "state", copy.path());
-    std::map<std::string, double> values;
-    for (const ClosedBin& bin :
-         pipeline::Store({.directory = copy.path()}, {}).bins({BinIndex{0}, BinIndex{INT32_MAX}})) {
-      for (const auto& [measure, cells] : bin.matrices) {
-        for (const Cell& cell : cells) {
-          values[fmt::format("{} {} {} {}", bin.index - BinIndex{0}, name_of(measure),
-                             name_of(bin.nodes, cell.pair.origin),
-                             name_of(bin.nodes, cell.pair.destination))] = cell.value;
-        }
-      }
-    }
-    return values;
-  }
-
   static bool has_analysed(const Site& site, int end) {
     return site.daemon->reaches("lacuna_last_bin_timestamp_seconds", first_second + 60 * (end - 1));
   }
 
   void expect_agreement(const Site& analyser, int end) const {
     ASSERT_TRUE(has_analysed(alone, end));
-    const auto expected = matrix_of(alone);
+    const auto expected = stored_cells(alone);
     ASSERT_EQ(expected.size(), 2U * nodes * nodes * end);
     ASSERT_TRUE(has_analysed(analyser, end)) << analyser.daemon->errors();
     const auto is_near = [](const auto& left, const auto& right) {
-      return left.first == right.first && std::abs(left.second - right.second) <= 1e-12 * right.second;
+      return left.first == right.first &&
+             std::abs(left.second.value - right.second.value) <= 1e-12 * right.second.value;
     };
-    ASSERT_TRUE(eventually([&] { return std::ranges::equal(matrix_of(analyser), expected, is_near); }))
-        << matrix_of(analyser).size() << " values against " << expected.size() << '\n'
+    ASSERT_TRUE(eventually([&] { return std::ranges::equal(stored_cells(analyser), expected, is_near); }))
+        << stored_cells(analyser).size() << " values against " << expected.size() << '\n'
         << analyser.daemon->errors();
   }
 
