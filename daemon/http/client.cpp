@@ -2,11 +2,14 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
 #include <array>
 #include <new>
 
 namespace lacuna::daemon {
 namespace {
+
+constexpr std::chrono::seconds longest_retry_after = std::chrono::hours(1);
 
 std::size_t discard(char* /*bytes*/, std::size_t /*one*/, std::size_t count, void* /*context*/) {
   return count;
@@ -65,8 +68,11 @@ PostResult HttpClient::post(const std::string& body, std::stop_token stop) {
   long status = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
   if (status / 100 == 2) return {};
+  curl_off_t wait_seconds = 0;  // the header gives either seconds or a date
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &wait_seconds);
   return {is_final(status) ? PostResult::Kind::refused : PostResult::Kind::try_again,
-          "it answered " + std::to_string(status)};
+          "it answered " + std::to_string(status),
+          std::clamp(std::chrono::seconds(wait_seconds), std::chrono::seconds::zero(), longest_retry_after)};
 }
 
 }  // namespace lacuna::daemon

@@ -25,6 +25,7 @@ struct HttpTarget {
 struct PostResult {
   enum class Kind : std::uint8_t { delivered, try_again, refused } kind = Kind::delivered;
   std::string cause;
+  Duration retry_after{};  // as the receiver asked
 };
 
 // Posts JSON to one target, keeping the connection between messages. For one thread at a time.

@@ -1,7 +1,6 @@
 #include "daemon/notify/notifier.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "daemon/http/url.hpp"
 #include "daemon/notify/alertmanager.hpp"
@@ -14,31 +13,40 @@
 namespace lacuna::daemon {
 namespace {
 
-constexpr const char* record_name = "webhooks";
+constexpr const char* record_name = "webhooks";  // it is part of the format, and holds every kind of receiver
+constexpr const char* alertmanager_kind = "alertmanager";
+constexpr const char* webhook_kind = "webhook";
 
 std::string without_last_slash(std::string url) {
   if (url.ends_with('/')) url.pop_back();
   return url;
 }
 
-std::map<std::string, WebhookProgress> read_progress(pipeline::Store& store) {
-  std::map<std::string, WebhookProgress> progress_by_url;
-  for (const auto& webhook :
-       pipeline::JsonObject(store.record(record_name).value_or("{}")).objects("webhooks")) {
-    WebhookProgress& progress = progress_by_url[webhook.text("url")];
-    progress.newest_id = webhook.count("newest_id");
-    for (const auto& incident : webhook.objects("open")) {
+// The record has a list for each kind of receiver, which is named by the kind's plural.
+std::optional<Progress> saved_progress(const pipeline::JsonObject& record, const std::string& kind,
+                                       const std::string& url) {
+  for (const auto& receiver : record.objects(kind + "s")) {
+    if (receiver.text("url") != url) continue;
+    Progress progress{.newest_id = receiver.count("newest_id")};
+    for (const auto& incident : receiver.objects("open")) {
       const bool critical = incident.text("severity") == name_of(Severity::critical);
-      progress.open[incident.count("id")] = critical ? Severity::critical : Severity::warning;
+      progress.open[incident.count("id")] = {critical ? Severity::critical : Severity::warning,
+                                             incident.has("since") ? incident.time("since") : Timestamp()};
     }
+    return progress;
   }
-  return progress_by_url;
+  return std::nullopt;
 }
 
-void write_progress(pipeline::JsonWriter& json, const std::string& url, const WebhookProgress& progress) {
+void write_progress(pipeline::JsonWriter& json, const std::string& url, const Progress& progress) {
   json.begin_object().member("url", url).member("newest_id", progress.newest_id);
   json.list("open", progress.open, [&](const auto& entry) {
-    json.begin_object().member("id", entry.first).member("severity", name_of(entry.second)).end_object();
+    const auto& [id, told] = entry;
+    json.begin_object()
+        .member("id", id)
+        .member("severity", name_of(told.severity))
+        .member("since", told.since)
+        .end_object();
   });
   json.end_object();
 }
@@ -47,40 +55,43 @@ void write_progress(pipeline::JsonWriter& json, const std::string& url, const We
 
 Notifier::Notifier(const NotifyOptions& options, const std::string& page, pipeline::Store& store)
     : store_(store) {
+  if (options.alertmanagers.empty() && options.webhooks.empty()) return;
   const std::string link = without_last_slash(options.page_url.empty() ? page : options.page_url);
   const std::vector<Incident> open = store.incidents({.only_open = true});
+  const std::vector<Incident> recent = store.incidents({.limit = most_waiting_incidents});
+  const pipeline::JsonObject record(store.record(record_name).value_or("{}"));
+  const auto progress_of = [&](const std::string& kind, const HttpTarget& target) {
+    // A new receiver hears of what is open, but not of the past.
+    return saved_progress(record, kind, target.url)
+        .value_or(Progress{.newest_id = recent.empty() ? 0 : recent.back().id});
+  };
   for (HttpTarget target : options.alertmanagers) {
     const std::string route = "/api/v2/alerts";
     if (!target.url.ends_with(route)) target.url = without_last_slash(target.url) + route;
-    add("alertmanager", target, std::make_unique<AlertmanagerChannel>(link)).note(open);
+    add(alertmanager_kind, target,
+        std::make_unique<AlertmanagerChannel>(link, progress_of(alertmanager_kind, target)));
   }
-  if (options.webhooks.empty()) return;
-  const std::vector<Incident> recent = store.incidents({.limit = most_waiting_incidents});
-  auto progress_by_url = read_progress(store);
-  for (const HttpTarget& target : options.webhooks) {
-    // A new webhook hears of what is open, but not of the past.
-    progress_by_url.try_emplace(target.url,
-                                WebhookProgress{.newest_id = recent.empty() ? 0 : recent.back().id});
-    Sender& sender =
-        add("webhook", target, std::make_unique<WebhookChannel>(link, progress_by_url.at(target.url)));
-    sender.note(recent);
-    sender.note(open);
+  for (const HttpTarget& target : options.webhooks)
+    add(webhook_kind, target, std::make_unique<WebhookChannel>(link, progress_of(webhook_kind, target)));
+  for (const Receiver& receiver : receivers_) {
+    receiver.sender->note(recent);
+    receiver.sender->note(open);
   }
 }
 
 Notifier::~Notifier() = default;
 
-Sender& Notifier::add(const std::string& kind, const HttpTarget& target, std::unique_ptr<Channel> channel) {
+void Notifier::add(const std::string& kind, const HttpTarget& target, std::unique_ptr<Channel> channel) {
   const std::string host = host_of(target.url).value_or("");
   const auto same_host = std::ranges::count_if(
       receivers_, [&](const Receiver& other) { return other.kind == kind && host_of(other.url) == host; });
   const std::string label = same_host == 0 ? host : host + "#" + std::to_string(same_host + 1);
   receivers_.push_back(
       {kind, label, target.url, std::make_unique<Sender>(kind + " " + label, target, std::move(channel))});
-  return *receivers_.back().sender;
 }
 
 void Notifier::start() {
+  save();  // or a new receiver would be new again after a kill, and miss what had ended by then
   for (const Receiver& receiver : receivers_) receiver.sender->start();
 }
 
@@ -99,12 +110,12 @@ void Notifier::follow(std::span<const IncidentEvent> events, bool is_history) {
 
 void Notifier::save() {
   pipeline::JsonWriter json;
-  json.begin_object().list("webhooks", receivers_, [&](const Receiver& receiver) {
-    receiver.sender->inspect([&](const Channel& channel) {
-      if (const auto* webhook = dynamic_cast<const WebhookChannel*>(&channel))
-        write_progress(json, receiver.url, webhook->progress());
+  json.begin_object();
+  for (const std::string kind : {alertmanager_kind, webhook_kind}) {
+    json.list(kind + "s", receivers_, [&](const Receiver& receiver) {
+      if (receiver.kind == kind) write_progress(json, receiver.url, receiver.sender->progress());
     });
-  });
+  }
   std::string text = json.end_object().take();
   if (text == saved_) return;
   store_.commit({.records = {{record_name, text}}});

@@ -30,7 +30,7 @@ class Notifier {
   // Nobody is told of events that are history, unless the incident is still open in a later event.
   void follow(std::span<const IncidentEvent> events, bool is_history);
 
-  // Saves what the webhooks have been told, if that has changed. For one thread at a time.
+  // Saves what the receivers have been told, if that has changed. For one thread at a time.
   void save();
 
   void expose(Exposition& metrics) const;
@@ -43,7 +43,7 @@ class Notifier {
     std::unique_ptr<Sender> sender;
   };
 
-  Sender& add(const std::string& kind, const HttpTarget& target, std::unique_ptr<Channel> channel);
+  void add(const std::string& kind, const HttpTarget& target, std::unique_ptr<Channel> channel);
 
   pipeline::Store& store_;
   std::vector<Receiver> receivers_;

@@ -38,9 +38,9 @@ void Sender::skip(std::span<const Incident> incidents) {
   for (const Incident& incident : incidents) channel_->skip(incident);
 }
 
-void Sender::inspect(const std::function<void(const Channel&)>& look) const {
+Progress Sender::progress() const {
   const std::scoped_lock lock(mutex_);
-  look(*channel_);
+  return channel_->progress();
 }
 
 void Sender::work(const std::stop_token& stop) {
@@ -63,7 +63,7 @@ void Sender::work(const std::stop_token& stop) {
     } else if (!stop.stop_requested()) {
       record(result);
       pause = std::clamp(2 * pause, shortest_retry_pause, longest_retry_pause);
-      changed_.wait_for(lock, stop, pause, [] { return false; });
+      changed_.wait_for(lock, stop, std::max(pause, result.retry_after), [] { return false; });
     }
   }
 }

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -23,7 +22,8 @@ struct SenderHealth {
 };
 
 // Sends one channel's notifications to its target, on a thread of its own so that a slow receiver holds up no
-// other. A failure is retried after a pause that doubles from a second to half a minute.
+// other. A failure is retried after a pause that doubles from a second to half a minute, or as long a pause
+// as the receiver asks for.
 class Sender {
  public:
   // `name` is for logs.
@@ -32,9 +32,7 @@ class Sender {
   void start();
   void note(std::span<const Incident> incidents);
   void skip(std::span<const Incident> incidents);
-
-  // Runs `look` while no other thread can change the channel.
-  void inspect(const std::function<void(const Channel&)>& look) const;
+  Progress progress() const;
 
   const std::string& name() const { return name_; }
   const SenderHealth& health() const { return health_; }

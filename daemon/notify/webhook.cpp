@@ -7,6 +7,27 @@
 #include "pipeline/format/json_writer.hpp"
 
 namespace lacuna::daemon {
+namespace {
+
+// Chat services take `text` as markup, in which a node's name could call a whole channel or disguise a link.
+// Slack's forms begin with '<'. Those of Mattermost, Discord and the like are @name and [text](address),
+// which a space of no width breaks without changing how they look.
+std::string without_chat_markup(std::string_view text) {
+  constexpr std::string_view zero_width_space = "\u200b";
+  std::string plain;
+  for (const char letter : text) {
+    if (letter == '(' && plain.ends_with(']')) plain += zero_width_space;
+    if (letter == '<' || letter == '&') {
+      plain += letter == '<' ? "&lt;" : "&amp;";
+    } else {
+      plain += letter;
+    }
+    if (letter == '@') plain += zero_width_space;
+  }
+  return plain;
+}
+
+}  // namespace
 
 std::size_t WebhookChannel::note(const Incident& incident) {
   waiting_[incident.id] = incident;
@@ -14,31 +35,23 @@ std::size_t WebhookChannel::note(const Incident& incident) {
   const auto oldest =
       std::ranges::find_if(waiting_, [](const auto& entry) { return entry.second.end.has_value(); });
   if (oldest == waiting_.end()) return 0;
-  progress_.open.erase(oldest->first);
+  give_up(oldest->first);
   waiting_.erase(oldest);
   return 1;
 }
 
-void WebhookChannel::skip(const Incident& incident) {
-  progress_.newest_id = std::max(progress_.newest_id, incident.id);
-}
-
-std::optional<Notification> WebhookChannel::next(Timestamp /*now*/) {
+std::optional<Notification> WebhookChannel::next(Timestamp now) {
   for (; !waiting_.empty(); waiting_.erase(waiting_.begin())) {
     const Incident& incident = waiting_.begin()->second;
-    const auto told = progress_.open.find(incident.id);
-    const bool is_open_there = told != progress_.open.end();
+    const auto told = progress().open.find(incident.id);
+    const bool is_open_there = told != progress().open.end();
     if (is_open_there && incident.end) {
-      return Notification{body("resolved", incident), [this, id = incident.id] { progress_.open.erase(id); }};
+      return Notification{body("resolved", incident), [this, id = incident.id] { mark_ended(id); }};
     }
-    const bool is_news =
-        is_open_there ? incident.severity > told->second : incident.id > progress_.newest_id || !incident.end;
-    if (!is_news) continue;
-    const auto on_delivered = [this, id = incident.id, severity = incident.severity] {
-      progress_.open[id] = severity;
-      progress_.newest_id = std::max(progress_.newest_id, id);
-    };
-    return Notification{body(is_open_there ? "escalated" : "firing", incident), on_delivered};
+    if (is_open_there ? incident.severity <= told->second.severity : is_settled(incident)) continue;
+    return Notification{
+        body(is_open_there ? "escalated" : "firing", incident),
+        [this, now, id = incident.id, severity = incident.severity] { mark_open(id, {severity, now}); }};
   }
   return std::nullopt;
 }
@@ -47,7 +60,7 @@ std::string WebhookChannel::body(std::string_view status, const Incident& incide
   return pipeline::JsonWriter()
       .begin_object()
       .member("status", status)
-      .member("text", "[" + std::string(status) + "] " + pipeline::explain(incident))
+      .member("text", "[" + std::string(status) + "] " + without_chat_markup(pipeline::explain(incident)))
       .member("url", link_to(page_, incident))
       .key("incident")
       .literal(pipeline::to_json(incident))

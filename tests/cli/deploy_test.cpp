@@ -217,6 +217,17 @@ TEST_F(Deploy, AnAlertmanagerThatWasDownHearsOfAnIncidentAndOfItsEnd) {
   EXPECT_TRUE(eventually([&] { return active_alerts().empty(); }));
 }
 
+// Alertmanager would notify at once of an alert that seemed to have waited already.
+TEST_F(Deploy, AnIncidentOfTheDistantPastStillGetsItsGroupWait) {
+  const Peer alertmanager = start_alertmanager();
+  Site site(fmt::format("[[notify.alertmanager]]\nurl = 'http://{}'", loopback(alertmanager_port)));
+  const auto before = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  site.start();
+  ASSERT_TRUE(site.feed(0, flood_bin + 2));
+  ASSERT_TRUE(eventually([&] { return active_alerts().size() == 1; }));
+  EXPECT_GE(parse_time(active_alerts().at(0).at("startsAt").as_string()), before);
+}
+
 TEST_F(Deploy, NotificationsOverTlsTrustOnlyTheAuthorityGiven) {
   const std::string certificate = folder / "certificate.pem";
   const std::string key = folder / "key.pem";

@@ -63,9 +63,26 @@ TEST(AlertmanagerChannel, ResendsEachMinuteAndRepeatsAResolution) {
 
   channel.note(incident(7, Severity::warning, true));
   for (const auto later : {61s, 121s, 181s}) {
-    EXPECT_THAT(deliver(channel, noon + later), HasSubstr(R"("endsAt":"1970-01-01T11:55:00Z")"));
+    EXPECT_THAT(deliver(channel, noon + later),
+                HasSubstr(R"("startsAt":"1970-01-01T12:00:00Z","endsAt":"1970-01-01T12:01:01Z")"));
   }
   EXPECT_EQ(deliver(channel, noon + 1h), "");
+}
+
+TEST(AlertmanagerChannel, StartsAnAlertWhenAlertmanagerFirstHearsOfIt) {
+  AlertmanagerChannel channel("");
+  channel.note(incident(1));
+  EXPECT_TRUE(channel.next(noon)) << "this attempt fails";
+  const auto starts_a_minute_past = HasSubstr(R"("startsAt":"1970-01-01T12:01:00Z")");
+  EXPECT_THAT(deliver(channel, noon + 1min), starts_a_minute_past);
+  EXPECT_THAT(deliver(channel, noon + 2min), starts_a_minute_past);
+
+  AlertmanagerChannel restarted("", channel.progress());
+  restarted.note(incident(1, Severity::critical));
+  EXPECT_THAT(
+      deliver(restarted, noon + 3min),
+      testing::ContainsRegex(
+          R"("critical"\}.*"startsAt":"[^"]*12:03:00Z".*"warning"\}.*"startsAt":"[^"]*12:01:00Z","endsAt":"[^"]*12:03:00Z")"));
 }
 
 TEST(AlertmanagerChannel, ResolvesTheWarningOfAnIncidentThatTurnsCritical) {
@@ -99,6 +116,19 @@ TEST(WebhookChannel, TellsOfEachChangeOnce) {
   }
 }
 
+TEST(WebhookChannel, KeepsNamesFromBecomingChatMarkup) {
+  WebhookChannel channel("", {});
+  Incident named = incident(1);
+  named.origin = "<!channel> &lt;";
+  named.destination = "@everyone";
+  named.suspects = {{SuspectKind::node, "[here](https://example.org)", 1}};
+  channel.note(named);
+  const pipeline::JsonObject message(deliver(channel, noon));
+  EXPECT_THAT(message.text("text"),
+              AllOf(HasSubstr("&lt;!channel> &amp;lt; -> @\u200beveryone"), HasSubstr("[here]\u200b(https")));
+  EXPECT_THAT(statuses(channel), testing::IsEmpty());
+}
+
 // Keeps the bodies that it accepts, and answers as it is told.
 class Receiver {
  public:
@@ -106,6 +136,12 @@ class Receiver {
     routes_.add("POST", "/hook", [this](const Request& request, const Parameters&) {
       const std::scoped_lock lock(mutex_);
       if (answer == HttpStatus::ok) statuses_.push_back(pipeline::JsonObject(request.body).text("status"));
+      attempts_.push_back(std::chrono::steady_clock::now());
+      return Response{.status = answer, .headers = {{"Retry-After", std::to_string(retry_after_seconds)}}};
+    });
+    routes_.add("POST", "/hook/api/v2/alerts", [this](const Request& request, const Parameters&) {
+      const std::scoped_lock lock(mutex_);
+      if (answer == HttpStatus::ok) statuses_.push_back(request.body);
       return Response{.status = answer};
     });
     server_.start();
@@ -124,18 +160,24 @@ class Receiver {
     return seen;
   }
 
+  std::chrono::steady_clock::duration first_pause() {
+    const std::scoped_lock lock(mutex_);
+    return attempts_.at(1) - attempts_.at(0);
+  }
+
   std::atomic<HttpStatus> answer = HttpStatus::ok;
+  std::atomic<int> retry_after_seconds = 0;
 
  private:
   std::mutex mutex_;
-  std::vector<std::string> statuses_;
+  std::vector<std::string> statuses_;  // or, for an Alertmanager, whole bodies
+  std::vector<std::chrono::steady_clock::time_point> attempts_;
   Routes routes_{{.token = "secret"}};
   HttpServer server_{{"127.0.0.1", 0}, routes_};
 };
 
 std::unique_ptr<Sender> sender_of_one_incident(const HttpTarget& target) {
-  auto sender =
-      std::make_unique<Sender>("webhook", target, std::make_unique<WebhookChannel>("", WebhookProgress()));
+  auto sender = std::make_unique<Sender>("webhook", target, std::make_unique<WebhookChannel>("", Progress()));
   sender->note(std::vector{incident(1)});
   sender->start();
   return sender;
@@ -149,6 +191,17 @@ TEST(Sender, RetriesUntilAFailingReceiverRecovers) {
   sender->note(std::vector{incident(1, Severity::warning, true)});
   receiver.answer = HttpStatus::ok;
   EXPECT_THAT(receiver.after(2), ElementsAre("firing", "resolved"));
+}
+
+TEST(Sender, WaitsAsLongAsTheReceiverAsks) {
+  Receiver receiver;
+  receiver.answer = HttpStatus::unavailable;
+  receiver.retry_after_seconds = 2;
+  const auto sender = sender_of_one_incident(receiver.target());
+  ASSERT_TRUE(test::eventually([&] { return sender->health().failing.load(); }));
+  receiver.answer = HttpStatus::ok;
+  ASSERT_THAT(receiver.after(1), ElementsAre("firing"));
+  EXPECT_GE(receiver.first_pause(), 2s);
 }
 
 TEST(Sender, GivesUpAMessageThatIsRefused) {
@@ -184,6 +237,31 @@ TEST(Notifier, TakesUpAfterARestartWithoutRepeatingOrLosingNews) {
   Notifier notifier(options, "", store);
   notifier.start();
   EXPECT_THAT(receiver.after(4), ElementsAre("firing", "firing", "resolved", "firing"));
+}
+
+TEST(Notifier, TellsAlertmanagerAfterARestartOfWhatEndedWhileItWasDown) {
+  Receiver receiver;
+  const NotifyOptions options{.alertmanagers = {receiver.target()}};
+  pipeline::Store store({}, {});
+  store.commit({.incidents = {incident(1, Severity::critical, true), incident(2)}});
+  const auto run_until_saved = [&](const char* progress) {
+    Notifier notifier(options, "", store);
+    notifier.start();
+    return test::eventually([&] {
+      notifier.save();
+      return store.record("webhooks")->find(progress) != std::string::npos;
+    });
+  };
+  ASSERT_TRUE(run_until_saved(R"("open":[{"id":2)"));
+  Incident unheard = incident(3, Severity::warning, true);
+  unheard.origin = "lon";
+  store.commit({.incidents = {incident(2, Severity::warning, true), unheard}});
+  receiver.answer = HttpStatus::unavailable;
+  ASSERT_TRUE(run_until_saved(R"("open":[{"id":2)"));
+  receiver.answer = HttpStatus::ok;
+  ASSERT_TRUE(run_until_saved(R"("newest_id":3,"open":[])"));
+  EXPECT_THAT(receiver.after(2).back(),
+              AllOf(HasSubstr("#incident=2"), HasSubstr("#incident=3"), Not(HasSubstr("#incident=1"))));
 }
 
 }  // namespace
