@@ -40,6 +40,8 @@ pipeline::EngineOptions live_options(const Options& options) {
 
 AnalyserThread::AnalyserThread(const Options& options, const std::string& page)
     : options_(live_options(options)),
+      has_unusable_gpu_(!options.backend && options_.model.backend == kernels::Backend::cpu &&
+                        pipeline::has_nvidia_card()),
       metrics_options_(options.metrics),
       store_(options.state, options_.grid),
       analyser_(options_, &store_, [this](std::span<const IncidentEvent> events) { announce(events); }),
@@ -179,6 +181,8 @@ void AnalyserThread::announce(std::span<const IncidentEvent> events) {
 void AnalyserThread::expose(Exposition& metrics, Timestamp now) const {
   const pipeline::LiveView view = results().view();
   expose_analysis(metrics, view, options_.grid, options_.model.backend, metrics_options_);
+  metrics.gauge("gpu_unusable", "1 if the CPU was chosen because the machine's NVIDIA card cannot be used.")
+      .add(has_unusable_gpu_ ? 1 : 0);
   metrics.gauge("analysis_queue_length", "Closed bins and commands that wait for the analysis.")
       .add(queue_.load().tasks);
   metrics.counter("bins_dropped_total", "Closed bins that came out of order, or found the queue full.")

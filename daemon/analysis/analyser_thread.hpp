@@ -50,6 +50,7 @@ class AnalyserThread final : public BinConsumer {
   void announce(std::span<const IncidentEvent> events);
 
   pipeline::EngineOptions options_;
+  bool has_unusable_gpu_;
   std::atomic<MetricsOptions> metrics_options_;
   pipeline::Store store_;
   std::unique_ptr<Notifier> notifier_;
