@@ -145,6 +145,7 @@ class Service {
   void save() {
     if (const auto began = std::chrono::steady_clock::now(); began >= next_save_) {
       inputs_.save();
+      consumer_.store().return_to_directory();
       next_save_ = began + (std::chrono::steady_clock::now() - began) * save_time_share;
     }
     // An empty commit tries again whatever the disk has refused.

@@ -71,8 +71,7 @@ std::shared_ptr<const BinReport> Analyser::add(const ClosedBin& bin, bool more_f
 void Analyser::revise(const ClosedBin& bin) {
   engine_->revise(bin);
   if (!unsaved_.reports.empty()) commit();
-  std::optional<BinReport> report;
-  store_->recovering([&] { report = store_->readings(bin.index); });
+  std::optional<BinReport> report = store_->readings(bin.index);
   if (!report) return;
   replace_estimates(*report, bin);
   unsaved_.reports.push_back(std::make_shared<const BinReport>(std::move(*report)));

@@ -63,6 +63,7 @@ class Analyser {
   // Saves all that has been waiting, and a checkpoint.
   void flush();
 
+  std::optional<BinIndex> last_bin() const { return engine_->last_bin(); }
   const LiveResults& results() const { return results_; }
 
  private:

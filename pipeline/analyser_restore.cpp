@@ -53,7 +53,7 @@ bool attempt(std::string_view what, std::string_view remedy, const std::function
 
 void Analyser::restore(std::optional<BinRange> stored) {
   checkpoints_.emplace(*store_);
-  store_->recovering([&] { recover(std::exchange(stored, std::nullopt)); });
+  store_->recovering([&] { recover(stored); });
 }
 
 void Analyser::recover(std::optional<BinRange> stored) {

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "daemon/cluster/spool.hpp"
 #include "daemon/http/routes.hpp"
 #include "daemon/metrics/analysis_metrics.hpp"
 #include "daemon/metrics/state_metrics.hpp"
@@ -50,7 +51,7 @@ AnalyserThread::AnalyserThread(const Options& options, const std::string& page)
   store_.recovering([&] {
     notifier_ = std::make_unique<Notifier>(options.notify, page, store_);
     stored_ = store_.bin_range();
-    if (const std::size_t spooled = store_.part_sizes(pipeline::spool_part).size()) {
+    if (const std::size_t spooled = Spool(store_, options.cluster.spool_bytes).waiting_bins()) {
       spdlog::warn(
           "the state has {} bins that an edge has not published; they are kept for when it runs again",
           spooled);
@@ -106,7 +107,8 @@ bool AnalyserThread::add(BinBatch batch) {
   for (std::size_t at = 0; at < bins.size(); ++at) {
     const auto analyse = [this, bin = bins[at], at, fresh, is_history = batch.is_history] {
       in_history_ = is_history;
-      if (at < fresh) {
+      // The model may have had a bin that a damaged file has lost since.
+      if (at < fresh && bin->index > analyser_.last_bin()) {
         analyser_.add(*bin, at + 1 < fresh);
       } else {
         analyser_.revise(*bin);

@@ -13,12 +13,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::int64_t request_timeout_ms = 3000;
-constexpr std::int64_t write_timeout_ms = 30'000;
-constexpr std::int64_t fetch_timeout_ms = 500;
-constexpr int fetch_batch = 32;
-// Idle fetches between checks that the consumer still exists, and has sent nothing that was lost.
-constexpr int fetches_between_checks = 4;
+// These are in addition to the time that a message takes at the slowest rate below.
+constexpr Duration request_timeout = 5s;
+constexpr Duration connect_timeout = 10s;  // with TLS, that is four round trips
+constexpr std::int64_t least_bytes_per_second = 8000;
+// A broker drops a client to which it cannot write a message in ten seconds. At 256 kbit/s this takes four.
+constexpr std::int64_t most_message_bytes = std::int64_t{128} << 10U;
+constexpr Duration fetch_timeout = 2s;
+constexpr int most_fetched_at_once = 64;
 // The broker's limit counts a message's headers too.
 constexpr std::size_t header_room = 256;
 constexpr int most_default_replicas = 3;
@@ -30,6 +32,15 @@ constexpr Duration consumer_lifetime = 5min;
 
 std::int64_t nanoseconds(Duration duration) {
   return std::chrono::nanoseconds(duration).count();
+}
+
+Timestamp stamp_at(std::int64_t unix_nanoseconds) {
+  return Timestamp(std::chrono::floor<Duration>(std::chrono::nanoseconds(unix_nanoseconds)));
+}
+
+// In milliseconds, for a request or an answer of this size.
+std::int64_t timeout_for(std::int64_t bytes) {
+  return (request_timeout + Duration(1s) * bytes / least_bytes_per_second).count();
 }
 
 void check(natsStatus status, std::string_view action) {
@@ -59,6 +70,10 @@ natsStatus make(Owner& owner, Make function, Arguments... arguments) {
   return status;
 }
 
+std::string_view bytes_of(const natsMsg* message) {
+  return {natsMsg_GetData(message), static_cast<std::size_t>(natsMsg_GetDataLength(message))};
+}
+
 Handle<natsOptions, natsOptions_Destroy> connection_options(const ClusterOptions& cluster) {
   Handle<natsOptions, natsOptions_Destroy> owner;
   check(make(owner, natsOptions_Create), "prepare a connection");
@@ -68,7 +83,8 @@ Handle<natsOptions, natsOptions_Destroy> connection_options(const ClusterOptions
   check(natsOptions_SetServers(options, urls.data(), static_cast<int>(urls.size())), "read cluster.brokers");
   natsOptions_SetAllowReconnect(options, false);
   natsOptions_SetSendAsap(options, true);
-  natsOptions_SetWriteDeadline(options, write_timeout_ms);
+  natsOptions_SetTimeout(options, connect_timeout.count());
+  natsOptions_SetWriteDeadline(options, timeout_for(most_message_bytes));
   natsOptions_SetName(options, ("lacuna " + cluster.name).c_str());
   const auto is_tls = [](const std::string& url) { return url.starts_with("tls://"); };
   if (!cluster.ca_file.empty() || !cluster.certificate.empty() ||
@@ -113,11 +129,33 @@ struct Broker::State {
     check(make(info, js_AddStream, context.get(), &config, nullptr, nullptr), "make the stream");
   }
 
-  void check_consumer() {
+  // One stored message, which comes in base64. Null if that fails.
+  template <class Get, class Which>
+  Handle<natsMsg, natsMsg_Destroy> stored_message(Get get, Which which) {
+    jsOptions options;
+    jsOptions_Init(&options);
+    options.Wait = timeout_for(most_message_bytes * 4 / 3);
+    Handle<natsMsg, natsMsg_Destroy> message;
+    make(message, get, context.get(), stream.c_str(), which, &options, nullptr);
+    return message;
+  }
+
+  std::uint64_t queued() const {
+    std::uint64_t messages = 0;
+    check(natsSubscription_QueuedMsgs(subscription.get(), &messages), "fetch");
+    return messages;
+  }
+
+  // Waits for whatever is still on its way, behind which a ping's answer has to queue. Then checks that the
+  // consumer still exists, and has sent nothing that was lost.
+  void settle() {
+    check(natsConnection_FlushTimeout(connection.get(),
+                                      timeout_for(natsConnection_GetMaxPayload(connection.get()))),
+          "hear from the broker");
     Handle<jsConsumerInfo, jsConsumerInfo_Destroy> consumer;
     check(make(consumer, natsSubscription_GetConsumerInfo, subscription.get(), nullptr, nullptr),
           "reach the consumer");
-    if (consumer->Delivered.Consumer != delivered)
+    if (consumer->Delivered.Consumer < delivered || consumer->Delivered.Consumer > delivered + queued())
       throw BrokerError("a message was lost on its way from the broker");
     pending = consumer->NumPending;
   }
@@ -132,15 +170,18 @@ struct Broker::State {
   Handle<natsMsg, natsMsg_Destroy> last_fetched;
   std::uint64_t delivered = 0;
   std::uint64_t pending = 0;
-  int idle_fetches = 0;
+  int window = 1;  // how many messages to ask for at once
+  std::optional<std::stop_callback<std::function<void()>>> closer;
 };
 
-Broker::Broker(const ClusterOptions& options, Duration retention) : state_(std::make_unique<State>()) {
+Broker::Broker(const ClusterOptions& options, Duration retention, const std::stop_token& stop)
+    : state_(std::make_unique<State>()) {
   state_->stream = options.stream;
   check(make(state_->connection, natsConnection_Connect, connection_options(options).get()), "connect");
+  state_->closer.emplace(stop, [connection = state_->connection.get()] { natsConnection_Close(connection); });
   jsOptions context;
   jsOptions_Init(&context);
-  context.Wait = request_timeout_ms;
+  context.Wait = request_timeout.count();
   check(make(state_->context, natsConnection_JetStream, state_->connection.get(), &context), "use JetStream");
   state_->open_stream(options, retention);
 }
@@ -155,7 +196,7 @@ std::int64_t Broker::stream_created() const {
 }
 
 std::size_t Broker::message_limit() const {
-  std::int64_t limit = natsConnection_GetMaxPayload(state_->connection.get());
+  std::int64_t limit = std::min(natsConnection_GetMaxPayload(state_->connection.get()), most_message_bytes);
   if (const std::int64_t of_stream = state_->info->Config->MaxMsgSize; of_stream > 0)
     limit = std::min(limit, of_stream);
   return std::max<std::size_t>(limit, header_room) - header_room;
@@ -165,19 +206,36 @@ void Broker::publish(const std::string& edge, const std::string& id, std::string
   jsPubOptions options;
   jsPubOptions_Init(&options);
   options.MsgId = id.c_str();
+  options.MaxWait = timeout_for(std::ssize(bytes));
   check(js_Publish(nullptr, state_->context.get(), state_->subject_of(edge).c_str(), bytes.data(),
                    static_cast<int>(bytes.size()), &options, nullptr),
         "publish");
 }
 
+std::optional<std::string> Broker::last_message_of(const std::string& edge) {
+  const auto message = state_->stored_message(js_GetLastMsg, state_->subject_of(edge).c_str());
+  return message ? std::optional<std::string>(bytes_of(message.get())) : std::nullopt;
+}
+
 // The consumer is a new one each time. A durable one would hand out newer messages ahead of those that a
 // crash left unacknowledged, and analysers would then see different orders.
-void Broker::subscribe(std::uint64_t after) {
+void Broker::subscribe(std::uint64_t position, std::optional<Timestamp> stamp) {
+  const std::uint64_t newest = state_->info->State.LastSeq;
+  const auto there = stamp ? state_->stored_message(js_GetMsg, position) : nullptr;
+  const bool is_same = there && stamp_at(natsMsg_GetTime(there.get())) == stamp;
+  if (newest < position || (there && !is_same))
+    spdlog::warn(
+        "the stream has lost messages that had been read from it; reading all that it has stored since");
   jsSubOptions options;
   jsSubOptions_Init(&options);
   options.Stream = state_->stream.c_str();
-  options.Config.DeliverPolicy = js_DeliverByStartSequence;
-  options.Config.OptStartSeq = after + 1;
+  if (stamp && !is_same) {
+    options.Config.DeliverPolicy = js_DeliverByStartTime;
+    options.Config.OptStartTime = nanoseconds(stamp->time_since_epoch());
+  } else {
+    options.Config.DeliverPolicy = js_DeliverByStartSequence;
+    options.Config.OptStartSeq = std::min(position, newest) + 1;
+  }
   options.Config.AckPolicy = js_AckAll;
   options.Config.AckWait = nanoseconds(redelivery_delay);
   options.Config.MaxAckPending = -1;
@@ -189,25 +247,28 @@ void Broker::subscribe(std::uint64_t after) {
 
 std::uint64_t Broker::fetch(const Visit& visit) {
   State& state = *state_;
+  // The library asks the broker for whatever it lacks of a batch, and waits for all of it.
+  const bool asks = state.queued() == 0;
+  const int batch = asks ? static_cast<int>(std::clamp<std::uint64_t>(state.pending, 1, state.window)) : 1;
   natsMsgList list{};
   const natsStatus status =
-      natsSubscription_Fetch(&list, state.subscription.get(), fetch_batch, fetch_timeout_ms, nullptr);
+      natsSubscription_Fetch(&list, state.subscription.get(), batch, fetch_timeout.count(), nullptr);
   const Handle<natsMsgList, natsMsgList_Destroy> messages(&list);
-  if (status == NATS_TIMEOUT) {
-    if (++state.idle_fetches % fetches_between_checks == 0) state.check_consumer();
-    return state.pending;
-  }
-  check(status, "fetch");
+  if (status != NATS_TIMEOUT) check(status, "fetch");
   for (natsMsg*& message : std::span(list.Msgs, list.Count)) {
     Handle<jsMsgMetaData, jsMsgMetaData_Destroy> about;
     check(make(about, natsMsg_GetMetaData, message), "read a message");
     if (about->Sequence.Consumer != ++state.delivered)
       throw BrokerError("a message was lost on its way from the broker");
-    visit(about->Sequence.Stream,
-          Timestamp(std::chrono::floor<Duration>(std::chrono::nanoseconds(about->Timestamp))),
-          {natsMsg_GetData(message), static_cast<std::size_t>(natsMsg_GetDataLength(message))});
+    visit(about->Sequence.Stream, stamp_at(about->Timestamp), bytes_of(message));
     state.pending = about->NumPending;
     state.last_fetched.reset(std::exchange(message, nullptr));
+  }
+  if (list.Count < batch) {
+    state.window = std::max(state.window / 2, 1);
+    state.settle();
+  } else if (asks && batch == state.window && state.pending > 0) {
+    state.window = std::min(2 * state.window, most_fetched_at_once);
   }
   return state.pending;
 }
@@ -224,13 +285,13 @@ void keep_connected(const ClusterOptions& options, Duration retention, const std
   std::condition_variable_any never;
   while (!stop.stop_requested()) {
     try {
-      Broker broker(options, retention);
+      Broker broker(options, retention, stop);
       spdlog::info("connected to the stream {}", options.stream);
       connected = true;
       session(broker);
     } catch (const Error& error) {
       const bool is_news = connected.exchange(false) || last_cause != error.what();
-      if (is_news) spdlog::warn("NATS: {}; will keep trying", error.what());
+      if (is_news && !stop.stop_requested()) spdlog::warn("NATS: {}; will keep trying", error.what());
       last_cause = error.what();
     }
     std::unique_lock lock(mutex);

@@ -1,10 +1,14 @@
 // One connection to NATS JetStream. It is not repaired: after any BrokerError, make another.
+//
+// The link may be slow. So messages are small, a time limit allows for the bytes that have to cross, and no
+// more is asked for at once than the link has lately carried in a few seconds.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -22,8 +26,9 @@ class BrokerError : public Error {
 
 class Broker {
  public:
-  // Connects, and makes the stream if there is none, to keep messages for `retention`.
-  Broker(const ClusterOptions& options, Duration retention);
+  // Connects, and makes the stream if there is none, to keep messages for `retention`. A stop closes the
+  // connection, which ends any wait.
+  Broker(const ClusterOptions& options, Duration retention, const std::stop_token& stop);
   ~Broker();
   Broker(const Broker&) = delete;
   Broker& operator=(const Broker&) = delete;
@@ -34,8 +39,12 @@ class Broker {
   // Returns once the stream has stored it. The broker drops a repeat of an id that it saw lately.
   void publish(const std::string& edge, const std::string& id, std::string_view bytes);
 
-  // Begins to read after this position.
-  void subscribe(std::uint64_t after);
+  // The newest message of this edge. Empty if the stream has none, or will not say.
+  std::optional<std::string> last_message_of(const std::string& edge);
+
+  // Begins to read after the message that had this position and stamp. If the stream no longer has that one,
+  // it may have used the position again, so reading begins at the stamp.
+  void subscribe(std::uint64_t position, std::optional<Timestamp> stamp);
 
   // Waits a moment for messages, and visits them in the stream's order, with none left out. Returns how many
   // more the stream holds.

@@ -8,11 +8,6 @@
 #include "pipeline/state/packing.hpp"
 
 namespace lacuna::daemon {
-namespace {
-
-constexpr const char* last_bin_record = "cluster/last_bin";
-
-}  // namespace
 
 Publisher::Publisher(const Options& options)
     : cluster_(options.cluster),
@@ -20,20 +15,18 @@ Publisher::Publisher(const Options& options)
       lateness_(options.lateness),
       retention_(options.model.window),
       mapping_(options.mapping_fingerprint()),
-      store_(options.state, grid_) {
-  store_.recovering([this] {
-    spool_ = store_.part_sizes(pipeline::spool_part);
-    if (const auto last = store_.record(last_bin_record)) last_bin_ = BinIndex{std::stoll(*last)};
-  });
-  spool_bins_ = spool_.size();
-  for (const auto& [bin, bytes] : spool_) spool_bytes_ += bytes;
+      store_(options.state, grid_),
+      spool_(store_, cluster_.spool_bytes) {
+  show_spool();
 }
 
 void Publisher::start(const OpenPrimer& open_primer) {
   if (open_primer) throw Error("an edge has no model to prime; prime the analysers");
   thread_ = std::jthread([this](const std::stop_token& stop) {
-    keep_connected(cluster_, retention_, stop, connected_,
-                   [&](Broker& broker) { publish_spool(broker, stop); });
+    keep_connected(cluster_, retention_, stop, connected_, [&](Broker& broker) {
+      rewind_to_stream(broker);
+      publish_spool(broker, stop);
+    });
   });
 }
 
@@ -44,68 +37,96 @@ void Publisher::stop() {
 
 bool Publisher::add(BinBatch batch) {
   const std::scoped_lock lock(mutex_);
-  pipeline::Changes& changes = batch.changes;
   for (const ClosedBin& bin : batch.closed) {
     const std::string packed = pipeline::pack(bin);
-    if (bin.index <= last_bin_ || packed.size() > pipeline::most_packed_bin_bytes) {
+    if (bin.index <= spool_.last_bin() || packed.size() > pipeline::most_packed_bin_bytes) {
       ++dropped_;
       continue;
     }
-    std::string& message = changes.parts[{bin.index, pipeline::spool_part}] =
-        pipeline::encode({cluster_.name, mapping_, grid_.width, lateness_, bin.index, 0,
-                          static_cast<std::uint32_t>(packed.size()), packed});
-    spool_bytes_ += spool_[bin.index] = message.size();
-    last_bin_ = bin.index;
-    changes.records[last_bin_record] = std::to_string(static_cast<std::int64_t>(bin.index));
-  }
-  while (spool_bytes_ > cluster_.spool_bytes && spool_.size() > 1) {
-    if (dropped_++ == 0)
+    const pipeline::EdgeMessage message{cluster_.name,
+                                        mapping_,
+                                        grid_.width,
+                                        lateness_,
+                                        bin.index,
+                                        0,
+                                        static_cast<std::uint32_t>(packed.size()),
+                                        packed};
+    const std::size_t dropped = spool_.add(bin.index, pipeline::encode(message), batch.changes);
+    if (dropped > 0 && dropped_.fetch_add(dropped) == 0)
       spdlog::error("the spool has reached cluster.spool_mib, so its oldest bins are being dropped");
-    changes.oldest_spooled = spool_.begin()->first + 1;
-    remove_through(spool_.begin()->first);
   }
-  spool_bins_ = spool_.size();
-  const bool saved = store_.commit(std::move(changes));
+  show_spool();
+  const bool saved = store_.commit(std::move(batch.changes));
   changed_.notify_one();
   return saved;
 }
 
-void Publisher::remove_through(BinIndex bin) {
-  for (; !spool_.empty() && spool_.begin()->first <= bin; spool_.erase(spool_.begin()))
-    spool_bytes_ -= spool_.begin()->second;
-  spool_bins_ = spool_.size();
+void Publisher::show_spool() {
+  const std::optional<BinIndex> oldest = spool_.oldest_waiting();
+  oldest_due_ = oldest ? grid_.end_of(*oldest) + lateness_ : Timestamp::max();
+  spool_bins_ = spool_.waiting_bins();
+  spool_bytes_ = spool_.waiting_bytes();
+}
+
+// A broker that has crashed may have lost what it had acknowledged. Analysers ignore a bin that comes twice.
+void Publisher::rewind_to_stream(Broker& broker) {
+  if (const std::scoped_lock lock(mutex_); !spool_.has_published()) return;
+  std::optional<BinIndex> last_whole;
+  try {
+    if (const auto bytes = broker.last_message_of(cluster_.name)) {
+      const pipeline::EdgeMessage last = pipeline::decode_message(*bytes);
+      last_whole = last.offset + last.bytes.size() == last.total ? last.bin : last.bin - 1;
+    }
+  } catch (const Error& error) {
+    spdlog::warn("the stream's last message under this edge's name cannot be read: {}", error.what());
+  }
+  const std::scoped_lock lock(mutex_);
+  if (const std::size_t bins = spool_.rewind_to(last_whole))
+    spdlog::warn("the stream does not show {} bins that it had taken, so they are published again", bins);
+  show_spool();
 }
 
 void Publisher::publish_spool(Broker& broker, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, stop, [this] { return !spool_.empty(); }) && !stop.stop_requested()) {
-    const BinIndex bin = spool_.begin()->first;
+  while (changed_.wait(lock, stop, [this] { return spool_.waiting_bins() > 0; }) && !stop.stop_requested()) {
+    const BinIndex bin = spool_.oldest_waiting().value();
     lock.unlock();
-    std::string stored;
-    store_.recovering([&] { stored = store_.parts(bin)[pipeline::spool_part]; });
-    if (stored.empty()) {
-      ++dropped_;  // by a disk that refused it, or damaged it
-    } else {
-      const pipeline::EdgeMessage whole = pipeline::decode_message(stored);
-      for (const pipeline::EdgeMessage& part : pipeline::split(whole, broker.message_limit())) {
-        const std::string id =
-            fmt::format("{}/{}/{:x}/{}+{}", part.edge, grid_.start_of(bin).time_since_epoch().count(),
-                        part.mapping, part.offset, part.bytes.size());
-        broker.publish(part.edge, id, pipeline::encode(part));
-      }
-      ++published_;
-    }
+    ++(publish(broker, bin) ? published_ : dropped_);
     lock.lock();
-    remove_through(bin);
-    store_.commit({.oldest_spooled = bin + 1});
+    pipeline::Changes changes;
+    spool_.mark_published(bin, Spool::Clock::now(), changes);
+    store_.commit(std::move(changes));
+    show_spool();
   }
 }
 
-void Publisher::expose(Exposition& metrics, Timestamp /*now*/) const {
+// False if the disk has refused the bin, or damaged it.
+bool Publisher::publish(Broker& broker, BinIndex bin) {
+  std::string stored;
+  store_.recovering([&] { stored = store_.part({bin, pipeline::spool_part}).value_or(""); });
+  pipeline::EdgeMessage whole;
+  try {
+    whole = pipeline::decode_message(stored);
+  } catch (const Error&) {
+    return false;
+  }
+  for (const pipeline::EdgeMessage& part : pipeline::split(whole, broker.message_limit())) {
+    const std::string id =
+        fmt::format("{}/{}/{:x}/{}+{}", part.edge, grid_.start_of(bin).time_since_epoch().count(),
+                    part.mapping, part.offset, part.bytes.size());
+    broker.publish(part.edge, id, pipeline::encode(part));
+  }
+  return true;
+}
+
+void Publisher::expose(Exposition& metrics, Timestamp now) const {
   expose_build(metrics);
   expose_connection(metrics, connected_);
   metrics.gauge("cluster_spool_bins", "Closed bins that the stream does not have yet.").add(spool_bins_);
   metrics.gauge("cluster_spool_bytes", "The size of those bins.").add(spool_bytes_);
+  const Timestamp due = oldest_due_;
+  metrics.gauge("cluster_spool_age_seconds", "How long ago the oldest of those bins was due to close, or 0.")
+      .add(to_seconds(now - std::min(due, now)));
   metrics.counter("cluster_published_bins_total", "Closed bins that the stream has taken.").add(published_);
   metrics.counter("bins_dropped_total", "Closed bins that left the spool unpublished.").add(dropped_);
   expose_state(metrics, store_.health());

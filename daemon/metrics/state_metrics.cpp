@@ -20,6 +20,8 @@ void expose_state(Exposition& metrics, const pipeline::StoreHealth& health) {
       .add(health.lost_bins);
   metrics.counter("state_files_set_aside_total", "Damaged state files that were set aside.")
       .add(health.files_set_aside);
+  metrics.counter("state_damaged_values_total", "Stored values that were damaged, and were left out.")
+      .add(health.damaged_values);
 }
 
 void expose_maintenance(Exposition& metrics, const pipeline::MaintenancePlan& plan, Timestamp now) {

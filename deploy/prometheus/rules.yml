@@ -86,6 +86,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Lacuna cannot use its NATS stream
+      - alert: LacunaSpoolStale
+        expr: lacuna_cluster_spool_age_seconds > 300
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: An edge's oldest unpublished bin has waited for {{ $value | humanizeDuration }}
 
   - name: lacuna-health
     rules:
@@ -124,6 +130,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The GPU failed, and the CPU has taken over its work on {{ $labels.measure }}
+      - alert: LacunaGpuUnusable
+        expr: lacuna_gpu_unusable == 1
+        labels: {severity: warning}
+        annotations:
+          summary: The machine has an NVIDIA card that Lacuna cannot use, so it runs on the CPU
+      - alert: LacunaStateDamaged
+        expr: lacuna_state_files_set_aside_total > 0 or lacuna_state_damaged_values_total > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Part of Lacuna's state was damaged, and is lost
       - alert: LacunaStateNotSaved
         expr: lacuna_state_failing == 1 or lacuna_state_durable == 0
         for: 5m

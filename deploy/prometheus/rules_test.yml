@@ -152,6 +152,10 @@ tests:
       - {series: 'lacuna_edge_behind{edge="west"}', values: 0x5 1x10}
       - {series: 'lacuna_edge_refused{edge="west"}', values: 0x5 1x10}
       - {series: 'lacuna_cluster_connected', values: 1x5 0x10}
+      - {series: 'lacuna_cluster_spool_age_seconds', values: 0 0 60 0 60 300+60x10}
+      - {series: 'lacuna_gpu_unusable', values: 0x5 1x10}
+      - {series: 'lacuna_state_files_set_aside_total', values: 0x15}
+      - {series: 'lacuna_state_damaged_values_total', values: 0x5 1x10}
     promql_expr_test:
       - {expr: 'ALERTS{alertname!="LacunaDown"}', eval_time: 5m}
       - expr: count by (alertname) (ALERTS{alertstate="firing",alertname!="LacunaDown"})
@@ -164,3 +168,6 @@ tests:
           - {labels: '{alertname="LacunaEdgeBehind"}', value: 1}
           - {labels: '{alertname="LacunaEdgeRefused"}', value: 1}
           - {labels: '{alertname="LacunaBrokersUnreachable"}', value: 1}
+          - {labels: '{alertname="LacunaSpoolStale"}', value: 1}
+          - {labels: '{alertname="LacunaGpuUnusable"}', value: 1}
+          - {labels: '{alertname="LacunaStateDamaged"}', value: 1}

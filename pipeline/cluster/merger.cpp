@@ -33,6 +33,7 @@ void serialize(Archive& archive, Merger::SavedProgress& progress) {
 namespace {
 
 constexpr const char* progress_record = "cluster/progress";
+constexpr const char* stamp_record = "cluster/stamp";
 constexpr const char* shares_record = "cluster/shares";
 constexpr Duration clock_tolerance = std::chrono::minutes(5);
 
@@ -52,7 +53,8 @@ Thing loaded(Store& store, const char* name) {
     bool is_little_endian = false;
     if (record) BoundedInput{*record}(is_little_endian, thing);
   } catch (const cereal::Exception& error) {
-    throw DamageError(fmt::format("{}: {}", name, error.what()));
+    spdlog::warn("the stored record {} makes no sense ({}), and is left out", name, error.what());
+    return {};
   }
   return thing;
 }
@@ -62,6 +64,7 @@ Thing loaded(Store& store, const char* name) {
 Merger::Merger(MergerOptions options, Store& store) : options_(std::move(options)), store_(store) {
   store.recovering([&] {
     progress_ = loaded<SavedProgress>(store, progress_record);
+    if (progress_.position > 0) last_stamp_ = loaded<std::optional<Timestamp>>(store, stamp_record);
     shares_ = loaded<EdgeShares>(store, shares_record);
     // A daemon that ran alone until now has a window, which the stream goes on from.
     if (const auto stored = store.bin_range(); stored && !progress_.last_closed)
@@ -74,15 +77,18 @@ Merger::Merger(MergerOptions options, Store& store) : options_(std::move(options
 }
 
 void Merger::follow(std::int64_t stream_created) {
-  if (std::exchange(progress_.stream_created, stream_created) != stream_created) progress_.position = 0;
+  if (std::exchange(progress_.stream_created, stream_created) == stream_created) return;
+  progress_.position = 0;
+  last_stamp_.reset();
 }
 
 void Merger::take(std::uint64_t position, Timestamp stamp, std::string_view encoded) {
-  if (position <= progress_.position) {
+  if (position <= progress_.position && stamp <= last_stamp_) {
     ++counts_.repeated;
     return;
   }
   progress_.position = position;
+  last_stamp_ = stamp;
   std::string sender;
   try {
     const EdgeMessage message = decode_message(encoded);
@@ -174,11 +180,15 @@ void Merger::close_due(Timestamp stamp) {
 
 EdgeBins Merger::parts_of(BinIndex bin) {
   EdgeBins parts;
-  store_.recovering([&] {
-    for (const auto& [edge, packed] : store_.parts(bin)) {
-      if (edge != spool_part) parts[edge] = unpack_bin(packed);
+  std::map<std::string, std::string> stored;
+  store_.recovering([&] { stored = store_.parts(bin); });
+  for (const auto& [edge, packed] : stored) {
+    try {
+      if (is_cluster_name(edge)) parts[edge] = unpack_bin(packed);
+    } catch (const DamageError& damage) {
+      spdlog::warn("a stored bin of the edge {} is damaged ({}), and is left out", edge, damage.what());
     }
-  });
+  }
   const Parts& fresh = merged_.changes.parts;
   for (auto part = fresh.lower_bound({bin, ""}); part != fresh.end() && part->first.first == bin; ++part) {
     parts[part->first.second] = unpack_bin(part->second);
@@ -191,6 +201,7 @@ Merged Merger::take_merged() {
     merged_.revised.push_back(shares_.merge(bin, parts_of(bin)));
   Changes& changes = merged_.changes;
   changes.records[progress_record] = saved(progress_);
+  changes.records[stamp_record] = saved(last_stamp_);
   if (!merged_.closed.empty()) {
     changes.records[shares_record] = saved(shares_);
     changes.oldest_part = merged_.closed.back().index - options_.revisable / options_.grid.width;

@@ -60,7 +60,8 @@ class Merger {
   // Goes on from what the store holds.
   Merger(MergerOptions options, Store& store);
 
-  // Takes the message at this position of the stream, unless it is not past the last one.
+  // Takes the message at this position of the stream, unless it is past the last one neither in position nor
+  // in time. A broker that has lost its newest messages gives their positions to later ones.
   void take(std::uint64_t position, Timestamp stamp, std::string_view encoded);
 
   // All since the last call. It must be handed to the store before the next message is taken.
@@ -72,6 +73,7 @@ class Merger {
   void expect_mapping(std::uint64_t fingerprint) { options_.mapping = fingerprint; }
 
   std::uint64_t position() const { return progress_.position; }
+  std::optional<Timestamp> last_stamp() const { return last_stamp_; }
   const std::map<std::string, EdgeState>& edges() const { return progress_.edges; }
   const MergerCounts& counts() const { return counts_; }
 
@@ -94,6 +96,7 @@ class Merger {
   MergerOptions options_;
   Store& store_;
   SavedProgress progress_;
+  std::optional<Timestamp> last_stamp_;  // of the message at our position
   EdgeShares shares_;
   MergerCounts counts_;
   Merged merged_;

@@ -7,8 +7,12 @@ namespace {
 
 int checked(sqlite3* connection, int code) {
   if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return code;
-  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) throw DamageError(sqlite3_errmsg(connection));
-  throw StorageError(sqlite3_errmsg(connection));
+  const std::string cause = sqlite3_errmsg(connection);
+  // One field of the file's header has no code of its own.
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || cause == "unsupported file format")
+    throw DamageError(cause);
+  if (code == SQLITE_BUSY) throw LockedError(cause);
+  throw StorageError(cause);
 }
 
 int checked(sqlite3_stmt* statement, int code) {
@@ -49,6 +53,13 @@ void Query::bind(Blob blob) {
                                                 blob.bytes.size(), SQLITE_STATIC));
 }
 
+void Query::bind_row(const Query& other, int first_column) {
+  sqlite3_stmt* row = other.statement_.get();
+  for (int column = first_column; column < sqlite3_column_count(row); ++column)
+    checked(statement_.get(),
+            sqlite3_bind_value(statement_.get(), ++bound_, sqlite3_column_value(row, column)));
+}
+
 bool Query::next() {
   return checked(statement_.get(), sqlite3_step(statement_.get())) == SQLITE_ROW;
 }
@@ -80,8 +91,8 @@ Database::Database(const std::string& path) {
       sqlite3_open_v2(path.c_str(), &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
   connection_.reset(connection);
   checked(connection, code);
-  // An operator's sqlite3 shell may hold a lock for a moment.
-  sqlite3_busy_timeout(connection, 1000);
+  // An operator's sqlite3 shell may hold a lock for a moment. What a longer one stops is tried again later.
+  sqlite3_busy_timeout(connection, 200);
   // Closing must not fold the log into a file that has turned out to be damaged, or of a newer format.
   sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
 }
@@ -100,14 +111,12 @@ void Database::copy_to(Database& other) {
 }
 
 sqlite3_stmt* Database::prepared(std::string_view sql) {
-  auto& kept = statements_[sql];
-  if (!kept) {
-    sqlite3_stmt* statement = nullptr;
-    checked(connection_.get(), sqlite3_prepare_v2(connection_.get(), sql.data(), static_cast<int>(sql.size()),
-                                                  &statement, nullptr));
-    kept.reset(statement);
-  }
-  return kept.get();
+  if (const auto kept = statements_.find(sql); kept != statements_.end()) return kept->second.get();
+  sqlite3_stmt* statement = nullptr;
+  checked(connection_.get(), sqlite3_prepare_v2(connection_.get(), sql.data(), static_cast<int>(sql.size()),
+                                                &statement, nullptr));
+  statements_[std::string(sql)].reset(statement);
+  return statement;
 }
 
 void Database::roll_back() {

@@ -27,6 +27,12 @@ class DamageError : public StorageError {
   using StorageError::StorageError;
 };
 
+// Another program has the file.
+class LockedError : public StorageError {
+ public:
+  using StorageError::StorageError;
+};
+
 struct Blob {
   std::string_view bytes;
 };
@@ -40,6 +46,8 @@ class Query {
   void bind(std::optional<std::int64_t> number);
   void bind(std::string_view text);
   void bind(Blob blob);
+  // The other query's current row, from this column on.
+  void bind_row(const Query& other, int first_column);
 
   // Moves to the next row; false when there is none.
   bool next();
@@ -66,7 +74,7 @@ class Database {
   // Any number of statements, with no arguments and no results.
   void execute(const std::string& script);
 
-  // `sql` is prepared once, so it is a literal. The arguments must outlive the query.
+  // `sql` is prepared once and kept, so values belong in the arguments. The arguments must outlive the query.
   template <class... Arguments>
   Query query(std::string_view sql, const Arguments&... arguments) {
     Query result(prepared(sql));
@@ -113,7 +121,7 @@ class Database {
   void roll_back();
 
   std::unique_ptr<sqlite3, Close> connection_;
-  std::map<std::string_view, std::unique_ptr<sqlite3_stmt, Close>> statements_;
+  std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>, std::less<>> statements_;
 };
 
 }  // namespace lacuna::pipeline

@@ -6,6 +6,7 @@
 
 namespace lacuna::pipeline {
 
+// The table `parts` also holds the journal of open bins, which daemon/inputs/journal.hpp describes.
 inline constexpr std::array<std::string_view, 1> state_migrations{R"(
   CREATE TABLE grid (width_ms INTEGER NOT NULL, phase_ms INTEGER NOT NULL);
 

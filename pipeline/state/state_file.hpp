@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,16 +31,18 @@ class StateFile {
   // and a disk that cannot be written StorageError; none of these changes the file.
   Database open(Migrations steps) const;
 
-  // As much as can be read of the file, as a temporary database.
-  Database open_copy(Migrations steps) const;
+  // The file as a temporary database. Empty if there is none, or it cannot be read.
+  std::optional<Database> open_copy(Migrations steps) const;
 
   // Copies the database to a new file beside it whose name ends with `label`, and returns its path.
   std::filesystem::path keep_copy(Database& database, const std::string& label) const;
 
-  // Moves the file, which must be closed, out of the way. Returns its new path.
-  std::filesystem::path set_aside() const;
+  // Moves the file, which must be closed, out of the way, and puts in its place a sound one with the rows
+  // that could still be read. `cause` is for the log.
+  void replace_damaged(Migrations steps, std::string_view cause) const;
 
  private:
+  std::uint64_t salvage_into(const std::filesystem::path& sound, Migrations steps) const;
   std::filesystem::path unused_path(const std::string& label) const;
   std::int64_t checked_format(Database& database, Migrations steps) const;
 

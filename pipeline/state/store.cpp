@@ -3,6 +3,8 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <limits>
+#include <mutex>
 #include <utility>
 
 #include "pipeline/format/incident_json.hpp"
@@ -42,13 +44,8 @@ std::vector<std::string> compressed_pieces(std::string_view bytes) {
   return pieces;
 }
 
-Incident stored_incident(std::string_view json) {
-  try {
-    return incident_from_json(json);
-  } catch (const Error& error) {
-    throw DamageError(error.what());
-  }
-}
+// Long reads let others use the store after this many bins or incidents.
+constexpr std::size_t slice_rows = 256;
 
 }  // namespace
 
@@ -67,30 +64,63 @@ Store::~Store() {
 }
 
 void Store::open() {
-  const auto use = [this](Database database, bool durable) {
-    database_ = std::make_unique<Database>(std::move(database));
-    health_.durable = durable;
-    migrate(*database_, state_migrations);
-    adopt_grid();
-    measure_file();
-  };
   if (!options_.directory) {
     use(Database(""), false);
     return;
   }
   try {
-    if (!file_) file_.emplace(*options_.directory);
-    try {
-      use(file_->open(state_migrations), true);
-    } catch (const DamageError& damage) {
-      replace_damaged(damage.what());
-      use(file_->open(state_migrations), true);
-    }
+    use(open_file(), true);
   } catch (const StorageError& error) {
-    spdlog::error("cannot write to the state directory {}: {}. Going on, but nothing will outlast a restart.",
-                  options_.directory->string(), error.what());
+    spdlog::error(
+        "cannot write to the state directory {}: {}. Going on, but until it can be written nothing will "
+        "outlast a restart.",
+        options_.directory->string(), error.what());
     database_.reset();
-    use(file_ ? file_->open_copy(state_migrations) : Database(""), false);
+    std::optional<Database> copy = file_ ? file_->open_copy(state_migrations) : std::nullopt;
+    is_copy_of_file_ = copy.has_value();
+    use(copy ? std::move(*copy) : Database(""), false);
+  }
+}
+
+Database Store::open_file() {
+  const StateFile& file = file_ ? *file_ : file_.emplace(options_.directory.value());
+  try {
+    return file.open(state_migrations);
+  } catch (const DamageError& damage) {
+    file.replace_damaged(state_migrations, damage.what());
+    ++health_.files_set_aside;
+    return file.open(state_migrations);
+  }
+}
+
+void Store::use(Database database, bool durable) {
+  database_ = std::make_unique<Database>(std::move(database));
+  health_.durable = durable;
+  migrate(*database_, state_migrations);
+  adopt_grid();
+  measure_file();
+}
+
+void Store::return_to_directory() {
+  if (health_.durable) return;
+  const std::scoped_lock lock(mutex_);
+  if (!options_.directory) return;
+  try {
+    Database file = open_file();
+    if (!is_copy_of_file_ && file.integer("SELECT 1 FROM grid")) {
+      spdlog::error(
+          "{} can be written now, but has a state that this run does not have; restart to go on from that "
+          "one",
+          options_.directory->string());
+      options_.directory.reset();
+      return;
+    }
+    database_->copy_to(file);
+    database_ = std::make_unique<Database>(std::move(file));
+    health_.durable = true;
+    spdlog::info("the state is being saved in {} again", options_.directory->string());
+  } catch (const Error& error) {
+    spdlog::debug("the state directory still cannot be used: {}", error.what());
   }
 }
 
@@ -105,40 +135,50 @@ void Store::adopt_grid() {
                  was, format_duration(grid_.width), file_->keep_copy(*database_, "bin-" + was).string());
   }
   database_->transact([&] {
-    database_->execute(
-        "DELETE FROM grid; DELETE FROM bins; DELETE FROM reports; DELETE FROM readings;"
-        "DELETE FROM parts; DELETE FROM records WHERE name LIKE 'cluster/%'");
+    // A file with no width is new, or has lost only that row.
+    if (width_ms) {
+      database_->execute(
+          "DELETE FROM grid; DELETE FROM bins; DELETE FROM reports; DELETE FROM readings;"
+          "DELETE FROM parts; DELETE FROM records WHERE name LIKE 'cluster/%'");
+      is_copy_of_file_ = false;
+    }
     database_->run("INSERT INTO grid VALUES (?, ?)", grid_.width.count(), grid_.phase.count());
   });
-}
-
-void Store::replace_damaged(std::string_view cause) {
-  database_.reset();
-  if (!file_) return;
-  const std::filesystem::path aside = file_->set_aside();
-  ++health_.files_set_aside;
-  spdlog::warn("{} is damaged ({}); it is set aside as {}, and a new one begins", file_->path().string(),
-               cause, aside.string());
 }
 
 void Store::recovering(const std::function<void()>& read) {
   try {
     read();
   } catch (const DamageError& damage) {
-    start_afresh(damage.what());
+    reopen_damaged(damage.what());
     read();
   }
 }
 
-void Store::start_afresh(std::string_view cause) {
+void Store::reopen_damaged(std::string_view cause) {
   const std::scoped_lock lock(mutex_);
+  database_.reset();
   try {
-    replace_damaged(cause);
+    if (file_ && health_.durable) {
+      file_->replace_damaged(state_migrations, cause);
+      ++health_.files_set_aside;
+    }
   } catch (const StorageError& error) {
     spdlog::error("the state is damaged ({}), and {}. Going on without it.", cause, error.what());
     options_.directory.reset();
   }
   open();
+}
+
+void Store::unless_damaged(std::string_view kind, const std::string& name,
+                           const std::function<void()>& decode) {
+  try {
+    decode();
+  } catch (const DamageError& damage) {
+    if (!damaged_values_.insert(fmt::format("{} {}", kind, name)).second) return;
+    ++health_.damaged_values;
+    spdlog::warn("the stored {} {} is damaged ({}), and is left out", kind, name, damage.what());
+  }
 }
 
 bool Store::commit(Changes changes) {
@@ -159,9 +199,8 @@ bool Store::commit(Changes changes) {
   unsaved_.parts.merge(changes.parts);
   unsaved_.oldest_part = std::max(unsaved_.oldest_part, changes.oldest_part);
   unsaved_.oldest_spooled = std::max(unsaved_.oldest_spooled, changes.oldest_spooled);
-  // What is unsaved is all of this run's kind.
-  const auto oldest = std::max(unsaved_.oldest_part, unsaved_.oldest_spooled);
-  while (!unsaved_.parts.empty() && unsaved_.parts.begin()->first.first < oldest) drop_oldest_part();
+  unsaved_.oldest_open = std::max(unsaved_.oldest_open, changes.oldest_open);
+  unsaved_.drop_expired_parts();
   try {
     database_->transact([this] { write_unsaved(); });
     if (health_.failing.exchange(false)) spdlog::info("the state is being saved again");
@@ -172,7 +211,7 @@ bool Store::commit(Changes changes) {
   } catch (const DamageError& damage) {
     note_failure(damage);
     lock.unlock();
-    start_afresh(damage.what());
+    reopen_damaged(damage.what());
   } catch (const StorageError& error) {
     note_failure(error);
   }
@@ -189,17 +228,25 @@ void Store::commit_in_pieces(const std::string& name, std::string_view bytes, Ch
   commit(std::move(then));
 }
 
-void Store::drop_oldest_part() {
-  unsaved_.bytes -= unsaved_.parts.begin()->second.size();
-  unsaved_.parts.erase(unsaved_.parts.begin());
+void Store::Unsaved::drop_expired_parts() {
+  std::erase_if(parts, [this](const auto& part) {
+    const auto& [bin, name] = part.first;
+    const auto oldest_of_edge = name == spool_part ? oldest_spooled : oldest_part;
+    const bool is_expired = bin < (name.starts_with(journal_prefix) ? oldest_open : oldest_of_edge);
+    if (is_expired) bytes -= part.second.size();
+    return is_expired;
+  });
 }
 
 void Store::write_unsaved() {
-  const std::string_view spool = spool_part;
   if (unsaved_.oldest_part)
-    database_->run("DELETE FROM parts WHERE bin < ? AND name != ?", number(*unsaved_.oldest_part), spool);
-  if (unsaved_.oldest_spooled)
-    database_->run("DELETE FROM parts WHERE bin < ? AND name = ?", number(*unsaved_.oldest_spooled), spool);
+    database_->run("DELETE FROM parts WHERE bin < ? AND name NOT GLOB '.*'", number(*unsaved_.oldest_part));
+  for (const auto& [prefix, oldest] :
+       {std::pair(spool_part, unsaved_.oldest_spooled), std::pair(journal_prefix, unsaved_.oldest_open)}) {
+    if (oldest)
+      database_->run("DELETE FROM parts WHERE bin < ? AND name GLOB ? || '*'", number(*oldest),
+                     std::string_view(prefix));
+  }
   for (const auto& [key, bytes] : unsaved_.parts) {
     database_->run("REPLACE INTO parts VALUES (?, ?, ?)", number(key.first), std::string_view(key.second),
                    Blob{bytes});
@@ -244,7 +291,9 @@ void Store::note_failure(const StorageError& error) {
        unsaved_.reports.pop_front()) {
     unsaved_.bytes -= bytes_of(*unsaved_.reports.front());
   }
-  while (unsaved_.bytes > options_.max_unsaved_bytes && !unsaved_.parts.empty()) drop_oldest_part();
+  for (; unsaved_.bytes > options_.max_unsaved_bytes && !unsaved_.parts.empty();
+       unsaved_.parts.erase(unsaved_.parts.begin()))
+    unsaved_.bytes -= unsaved_.parts.begin()->second.size();
   for (; unsaved_.bytes > options_.max_unsaved_bytes && !unsaved_.bins.empty(); unsaved_.bins.pop_front()) {
     unsaved_.bytes -= unsaved_.bins.front().second.size();
     ++health_.lost_bins;
@@ -265,7 +314,10 @@ std::optional<std::string> Store::record(const std::string& name) {
     const std::string row_name = piece_name(name, piece);
     Query rows = database_->query("SELECT packed FROM records WHERE name = ?", std::string_view(row_name));
     if (!rows.next()) return piece == 0 ? std::nullopt : std::optional(std::move(bytes));
-    bytes += decompress(rows.bytes(0));
+    std::optional<std::string> more;
+    unless_damaged("record", name, [&] { more = decompress(rows.bytes(0)); });
+    if (!more) return std::nullopt;
+    bytes += *more;
   }
 }
 
@@ -287,41 +339,86 @@ std::optional<BinRange> Store::reading_range() {
 std::vector<ClosedBin> Store::bins(BinRange range, std::size_t limit) {
   const std::scoped_lock lock(mutex_);
   std::vector<ClosedBin> bins;
-  Query rows = database_->query("SELECT packed FROM bins WHERE bin BETWEEN ? AND ? ORDER BY bin",
+  Query rows = database_->query("SELECT bin, packed FROM bins WHERE bin BETWEEN ? AND ? ORDER BY bin",
                                 number(range.first), number(range.last));
   while (bins.size() < limit && rows.next()) {
-    ClosedBin bin = unpack_bin(rows.bytes(0));
-    if (!bins.empty() && *bins.back().nodes == *bin.nodes) bin.nodes = bins.back().nodes;
-    bins.push_back(std::move(bin));
+    unless_damaged("bin", std::to_string(rows.integer(0)), [&] {
+      ClosedBin bin = unpack_bin(rows.bytes(1));
+      if (number(bin.index) != rows.integer(0)) throw DamageError("it holds another bin");
+      if (!bins.empty() && *bins.back().nodes == *bin.nodes) bin.nodes = bins.back().nodes;
+      bins.push_back(std::move(bin));
+    });
   }
   return bins;
 }
 
 std::optional<BinReport> Store::readings(BinIndex bin) {
   const std::scoped_lock lock(mutex_);
-  return read_readings(*database_, bin);
+  std::optional<BinReport> report;
+  unless_damaged("history of bin", std::to_string(number(bin)),
+                 [&] { report = read_readings(*database_, bin); });
+  return report;
+}
+
+std::optional<BinIndex> Store::reading_after(BinRange range, std::size_t count) {
+  const std::scoped_lock lock(mutex_);
+  const auto bin =
+      database_->integer("SELECT bin FROM reports WHERE bin BETWEEN ? AND ? ORDER BY bin LIMIT 1 OFFSET ?",
+                         number(range.first), number(range.last), static_cast<std::int64_t>(count));
+  return bin ? std::optional(BinIndex{*bin}) : std::nullopt;
 }
 
 std::vector<SeriesPoint> Store::series(const SeriesName& name, BinRange range) {
-  const std::scoped_lock lock(mutex_);
-  return read_series(*database_, name, range);
+  std::vector<SeriesPoint> points;
+  for (std::optional<BinIndex> next = reading_after(range, 0); next;) {
+    const BinIndex first = *next;
+    next = reading_after({first, range.last}, slice_rows);
+    const std::scoped_lock lock(mutex_);
+    unless_damaged("history from bin", std::to_string(number(first)), [&] {
+      const auto slice = read_series(*database_, name, {first, next ? *next - 1 : range.last});
+      points.insert(points.end(), slice.begin(), slice.end());
+    });
+  }
+  return points;
+}
+
+// The row has an id, and then the JSON.
+std::optional<Incident> Store::stored_incident(const Query& row) {
+  std::optional<Incident> incident;
+  unless_damaged("incident", std::to_string(row.integer(0)), [&] {
+    try {
+      incident = incident_from_json(row.bytes(1));
+    } catch (const Error& error) {
+      throw DamageError(error.what());
+    }
+  });
+  return incident;
 }
 
 std::vector<Incident> Store::incidents(const IncidentFilter& filter) {
-  const std::scoped_lock lock(mutex_);
   std::vector<Incident> found;
+  std::set<std::uint64_t> unsaved;
+  std::unique_lock lock(mutex_);
   for (const auto& [id, incident] : unsaved_.incidents) {
+    unsaved.insert(id);
     const bool ends_in_time = !incident.end || (!filter.only_open && *incident.end > filter.from);
     if (ends_in_time && incident.start <= filter.to) found.push_back(incident);
   }
-  Query rows = database_->query(
-      "SELECT id, json FROM incidents WHERE (end_ms IS NULL OR end_ms > ?) AND start_ms <= ? ORDER BY id "
-      "DESC",
-      number(filter.only_open ? Timestamp::max() : filter.from), number(filter.to));
-  for (std::size_t taken = 0; taken < filter.limit && rows.next();) {
-    if (unsaved_.incidents.contains(rows.integer(0))) continue;
-    found.push_back(stored_incident(rows.bytes(1)));
-    ++taken;
+  lock.unlock();
+  std::int64_t below = std::numeric_limits<std::int64_t>::max();
+  for (std::size_t taken = 0, read = slice_rows; read == slice_rows;) {
+    const std::scoped_lock for_slice(mutex_);
+    Query rows = database_->query(
+        "SELECT id, json FROM incidents WHERE id < ? AND (end_ms IS NULL OR end_ms > ?) AND start_ms <= ? "
+        "ORDER BY id DESC",
+        below, number(filter.only_open ? Timestamp::max() : filter.from), number(filter.to));
+    for (read = 0; read < slice_rows && taken < filter.limit && rows.next(); ++read) {
+      below = rows.integer(0);
+      if (auto incident = unsaved.contains(below) ? std::nullopt : stored_incident(rows)) {
+        found.push_back(std::move(*incident));
+        ++taken;
+      }
+    }
   }
   std::ranges::sort(found, {}, &Incident::id);
   found.erase(found.begin(), found.end() - static_cast<std::ptrdiff_t>(std::min(filter.limit, found.size())));
@@ -332,9 +429,16 @@ std::optional<Incident> Store::incident(std::uint64_t id) {
   const std::scoped_lock lock(mutex_);
   if (const auto unsaved = unsaved_.incidents.find(id); unsaved != unsaved_.incidents.end())
     return unsaved->second;
-  Query rows = database_->query("SELECT json FROM incidents WHERE id = ?", static_cast<std::int64_t>(id));
-  if (!rows.next()) return std::nullopt;
-  return stored_incident(rows.bytes(0));
+  Query rows = database_->query("SELECT id, json FROM incidents WHERE id = ?", static_cast<std::int64_t>(id));
+  return rows.next() ? stored_incident(rows) : std::nullopt;
+}
+
+std::optional<std::string> Store::part(const PartKey& key) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto unsaved = unsaved_.parts.find(key); unsaved != unsaved_.parts.end()) return unsaved->second;
+  Query rows = database_->query("SELECT bytes FROM parts WHERE bin = ? AND name = ?", number(key.first),
+                                std::string_view(key.second));
+  return rows.next() ? std::optional<std::string>(rows.bytes(0)) : std::nullopt;
 }
 
 std::map<std::string, std::string> Store::parts(BinIndex bin) {
@@ -349,12 +453,12 @@ std::map<std::string, std::string> Store::parts(BinIndex bin) {
   return parts;
 }
 
-std::map<BinIndex, std::size_t> Store::part_sizes(const std::string& name) {
+std::map<PartKey, std::size_t> Store::part_sizes(std::string_view prefix) {
   const std::scoped_lock lock(mutex_);
-  std::map<BinIndex, std::size_t> sizes;
+  std::map<PartKey, std::size_t> sizes;
   Query rows =
-      database_->query("SELECT bin, length(bytes) FROM parts WHERE name = ?", std::string_view(name));
-  while (rows.next()) sizes.emplace(BinIndex{rows.integer(0)}, rows.integer(1));
+      database_->query("SELECT bin, name, length(bytes) FROM parts WHERE name GLOB ? || '*'", prefix);
+  while (rows.next()) sizes.emplace(PartKey(BinIndex{rows.integer(0)}, rows.bytes(1)), rows.integer(2));
   return sizes;
 }
 

@@ -277,6 +277,7 @@ TEST(Edge, KeepsItsSpoolWhileItsDirectoryServesAnotherRole) {
       fmt::format("cluster = {{role = 'edge', name = 'a', brokers = 'nats://127.0.0.1:{}'}}", free_port());
   Site site(keys);
   ASSERT_EQ(site.start().post("/api/v1/measurements", flood_trace(0, 10)).status, 200);
+  ASSERT_TRUE(site.daemon->reaches("lacuna_cluster_spool_bins", 10));
   ASSERT_EQ(site.daemon->stop(), 0);
   site.configure("");
   EXPECT_TRUE(site.start().says("10 bins that an edge has not published"));

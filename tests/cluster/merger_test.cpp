@@ -178,11 +178,14 @@ TEST_F(MergerTest, LeavesTheSpoolOfAnEdgeThatHadTheDirectory) {
   EXPECT_EQ(store.parts(BinIndex{50}).size(), 2U) << "nor does an edge take an analyser's parts";
 }
 
-TEST_F(MergerTest, BeginsAnewIfItsRecordsMakeNoSense) {
-  for (const std::string& record : {std::string("\1"), "\1" + std::string(100, '\x7f')}) {
-    store.commit({.records = {{"cluster/shares", record}}});
-    EXPECT_EQ(Merger(options, store).position(), 0U);
+TEST_F(MergerTest, BeginsAnewWithARecordThatMakesNoSenseAndKeepsTheOthers) {
+  for (const auto& [name, position] : {std::pair("cluster/shares", 2U), std::pair("cluster/progress", 0U)}) {
+    for (const std::string& record : {std::string("\1"), "\1" + std::string(100, '\x7f')}) {
+      store.commit({.records = {{name, record}}});
+      EXPECT_EQ(Merger(options, store).position(), position) << name;
+    }
   }
+  EXPECT_EQ(store.parts(BinIndex{0}).size(), 2U);
 }
 
 TEST_F(MergerTest, RefusesWhatDoesNotFit) {

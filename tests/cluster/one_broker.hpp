@@ -39,10 +39,11 @@ class OneBroker : public testing::Test {
     if (!programs_.empty()) start_broker();
   }
 
-  void start_broker() {
-    broker.emplace(std::vector<std::string>{programs_["nats-server"], "--addr", "127.0.0.1", "--port",
-                                            std::to_string(port), "--jetstream", "--store_dir",
-                                            folder / "broker"});
+  void start_broker(std::vector<std::string> arguments = {}) {
+    arguments.insert(arguments.begin(),
+                     {programs_["nats-server"], "--addr", "127.0.0.1", "--port", std::to_string(port),
+                      "--jetstream", "--store_dir", folder / "broker"});
+    broker.emplace(arguments);
     ASSERT_TRUE(broker->says("Server is ready"));
   }
 

@@ -219,6 +219,142 @@ TEST_F(StoreTest, SetsDamagedFilesAsideUnchanged) {
   }
 }
 
+// Enough to fill several pages of each table.
+class DamagedStore : public StoreTest {
+ protected:
+  static constexpr std::size_t bins = 200;
+  static constexpr std::size_t incidents = 40;
+  static constexpr std::size_t page_bytes = 4096;
+
+  void SetUp() override {
+    Changes changes{.records = {{"tracking", "kept"}}};
+    for (std::size_t index = 1; index <= bins; ++index) changes.bins.push_back(bin_at(1000 + index));
+    for (std::size_t id = 1; id <= incidents; ++id) changes.incidents.push_back(incident(id));
+    Store(options, grid).commit(changes);
+    sound = test::read_file(file);
+  }
+
+  void replace_file(const std::string& content) const {
+    std::filesystem::remove_all(*options.directory);
+    folder.write("state/lacuna.db", content);
+  }
+
+  std::string sound;
+};
+
+TEST_F(DamagedStore, LosesNothingToDamageInTheFirstPage) {
+  std::vector<std::size_t> places{sound.find("CREATE TABLE bins"), sound.find("packed BLOB"),
+                                  sound.find("tablebins")};
+  for (std::size_t at = 0; at < 120; at += 4) places.push_back(at);
+  for (const std::size_t at : places) {
+    replace_file(std::string(sound).replace(at, 8, "garbage!"));
+    Store store(options, grid);
+    EXPECT_TRUE(store.health().durable && store.commit({.bins = {bin_at(2000)}})) << at;
+    EXPECT_EQ(store.bins(everything).size(), bins + 1) << at;
+    EXPECT_EQ(store.incidents({}).size(), incidents) << at;
+    EXPECT_EQ(store.record("tracking"), "kept") << at;
+  }
+}
+
+TEST_F(DamagedStore, LosesAtMostAPageOfRowsOrTheTableThatItIsTheRootOf) {
+  constexpr std::size_t most_rows_in_a_page = 20;
+  int tables_lost = 0;
+  for (std::size_t page = page_bytes; page < sound.size(); page += page_bytes) {
+    for (const std::size_t at : {page, page + page_bytes - 100}) {
+      replace_file(std::string(sound).replace(at, 8, 8, '\xff'));
+      Store store(options, grid);
+      const std::size_t bins_lost = bins - store.bins(everything).size();
+      const std::size_t incidents_lost = incidents - store.incidents({}).size();
+      EXPECT_LE((bins_lost > 0) + (incidents_lost > 0) + (store.record("tracking") != "kept"), 1) << at;
+      if (bins_lost == bins || incidents_lost == incidents) {
+        ++tables_lost;
+      } else {
+        EXPECT_LE(bins_lost + incidents_lost, at == page ? most_rows_in_a_page : 1) << at;
+      }
+      EXPECT_TRUE(store.commit({.bins = {bin_at(2000)}})) << at;
+    }
+  }
+  EXPECT_LE(tables_lost, 2);
+}
+
+TEST_F(DamagedStore, KeepsWhatLiesBetweenTwoDamagedPages) {
+  std::string damaged = sound;
+  for (const int index : {1040, 1160})
+    damaged.replace(sound.find(pack(*bin_at(index))) / page_bytes * page_bytes, 8, 8, '\xff');
+  replace_file(damaged);
+  Store store(options, grid);
+  EXPECT_EQ(store.bins({BinIndex{1060}, BinIndex{1139}}).size(), 80U);
+}
+
+TEST_F(DamagedStore, LeavesOutADamagedValueAndSaysSo) {
+  replace_file(std::string(sound).replace(sound.find(pack(*bin_at(1100))) + 50, 8, "garbage!"));
+  Store store(options, grid);
+  for (int reading = 0; reading < 2; ++reading) EXPECT_EQ(store.bins(everything).size(), bins - 1);
+  EXPECT_EQ(store.health().damaged_values, 1U);
+  EXPECT_EQ(store.health().files_set_aside, 0U);
+}
+
+TEST_F(DamagedStore, KeepsTheStartOfAFileThatWasCutShort) {
+  replace_file(sound.substr(0, sound.find(pack(*bin_at(1100))) + page_bytes));
+  EXPECT_EQ(Store(options, grid).bins({BinIndex{1001}, BinIndex{1100}}).size(), 100U);
+}
+
+TEST_F(DamagedStore, DoesNotTakeAnEmptiedFileForANewOne) {
+  replace_file("");
+  Store store(options, grid);
+  EXPECT_EQ(store.health().files_set_aside, 1U);
+  EXPECT_TRUE(store.health().durable && store.commit({.bins = {bin_at(2000)}}));
+}
+
+TEST_F(StoreTest, IsDurableBesideAnIdleShell) {
+  Store(options, grid).commit({.bins = {bin_at(1)}});
+  Database shell(file);
+  ASSERT_EQ(shell.integer("SELECT count(*) FROM bins"), 1);
+  Store store(options, grid);
+  EXPECT_TRUE(store.commit({.bins = {bin_at(2)}}));
+  EXPECT_EQ(shell.integer("SELECT count(*) FROM bins"), 2);
+}
+
+TEST_F(StoreTest, MovesBackToAFileThatWasLockedAtTheStart) {
+  Store(options, grid).commit({.bins = {bin_at(1)}});
+  {
+    std::optional<Database> shell(file);
+    shell->execute("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE");
+    Store store(options, grid);
+    store.commit({.bins = {bin_at(2)}});
+    store.return_to_directory();
+    EXPECT_FALSE(store.health().durable);
+    shell.reset();
+    store.return_to_directory();
+    EXPECT_TRUE(store.health().durable);
+    store.commit({.bins = {bin_at(3)}});
+  }
+  EXPECT_EQ(Store(options, grid).bins(everything).size(), 3U);
+}
+
+TEST_F(StoreTest, DoesNotMoveOverAStateThatItHasNotRead) {
+  Store({.directory = folder / "elsewhere"}, grid).commit({.bins = {bin_at(1)}});
+  folder.write("state", "a file is in the directory's way");
+  {
+    Store store(options, grid);
+    store.commit({.bins = {bin_at(2), bin_at(3)}});
+    std::filesystem::remove(folder / "state");
+    std::filesystem::rename(folder / "elsewhere", folder / "state");
+    store.return_to_directory();
+    EXPECT_FALSE(store.health().durable);
+  }
+  EXPECT_EQ(Store(options, grid).bins(everything).size(), 1U);
+}
+
+TEST_F(StoreTest, ListsMoreIncidentsThanItReadsAtOnce) {
+  Store store({}, grid);
+  Changes changes;
+  for (std::uint64_t id = 1; id <= 600; ++id) changes.incidents.push_back(incident(id));
+  store.commit(changes);
+  EXPECT_EQ(store.incidents({}), changes.incidents);
+  EXPECT_EQ(store.incidents({.limit = 512}).front().id, 89U);
+}
+
 TEST_F(StoreTest, RefusesANewerFormatAndLeavesItAlone) {
   Store(options, grid).commit({.bins = {bin_at(1)}});
   Database(file).execute("PRAGMA user_version = 99; PRAGMA wal_checkpoint(TRUNCATE)");

@@ -59,7 +59,7 @@ void ClusterInput::check() const {
 void ClusterInput::read(pipeline::Merger& merger, Broker& broker, const std::stop_token& stop) {
   deliver(merger, false);  // what a fetch that failed half-way had taken
   merger.follow(broker.stream_created());
-  broker.subscribe(merger.position());
+  broker.subscribe(merger.position(), merger.last_stamp());
   while (!stop.stop_requested()) {
     if (inputs_.consumer().is_backlogged()) {
       std::this_thread::sleep_for(backlog_pause);
