@@ -9,20 +9,23 @@
 namespace lacuna::daemon {
 
 template <class Kind>
-Kind* Inputs::add(const Options& options) {
-  auto input = std::make_unique<Kind>(options, *this);
-  Kind* added = input.get();
-  inputs_.push_back(std::move(input));
-  clock_.add(*added);
-  return added;
+Kind& Inputs::add(const Options& options) {
+  return static_cast<Kind&>(*inputs_.emplace_back(std::make_unique<Kind>(options, *this)));
 }
 
 Inputs::Inputs(const Options& options, BinConsumer& consumer, std::function<Timestamp()> now)
-    : consumer_(consumer), now_(std::move(now)), clock_(options.timing()) {
+    : consumer_(consumer),
+      now_(std::move(now)),
+      timing_(options.timing()),
+      clock_(timing_),
+      journal_(consumer.store()),
+      flows_(add<FlowInput>(options)),
+      resumed_flows_(flows_),
+      posts_(add<PostInput>(options)) {
   // Where two inputs measure the same pair, the value of the later one stands.
-  if (options.cluster.role == Role::analyser) add<ClusterInput>(options);
-  flows_ = add<FlowInput>(options);
-  add<PostInput>(options);
+  if (options.cluster.role == Role::analyser) clock_.add(add<ClusterInput>(options));
+  clock_.add(resumed_flows_);
+  clock_.add(posts_);
 }
 
 // One input's thread may be closing the bins of all, so every thread ends before any input is destroyed.
@@ -31,14 +34,28 @@ Inputs::~Inputs() {
 }
 
 void Inputs::start() {
-  clock_.close_through(consumer_.last_bin());
+  const std::optional<BinIndex> last_bin = consumer_.last_bin();
+  clock_.close_through(last_bin);
+  if (posts_.takes_posts()) {
+    journal_.replay(
+        {.trace = [this](std::string_view body, Measure measure) { posts_.resume_trace(body, measure); },
+         .flow_log = [&](std::string_view body) { posts_.resume_flow_log(body, last_bin); },
+         .counted = [this](ClosedBin bin) { resumed_flows_.carry_over(std::move(bin)); }});
+  }
   for (const auto& input : inputs_) input->start();
 }
 
 void Inputs::stop() {
   for (const auto& input : inputs_) input->stop();
   const std::scoped_lock lock(closing_mutex_);
-  if (BinBatch batch{.closed = clock_.flush()}; !batch.empty()) consumer_.add(std::move(batch));
+  BinBatch batch;
+  if (const pipeline::StoreHealth& disk = consumer_.store().health(); !disk.durable || disk.failing) {
+    batch.closed = clock_.flush();
+  } else if (flows_.health()->datagrams.datagrams > 0) {  // all that was posted is in the journal already
+    for (const ClosedBin& bin : ingest::BinClock(timing_, {&flows_}).flush())
+      journal_.add_counted(bin, batch.changes);
+  }
+  hand_on(std::move(batch));
   save();
 }
 
@@ -47,6 +64,11 @@ bool Inputs::deliver(const std::function<void(BinBatch&)>& add) {
   BinBatch batch;
   add(batch);
   batch.closed = clock_.advance(now());
+  return hand_on(std::move(batch));
+}
+
+bool Inputs::hand_on(BinBatch batch) {
+  if (!batch.closed.empty()) journal_.close_through(batch.closed.back().index, batch.changes);
   return batch.empty() || consumer_.add(std::move(batch));
 }
 

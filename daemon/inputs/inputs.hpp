@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "daemon/bin_consumer.hpp"
+#include "daemon/inputs/journal.hpp"
+#include "daemon/inputs/resumed_input.hpp"
 #include "daemon/inputs/service_input.hpp"
 #include "daemon/wall_clock.hpp"
 #include "ingest/bin_clock.hpp"
@@ -13,6 +15,7 @@
 namespace lacuna::daemon {
 
 class FlowInput;
+class PostInput;
 
 // All of the daemon's inputs, and the bin clock that closes their bins. Any thread may call it.
 class Inputs {
@@ -23,9 +26,10 @@ class Inputs {
   Inputs(const Inputs&) = delete;
   Inputs& operator=(const Inputs&) = delete;
 
-  // Goes on after the consumer's last bin, so start the consumer first.
+  // Goes on after the consumer's last bin, with the bins that were open then. Start the consumer first.
   void start();
-  // Stops the inputs, closes every bin that holds data, and saves.
+  // Stops the inputs, and saves. The open bins go on after a restart or, if the disk cannot keep them, close
+  // now.
   void stop();
 
   // Runs `add` while no bin can close, and then hands the bins that are due to the consumer, together with
@@ -47,18 +51,24 @@ class Inputs {
 
   Timestamp now() const { return now_(); }
   BinConsumer& consumer() const { return consumer_; }
-  FlowInput& flows() const { return *flows_; }
+  FlowInput& flows() const { return flows_; }
+  Journal& journal() { return journal_; }  // only within deliver()
 
  private:
   template <class Kind>
-  Kind* add(const Options& options);
+  Kind& add(const Options& options);
+  bool hand_on(BinBatch batch);
 
   BinConsumer& consumer_;
   std::function<Timestamp()> now_;
   std::mutex closing_mutex_;  // held from closing a bin to handing it on, which keeps the bins in order
+  ingest::Timing timing_;
   ingest::BinClock clock_;
+  Journal journal_;
   std::vector<std::unique_ptr<ServiceInput>> inputs_;
-  FlowInput* flows_ = nullptr;
+  FlowInput& flows_;
+  ResumedInput resumed_flows_;
+  PostInput& posts_;
 };
 
 }  // namespace lacuna::daemon

@@ -208,6 +208,25 @@ TEST(State, AHundredKillsAtRandomMomentsChangeNothing) {
   EXPECT_EQ(site.json("/api/v1/matrix"), steady.json("/api/v1/matrix"));
 }
 
+TEST(State, AnOpenBinGoesOnAfterAKillAndAfterAStop) {
+  Site site;
+  std::string config = read_file(site.folder / "lacuna.toml");
+  site.folder.write("lacuna.toml", config.replace(config.find("'0s'"), 4, "'1h'"));
+  const auto post = [&](const char* row) {
+    EXPECT_THAT(site.daemon->post("/api/v1/measurements", row).body, HasSubstr(R"("accepted":1,"late":0)"));
+  };
+  site.start();
+  post("2024-01-01T00:00:00Z,a,b,1\n");
+  site.start();
+  post("2024-01-01T00:01:00Z,a,b,2\n");
+  EXPECT_EQ(site.daemon->stop(), 0);
+  site.start();
+  post("2024-01-01T00:02:00Z,a,b,9\n");
+  post("2024-01-01T02:00:00Z,a,b,5\n");
+  ASSERT_TRUE(site.daemon->reaches("lacuna_bins_total", 1));
+  EXPECT_EQ(site.json("/api/v1/matrix").at("pairs").at(0).at("observed"), 4);
+}
+
 TEST(State, KeepsTemplatesAndSamplingRatesThroughAKill) {
   const std::uint16_t port = free_port();
   Site site(
@@ -299,7 +318,7 @@ TEST(Faults, AFullDiskDelaysSavingAndNothingElse) {
   EXPECT_EQ(site.daemon->metric("lacuna_incidents_active"), 1);
 }
 
-TEST(Faults, AReadOnlyStateDirectoryIsReadAndLeftAlone) {
+TEST(Faults, AReadOnlyStateDirectoryIsReadAndLeftAloneUntilItCanBeWritten) {
   namespace fs = std::filesystem;
   Site site;
   site.start();
@@ -317,7 +336,34 @@ TEST(Faults, AReadOnlyStateDirectoryIsReadAndLeftAlone) {
   EXPECT_EQ(site.daemon->metric("lacuna_incidents_active"), 1);
   EXPECT_EQ(site.measured_bins(), std::size_t{mid_flood});
   EXPECT_EQ(read_file(site.folder / "state/lacuna.db-wal"), before);
+
   fs::permissions(site.folder / "state", fs::perms::owner_all);
+  ASSERT_TRUE(site.daemon->reaches("lacuna_state_durable", 1));
+  site.start();
+  EXPECT_EQ(site.measured_bins(), std::size_t{mid_flood});
+}
+
+TEST(Faults, AnOpenIncidentOutlivesDamageToItsRowOrToTheRecords) {
+  Site site;
+  site.start();
+  ASSERT_TRUE(site.feed(0, mid_flood));
+  ASSERT_EQ(site.daemon->stop(), 0);
+  const std::string sound = read_file(site.folder / "state/lacuna.db");
+  constexpr std::size_t page_bytes = 4096;
+  for (const char* content : {R"("fired":)", "tracking\x28\xb5"}) {
+    std::string damaged = sound;
+    for (std::size_t at = 0; (at = sound.find(content, at + 1)) != std::string::npos;)
+      damaged.replace(at / page_bytes * page_bytes, 8, "garbage!");
+    site.daemon.reset();
+    std::filesystem::remove_all(site.folder / "state");
+    site.folder.write("state/lacuna.db", damaged);
+    EXPECT_EQ(site.start().metric("lacuna_state_files_set_aside_total"), 1) << content;
+    ASSERT_TRUE(site.feed(mid_flood, flood_bin + 30));
+    EXPECT_EQ(site.measured_bins(), flood_bin + 30U);
+    ASSERT_EQ(site.incidents().size(), 1U) << content;
+    EXPECT_EQ(site.incidents().at(0).at("fired"), "2024-01-03T00:00:00Z");
+    EXPECT_EQ(site.incidents().at(0).at("end"), "2024-01-03T01:00:00Z");
+  }
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <set>
@@ -33,11 +34,14 @@ std::string logged_flow(Timestamp time, int bytes) {
 
 // Keeps the bins that it is given.
 struct BinList : daemon::BinConsumer {
+  explicit BinList(const pipeline::StateOptions& options = {}) : state(options, {}) {}
+
   void start(const OpenPrimer& /*open_primer*/) override {}
   void stop() override {}
   bool add(daemon::BinBatch batch) override {
+    if (!batch.closed.empty()) resume_after = batch.closed.back().index;
     std::ranges::move(batch.closed, std::back_inserter(bins));
-    return true;
+    return state.commit(std::move(batch.changes));
   }
   std::optional<BinIndex> last_bin() const override { return resume_after; }
   void reconfigure(const daemon::Options& /*options*/) override {}
@@ -48,7 +52,7 @@ struct BinList : daemon::BinConsumer {
 
   std::vector<ClosedBin> bins;
   std::optional<BinIndex> resume_after;
-  pipeline::Store state{{}, {}};
+  pipeline::Store state;
 };
 
 // The daemon's inputs under a clock that the test moves.
@@ -138,6 +142,7 @@ TEST(FlowInput, DecodesAndScalesAtOnceAfterARestart) {
     before.flows().save(since);
     EXPECT_THAT(since.records, IsEmpty());
     consumer.take();
+    consumer.resume_after.reset();
   }
   daemon::Inputs after(options, consumer);
   after.start();
@@ -203,6 +208,81 @@ TEST_F(PostedInputs, TakeNothingForBinsThatWereStoredBeforeARestart) {
   EXPECT_EQ(post("2024-01-01T00:00:00Z,x,a,7\n2024-01-01T00:01:00Z,x,a,7\n", minute(1)),
             (ingest::Receipt{.accepted = 1, .late = 1}));
 }
+
+// Inputs with a state directory, which are stopped cleanly or, if the parameter says so, killed.
+class RestartedInputs : public testing::TestWithParam<bool> {
+ protected:
+  void restart(Timestamp time) {
+    if (inputs && !GetParam()) inputs->stop();
+    now = time;
+    inputs.emplace(options, consumer, [this] { return now.load(); });
+    routes = daemon::Routes();
+    inputs->add_routes(routes);
+    inputs->start();
+    inputs->close_due_bins();
+  }
+  std::size_t accepted(const std::string& body, const std::string& query = "") const {
+    const auto answer =
+        routes.handle({.method = "POST", .target = "/api/v1/measurements" + query, .body = body});
+    return pipeline::JsonObject(answer.body).count("accepted");
+  }
+  // The cell in minute 0, once that has closed.
+  Cell cell_at(Timestamp time, const char* pair) {
+    now = time;
+    inputs->close_due_bins();
+    const auto bin = std::ranges::find(consumer.bins, BinGrid().bin_of(minute(0)), &ClosedBin::index);
+    return bin == consumer.bins.end() ? Cell() : Site::cell_in(*bin, pair).value_or(Cell());
+  }
+
+  std::atomic<Timestamp> now;
+  ScratchFolder folder;
+  BinList consumer{{.directory = folder.path()}};
+  daemon::Options options{.flows = lettered_nodes()};
+  std::optional<daemon::Inputs> inputs;
+  daemon::Routes routes;
+};
+
+TEST_P(RestartedInputs, GoOnWithWhatWasPostedToAnOpenBin) {
+  for (int third = 0; third < 3; ++third) {
+    const Timestamp time = minute(0) + third * 20s;
+    restart(time + 10s);
+    EXPECT_EQ(accepted(logged_flow(time + 5s, 600)), 1U);
+    EXPECT_EQ(accepted(fmt::format("{},x,a,{}\n", format_time(time), 1 + 3 * third), "?measure=bytes"), 1U);
+  }
+  restart(minute(1));
+  EXPECT_EQ(cell_at(minute(3), "ab").value, 30);
+  EXPECT_EQ(cell_at(minute(3), "xa").value, 4);
+  EXPECT_THAT(consumer.state.part_sizes(pipeline::journal_prefix), IsEmpty());
+}
+
+TEST_P(RestartedInputs, TakeWhatASenderHeldBackWhileTheyWereDown) {
+  restart(minute(0.5));
+  EXPECT_EQ(accepted("2024-01-01T00:00:00Z,x,a,7\n", "?measure=bytes"), 1U);
+  restart(minute(8));
+  EXPECT_EQ(accepted("2024-01-01T00:00:30Z,x,a,9\n2024-01-01T00:04:00Z,x,a,1\n", "?measure=bytes"), 2U);
+  EXPECT_EQ(cell_at(minute(8), "xa").value, 8);
+}
+
+TEST_P(RestartedInputs, CountEachFlowOnceAndLoseDatagramsOnlyToAKill) {
+  options.receiver = {{{"127.0.0.1", free_port()}}};
+  for (int third = 0; third < 3; ++third) {
+    const Timestamp time = minute(0) + third * 20s + 10s;
+    restart(time);
+    EXPECT_EQ(accepted(logged_flow(time, 60)), 1U);
+    const Header header{.time = time, .uptime_ms = 100'000};
+    send_datagram(options.receiver.addresses[0].port,
+                  netflow5(header, {{"10.0.0.1", "10.1.0.1", 6000, 6, header.uptime_ms, header.uptime_ms}}));
+    ASSERT_TRUE(eventually([&] {
+      inputs->close_due_bins();
+      return inputs->flows().health()->datagrams.datagrams == 1;
+    }));
+  }
+  restart(minute(1));
+  EXPECT_EQ(cell_at(minute(3), "ab").value, GetParam() ? 3 : 303);
+}
+
+INSTANTIATE_TEST_SUITE_P(After, RestartedInputs, testing::Bool(),
+                         [](const auto& test) { return test.param ? "AKill" : "AStop"; });
 
 }  // namespace
 }  // namespace lacuna::test
