@@ -1,12 +1,14 @@
 #include "config/service_keys.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <fstream>
 #include <sstream>
 #include <system_error>
 
 #include "core/error.hpp"
+#include "daemon/http/hosts.hpp"
 #include "daemon/http/url.hpp"
 #include "ingest/text/file.hpp"
 #include "pipeline/cluster/message.hpp"
@@ -46,6 +48,17 @@ std::string url(const Value& value) {
   return value.text();
 }
 
+std::string host_name(const Value& value) {
+  constexpr std::size_t longest = 253;
+  const std::string name = value.text();
+  const auto is_allowed = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
+  };
+  if (name.empty() || name.size() > longest || !std::ranges::all_of(name, is_allowed))
+    value.must_be("a host's name, with no port");
+  return daemon::host_name(name);
+}
+
 Key target_keys(std::string_view name, std::vector<daemon::HttpTarget>& targets) {
   return {
       name,
@@ -81,11 +94,15 @@ Key listen_keys(daemon::Options& options) {
     if (access.token_to_read && access.token.empty())
       table.fail("has token_to_read, so it needs a token_file");
   };
+  const auto hosts = [&](const Value& list) {
+    list.each([&](const Value& value) { access.hosts.insert(host_name(value)); });
+  };
   return {.name = "listen",
           .keys = {{"http",
                     [&](const Value& value) {
                       options.http = value.parsed(daemon::parse_endpoint, daemon::endpoint_form);
                     }},
+                   {"hosts", hosts},
                    {"token_file", [&](const Value& value) { access.token = token_in(value); }},
                    {"token_to_read", [&](const Value& value) { access.token_to_read = value.boolean(); }}},
           .check = check};

@@ -2,18 +2,17 @@
 
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
-#include <unistd.h>
 
-#include <array>
 #include <atomic>
-#include <climits>
 #include <csignal>
 
 #include "daemon/analysis/analyser_thread.hpp"
 #include "daemon/api/control_api.hpp"
 #include "daemon/api/read_api.hpp"
 #include "daemon/cluster/publisher.hpp"
+#include "daemon/http/hosts.hpp"
 #include "daemon/http/server.hpp"
+#include "daemon/http/url.hpp"
 #include "daemon/inputs/inputs.hpp"
 #include "daemon/page/page.hpp"
 #include "daemon/signals.hpp"
@@ -36,12 +35,22 @@ constexpr std::uint64_t ticks_between_scans = 5s / tick_interval;
 constexpr Duration restore_timeout = 5s;
 
 std::string page_address(Endpoint endpoint) {
-  if (endpoint.host == "0.0.0.0" || endpoint.host == "::") {
-    std::array<char, HOST_NAME_MAX + 1> name{};
-    gethostname(name.data(), HOST_NAME_MAX);
-    endpoint.host = name.data();
-  }
+  if (endpoint.host == "0.0.0.0" || endpoint.host == "::") endpoint.host = machine_name();
   return "http://" + endpoint.text();
+}
+
+Access access_to(const Options& options) {
+  Access access = options.access;
+  if (const auto page = host_of(options.notify.page_url)) access.hosts.insert(host_name(*page));
+  return access;
+}
+
+void expose_drops(Exposition& metrics, const HttpDrops& drops) {
+  const auto reasons = metrics.counter("http_dropped_requests_total", "Requests that got no proper answer.");
+  reasons.add(drops.too_slow, {{"reason", "too_slow"}});
+  reasons.add(drops.displaced, {{"reason", "displaced"}});
+  reasons.add(drops.busy, {{"reason", "busy"}});
+  reasons.add(drops.abandoned, {{"reason", "abandoned"}});
 }
 
 class Service {
@@ -49,7 +58,7 @@ class Service {
   explicit Service(const ServiceFiles& files)
       : files_(files),
         options_(files.load()),
-        routes_(options_.access, options_.http.is_loopback()),
+        routes_(access_to(options_), options_.http.is_loopback()),
         http_(std::make_unique<HttpServer>(options_.http, routes_)),
         analysis_(options_.cluster.role == Role::edge
                       ? nullptr
@@ -86,7 +95,8 @@ class Service {
 
  private:
   void add_routes() {
-    routes_.add("GET", "/metrics", [this](const Request&, const Parameters&) { return scrape(); });
+    routes_.add_scrape(
+        [this, &drops = http_->drops()](const Request&, const Parameters&) { return scrape(drops); });
     add_health_api(routes_, consumer_);
     inputs_.add_routes(routes_);
     if (!analysis_) return;
@@ -152,10 +162,11 @@ class Service {
     if (consumer_.store().health().failing) consumer_.store().commit({});
   }
 
-  Response scrape() const {
+  Response scrape(const HttpDrops& drops) const {
     Exposition metrics;
     consumer_.expose(metrics, wall_clock());
     inputs_.expose(metrics);
+    expose_drops(metrics, drops);
     metrics.gauge("config_reload_failed", "1 if the last reload was refused.").add(reload_failed_ ? 1 : 0);
     metrics.gauge("start_time_seconds", "When the daemon started.").add(unix_seconds(started_));
     return {.content_type = std::string(Exposition::content_type), .body = std::move(metrics).text()};

@@ -23,6 +23,7 @@ using pipeline::Store;
 constexpr std::uint64_t default_incidents = 1000;
 constexpr std::uint64_t default_probes = 100;
 constexpr std::uint64_t most_incidents = 100'000;
+constexpr std::size_t most_series_bins = 50'000;  // in one answer
 
 Response status(const LiveResults& results, Store& store, bool can_accept) {
   const pipeline::LiveView view = results.view();
@@ -132,15 +133,17 @@ Response series(const LiveResults& results, Store& store, const Parameters& para
   const BinGrid grid = store.grid();
   const auto from = time_parameter(parameters, "from");
   const auto to = time_parameter(parameters, "to");
-  const pipeline::BinRange range{from ? grid.bin_of(*from) : BinIndex{INT64_MIN},
-                                 to ? grid.bin_of(*to) : BinIndex{INT64_MAX}};
+  pipeline::BinRange range{from ? grid.bin_of(*from) : BinIndex{INT64_MIN},
+                           to ? grid.bin_of(*to) : BinIndex{INT64_MAX}};
+  const std::optional<BinIndex> next = store.reading_after(range, most_series_bins);
+  if (next) range.last = *next - 1;
   auto points = store.series(name, range);
   if (points.empty() && !name.measure->unseen_is_idle) {
     const std::string all(any_node_name);
     points = pipeline::unmeasured_series(name, store.series({name.measure, all, all}, range),
                                          results.view().report.get());
   }
-  if (points.empty() && !from && !to)
+  if (points.empty() && !from && !to && !next)
     throw HttpError(HttpStatus::not_found, "nothing is kept for this pair and measure");
 
   JsonWriter json;
@@ -159,6 +162,7 @@ Response series(const LiveResults& results, Store& store, const Parameters& para
   column("low", &Reading::low);
   column("high", &Reading::high);
   column("score", &Reading::score);
+  if (next) json.member("next", grid.start_of(*next));
   return json_response(json.end_object().take());
 }
 

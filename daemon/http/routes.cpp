@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "daemon/endpoint.hpp"
+#include "daemon/http/hosts.hpp"
 #include "daemon/http/url.hpp"
 #include "ingest/text/unicode.hpp"
 #include "pipeline/format/json_writer.hpp"
@@ -70,18 +70,22 @@ Response error_response(HttpStatus status, std::string_view cause) {
 }
 
 void Routes::add(std::string method, std::string path, Handler handler) {
-  routes_.push_back({std::move(method), std::move(path), std::move(handler)});
+  const Lane lane = method == "GET" ? Lane::read : Lane::change;
+  routes_.push_back({std::move(method), std::move(path), std::move(handler), lane});
 }
 
 void Routes::add_open(std::string path, Handler handler) {
-  routes_.push_back({"GET", std::move(path), std::move(handler), true});
+  routes_.push_back({"GET", std::move(path), std::move(handler), Lane::immediate});
 }
 
-std::optional<Response> Routes::refusal_of(const Request& request) const {
+void Routes::add_scrape(Handler handler) {
+  routes_.push_back({"GET", "/metrics", std::move(handler), Lane::scrape});
+}
+
+std::variant<Lane, Response> Routes::admit(const Request& request) const {
   try {
     Parameters parameters;
-    find_route(request, parameters);
-    return std::nullopt;
+    return find_route(request, parameters).lane;
   } catch (const HttpError& error) {
     return error_response(error.status(), error.what());
   }
@@ -126,9 +130,16 @@ const Routes::Route& Routes::find_route(const Request& request, Parameters& para
 }
 
 void Routes::authorise(const Request& request, const Route& route) const {
-  if (route.open || (request.only_reads() && !access_.token_to_read)) return;
-  if (!access_.token.empty()) {
-    if (equals_in_constant_time(request.authorization, "Bearer " + access_.token)) return;
+  const bool has_token = !access_.token.empty();
+  if (route.lane == Lane::immediate ||
+      (has_token && equals_in_constant_time(request.authorization, "Bearer " + access_.token)))
+    return;
+  if (request.only_reads() && !access_.token_to_read) {
+    if (request.is_scrape || !may_be_rebound(request.host, request.listener, access_.hosts)) return;
+    throw HttpError(HttpStatus::forbidden,
+                    "this name may be another site's; if it is meant to lead here, add it to listen.hosts");
+  }
+  if (has_token) {
     throw HttpError(HttpStatus::unauthorized, "this route needs the header 'Authorization: Bearer TOKEN'");
   }
   if (!on_loopback_) {

@@ -1,15 +1,18 @@
 // Requests, responses, their handlers and who may call them. The sockets are in server.hpp.
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "core/error.hpp"
+#include "daemon/endpoint.hpp"
 
 namespace lacuna::daemon {
 
@@ -34,6 +37,8 @@ struct Request {
   std::string origin;
   std::string authorization;
   std::string body;
+  Endpoint listener;       // where it came in
+  bool is_scrape = false;  // it has the marks of Prometheus, which no browser can imitate
 
   bool only_reads() const { return method == "GET" || method == "HEAD"; }
 };
@@ -64,11 +69,15 @@ class HttpError : public Error {
 using Parameters = std::map<std::string, std::string, std::less<>>;
 
 struct Access {
-  std::string token;           // if set, every request that changes something must bear it
-  bool token_to_read = false;  // and so must the rest, but for open routes
+  std::string token;            // if set, every request that changes something must bear it
+  bool token_to_read = false;   // and so must the rest, but for open routes
+  std::set<std::string> hosts;  // further names under which a daemon on loopback may be read, in lower case
 
   bool operator==(const Access&) const = default;
 };
+
+// Requests wait only for those of their own lane.
+enum class Lane : std::uint8_t { immediate, scrape, read, change };
 
 class Routes {
  public:
@@ -81,11 +90,15 @@ class Routes {
   // A path such as "/api/v1/incidents/{id}".
   void add(std::string method, std::string path, Handler handler);
 
-  // A GET route that gives nothing away, and so never needs the token.
+  // A GET route that gives nothing away, and so never needs the token. It must take no time and wait for
+  // nothing, since it is answered at once.
   void add_open(std::string path, Handler handler);
 
+  // GET /metrics.
+  void add_scrape(Handler handler);
+
   // Judges a request by its head alone, so that the body of one that is refused need not be read.
-  std::optional<Response> refusal_of(const Request& request) const;
+  std::variant<Lane, Response> admit(const Request& request) const;
 
   Response handle(const Request& request) const;
 
@@ -94,7 +107,7 @@ class Routes {
     std::string method;
     std::string path;
     Handler handler;
-    bool open = false;
+    Lane lane;
   };
 
   const Route& find_route(const Request& request, Parameters& parameters) const;

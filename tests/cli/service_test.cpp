@@ -107,6 +107,19 @@ TEST(Api, TakesItsTokenFromAFile) {
             200);
 }
 
+TEST(Api, AnswersUnderTheNamesThatItIsGiven) {
+  Site site("listen.hosts = ['NOC.example.org']\nnotify.page_url = 'https://lacuna.example.org/'");
+  const std::uint16_t port = site.start().port();
+  const auto status = [&](const char* name) {
+    return request(port, "GET", "/api/v1/status", "", {fmt::format("Host: {}:{}", name, port)}).status;
+  };
+  EXPECT_EQ(status("noc.example.org"), 200);
+  EXPECT_EQ(status("lacuna.example.org"), 200);
+  EXPECT_EQ(status("example.org"), 403);
+  site.configure("listen.hosts = ['noc.example.org:9730']");
+  EXPECT_THAT(lacuna({"check-config", site.folder / "lacuna.toml"}).errors, HasSubstr("with no port"));
+}
+
 TEST(Service, TellsSystemdThatItIsReadyAliveAndStopping) {
   Site site;
   sockaddr_un address{.sun_family = AF_UNIX};

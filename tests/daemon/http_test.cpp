@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
 
+#include <atomic>
 #include <future>
+#include <list>
+#include <thread>
 
 #include "daemon/http/server.hpp"
 #include "tests/support/client.hpp"
@@ -86,6 +89,30 @@ TEST(Routes, RefusesChangesFromAnotherSitesPage) {
             HttpStatus::ok);
 }
 
+TEST(Routes, RefusesReadsUnderANameThatAnotherSiteMayOwn) {
+  const Routes routes = echo_routes({.token = "secret", .hosts = {"lacuna.example.net"}});
+  const auto status = [&](const char* host, const char* address = "127.0.0.1", const char* token = "") {
+    return routes
+        .handle({.method = "GET",
+                 .target = "/nodes/a",
+                 .host = host,
+                 .authorization = token,
+                 .listener = {address, 9730}})
+        .status;
+  };
+  for (const char* host :
+       {"example.org:9730", "EXAMPLE.org.:9730", "localhost.example.org:9730", "127.0.0.1.example.org:9730"})
+    EXPECT_EQ(status(host), HttpStatus::forbidden) << host;
+  for (const char* host :
+       {"", "localhost:9730", "127.0.0.1:9730", "[::1]:9730", "192.0.2.1:9730", "collector:9730",
+        "app.localhost:9730", "noc.internal:9730", "Lacuna.Example.net:9730"})
+    EXPECT_EQ(status(host), HttpStatus::ok) << host;
+  for (const char* of_a_proxy : {"example.org", "example.org:8443", "[::1]"})
+    EXPECT_EQ(status(of_a_proxy), HttpStatus::ok) << of_a_proxy;
+  EXPECT_EQ(status("example.org:9730", "0.0.0.0"), HttpStatus::ok);
+  EXPECT_EQ(status("example.org:9730", "127.0.0.1", "Bearer secret"), HttpStatus::ok);
+}
+
 struct Served {
   explicit Served(HttpLimits limits = {}, Routes served = echo_routes())
       : routes(std::move(served)), server({"127.0.0.1", 0}, routes, limits), port(server.address().port) {
@@ -129,20 +156,99 @@ TEST(HttpServer, RefusesWhatIsNotHttp) {
 }
 
 TEST(HttpServer, DropsAStalledClientAndServesOthers) {
-  const Served served({.idle = 500ms});
+  const Served served({.patience = 500ms});
   const test::Connection stalled(served.port);
   stalled.send("POST /echo HTTP/1.1\r\nContent-Length: 10\r\n\r\nhalf");
   EXPECT_EQ(test::get(served.port, "/alive").status, 200);
   EXPECT_EQ(stalled.read_until_closed(), "");
 }
 
-TEST(HttpServer, BoundsItsConnections) {
-  const Served served({.connections = 1});
-  {
-    const test::Connection holder(served.port);
-    EXPECT_EQ(test::get(served.port, "/alive").status, 0);
+TEST(HttpServer, TellsAScrapeByNameFromABrowserThatImitatesOne) {
+  const Served served;
+  std::vector<std::string> headers{"Host: example.org:" + std::to_string(served.port)};
+  EXPECT_EQ(test::request(served.port, "GET", "/nodes/a", "", headers).status, 403);
+  EXPECT_EQ(test::request(served.port, "GET", "/alive", "", headers).status, 200);
+  headers.emplace_back("X-Prometheus-Scrape-Timeout-Seconds: 10");
+  EXPECT_EQ(test::request(served.port, "GET", "/nodes/a", "", headers).status, 200);
+  headers.emplace_back("Connection: keep-alive");
+  EXPECT_EQ(test::request(served.port, "GET", "/nodes/a", "", headers).status, 403);
+}
+
+TEST(HttpServer, GivesARequestADeadlineAsAWhole) {
+  const Served served({.patience = 300ms});
+  const test::Connection in_head(served.port);
+  const test::Connection in_body(served.port);
+  in_head.send("GET /alive HTTP/1.1\r\nName: ");
+  in_body.send("POST /echo HTTP/1.1\r\nContent-Length: 1000000\r\n\r\n");
+  EXPECT_TRUE(test::eventually([&] {
+    in_head.send("x");
+    in_body.send("x");
+    return served.server.drops().too_slow == 2;
+  }));
+}
+
+TEST(HttpServer, LetsASteadyUploadTakeLonger) {
+  const Served served({.patience = 2s, .least_bytes_per_second = 1});
+  const test::Connection client(served.port);
+  client.send("POST /echo HTTP/1.1\r\nConnection: close\r\nContent-Length: 25\r\n\r\n");
+  for (int sent = 0; sent < 25; ++sent) {
+    std::this_thread::sleep_for(100ms);
+    client.send("x");
   }
-  EXPECT_TRUE(test::eventually([&] { return test::get(served.port, "/alive").status == 200; }));
+  EXPECT_THAT(client.read_until_closed(), StartsWith("HTTP/1.1 200"));
+}
+
+TEST(HttpServer, ClosesItsSlowestConnectionToMakeRoom) {
+  const Served served({.connections = 2});
+  const test::Connection older(served.port);
+  const test::Connection newer(served.port);
+  EXPECT_EQ(test::get(served.port, "/alive").status, 200);
+  EXPECT_EQ(served.server.drops().displaced, 1U);
+  EXPECT_EQ(older.read_until_closed(), "");
+  newer.send("GET /alive HTTP/1.1\r\nConnection: close\r\n\r\n");
+  EXPECT_THAT(newer.read_until_closed(), StartsWith("HTTP/1.1 200"));
+}
+
+TEST(HttpServer, KeepsScrapesApartFromReadersAndSkipsThoseWhoLeft) {
+  std::promise<void> release;
+  std::atomic<int> entered = 0;
+  Routes routes = echo_routes();
+  routes.add_scrape([](const Request&, const Parameters&) { return Response(); });
+  routes.add("GET", "/slow", [&, released = release.get_future().share()](const Request&, const Parameters&) {
+    ++entered;
+    released.wait();
+    return Response();
+  });
+  const Served served({.waiting_reads = 10}, routes);
+  std::list<test::Connection> readers;
+  for (int reader = 0; reader < 11; ++reader)
+    readers.emplace_back(served.port).send("GET /slow HTTP/1.1\r\n\r\n");
+  EXPECT_TRUE(test::eventually([&] { return entered == 2 && served.server.drops().busy == 1; }));
+  EXPECT_EQ(test::get(served.port, "/nodes/a").status, 503);
+  EXPECT_EQ(test::get(served.port, "/metrics").status, 200);
+  EXPECT_EQ(test::get(served.port, "/alive").status, 200);
+
+  readers.clear();
+  std::this_thread::sleep_for(1100ms);  // for a second, they may only have finished sending
+  release.set_value();
+  EXPECT_TRUE(test::eventually([&] { return served.server.drops().abandoned == 8; }));
+  EXPECT_EQ(entered, 2);
+}
+
+TEST(HttpServer, BoundsTheAnswersThatNobodyReads) {
+  constexpr std::size_t more_than_a_socket_holds = 64 << 20;
+  Routes routes = echo_routes();
+  routes.add("GET", "/large", [](const Request&, const Parameters&) {
+    return Response{.body = std::string(more_than_a_socket_holds, 'x')};
+  });
+  const Served served({.all_answer_bytes = 1000}, routes);
+  {
+    const test::Connection deaf(served.port);
+    deaf.send("GET /large HTTP/1.1\r\n\r\n");
+    EXPECT_TRUE(test::eventually([&] { return test::get(served.port, "/nodes/a").status == 503; }));
+    EXPECT_EQ(test::get(served.port, "/alive").status, 200);
+  }
+  EXPECT_TRUE(test::eventually([&] { return test::get(served.port, "/nodes/a").status == 200; }));
 }
 
 TEST(HttpServer, ReadsWhileAChangeIsUnderWay) {
