@@ -136,7 +136,8 @@ struct Broker::State {
     jsOptions_Init(&options);
     options.Wait = timeout_for(most_message_bytes * 4 / 3);
     Handle<natsMsg, natsMsg_Destroy> message;
-    make(message, get, context.get(), stream.c_str(), which, &options, nullptr);
+    // The first release published larger ones, which may still be on their way.
+    if (make(message, get, context.get(), stream.c_str(), which, &options, nullptr) == NATS_TIMEOUT) drain();
     return message;
   }
 
@@ -146,12 +147,15 @@ struct Broker::State {
     return messages;
   }
 
-  // Waits for whatever is still on its way, behind which a ping's answer has to queue. Then checks that the
-  // consumer still exists, and has sent nothing that was lost.
-  void settle() {
+  // Waits for whatever is still on its way, behind which a ping's answer has to queue.
+  void drain() const {
     check(natsConnection_FlushTimeout(connection.get(),
                                       timeout_for(natsConnection_GetMaxPayload(connection.get()))),
           "hear from the broker");
+  }
+
+  // That it still exists, and has sent nothing that was lost.
+  void check_consumer() {
     Handle<jsConsumerInfo, jsConsumerInfo_Destroy> consumer;
     check(make(consumer, natsSubscription_GetConsumerInfo, subscription.get(), nullptr, nullptr),
           "reach the consumer");
@@ -266,7 +270,8 @@ std::uint64_t Broker::fetch(const Visit& visit) {
   }
   if (list.Count < batch) {
     state.window = std::max(state.window / 2, 1);
-    state.settle();
+    state.drain();
+    state.check_consumer();
   } else if (asks && batch == state.window && state.pending > 0) {
     state.window = std::min(2 * state.window, most_fetched_at_once);
   }

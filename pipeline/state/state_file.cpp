@@ -24,6 +24,10 @@ fs::path log_of(fs::path database) {
   return database += "-wal";
 }
 
+fs::path draft_of(fs::path database) {
+  return database += ".new";
+}
+
 std::int64_t format_of(Database& database) {
   return database.integer("PRAGMA user_version").value_or(0);
 }
@@ -129,6 +133,7 @@ Database StateFile::open(Migrations steps) const {
       (fs::exists(path_) && access(path_.c_str(), W_OK) != 0)) {
     throw StorageError(std::generic_category().message(errno));
   }
+  if (!fs::exists(path_)) create(steps);
   // SQLite would take it for a new one, and delete its log.
   if (is_empty_file(path_)) throw DamageError("it is empty");
   Database database = open_database(path_);
@@ -142,6 +147,20 @@ Database StateFile::open(Migrations steps) const {
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216");
   migrate(database, steps);
   return database;
+}
+
+// It takes its name only once it is whole, so neither a kill nor a full disk leaves a file that looks
+// emptied.
+void StateFile::create(Migrations steps) const {
+  std::error_code error;
+  fs::remove(draft_of(path_), error);
+  {
+    Database draft(draft_of(path_));
+    migrate(draft, steps);
+  }
+  fs::remove(log_of(path_), error);  // of a file that has been removed
+  if (!error) fs::rename(draft_of(path_), path_, error);
+  if (error) throw StorageError(error.message());
 }
 
 std::optional<Database> StateFile::open_copy(Migrations steps) const {
@@ -177,7 +196,7 @@ fs::path StateFile::keep_copy(Database& database, const std::string& label) cons
 
 // The sound file takes the name only once it is whole, so a kill on the way leads to another attempt.
 void StateFile::replace_damaged(Migrations steps, std::string_view cause) const {
-  const fs::path sound = fs::path(path_) += ".new";
+  const fs::path sound = draft_of(path_);
   std::error_code error;
   std::uint64_t rows = 0;
   fs::remove(sound, error);

@@ -42,6 +42,7 @@ class StateFile {
   void replace_damaged(Migrations steps, std::string_view cause) const;
 
  private:
+  void create(Migrations steps) const;
   std::uint64_t salvage_into(const std::filesystem::path& sound, Migrations steps) const;
   std::filesystem::path unused_path(const std::string& label) const;
   std::int64_t checked_format(Database& database, Migrations steps) const;

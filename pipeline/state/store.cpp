@@ -3,13 +3,13 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
 #include <mutex>
 #include <utility>
 
 #include "pipeline/format/incident_json.hpp"
 #include "pipeline/state/packing.hpp"
-#include "pipeline/state/schema.hpp"
 
 namespace lacuna::pipeline {
 namespace {
@@ -48,127 +48,6 @@ std::vector<std::string> compressed_pieces(std::string_view bytes) {
 constexpr std::size_t slice_rows = 256;
 
 }  // namespace
-
-Store::Store(StateOptions options, BinGrid grid) : options_(std::move(options)), grid_(grid) {
-  open();
-}
-
-Store::~Store() {
-  if (!health_.durable) return;
-  try {
-    // Leaves one file that is whole without its log, as a backup needs it.
-    database_->execute("PRAGMA wal_checkpoint(TRUNCATE)");
-  } catch (const StorageError& error) {
-    spdlog::warn("the state's log stays beside it: {}", error.what());
-  }
-}
-
-void Store::open() {
-  if (!options_.directory) {
-    use(Database(""), false);
-    return;
-  }
-  try {
-    use(open_file(), true);
-  } catch (const StorageError& error) {
-    spdlog::error(
-        "cannot write to the state directory {}: {}. Going on, but until it can be written nothing will "
-        "outlast a restart.",
-        options_.directory->string(), error.what());
-    database_.reset();
-    std::optional<Database> copy = file_ ? file_->open_copy(state_migrations) : std::nullopt;
-    is_copy_of_file_ = copy.has_value();
-    use(copy ? std::move(*copy) : Database(""), false);
-  }
-}
-
-Database Store::open_file() {
-  const StateFile& file = file_ ? *file_ : file_.emplace(options_.directory.value());
-  try {
-    return file.open(state_migrations);
-  } catch (const DamageError& damage) {
-    file.replace_damaged(state_migrations, damage.what());
-    ++health_.files_set_aside;
-    return file.open(state_migrations);
-  }
-}
-
-void Store::use(Database database, bool durable) {
-  database_ = std::make_unique<Database>(std::move(database));
-  health_.durable = durable;
-  migrate(*database_, state_migrations);
-  adopt_grid();
-  measure_file();
-}
-
-void Store::return_to_directory() {
-  if (health_.durable) return;
-  const std::scoped_lock lock(mutex_);
-  if (!options_.directory) return;
-  try {
-    Database file = open_file();
-    if (!is_copy_of_file_ && file.integer("SELECT 1 FROM grid")) {
-      spdlog::error(
-          "{} can be written now, but has a state that this run does not have; restart to go on from that "
-          "one",
-          options_.directory->string());
-      options_.directory.reset();
-      return;
-    }
-    database_->copy_to(file);
-    database_ = std::make_unique<Database>(std::move(file));
-    health_.durable = true;
-    spdlog::info("the state is being saved in {} again", options_.directory->string());
-  } catch (const Error& error) {
-    spdlog::debug("the state directory still cannot be used: {}", error.what());
-  }
-}
-
-void Store::adopt_grid() {
-  const auto width_ms = database_->integer("SELECT width_ms FROM grid");
-  if (width_ms == grid_.width.count() &&
-      database_->integer("SELECT phase_ms FROM grid") == grid_.phase.count())
-    return;
-  if (width_ms && file_ && health_.durable) {
-    const std::string was = format_duration(Duration(*width_ms));
-    spdlog::warn("the bin width was {} and is now {}, so the model starts anew; the old state is kept as {}",
-                 was, format_duration(grid_.width), file_->keep_copy(*database_, "bin-" + was).string());
-  }
-  database_->transact([&] {
-    // A file with no width is new, or has lost only that row.
-    if (width_ms) {
-      database_->execute(
-          "DELETE FROM grid; DELETE FROM bins; DELETE FROM reports; DELETE FROM readings;"
-          "DELETE FROM parts; DELETE FROM records WHERE name LIKE 'cluster/%'");
-      is_copy_of_file_ = false;
-    }
-    database_->run("INSERT INTO grid VALUES (?, ?)", grid_.width.count(), grid_.phase.count());
-  });
-}
-
-void Store::recovering(const std::function<void()>& read) {
-  try {
-    read();
-  } catch (const DamageError& damage) {
-    reopen_damaged(damage.what());
-    read();
-  }
-}
-
-void Store::reopen_damaged(std::string_view cause) {
-  const std::scoped_lock lock(mutex_);
-  database_.reset();
-  try {
-    if (file_ && health_.durable) {
-      file_->replace_damaged(state_migrations, cause);
-      ++health_.files_set_aside;
-    }
-  } catch (const StorageError& error) {
-    spdlog::error("the state is damaged ({}), and {}. Going on without it.", cause, error.what());
-    options_.directory.reset();
-  }
-  open();
-}
 
 void Store::unless_damaged(std::string_view kind, const std::string& name,
                            const std::function<void()>& decode) {
@@ -369,16 +248,28 @@ std::optional<BinIndex> Store::reading_after(BinRange range, std::size_t count) 
 }
 
 std::vector<SeriesPoint> Store::series(const SeriesName& name, BinRange range) {
+  const auto in_slices = [this](BinRange whole, std::size_t bins, const auto& read) {
+    for (std::optional<BinIndex> next = reading_after(whole, 0); next;) {
+      const BinIndex first = *next;
+      next = reading_after({first, whole.last}, bins);
+      read(BinRange{first, next ? *next - 1 : whole.last});
+    }
+  };
   std::vector<SeriesPoint> points;
-  for (std::optional<BinIndex> next = reading_after(range, 0); next;) {
-    const BinIndex first = *next;
-    next = reading_after({first, range.last}, slice_rows);
-    const std::scoped_lock lock(mutex_);
-    unless_damaged("history from bin", std::to_string(number(first)), [&] {
-      const auto slice = read_series(*database_, name, {first, next ? *next - 1 : range.last});
-      points.insert(points.end(), slice.begin(), slice.end());
-    });
-  }
+  const auto append = [&](BinRange slice) {
+    std::ranges::copy(read_series(*database_, name, slice), std::back_inserter(points));
+  };
+  in_slices(range, slice_rows, [&](BinRange slice) {
+    try {
+      const std::scoped_lock lock(mutex_);
+      append(slice);
+    } catch (const DamageError&) {
+      in_slices(slice, 1, [&](BinRange one) {
+        const std::scoped_lock lock(mutex_);
+        unless_damaged("history of bin", std::to_string(number(one.first)), [&] { append(one); });
+      });
+    }
+  });
   return points;
 }
 

@@ -306,6 +306,38 @@ TEST_F(DamagedStore, DoesNotTakeAnEmptiedFileForANewOne) {
   EXPECT_TRUE(store.health().durable && store.commit({.bins = {bin_at(2000)}}));
 }
 
+TEST_F(StoreTest, LeavesOnlyTheDamagedBinOutOfASeries) {
+  Store(options, grid).commit({.reports = {report_at(1), report_at(2), report_at(3)}});
+  Database(file).execute("UPDATE reports SET nodes = 'garbage' WHERE bin = 2");
+  Store store(options, grid);
+  EXPECT_EQ(store.series({Measure::bytes, "a", "b"}, everything).size(), 2U);
+  EXPECT_FALSE(store.readings(BinIndex{2}));
+  EXPECT_EQ(store.health().damaged_values, 1U);
+}
+
+TEST_F(StoreTest, BeginsOnAFullDiskWithoutSeeingDamage) {
+  std::optional<Store> store;
+  {
+    const FullDisk full;
+    store.emplace(options, grid).return_to_directory();
+  }
+  EXPECT_FALSE(store->health().durable);
+  store->return_to_directory();
+  EXPECT_TRUE(store->health().durable);
+  EXPECT_EQ(store->health().files_set_aside, 0U);
+}
+
+TEST_F(StoreTest, IgnoresTheLogOfAFileThatWasRemoved) {
+  {
+    Store store(options, grid);
+    store.commit({.bins = {bin_at(1)}});
+    std::filesystem::copy(file.string() + "-wal", folder / "log");
+  }
+  std::filesystem::rename(folder / "log", file.string() + "-wal");
+  std::filesystem::remove(file);
+  EXPECT_FALSE(Store(options, grid).bin_range());
+}
+
 TEST_F(StoreTest, IsDurableBesideAnIdleShell) {
   Store(options, grid).commit({.bins = {bin_at(1)}});
   Database shell(file);
