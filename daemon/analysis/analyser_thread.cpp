@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "daemon/cluster/spool.hpp"
 #include "daemon/http/routes.hpp"
 #include "daemon/metrics/analysis_metrics.hpp"
 #include "daemon/metrics/state_metrics.hpp"
@@ -40,6 +41,8 @@ pipeline::EngineOptions live_options(const Options& options) {
 
 AnalyserThread::AnalyserThread(const Options& options, const std::string& page)
     : options_(live_options(options)),
+      has_unusable_gpu_(!options.backend && options_.model.backend == kernels::Backend::cpu &&
+                        pipeline::has_nvidia_card()),
       metrics_options_(options.metrics),
       store_(options.state, options_.grid),
       analyser_(options_, &store_, [this](std::span<const IncidentEvent> events) { announce(events); }),
@@ -48,7 +51,7 @@ AnalyserThread::AnalyserThread(const Options& options, const std::string& page)
   store_.recovering([&] {
     notifier_ = std::make_unique<Notifier>(options.notify, page, store_);
     stored_ = store_.bin_range();
-    if (const std::size_t spooled = store_.part_sizes(pipeline::spool_part).size()) {
+    if (const std::size_t spooled = Spool(store_, options.cluster.spool_bytes).waiting_bins()) {
       spdlog::warn(
           "the state has {} bins that an edge has not published; they are kept for when it runs again",
           spooled);
@@ -104,7 +107,8 @@ bool AnalyserThread::add(BinBatch batch) {
   for (std::size_t at = 0; at < bins.size(); ++at) {
     const auto analyse = [this, bin = bins[at], at, fresh, is_history = batch.is_history] {
       in_history_ = is_history;
-      if (at < fresh) {
+      // The model may have had a bin that a damaged file has lost since.
+      if (at < fresh && bin->index > analyser_.last_bin()) {
         analyser_.add(*bin, at + 1 < fresh);
       } else {
         analyser_.revise(*bin);
@@ -179,6 +183,8 @@ void AnalyserThread::announce(std::span<const IncidentEvent> events) {
 void AnalyserThread::expose(Exposition& metrics, Timestamp now) const {
   const pipeline::LiveView view = results().view();
   expose_analysis(metrics, view, options_.grid, options_.model.backend, metrics_options_);
+  metrics.gauge("gpu_unusable", "1 if the CPU was chosen because the machine's NVIDIA card cannot be used.")
+      .add(has_unusable_gpu_ ? 1 : 0);
   metrics.gauge("analysis_queue_length", "Closed bins and commands that wait for the analysis.")
       .add(queue_.load().tasks);
   metrics.counter("bins_dropped_total", "Closed bins that came out of order, or found the queue full.")
