@@ -6,6 +6,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/progress.hpp"
+#include "cli/read_ahead.hpp"
 #include "cli/recording_flags.hpp"
 #include "cli/replay_outputs.hpp"
 #include "daemon/api/read_api.hpp"
@@ -36,6 +37,12 @@ daemon::Options settings_for(const ReplayFlags& flags) {
   return settings;
 }
 
+// With --listen, the metrics of the flows must not be ahead of the bins.
+std::unique_ptr<ingest::BinSource> source_for(const ReplayFlags& flags, const daemon::Options& settings) {
+  std::unique_ptr<ingest::BinSource> source = flags.recording.open(settings);
+  return flags.listen ? std::move(source) : std::make_unique<ReadAhead>(std::move(source));
+}
+
 // Outputs are opened before the input is read, so that a bad path is found before the long work.
 class Replay {
  public:
@@ -46,7 +53,7 @@ class Replay {
         scores_(open_if_named(flags.scores)),
         metrics_(open_if_named(flags.metrics)),
         report_(open_if_named(flags.report)),
-        source_(flags.recording.open(settings_)),
+        source_(source_for(flags, settings_)),
         grid_(source_->grid()),
         store_(flags.listen || report_ ? whole_history(grid_) : nullptr),
         analyser_({grid_, settings_.model, settings_.alerts}, store_.get()),
@@ -61,7 +68,7 @@ class Replay {
 
  private:
   void listen(const daemon::Endpoint& address) {
-    routes_.add("GET", "/metrics", [this](const daemon::Request&, const daemon::Parameters&) {
+    routes_.add_scrape([this](const daemon::Request&, const daemon::Parameters&) {
       return daemon::Response{.content_type = std::string(daemon::Exposition::content_type),
                               .body = scrape()};
     });

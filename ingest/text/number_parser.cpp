@@ -70,7 +70,7 @@ void NumberParser::learn(std::string_view text) {
 }
 
 std::optional<double> NumberParser::parse(std::string_view text) {
-  if (!mark_ && text.find_first_of(".,") != std::string_view::npos) {
+  if (!mark_ && std::ranges::any_of(text, [](char letter) { return letter == '.' || letter == ','; })) {
     learn(text);
     if (!mark_ && read_number(usual_, text)) {
       if (text.find(static_cast<char>(usual_)) == std::string_view::npos) {

@@ -47,7 +47,7 @@ void read_trace(text::File& input, const TraceContext& context, Rows& rows) {
       read_csv_trace(input, context, rows);
     }
   } catch (const std::bad_alloc&) {
-    const std::size_t count = rows.rows.size();
+    const std::size_t count = rows.taken_rows + rows.rows.size();
     rows.rows.clear();
     throw InputError(input.name(), fmt::format("out of memory after {} values", count));
   }

@@ -18,6 +18,11 @@ void Rows::begin_input(std::string name) {
 
 void Rows::add(Timestamp time, std::string_view origin, std::string_view destination, Measure measure,
                SampledValue value, std::size_t line) {
+  if (const auto known =
+          find_soon_after(origin, destination, measure, rows.empty() ? Row::no_series : rows.back().series)) {
+    push(time, values.keep(value), *known, line);
+    return;
+  }
   const Series key{measure, {node_named(origin), node_named(destination)}};
   const auto [entry, is_new] = series_indices_.try_emplace(key, series.size());
   if (is_new) {
@@ -35,20 +40,33 @@ void Rows::add_missing(Timestamp time, std::size_t line) {
   if (rows.empty() || rows.back().time != time) push(time, 0, Row::no_series, line);
 }
 
-std::optional<std::uint32_t> Rows::find(std::string_view origin, std::string_view destination,
-                                        Measure measure) const {
-  const auto node = [&](std::string_view name) {
-    return name == any_node_name ? any_node : nodes.find(name);
+std::optional<std::uint32_t> Rows::find_soon_after(std::string_view origin, std::string_view destination,
+                                                   Measure measure, std::uint32_t previous) const {
+  constexpr std::uint32_t reach = 3;
+  const auto is_named = [&](NodeId node, std::string_view name) {
+    return name == (node == any_node ? any_node_name : names_[index_of(node)]);
   };
-  const std::optional<NodeId> from = node(origin);
-  const std::optional<NodeId> to = node(destination);
+  for (std::uint32_t next = previous + 1; next < series.size() && next - previous <= reach; ++next) {
+    const Series& own = series[next];
+    if (own.measure == measure && is_named(own.pair.destination, destination) &&
+        is_named(own.pair.origin, origin))
+      return next;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::uint32_t> Rows::find(std::string_view origin, std::string_view destination,
+                                        Measure measure, std::uint32_t previous) const {
+  if (const auto known = find_soon_after(origin, destination, measure, previous)) return known;
+  const std::optional<NodeId> from = nodes.find(origin);
+  const std::optional<NodeId> to = nodes.find(destination);
   const auto found = from && to ? series_indices_.find({measure, {*from, *to}}) : series_indices_.end();
   return found == series_indices_.end() ? std::nullopt : std::optional(found->second);
 }
 
 bool Rows::append(std::span<Row> more, std::size_t first_line) {
   const std::size_t before = inputs_.back().lines_before + first_line - 1;
-  if (rows.size() + more.size() > limits_.values ||
+  if (taken_rows + rows.size() + more.size() > limits_.values ||
       (!more.empty() && before + more.back().position > most_lines))
     return false;
   for (Row& row : more) row.position += before;
@@ -56,16 +74,16 @@ bool Rows::append(std::span<Row> more, std::size_t first_line) {
   return true;
 }
 
-std::string Rows::place_of(const Row& row) const {
+std::string Rows::place_of(std::uint32_t position) const {
   const InputStart& input =
-      *std::prev(std::ranges::lower_bound(inputs_, row.position, {}, &InputStart::lines_before));
-  return fmt::format("{}:{}", input.name, row.position - input.lines_before);
+      *std::prev(std::ranges::lower_bound(inputs_, position, {}, &InputStart::lines_before));
+  return fmt::format("{}:{}", input.name, position - input.lines_before);
 }
 
 NodeId Rows::node_named(std::string_view name) {
   if (const auto known = nodes.find(name)) return *known;
   if (name.empty()) throw Error("an origin or destination is empty");
-  if (name == any_node_name) return any_node;
+
   if (name.size() > limits_.name_bytes) {
     throw Error(fmt::format("the name {} is longer than the limit of {} bytes", text::quote(name),
                             limits_.name_bytes));
@@ -78,13 +96,14 @@ NodeId Rows::node_named(std::string_view name) {
   }
   if (nodes.size() == limits_.nodes)
     throw Error(fmt::format("more than the limit of {} nodes", limits_.nodes));
+  names_.emplace_back(name);
   return nodes.intern(name);
 }
 
 void Rows::push(Timestamp time, double value, std::uint32_t index, std::size_t line) {
   const std::size_t position = inputs_.back().lines_before + line;
   if (position > most_lines) throw Error(fmt::format("more than the limit of {} lines", most_lines));
-  if (rows.size() == limits_.values)
+  if (taken_rows + rows.size() == limits_.values)
     throw Error(fmt::format("more than the limit of {} values", limits_.values));
   rows.push_back({time, value, index, static_cast<std::uint32_t>(position)});
 }

@@ -69,17 +69,19 @@ class Rows {
   void add_missing(Timestamp time, std::size_t line);
 
   // The number of a series that has been added before. Any number of threads may ask while none adds.
-  std::optional<std::uint32_t> find(std::string_view origin, std::string_view destination,
-                                    Measure measure) const;
+  // `previous` is that of the row before, since most traces list their series in the same order each time.
+  std::optional<std::uint32_t> find(std::string_view origin, std::string_view destination, Measure measure,
+                                    std::uint32_t previous) const;
 
   // Adds rows of such series, whose positions are lines counted from `first_line`, which is line 1. Returns
   // false, and adds none, if they would pass a limit.
   bool append(std::span<Row> more, std::size_t first_line);
 
   // As "input:line".
-  std::string place_of(const Row& row) const;
+  std::string place_of(std::uint32_t position) const;
 
   std::deque<Row> rows;
+  std::size_t taken_rows = 0;  // that have been moved elsewhere from the front. The last row must stay.
   SampledValues values;
   std::vector<Series> series;
   NodeTable nodes;
@@ -99,10 +101,13 @@ class Rows {
     }
   };
 
+  std::optional<std::uint32_t> find_soon_after(std::string_view origin, std::string_view destination,
+                                               Measure measure, std::uint32_t previous) const;
   NodeId node_named(std::string_view name);
   void push(Timestamp time, double value, std::uint32_t index, std::size_t line);
 
   TraceLimits limits_;
+  std::vector<std::string> names_;  // of `nodes`
   std::vector<InputStart> inputs_;
   std::unordered_map<Series, std::uint32_t, SeriesHash> series_indices_;
 };

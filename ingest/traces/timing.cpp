@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
+
 #include <numeric>
 #include <vector>
 
@@ -26,9 +26,6 @@ constexpr std::size_t rows_per_stray = 100;
 // Missing values lengthen gaps, so the step is judged by this low quantile of them.
 constexpr double step_quantile = 0.25;
 
-// How often each gap occurs.
-using Gaps = std::map<Duration, std::size_t>;
-
 Duration quantile(const Gaps& gaps, double share) {
   std::size_t total = 0;
   for (const auto& [gap, count] : gaps) total += count;
@@ -38,35 +35,15 @@ Duration quantile(const Gaps& gaps, double share) {
   return entry->first;
 }
 
-std::vector<Timestamp> distinct_times(const Rows& rows) {
-  std::vector<Timestamp> times;
-  for (const Row& row : rows.rows) {
-    if (times.empty() || times.back() != row.time) times.push_back(row.time);
-  }
+std::vector<Timestamp> distinct_times(const RowQueue& queue) {
+  std::vector<Timestamp> times(queue.runs().size());
+  std::ranges::transform(queue.runs(), times.begin(), &TimeRun::time);
   return times;
 }
 
 Gaps gaps_between(const std::vector<Timestamp>& times) {
   Gaps gaps;
   for (std::size_t at = 1; at < times.size(); ++at) ++gaps[times[at] - times[at - 1]];
-  return gaps;
-}
-
-// Jitter puts the times of different pairs seconds apart, but those of one pair stay a step apart.
-Gaps gaps_within_series(const Rows& rows) {
-  Gaps gaps;
-  auto last_gap = gaps.end();  // most gaps repeat the one before
-  std::vector<Timestamp> last_times(rows.series.size(), Timestamp::max());
-  for (const Row& row : rows.rows) {
-    if (!row.is_measured()) continue;
-    Timestamp& last = last_times[row.series];
-    if (last < row.time) {
-      if (last_gap == gaps.end() || last_gap->first != row.time - last)
-        last_gap = gaps.try_emplace(row.time - last).first;
-      ++last_gap->second;
-    }
-    last = row.time;
-  }
   return gaps;
 }
 
@@ -86,9 +63,10 @@ Duration round_step(Duration measured) {
   return measured < 1s ? measured : std::chrono::round<std::chrono::seconds>(measured);
 }
 
-Duration find_step(const Rows& rows, const std::vector<Timestamp>& times) {
+Duration find_step(const RowQueue& queue, const std::vector<Timestamp>& times) {
   const Gaps between = gaps_between(times);
-  const Gaps within = gaps_within_series(rows);
+  // Jitter puts the times of different pairs seconds apart, but those of one pair stay a step apart.
+  const Gaps within(queue.series_gaps().upper_bound(0s), queue.series_gaps().end());
   const Duration typical = single_step(within.empty() ? between : within);
   Duration common{0};
   for (const auto& [gap, count] : between) common = Duration(std::gcd(common.count(), gap.count()));
@@ -136,23 +114,23 @@ struct Stretch {
   std::size_t rows = 0;
 };
 
-std::vector<Stretch> stretches_of(const Rows& rows, Duration long_gap) {
+std::vector<Stretch> stretches_of(const RowQueue& queue, Duration long_gap) {
   std::vector<Stretch> stretches;
-  for (const Row& row : rows.rows) {
-    if (stretches.empty() || row.time - stretches.back().last > long_gap) stretches.push_back({row.time});
-    stretches.back().last = row.time;
-    ++stretches.back().rows;
+  for (const TimeRun& run : queue.runs()) {
+    if (stretches.empty() || run.time - stretches.back().last > long_gap) stretches.push_back({run.time});
+    stretches.back().last = run.time;
+    stretches.back().rows += run.rows;
   }
   return stretches;
 }
 
 }  // namespace
 
-void drop_strays(Rows& rows, const TraceContext& context) {
-  const Gaps gaps = gaps_between(distinct_times(rows));
+void drop_strays(RowQueue& queue, const Rows& trace, const TraceContext& context) {
+  const Gaps gaps = gaps_between(distinct_times(queue));
   if (gaps.empty()) return;
   const auto stretches = stretches_of(
-      rows, std::max<Duration>(least_stray_gap, least_stray_steps * quantile(gaps, step_quantile)));
+      queue, std::max<Duration>(least_stray_gap, least_stray_steps * quantile(gaps, step_quantile)));
   const Stretch& main = *std::ranges::max_element(stretches, {}, [](const Stretch& stretch) {
     return std::pair(stretch.first != stretch.last, stretch.rows);
   });
@@ -167,23 +145,27 @@ void drop_strays(Rows& rows, const TraceContext& context) {
   for (auto stretch = stretches.rbegin(); is_stray(*stretch); ++stretch) after += stretch->rows;
   if (before + after == 0) return;
   if (context.on_warning) {
-    const Row& example = before > 0 ? rows.rows.front() : rows.rows.back();
+    const TimeRun& example = before > 0 ? queue.runs().front() : queue.runs().back();
     context.on_warning(
         fmt::format("{}: {} is far from the rest of the trace, {} to {}; left out {} such value(s)",
-                    rows.place_of(example), format_time(example.time), format_time(main.first),
-                    format_time(main.last), before + after));
+                    trace.place_of(example.first_position), format_time(example.time),
+                    format_time(main.first), format_time(main.last), before + after));
   }
-  rows.rows.erase(rows.rows.begin(), rows.rows.begin() + before);
-  rows.rows.resize(rows.rows.size() - after);
+  RowQueue kept(context.options.limits.memory_rows);
+  for (RowQueue::Reader reader(queue); reader.rows_read() < queue.size() - after;) {
+    const Row row = reader.next();
+    if (reader.rows_read() > before) kept.push(row);
+  }
+  queue = std::move(kept);
 }
 
-Cadence find_cadence(const Rows& rows, std::optional<Duration> bin) {
+Cadence find_cadence(const RowQueue& queue, const Rows& trace, std::optional<Duration> bin) {
   // A lone matrix shows no step, and this is the most common one.
   constexpr Duration usual_step = 5min;
-  const std::vector<Timestamp> times = distinct_times(rows);
+  const std::vector<Timestamp> times = distinct_times(queue);
   Duration step =
-      times.size() > 1 ? find_step(rows, times) : bin.value_or(rows.stated_step.value_or(usual_step));
-  if (rows.stated_step && step % *rows.stated_step == 0s) step = *rows.stated_step;
+      times.size() > 1 ? find_step(queue, times) : bin.value_or(trace.stated_step.value_or(usual_step));
+  if (trace.stated_step && step % *trace.stated_step == 0s) step = *trace.stated_step;
   return place_grid(times, std::min(step, bin.value_or(step)));
 }
 

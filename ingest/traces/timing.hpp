@@ -5,6 +5,7 @@
 
 #include "core/time.hpp"
 #include "ingest/traces/options.hpp"
+#include "ingest/traces/row_queue.hpp"
 #include "ingest/traces/rows.hpp"
 
 namespace lacuna::ingest {
@@ -17,12 +18,12 @@ struct Cadence {
   Timestamp snap(Timestamp time) const { return grid.start_of(grid.bin_of(time + lead)); }
 };
 
-// Both need rows, in order of time.
+// Both need a queue that is not empty, and the trace that its rows came from.
 
 // Drops, with a warning, the few rows that lie far before or after all the rest.
-void drop_strays(Rows& rows, const TraceContext& context);
+void drop_strays(RowQueue& queue, const Rows& trace, const TraceContext& context);
 
 // The step is no wider than `bin`.
-Cadence find_cadence(const Rows& rows, std::optional<Duration> bin);
+Cadence find_cadence(const RowQueue& queue, const Rows& trace, std::optional<Duration> bin);
 
 }  // namespace lacuna::ingest

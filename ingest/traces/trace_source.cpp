@@ -41,47 +41,48 @@ void warn_of_twin_names(const std::vector<std::string>& names, const TraceContex
 
 class TraceSource final : public Recording {
  public:
-  TraceSource(Rows trace, const TraceContext& context)
+  TraceSource(RowQueue queue, Rows trace, const TraceContext& context)
       : Recording(Duration::zero()),
-        cadence_(find_cadence(trace, context.bin)),
+        queue_(std::move(queue)),
+        reader_(queue_),
+        cadence_(find_cadence(queue_, trace, context.bin)),
         duplicates_(context.options.duplicates),
-        averages_(context.bin || cadence_.grid.width < 1s),
-        total_rows_(trace.rows.size()) {
+        averages_(context.bin || cadence_.grid.width < 1s) {
     grid_.width = context.bin.value_or(std::max<Duration>(cadence_.grid.width, 1s));
     grid_.phase = std::chrono::floor<std::chrono::seconds>(cadence_.grid.phase);
     check_span(trace, context.options.limits.bins);
     if (duplicates_ == Duplicates::refuse) check_duplicates(trace);
     number_by_name(trace);
-    rows_ = std::move(trace.rows);
+
     values_ = std::move(trace.values);
   }
 
   BinGrid grid() const override { return grid_; }
 
   double progress() const override {
-    return 1 - static_cast<double>(rows_.size()) / static_cast<double>(total_rows_);
+    return static_cast<double>(reader_.rows_read()) / static_cast<double>(queue_.size());
   }
 
  private:
   // Every row has been read and sorted, so the bins are complete. They close one at a time, to save memory.
   std::optional<Timestamp> read_on() override {
-    return rows_.empty() ? std::nullopt : std::optional(rows_.front().time);
+    return reader_.is_done() ? std::nullopt : std::optional(reader_.next_time());
   }
   Watermark watermark(Timestamp now) override { return Complete{bin_of(now)}; }
 
   std::vector<ClosedBin> close_through(BinIndex last) override {
     std::vector<ClosedBin> closed;
-    while (!rows_.empty() && bin_of(rows_.front().time) <= last) closed.push_back(take_first_bin());
+    while (!reader_.is_done() && bin_of(reader_.next_time()) <= last) closed.push_back(take_first_bin());
     return closed;
   }
 
   ClosedBin take_first_bin() {
-    ClosedBin bin{.index = bin_of(rows_.front().time), .nodes = nodes_};
+    ClosedBin bin{.index = bin_of(reader_.next_time()), .nodes = nodes_};
     batch_.clear();
-    for (Timestamp time = rows_.front().time; !rows_.empty(); rows_.pop_front()) {
-      const Row& row = rows_.front();
-      if (row.time != std::exchange(time, row.time) && bin_of(time) != bin.index) break;
-      if (row.is_measured()) batch_.push_back(row);
+    for (Timestamp time = reader_.next_time(); !reader_.is_done();) {
+      if (std::exchange(time, reader_.next_time()) != reader_.next_time() && bin_of(time) != bin.index) break;
+      const Row row = reader_.next();
+      if (row.is_measured()) batch_.emplace_back(row).series = ranks_[row.series];
     }
     if (!std::ranges::is_sorted(batch_, {}, &Row::series)) {
       std::ranges::sort(batch_, {},
@@ -92,7 +93,11 @@ class TraceSource final : public Recording {
           std::find_if(first, batch_.end(), [&](const Row& row) { return row.series != first->series; });
       const Series& series = series_[first->series];
       if (bin.matrices.empty() || bin.matrices.back().measure != series.measure) {
-        bin.matrices.push_back({series.measure});
+        const auto is_same_measure = [&](const Row& row) {
+          return series_[row.series].measure == series.measure;
+        };
+        bin.matrices.emplace_back(Matrix{series.measure})
+            .cells.reserve(std::partition_point(first, batch_.end(), is_same_measure) - first);
       }
       bin.matrices.back().cells.push_back(
           value_of({first, last}, series.measure).to_cell(series.measure, series.pair));
@@ -131,38 +136,39 @@ class TraceSource final : public Recording {
   }
 
   void check_span(const Rows& trace, std::int64_t most_bins) const {
-    const Row& first = trace.rows.front();
-    const Row& last = trace.rows.back();
+    const TimeRun& first = queue_.runs().front();
+    const TimeRun& last = queue_.runs().back();
     if (bin_of(last.time) - bin_of(first.time) < most_bins) return;
     throw InputError(
-        trace.place_of(last),
+        trace.place_of(last.first_position),
         fmt::format("from {} ({}) to {} is more than the limit of {} bins of {}; correct the time, or "
                     "choose a wider --bin",
-                    format_time(first.time), trace.place_of(first), format_time(last.time), most_bins,
-                    format_duration(grid_.width)));
+                    format_time(first.time), trace.place_of(first.first_position), format_time(last.time),
+                    most_bins, format_duration(grid_.width)));
   }
 
-  void check_duplicates(Rows& trace) const {
-    std::vector<const Row*> latest(trace.series.size());
-    for (const Row& row : trace.rows) {
+  void check_duplicates(Rows& trace) {
+    if (queue_.series_gaps().empty() || queue_.series_gaps().begin()->first >= grid_.width) return;
+    std::vector<std::optional<Row>> latest(trace.series.size());
+    for (RowQueue::Reader reader(queue_); !reader.is_done();) {
+      const Row row = reader.next();
       if (!row.is_measured()) continue;
-      const Row* earlier = std::exchange(latest[row.series], &row);
-      if (earlier == nullptr || row.time - earlier->time >= grid_.width || !are_duplicates(*earlier, row))
-        continue;
+      const std::optional<Row> earlier = std::exchange(latest[row.series], row);
+      if (!earlier || row.time - earlier->time >= grid_.width || !are_duplicates(*earlier, row)) continue;
       const NodeNames names = trace.nodes.names();
       const Pair pair = trace.series[row.series].pair;
       throw InputError(
-          trace.place_of(row),
+          trace.place_of(row.position),
           fmt::format(
               "a duplicate value for {} to {} in the bin of {}, after the one at {}; say what to keep with "
               "--duplicates first, last, sum or mean{}",
               text::quote(name_of(names, pair.origin)), text::quote(name_of(names, pair.destination)),
-              format_time(grid_.start_of(bin_of(row.time))), trace.place_of(*earlier),
+              format_time(grid_.start_of(bin_of(row.time))), trace.place_of(earlier->position),
               earlier->time == row.time ? "" : ", or set the width with --bin"));
     }
   }
 
-  // Afterwards, series sort by their numbers as cells must.
+  // Afterwards, series sort by their ranks as cells must.
   void number_by_name(Rows& trace) {
     const NodeNames as_read = trace.nodes.names();
     std::vector<std::string> names = *as_read;
@@ -179,37 +185,53 @@ class TraceSource final : public Recording {
     }
     series_ = trace.series;
     std::ranges::sort(series_);
-    std::vector<std::uint32_t> ranks;
-    ranks.reserve(series_.size());
-    for (const Series& series : trace.series) {
-      ranks.push_back(std::ranges::lower_bound(series_, series) - series_.begin());
-    }
-    for (Row& row : trace.rows) {
-      if (row.is_measured()) row.series = ranks[row.series];
-    }
+    for (const Series& series : trace.series)
+      ranks_.push_back(std::ranges::lower_bound(series_, series) - series_.begin());
   }
 
+  RowQueue queue_;
+  RowQueue::Reader reader_;
   Cadence cadence_;
   BinGrid grid_;
   Duplicates duplicates_;
   bool averages_;
-  std::size_t total_rows_;
+
   NodeNames nodes_;
   std::vector<Series> series_;
-  std::deque<Row> rows_;  // shrinks as bins are handed out
+  std::vector<std::uint32_t> ranks_;  // in series_, by a row's number for its series
   SampledValues values_;
   std::vector<Row> batch_;
 };
+
+// Moves the first rows to the queue, for as long as they are in order of time and more than `kept` are left.
+void move_to_queue(Rows& trace, RowQueue& queue, std::size_t kept) {
+  auto next = trace.rows.begin();
+  for (std::size_t left = trace.rows.size(); left > kept && queue.push(*next); --left) ++next;
+  trace.taken_rows += next - trace.rows.begin();
+  trace.rows.erase(trace.rows.begin(), next);
+}
+
+// A trace that is out of order has to be sorted in memory.
+void queue_the_rest(Rows& trace, RowQueue& queue, const TraceLimits& limits) {
+  move_to_queue(trace, queue, 0);
+  if (trace.rows.empty()) return;
+  for (RowQueue::Reader reader(queue); !reader.is_done();) trace.rows.push_back(reader.next());
+  queue = RowQueue(limits.memory_rows);
+  std::ranges::sort(trace.rows, {}, [](const Row& row) { return std::pair(row.time, row.position); });
+  move_to_queue(trace, queue, 0);
+}
 
 }  // namespace
 
 std::unique_ptr<BinSource> open_trace(text::FileList& inputs, const SourceOptions& options) {
   if (options.bin && *options.bin < 1s) throw Error("a bin is at least 1s wide");
+  Rows trace(options.trace.limits);
+  RowQueue queue(options.trace.limits.memory_rows);
   const auto report = [&] {
+    move_to_queue(trace, queue, 1);
     if (options.on_reading) options.on_reading(inputs.progress());
   };
   const TraceContext context{options.trace, options.bin, report, options.on_warning};
-  Rows trace(options.trace.limits);
   std::string name;
   while (text::File* input = inputs.current()) {
     name = name.empty() ? input->name() : "the inputs";
@@ -218,12 +240,10 @@ std::unique_ptr<BinSource> open_trace(text::FileList& inputs, const SourceOption
     report();
   }
   if (trace.series.empty()) throw InputError(name, "no measurements were found");
-  if (!std::ranges::is_sorted(trace.rows, {}, &Row::time)) {
-    std::ranges::sort(trace.rows, {}, [](const Row& row) { return std::pair(row.time, row.position); });
-  }
-  drop_strays(trace, context);
+  queue_the_rest(trace, queue, options.trace.limits);
+  drop_strays(queue, trace, context);
   warn_of_twin_names(*trace.nodes.names(), context);
-  return std::make_unique<TraceSource>(std::move(trace), context);
+  return std::make_unique<TraceSource>(std::move(queue), std::move(trace), context);
 }
 
 }  // namespace lacuna::ingest

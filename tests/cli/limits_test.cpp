@@ -68,9 +68,11 @@ std::vector<Excess> excesses() {
 
 INSTANTIATE_TEST_SUITE_P(UnderCaps, Limit, testing::ValuesIn(excesses()));
 
-TEST(UnderCaps, MoreValuesThanMemoryHoldsAreRefused) {
+// Rows in order of time would wait in a file.
+TEST(UnderCaps, MoreValuesOutOfOrderThanMemoryHoldsAreRefused) {
   if (is_sanitized) GTEST_SKIP() << "memory is not capped under a sanitizer";
-  const Outcome outcome = capped("echo time,origin,destination,value; yes 1700000000,a,b,1");
+  const Outcome outcome =
+      capped("echo time,origin,destination,value; echo 1700000300,a,b,1; yes 1700000000,a,b,1");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.errors, HasSubstr("out of memory after"));
 }
