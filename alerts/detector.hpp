@@ -47,6 +47,12 @@ class Detector {
 
   void forget_recent(std::uint32_t slot) { pair_scorer_.forget_recent(slot); }
 
+  // Before another node gets its slot.
+  void forget(NodeId node) {
+    total_scorer_.forget(node);
+    habits_.forget(node);
+  }
+
   // It is saved apart, since a checkpoint of the first version lacks it.
   RecentAlarms& recent_alarms() { return recent_alarms_; }
 

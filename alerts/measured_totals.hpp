@@ -27,6 +27,8 @@ class MeasuredTotalDetector {
 
   void forget_recent(std::uint32_t slot) { scorer_.forget_recent(slot); }
 
+  void forget(NodeId node) { habits_.forget(node); }
+
   template <typename Archive>
   void serialize(Archive& archive) {
     archive(scorer_, habits_);

@@ -19,6 +19,9 @@ struct Options {
   std::optional<std::size_t> rank;                // empty: the model chooses; 0 turns the tensor off
   std::size_t threads = 0;                        // 0 takes every core
   std::size_t max_pairs = completion::max_pairs;  // of each measure
+  // The budgets, in bytes. Empty: as the machine allows.
+  std::optional<std::size_t> memory;
+  std::optional<std::size_t> gpu_memory;
   // Off where only scores and incidents are wanted, which do not depend on it.
   bool refines_estimates = true;
   // How long a bin waits for a refit that is due before going on without it. Empty waits for as long as

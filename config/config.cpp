@@ -9,6 +9,8 @@
 #include "config/topology_keys.hpp"
 #include "core/error.hpp"
 #include "ingest/text/file.hpp"
+#include "ingest/text/number_parser.hpp"
+#include "ingest/text/units.hpp"
 
 namespace lacuna::config {
 namespace {
@@ -39,6 +41,22 @@ Key window_keys(Options& options) {
       .check = check};
 }
 
+// Empty for "auto".
+std::optional<std::size_t> memory_bytes(const Value& value) {
+  if (value.is_text("auto")) return std::nullopt;
+  const auto parse = [](const std::string& written) -> std::optional<std::size_t> {
+    constexpr double least = 64U << 20U;
+    constexpr double most = 1e15;
+    const auto [digits, unit] = text::split_unit(written);
+    const std::optional<double> number = text::read_number(text::DecimalMark::point, digits);
+    const std::optional<text::UnitScale> scale = text::parse_unit(unit);
+    if (!number || !scale || scale->base != text::BaseUnit::bytes) return std::nullopt;
+    const double bytes = *number * scale->factor;
+    return bytes >= least && bytes <= most ? std::optional(static_cast<std::size_t>(bytes)) : std::nullopt;
+  };
+  return value.parsed(parse, R"("auto" or a size from 64 MiB to 1000 TB, such as "8 GiB")");
+}
+
 Key model_keys(Options& options) {
   const auto rank = [&](const Value& value) {
     if (!value.is_text("auto")) options.model.rank = value.integer(0, kernels::max_rank);
@@ -51,6 +69,8 @@ Key model_keys(Options& options) {
           {"rank", rank},
           {"max_pairs",
            [&](const Value& value) { options.model.max_pairs = value.integer(1, completion::max_pairs); }},
+          {"memory", [&](const Value& value) { options.model.memory = memory_bytes(value); }},
+          {"gpu_memory", [&](const Value& value) { options.model.gpu_memory = memory_bytes(value); }},
           {"threads", [&](const Value& value) { options.model.threads = value.integer(0, 1024); }}}};
 }
 

@@ -55,6 +55,7 @@ struct NodeSettings {
   std::vector<std::uint32_t> as_numbers;
   std::vector<InterfaceName> interfaces;
   std::vector<std::string> exporters;
+  std::vector<std::string> former_names;
 };
 
 }  // namespace
@@ -168,7 +169,8 @@ struct FlowKeys::State {
          {"as_numbers",
           each([this](const Value& value) { node.as_numbers.push_back(value.integer(1, largest_number)); })},
          {"interfaces", each(interface)},
-         {"exporters", each([this](const Value& value) { node.exporters.push_back(value.text()); })}},
+         {"exporters", each([this](const Value& value) { node.exporters.push_back(value.text()); })},
+         {"former_names", each([this](const Value& value) { node.former_names.push_back(value.text()); })}},
         [this](const Value& table) {
           try {
             add_node();
@@ -199,6 +201,11 @@ struct FlowKeys::State {
       throw Error("an earlier node has this name");
     const NodeId id = rules.node_named(node.name);
     has_nodes = true;
+    if (options.new_names.contains(node.name)) throw Error("this is an earlier node's former name");
+    for (const std::string& former : node.former_names) {
+      if (rules.nodes.find(former) || !options.new_names.emplace(former, node.name).second)
+        throw Error(fmt::format("its former name {} is, or was, also another node's", text::quote(former)));
+    }
     for (const wire::Prefix& owned : node.prefixes) claim(prefixes, owned, id, to_string(owned));
     for (const wire::Prefix& hop : node.next_hops)
       claim(next_hops, hop, id, "the next hop " + to_string(hop));

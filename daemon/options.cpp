@@ -10,10 +10,14 @@ std::uint64_t Options::mapping_fingerprint() const {
   return flows.mapping ? flows.mapping->fingerprint() : 0;
 }
 
+NodeNames Options::configured_nodes() const {
+  return flows.mapping ? flows.mapping->nodes() : NodeTable().names();
+}
+
 std::vector<std::string_view> keys_that_need_a_restart(const Options& running, const Options& wanted) {
   const auto model = [](const Options& options) {
     return std::tie(options.backend, options.model.method, options.model.rank, options.model.max_pairs,
-                    options.model.threads);
+                    options.model.threads, options.model.memory, options.model.gpu_memory);
   };
   const auto window = [](const Options& options) {
     return std::tie(options.bin, options.lateness, options.model.window);

@@ -2,7 +2,9 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -34,6 +36,7 @@ struct Options {
   MetricsOptions metrics;
   UdpOptions receiver;
   flows::Options flows;
+  std::map<std::string, std::string> new_names;  // of renamed nodes, by their former ones
   pipeline::StateOptions state;
   NotifyOptions notify;
   ClusterOptions cluster;
@@ -41,6 +44,7 @@ struct Options {
   ingest::Timing timing() const { return {{bin.value_or(default_bin)}, lateness}; }
   // Edges and analysers must agree on this. It is 0 if no mapping is configured.
   std::uint64_t mapping_fingerprint() const;
+  NodeNames configured_nodes() const;  // none if no mapping is configured
 };
 
 // The parts of the configuration in which the two differ, of those that a reload cannot change.

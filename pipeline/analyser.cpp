@@ -49,7 +49,8 @@ std::shared_ptr<const BinReport> Analyser::add(const ClosedBin& bin, bool more_f
     const std::string& error = measure.model.device_error;
     if (!error.empty() && !std::exchange(told_of_device_error_, true))
       spdlog::error("the GPU failed ({}), so the model is fitted on the CPU until a restart", error);
-    if (measure.model.ignored_cells > 0 && !std::exchange(told_of_ignored_cells_, true)) {
+    if (measure.model.ignored_cells > 0 && report->memory.shed_pairs == 0 &&
+        !std::exchange(told_of_ignored_cells_, true)) {
       spdlog::warn(
           "some traffic has been left out of the model, which takes {} nodes and {} pairs (model.max_pairs)",
           completion::max_nodes, options_.model.max_pairs);

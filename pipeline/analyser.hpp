@@ -8,9 +8,11 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "ingest/source.hpp"
 #include "pipeline/engine/engine.hpp"
@@ -26,7 +28,7 @@ class Analyser {
  public:
   using Listener = std::function<void(std::span<const IncidentEvent>)>;
 
-  // Stored bins are read, and primed ones are saved, this many at a time.
+  // Primed bins are saved this many at a time.
   static constexpr std::size_t batch_bins = 64;
 
   // With no store, nothing is kept. The listener hears every event, once it is stored.
@@ -51,6 +53,11 @@ class Analyser {
 
   void reconfigure(const alerts::Options& options);
 
+  // Takes the nodes of the configuration, and the present names of renamed ones by their former names. Nodes
+  // that it had the last time, also before a restart, and now lacks are retired. It needs a store, and may
+  // come before restore().
+  void set_nodes(const NodeNames& configured, std::map<std::string, std::string> new_names, Timestamp now);
+
   // Closes an open incident and takes its traffic as normal. Empty if there is no such.
   std::optional<Incident> accept(std::uint64_t id);
 
@@ -71,6 +78,7 @@ class Analyser {
 
   static constexpr const char* plan_record = "maintenance";
   static constexpr const char* tracking_record = "tracking";
+  static constexpr const char* nodes_record = "nodes";
 
   void recover(std::optional<BinRange> stored);
   void catch_up(BinRange stored, bool trust_tracking);

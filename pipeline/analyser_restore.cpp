@@ -9,27 +9,21 @@
 namespace lacuna::pipeline {
 namespace {
 
-// A range of stored bins, read in batches so that a long backlog need not fit in memory.
+// A range of stored bins, read one at a time, since each may be large.
 class StoredBins {
  public:
   StoredBins(Store& store, BinRange range) : store_(store), range_(range) {}
 
   std::optional<ClosedBin> next() {
-    if (batch_.empty()) {
-      batch_ = store_.bins(range_, Analyser::batch_bins);
-      if (batch_.empty()) return std::nullopt;
-      range_.first = batch_.back().index + 1;
-      std::ranges::reverse(batch_);
-    }
-    ClosedBin bin = std::move(batch_.back());
-    batch_.pop_back();
-    return bin;
+    std::vector<ClosedBin> first = store_.bins(range_, 1);
+    if (first.empty()) return std::nullopt;
+    range_.first = first.front().index + 1;
+    return std::move(first.front());
   }
 
  private:
   Store& store_;
   BinRange range_;
-  std::vector<ClosedBin> batch_;
 };
 
 // Those of the stored bins that the engine has not had, up to `last`.

@@ -1,7 +1,9 @@
 // What the engine makes of one closed bin.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "completion/status.hpp"
@@ -34,12 +36,22 @@ struct MeasureReport {
   std::shared_ptr<const completion::UnmeasuredPairs> unmeasured;
 };
 
+// The model against its memory budget. The counts are since the start.
+struct MemoryReport {
+  std::size_t peak_bytes = 0;  // as reckoned from its size
+  std::size_t budget_bytes = 0;
+  std::uint64_t shed_pairs = 0;  // once for each bin that leaves one out
+  std::uint64_t shed_bins = 0;
+};
+
 struct BinReport {
   BinIndex bin{};
   NodeNames nodes;  // may also name nodes that have left
   std::vector<MeasureReport> measures;
   double threshold = 0;               // the score at which an incident opens
   std::vector<IncidentEvent> events;  // of every open incident, and of those that this bin resolved
+  MemoryReport memory;
+  std::map<std::string, std::string> new_names;  // of renamed nodes, by their former ones
 };
 
 }  // namespace lacuna::pipeline

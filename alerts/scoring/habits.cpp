@@ -65,6 +65,12 @@ float Habits::discounted(Pair scope, BinIndex bin, int direction, float score) c
                   habit_tuning.notable_score);
 }
 
+void Habits::forget(NodeId node) {
+  std::erase_if(episodes_, [&](const auto& series) {
+    return NodeId(series.first >> 32U) == node || NodeId(series.first & UINT32_MAX) == node;
+  });
+}
+
 void Habits::expire(BinIndex bin) {
   if ((bin - BinIndex{}) % scales_.hours(habit_tuning.expiry_hours) != 0) return;
   const BinIndex oldest = bin - std::llround((habit_tuning.days_ago.back() + 0.5) * scales_.day);

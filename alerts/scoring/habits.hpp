@@ -23,6 +23,8 @@ class Habits {
   // Forgets what is too old to be a precedent for this bin.
   void expire(BinIndex bin);
 
+  void forget(NodeId node);
+
   template <typename Archive>
   void serialize(Archive& archive) {
     archive(episodes_);

@@ -19,6 +19,12 @@ class TotalScorer {
   std::vector<SeriesScore> score(const ForecastFrame& frame, const PairScorer& pairs, std::size_t node_count,
                                  const Workers& workers = {});
 
+  void forget(NodeId node) {
+    for (const Pair scope : {Pair{node, any_node}, Pair{any_node, node}}) {
+      if (total_index(scope) < variances_.size()) variances_[total_index(scope)] = {};
+    }
+  }
+
   template <typename Archive>
   void serialize(Archive& archive) {
     float unused = 0;  // keeps its place in the format

@@ -139,6 +139,14 @@ void Model::reconcile(std::span<const Cell> totals) {
     shown_[frame_.pairs[index].slot].estimate = static_cast<float>(values[index].value);
 }
 
+std::size_t Model::shorten_window(std::size_t most_entries) {
+  std::size_t dropped = 0;
+  for (; window_.entries() > most_entries && std::cmp_greater(window_.measured_bins(), scales_.warm_up() + 1);
+       ++dropped)
+    window_.drop_oldest();
+  return dropped;
+}
+
 void Model::erase(BinIndex first, BinIndex end, const std::function<bool(Pair)>& chosen) {
   for (BinIndex bin = std::max(first, window_.first()); bin < std::min(end, window_.end()); ++bin) {
     if (!window_.at(bin)) continue;

@@ -50,6 +50,13 @@ class Model {
   // Takes the pairs that `chosen` accepts out of the window's bins from `first` up to `end`.
   void erase(BinIndex first, BinIndex end, const std::function<bool(Pair)>& chosen);
 
+  // Forgets a pair before the next bin.
+  void expire(std::uint32_t slot) { pairs_.expire(slot); }
+
+  // Drops the oldest bins until this many entries are left, but none that the model needs to stay warm.
+  // Returns their number.
+  std::size_t shorten_window(std::size_t most_entries);
+
   // Takes this rate, or else a pair's last measurement, as its normal from now on.
   void rebase(std::uint32_t slot, std::optional<float> rate) {
     filters_[slot / lane_count].rebase(slot % lane_count, rate, rates_);

@@ -29,8 +29,10 @@ constexpr struct SelectionTuning {
   float least_penalty = 1.F / 16;
   float most_penalty = 64;
   float penalty_step = 4;
-  // A step must cut the error by this share. A step to a lower rank, which is cheaper, may add half of it.
+  // A step must cut the error by the first share, but one to a lower rank, which is cheaper, may add the
+  // second.
   double least_gain = 0.02;
+  double most_loss = 0.002;
 } selection_tuning;
 
 // A sample of the periods, split in two. Both windows begin at 0.
@@ -98,7 +100,7 @@ FitSettings choose_fit_settings(const Window& periods, const Scaling& pairs, Fit
   double least_error = trial(best);
   // Takes a step again and again while it pays, and says whether it took any.
   const auto follow = [&](float rank_step, float penalty_step) {
-    const double bar = 1 + (rank_step < 1 ? 0.5 : -1) * selection_tuning.least_gain;
+    const double bar = rank_step < 1 ? 1 + selection_tuning.most_loss : 1 - selection_tuning.least_gain;
     for (bool has_moved = false;; has_moved = true) {
       const FitSettings next{static_cast<std::size_t>(static_cast<float>(best.rank) * rank_step),
                              best.penalty * penalty_step};

@@ -85,12 +85,20 @@ NodeId NodeSlots::admit(const std::string& name, BinIndex bin) {
   return slot;
 }
 
-void NodeSlots::retire_before(BinIndex bin) {
+std::vector<NodeId> NodeSlots::retire_before(BinIndex bin) {
+  const std::ptrdiff_t were_free = std::ssize(free_);
   std::erase_if(slots_, [&](const auto& named) {
     const bool gone = nodes_[index_of(named.second)].last_seen < bin;
     if (gone) free_.push_back(named.second);
     return gone;
   });
+  return {free_.begin() + were_free, free_.end()};
+}
+
+void NodeSlots::rename(NodeId slot, const std::string& name) {
+  slots_.erase(std::exchange(nodes_[index_of(slot)].name, name));
+  slots_.emplace(name, slot);
+  names_.reset();
 }
 
 std::optional<NodeId> NodeSlots::find(const std::string& name) const {

@@ -31,6 +31,8 @@ constexpr Pair pair_of(PairKey key) {
   return {node(key >> 16U), node(key & max_nodes)};
 }
 
+inline constexpr BinIndex never_seen{INT64_MIN};
+
 // Moves the measured totals out of a bin's cells.
 std::vector<Cell> take_totals(std::vector<Cell>& cells);
 
@@ -43,8 +45,16 @@ class NodeSlots {
   // The slot of a node that was measured in this bin, or any_node if there is no room.
   NodeId admit(const std::string& name, BinIndex bin);
 
-  // Frees the slots of nodes that were last measured before this bin.
-  void retire_before(BinIndex bin);
+  // Frees, and returns, the slots of nodes that were last measured before this bin.
+  std::vector<NodeId> retire_before(BinIndex bin);
+
+  // The next retire_before() frees a node's slot, unless it is measured first.
+  void expire(NodeId slot) { nodes_[index_of(slot)].last_seen = never_seen; }
+
+  // No other node may have that name.
+  void rename(NodeId slot, const std::string& name);
+
+  BinIndex last_seen(NodeId slot) const { return nodes_[index_of(slot)].last_seen; }
 
   std::optional<NodeId> find(const std::string& name) const;
   std::vector<BinIndex> first_seen() const;  // by slot
@@ -96,6 +106,12 @@ class PairSlots {
   // Frees, and returns, the slots of pairs that were last measured before this bin. No bin before `newest` is
   // admitted afterwards.
   std::vector<std::uint32_t> retire_before(BinIndex bin, BinIndex newest);
+
+  // The next retire_before() frees this slot.
+  void expire(std::uint32_t slot) {
+    last_seen_[slot] = never_seen;
+    none_before_.reset();
+  }
 
   std::span<const Known> known() const { return known_; }  // ascending by key
   std::size_t capacity() const { return last_seen_.size(); }

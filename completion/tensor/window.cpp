@@ -22,16 +22,18 @@ Window::Window(BinIndex first, std::vector<Slab> slabs)
 }
 
 void Window::put(BinIndex bin, Slab slab) {
-  while (!slabs_.empty() && bin - first_ >= length_) {
-    replace(slabs_.front(), nullptr);
-    slabs_.pop_front();
-    ++first_;
-  }
+  while (!slabs_.empty() && bin - first_ >= length_) drop_oldest();
   if (slabs_.empty()) first_ = bin;
   if (bin < first_) return;
   const auto position = static_cast<std::size_t>(bin - first_);
   slabs_.resize(std::max(slabs_.size(), position + 1));
   replace(slabs_[position], std::move(slab));
+}
+
+void Window::drop_oldest() {
+  replace(slabs_.front(), nullptr);
+  slabs_.pop_front();
+  ++first_;
 }
 
 void Window::replace(Slab& held, Slab slab) {

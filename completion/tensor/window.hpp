@@ -37,6 +37,9 @@ class Window {
   // replaced; an older one is ignored.
   void put(BinIndex bin, Slab slab);
 
+  // Evicts the oldest bin.
+  void drop_oldest();
+
   // The window's place in time, without its slabs.
   template <typename Archive>
   void serialize(Archive& archive) {

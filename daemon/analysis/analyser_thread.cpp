@@ -8,6 +8,7 @@
 #include "daemon/metrics/state_metrics.hpp"
 #include "daemon/wall_clock.hpp"
 #include "pipeline/backend.hpp"
+#include "pipeline/engine/memory_budget.hpp"
 #include "pipeline/format/describe.hpp"
 
 namespace lacuna::daemon {
@@ -15,9 +16,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t queue_limit_bytes = std::size_t{2} << 30U;
-// Uploads can wait and datagrams cannot, so uploads are turned away long before the queue is full.
-constexpr std::size_t backlog_bytes = queue_limit_bytes / 8;
+// Uploads can wait and datagrams cannot, so uploads are turned away once this part of the queue is full.
+constexpr std::size_t backlog_divisor = 8;
 constexpr auto command_timeout = 30s;
 // A refit that is due is waited for, up to this fraction of a bin.
 constexpr int refit_wait_divisor = 4;
@@ -30,9 +30,16 @@ std::size_t bytes_of(const ClosedBin& bin) {
   return bytes;
 }
 
+// The queue may take a quarter as much as the model.
+std::size_t queue_limit_bytes(const pipeline::EngineOptions& options) {
+  constexpr std::size_t most = std::size_t{2} << 30U;
+  return std::min(options.model.memory.value_or(most) / 4, most);
+}
+
 pipeline::EngineOptions live_options(const Options& options) {
   pipeline::EngineOptions live{options.timing().grid, options.model, options.alerts};
   live.model.backend = pipeline::choose_backend(options.backend);
+  if (!live.model.memory) live.model.memory = pipeline::automatic_memory_budget();
   live.model.refit_patience = live.grid.width / refit_wait_divisor;
   return live;
 }
@@ -46,7 +53,7 @@ AnalyserThread::AnalyserThread(const Options& options, const std::string& page)
       metrics_options_(options.metrics),
       store_(options.state, options_.grid),
       analyser_(options_, &store_, [this](std::span<const IncidentEvent> events) { announce(events); }),
-      queue_(queue_limit_bytes) {
+      queue_(queue_limit_bytes(options_)) {
   if (!options.state.directory) spdlog::warn("state.directory is not set, so nothing will outlast a restart");
   store_.recovering([&] {
     notifier_ = std::make_unique<Notifier>(options.notify, page, store_);
@@ -58,6 +65,7 @@ AnalyserThread::AnalyserThread(const Options& options, const std::string& page)
     }
   });
   if (stored_) last_bin_ = stored_->last;
+  analyser_.set_nodes(options.configured_nodes(), options.new_names, wall_clock());
 }
 
 void AnalyserThread::start(const OpenPrimer& open_primer) {
@@ -136,7 +144,12 @@ void AnalyserThread::scan_open_bins(const std::function<std::vector<ClosedBin>()
 
 void AnalyserThread::reconfigure(const Options& options) {
   metrics_options_ = options.metrics;
-  queue_.offer([this, alerts = options.alerts] { analyser_.reconfigure(alerts); }, 0);
+  queue_.offer(
+      [this, alerts = options.alerts, nodes = options.configured_nodes(), new_names = options.new_names] {
+        analyser_.reconfigure(alerts);
+        analyser_.set_nodes(nodes, new_names, wall_clock());
+      },
+      0);
 }
 
 void AnalyserThread::command(std::function<void(pipeline::Analyser&)> command) {
@@ -165,7 +178,7 @@ bool AnalyserThread::is_stuck() const {
 }
 
 bool AnalyserThread::is_backlogged() const {
-  return queue_.load().bytes > backlog_bytes;
+  return queue_.load().bytes > queue_limit_bytes(options_) / backlog_divisor;
 }
 
 void AnalyserThread::announce(std::span<const IncidentEvent> events) {

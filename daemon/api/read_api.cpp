@@ -137,12 +137,7 @@ Response series(const LiveResults& results, Store& store, const Parameters& para
                            to ? grid.bin_of(*to) : BinIndex{INT64_MAX}};
   const std::optional<BinIndex> next = store.reading_after(range, most_series_bins);
   if (next) range.last = *next - 1;
-  auto points = store.series(name, range);
-  if (points.empty() && !name.measure->unseen_is_idle) {
-    const std::string all(any_node_name);
-    points = pipeline::unmeasured_series(name, store.series({name.measure, all, all}, range),
-                                         results.view().report.get());
-  }
+  const auto points = pipeline::whole_series(store, name, range, results.view().report.get());
   if (points.empty() && !from && !to && !next)
     throw HttpError(HttpStatus::not_found, "nothing is kept for this pair and measure");
 

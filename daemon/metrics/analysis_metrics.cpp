@@ -137,6 +137,16 @@ void expose_models(Exposition& metrics, const BinReport& report, BinGrid grid) {
        });
 }
 
+void expose_memory(Exposition& metrics, const pipeline::MemoryReport& memory) {
+  metrics.gauge("memory_budget_bytes", "The model's memory budget.").add(memory.budget_bytes);
+  metrics.gauge("memory_needed_bytes", "The peak memory that the model needs at its present size.")
+      .add(memory.peak_bytes);
+  const auto shed =
+      metrics.counter("memory_shed_total", "What was left out to stay within the memory budget.");
+  shed.add(memory.shed_pairs, {{"what", "pairs"}});
+  shed.add(memory.shed_bins, {{"what", "bins"}});
+}
+
 void expose_incidents(Exposition& metrics, const pipeline::LiveView& view) {
   metrics.gauge("incidents_active", "Traffic incidents that are open.").add(view.open_incidents.size());
   const auto raised = metrics.counter("incidents_total", "Traffic incidents raised, by their kind at first.");
@@ -183,6 +193,7 @@ void expose_analysis(Exposition& metrics, const pipeline::LiveView& view, BinGri
   metrics.gauge("last_bin_timestamp_seconds", "Start of the last closed bin.")
       .add(unix_seconds(grid.start_of(report->bin)));
   expose_models(metrics, *report, grid);
+  expose_memory(metrics, report->memory);
   expose_traffic(metrics, *report, options);
 }
 

@@ -98,6 +98,7 @@ void Engine::restore(std::string_view checkpoint, const std::function<std::optio
       read_measure(measure);
     }
   }
+  state->change_nodes();
   while (const std::optional<ClosedBin> bin = next_bin()) state->revise(*bin);
   state_ = std::move(state);
 }

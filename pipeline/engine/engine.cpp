@@ -43,10 +43,20 @@ void Engine::State::begin_bin(const ClosedBin& bin) {
   for (const Matrix& matrix : bin.matrices) state_of(matrix.measure);
 }
 
+void Engine::State::end_bin(const ClosedBin& bin) {
+  for (const NodeId node : nodes.retire_before(bin.index - scales.window)) {
+    for (auto& [measure, own] : measures) {
+      own.detector.forget(node);
+      own.total_detector.forget(node);
+    }
+  }
+  shed_bins();
+}
+
 AdmittedCells Engine::State::admit(const ClosedBin& bin, const MeasureState& own) {
   const Matrix* matrix = matrix_of(bin, own.frame().measure);
   if (matrix == nullptr) return {};
-  AdmittedCells admitted{.cells = nodes.admit(bin, matrix->cells)};
+  AdmittedCells admitted{.cells = admit_nodes(bin, matrix->cells)};
   // A pair past the limit would take room in the window, and look like a new flood in every open bin.
   if (own.model.is_full()) {
     std::erase_if(admitted.cells, [&](const Cell& cell) {
@@ -60,6 +70,7 @@ AdmittedCells Engine::State::admit(const ClosedBin& bin, const MeasureState& own
 
 AdmittedCells Engine::State::score(const ClosedBin& bin, MeasureState& own) {
   AdmittedCells admitted = admit(bin, own);
+  shed_pairs(admitted.cells, own);
   if (const Matrix* matrix = matrix_of(bin, own.frame().measure)) {
     own.model.count_ignored(matrix->cells.size() - admitted.cells.size() - admitted.totals.size() -
                             admitted.muted.size());
@@ -95,6 +106,7 @@ void Engine::State::revise(const ClosedBin& bin) {
     own.model.revise(bin.index, admitted.cells);
     if (!own.is_mesh()) own.totals.revise(bin.index, admitted.totals);
   }
+  shed_bins();
 }
 
 alerts::Thresholds Engine::State::thresholds(Measure measure) const {
@@ -133,7 +145,11 @@ BinReport Engine::add(const ClosedBin& bin) {
          readings_of(own, admitted.muted, state.tracker.incidents(), state.nodes.size(), state.scales),
          own.status(), own.unmeasured_pairs(state.nodes.names(), state.options)});
   }
-  state.nodes.retire_before(bin.index - state.scales.window);
+  state.end_bin(bin);
+  report.memory = state.memory;
+  report.memory.peak_bytes = state.budget.peak_bytes(state.size());
+  report.memory.budget_bytes = state.budget.bytes();
+  report.new_names = state.options.nodes.new_names;
   report.nodes = state.nodes.names();
   report.events = take_events();
   return report;
@@ -143,7 +159,7 @@ void Engine::relearn(const ClosedBin& bin) {
   State& state = *state_;
   state.begin_bin(bin);
   for (auto& [measure, own] : state.measures) own.learn(state.score(bin, own));
-  state.nodes.retire_before(bin.index - state.scales.window);
+  state.end_bin(bin);
 }
 
 std::vector<IncidentEvent> Engine::scan_open_bin(const ClosedBin& so_far, Timestamp now) {
@@ -151,7 +167,11 @@ std::vector<IncidentEvent> Engine::scan_open_bin(const ClosedBin& so_far, Timest
   if (so_far.index <= state.last_bin) return {};
   for (auto& [measure, own] : state.measures) {
     if (own.is_mesh()) continue;
-    const AdmittedCells admitted = state.admit(so_far, own);
+    AdmittedCells admitted = state.admit(so_far, own);
+    // A pair that was shed is no new one.
+    if (state.size().pairs >= state.budget.most_pairs())
+      std::erase_if(admitted.cells,
+                    [&own = own](const Cell& cell) { return own.frame().slot_of(cell.pair) == no_slot; });
     for (alerts::Finding& finding :
          own.detector.scan_open_bin(so_far.index, admitted.cells, now, own.frame(), state.nodes.first_seen(),
                                     state.thresholds(measure))) {

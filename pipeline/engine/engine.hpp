@@ -15,6 +15,7 @@
 #include "core/bin.hpp"
 #include "core/incident.hpp"
 #include "pipeline/engine/maintenance_span.hpp"
+#include "pipeline/engine/node_changes.hpp"
 #include "pipeline/report.hpp"
 
 namespace lacuna::pipeline {
@@ -23,6 +24,7 @@ struct EngineOptions {
   BinGrid grid;
   completion::Options model;
   alerts::Options alerts;
+  NodeChanges nodes;
 };
 
 class Engine {
@@ -56,6 +58,9 @@ class Engine {
   // What an operator can change.
 
   void reconfigure(const alerts::Options& options);
+
+  // A retired node's incidents end with the next bin.
+  void change_nodes(NodeChanges changes);
 
   // Replaces the list of maintenance windows. One that reaches into the past takes its bins out of the model
   // and ends the incidents that it covers. What is still wrong after a window fires.

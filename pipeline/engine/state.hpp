@@ -11,6 +11,7 @@
 #include "alerts/root_cause/ranker.hpp"
 #include "pipeline/engine/engine.hpp"
 #include "pipeline/engine/measure_state.hpp"
+#include "pipeline/engine/memory_budget.hpp"
 
 namespace lacuna::pipeline {
 
@@ -31,6 +32,7 @@ struct Engine::State : LearntState {
   }
 
   void begin_bin(const ClosedBin& bin);
+  void end_bin(const ClosedBin& bin);
   AdmittedCells admit(const ClosedBin& bin, const MeasureState& own);
   AdmittedCells score(const ClosedBin& bin, MeasureState& own);
   void detect(const ClosedBin& bin, MeasureState& own);
@@ -44,8 +46,21 @@ struct Engine::State : LearntState {
   // Ends the incidents that a window covers, and has their pairs judged afresh.
   void silence(const MaintenanceSpan& window);
 
+  // Renames and retires the nodes that have slots, as the options say.
+  void change_nodes();
+  // The cells between node slots, under the nodes' present names and without those that were retired since.
+  std::vector<Cell> admit_nodes(const ClosedBin& bin, std::vector<Cell> cells);
+
+  ModelSize size() const;
+  void shed_pairs(std::vector<Cell>& cells, MeasureState& own);
+  void shed_bins();
+  void warn_of_shedding(std::string_view remedy);
+
   EngineOptions options;
   TimeScales scales;
+  MemoryBudget budget{options.grid, options.model};
+  MemoryReport memory;
+  std::map<std::string_view, std::optional<BinIndex>> next_warnings;  // by remedy
   alerts::Tracker tracker;
   alerts::GroupMerger merger{options.model.backend};
   alerts::CauseRanker ranker{options.alerts.links, options.model.backend};

@@ -34,9 +34,11 @@ std::optional<BinIndex> read_progress(SectionReader& reader, BinGrid grid) {
 }
 
 // A node that the model has not met, as in a flood found in an open bin, is given a slot.
-Pair slots_of(std::string_view origin, std::string_view destination, LearntState& state) {
-  const auto slot_of = [&](const std::string& name) {
-    if (name == any_node_name) return any_node;
+Pair slots_of(std::string_view origin, std::string_view destination, LearntState& state,
+              const NodeChanges& changes) {
+  const auto slot_of = [&](const std::string& former) {
+    if (former == any_node_name) return any_node;
+    const std::string& name = changes.present_name(former);
     const std::optional<NodeId> known = state.nodes.find(name);
     return known ? *known : state.nodes.admit(name, state.last_bin.value_or(BinIndex{}));
   };
@@ -109,7 +111,8 @@ void Engine::resume(std::string_view tracking_record) {
     for (const NodeId node : {pair.origin, pair.destination}) {
       if (node != any_node && index_of(node) >= names->size()) throw Error("it is damaged");
     }
-    pair = slots_of(name_of(names, pair.origin), name_of(names, pair.destination), state);
+    pair =
+        slots_of(name_of(names, pair.origin), name_of(names, pair.destination), state, state.options.nodes);
   };
   std::size_t next = 0;
   for_each_incident(incidents, [&](TrackedIncident& tracked) {
@@ -137,7 +140,7 @@ bool Engine::adopt(const Incident& incident, const std::optional<BinReport>& las
   const BinIndex fired = state.options.grid.bin_of(incident.fired);
   const float departure = std::abs(
       alerts::log_ratio(static_cast<float>(incident.observed), static_cast<float>(incident.expected)));
-  const Pair scope = slots_of(incident.origin, incident.destination, state);
+  const Pair scope = slots_of(incident.origin, incident.destination, state, state.options.nodes);
   TrackedIncident tracked{.incident = incident,
                           .scope = scope,
                           .claims = {{scope, direction_of(incident.observed, incident.expected)}},
@@ -148,7 +151,7 @@ bool Engine::adopt(const Incident& incident, const std::optional<BinReport>& las
 
   std::map<Pair, Member> members;
   for (const IncidentPair& listed : incident.pairs) {
-    const Pair pair = slots_of(listed.origin, listed.destination, state);
+    const Pair pair = slots_of(listed.origin, listed.destination, state, state.options.nodes);
     const int direction = direction_of(listed.observed, listed.expected);
     if (std::ranges::none_of(tracked.claims, [&](const Claim& claim) { return covers(claim.scope, pair); })) {
       tracked.claims.push_back({claimed_scope(tracked, pair), direction});
@@ -159,9 +162,9 @@ bool Engine::adopt(const Incident& incident, const std::optional<BinReport>& las
   if (incident.kind == IncidentKind::between_groups) {
     tracked.claims.clear();
     for (const std::string& host : incident.groups[0])
-      tracked.claims.push_back({slots_of(host, any_node_name, state)});
+      tracked.claims.push_back({slots_of(host, any_node_name, state, state.options.nodes)});
     for (const std::string& host : incident.groups[1])
-      tracked.claims.push_back({slots_of(any_node_name, host, state)});
+      tracked.claims.push_back({slots_of(any_node_name, host, state, state.options.nodes)});
   }
   // Only an incident on a traffic's pairs takes in others than those that it lists.
   const bool is_whole = own.is_mesh() || (!members.empty() && members.begin()->first.is_total());

@@ -12,6 +12,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/node.hpp"
+
 namespace lacuna::pipeline {
 
 using Column = std::vector<std::uint32_t>;
@@ -20,6 +22,20 @@ std::string pack_columns(std::span<const Column> columns);
 
 // Throws DamageError.
 std::vector<Column> unpack_columns(std::string_view packed, std::size_t count);
+
+// The first two columns hold ascending pairs: how far the origin is past the one before, and then the
+// destination, which for the same origin is also counted from the one before.
+inline constexpr std::uint8_t pair_columns = 2;
+
+inline void put_pair(std::span<Column> columns, std::size_t at, Pair pair, Pair before) {
+  columns[0][at] = index_of(pair.origin) - index_of(before.origin);
+  columns[1][at] =
+      index_of(pair.destination) - (pair.origin == before.origin ? index_of(before.destination) : 0);
+}
+inline Pair pair_at(std::span<const Column> columns, std::size_t at, Pair before) {
+  return {static_cast<NodeId>(index_of(before.origin) + columns[0][at]),
+          static_cast<NodeId>((columns[0][at] == 0 ? index_of(before.destination) : 0) + columns[1][at])};
+}
 
 // A difference, modulo 2³², as a number that is small if the difference is near zero; and back.
 constexpr std::uint32_t folded(std::uint32_t difference) {

@@ -1,7 +1,7 @@
 #include "pipeline/state/history.hpp"
 
 #include <algorithm>
-#include <iterator>
+
 #include <map>
 #include <tuple>
 
@@ -21,9 +21,12 @@ std::int64_t number(Enum value) {
   return static_cast<std::int64_t>(value);
 }
 
-std::optional<NodeId> find_node(const NodeNames& names, const std::string& name) {
+std::optional<NodeId> find_node(const NodeNames& names, const std::string& name, const SeriesName& series) {
   if (name == any_node_name) return any_node;
-  const auto found = std::ranges::find(*names, name);
+  auto found = std::ranges::find(*names, name);
+  for (const auto& [former, present] : series.new_names) {
+    if (found == names->end() && present == name) found = std::ranges::find(*names, former);
+  }
   if (found == names->end()) return std::nullopt;
   return static_cast<NodeId>(found - names->begin());
 }
@@ -93,8 +96,13 @@ std::optional<BinReport> read_readings(Database& database, BinIndex bin) {
     if (!measure) throw DamageError("readings have an unknown measure");
     if (report.measures.empty() || report.measures.back().measure != measure)
       report.measures.push_back({*measure});
-    std::ranges::copy(unpack_readings(rows.integer(1), rows.bytes(2)),
-                      std::back_inserter(report.measures.back().readings));
+    for (const Reading& reading : unpack_readings(rows.integer(1), rows.bytes(2))) {
+      for (const NodeId node : {reading.pair.origin, reading.pair.destination}) {
+        if (node != any_node && index_of(node) >= report.nodes->size())
+          throw DamageError("a reading has no node");
+      }
+      report.measures.back().readings.push_back(reading);
+    }
   }
   return report;
 }
@@ -110,8 +118,8 @@ std::vector<SeriesPoint> read_series(Database& database, const SeriesName& name,
     if (reports.bytes(1) != packed_names) {
       packed_names = reports.bytes(1);
       const NodeNames names = unpack_names(packed_names);
-      const auto origin = find_node(names, name.origin);
-      const auto destination = find_node(names, name.destination);
+      const auto origin = find_node(names, name.origin, name);
+      const auto destination = find_node(names, name.destination, name);
       pair = origin && destination ? std::optional(Pair{*origin, *destination}) : std::nullopt;
     }
     if (!pair) continue;

@@ -1,6 +1,7 @@
 // Past readings, laid out so that both one bin's matrix and one pair's series are quick to fetch.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ struct SeriesName {
   Measure measure = Measure::value;
   std::string origin;
   std::string destination;
+  std::map<std::string, std::string> new_names;  // of renamed nodes, by their former ones
 
   auto operator<=>(const SeriesName&) const = default;
 };

@@ -6,11 +6,14 @@
 #include <cereal/types/vector.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <memory>
 #include <sstream>
+#include <utility>
 
 #include "pipeline/state/bounded_input.hpp"
+#include "pipeline/state/columns.hpp"
 #include "pipeline/state/database.hpp"
 #include "pipeline/state/stored_measure.hpp"
 
@@ -95,21 +98,74 @@ void require(bool condition, const char* cause) {
   if (!condition) throw DamageError(cause);
 }
 
-void read_matrix(Reader& reader, std::size_t nodes, Matrix& matrix) {
-  reader(matrix.measure);
+std::uint8_t flags_of(const Cell& cell) {
+  return (cell.lower_bound ? lower_bound_flag : 0) | (cell.rescaled ? rescaled_flag : 0);
+}
+
+// Sets the flags of the last cell, and checks it.
+void finish_cell(Matrix& matrix, std::uint32_t flags, std::size_t nodes) {
   const auto is_end = [&](NodeId node) {
     return index_of(node) < nodes || (node == any_node && matrix.measure->totals == Totals::sum);
   };
+  Cell& cell = matrix.cells.back();
+  cell.lower_bound = (flags & lower_bound_flag) != 0;
+  cell.rescaled = (flags & rescaled_flag) != 0;
+  require(is_end(cell.pair.origin) && is_end(cell.pair.destination), "a cell has no node");
+  require(std::isfinite(cell.value) && cell.value >= 0 && std::isfinite(cell.quantum),
+          "a cell holds no rate");
+  require(&cell == matrix.cells.data() || (&cell - 1)->pair < cell.pair, "a bin's cells are out of order");
+}
+
+void read_matrix(Reader& reader, std::size_t nodes, Matrix& matrix) {
+  reader(matrix.measure);
   reader.list(matrix.cells, [&](Cell& cell) {
     std::uint8_t flags = 0;
     reader(cell.pair.origin, cell.pair.destination, cell.value, cell.quantum, flags);
-    cell.lower_bound = (flags & lower_bound_flag) != 0;
-    cell.rescaled = (flags & rescaled_flag) != 0;
-    require(is_end(cell.pair.origin) && is_end(cell.pair.destination), "a cell has no node");
-    require(std::isfinite(cell.value) && cell.value >= 0 && std::isfinite(cell.quantum),
-            "a cell holds no rate");
-    require(&cell == matrix.cells.data() || (&cell - 1)->pair < cell.pair, "a bin's cells are out of order");
+    finish_cell(matrix, flags, nodes);
   });
+}
+
+// After the pair's two columns come these.
+enum CellColumn : std::uint8_t {
+  value_high = pair_columns,
+  value_low,
+  cell_quantum,
+  cell_flags,
+  cell_column_count
+};
+
+// Columns have a fixed cost, which fewer cells than this do not make up for.
+constexpr std::size_t least_column_cells = 200;
+
+std::string pack_cells(std::span<const Cell> cells) {
+  std::vector columns(cell_column_count, Column(cells.size()));
+  for (std::size_t at = 0; at < cells.size(); ++at) {
+    put_pair(columns, at, cells[at].pair, at > 0 ? cells[at - 1].pair : Pair{});
+    const auto bits = std::bit_cast<std::uint64_t>(cells[at].value);
+    columns[value_high][at] = bits >> 32U;
+    columns[value_low][at] = bits & UINT32_MAX;
+    columns[cell_quantum][at] = std::bit_cast<std::uint32_t>(cells[at].quantum);
+    columns[cell_flags][at] = flags_of(cells[at]);
+  }
+  return pack_columns(columns);
+}
+
+void unpack_cells(std::string_view frame, std::size_t nodes, Matrix& matrix) {
+  const std::vector<Column> columns = unpack_columns(frame, cell_column_count);
+  matrix.cells.reserve(columns.front().size());
+  for (std::size_t at = 0; at < columns.front().size(); ++at) {
+    matrix.cells.push_back(
+        {pair_at(columns, at, at > 0 ? matrix.cells.back().pair : Pair{}),
+         std::bit_cast<double>(std::uint64_t{columns[value_high][at]} << 32U | columns[value_low][at]),
+         std::bit_cast<float>(columns[cell_quantum][at])});
+    finish_cell(matrix, columns[cell_flags][at], nodes);
+  }
+}
+
+std::string_view take_frame(std::string_view& frames) {
+  const std::size_t size = ZSTD_findFrameCompressedSize(frames.data(), frames.size());
+  require(ZSTD_isError(size) == 0, "a stored value is not a zstd frame");
+  return std::exchange(frames, frames.substr(size)).substr(0, size);
 }
 
 void read_talkers(Reader& reader, std::size_t nodes, NodeTalkers& node) {
@@ -161,9 +217,7 @@ std::string pack(const ClosedBin& bin) {
     write_list(writer, bin.matrices, [&](const Matrix& matrix) {
       writer(matrix.measure);
       write_list(writer, matrix.cells, [&](const Cell& cell) {
-        const std::uint8_t flags =
-            (cell.lower_bound ? lower_bound_flag : 0) | (cell.rescaled ? rescaled_flag : 0);
-        writer(cell.pair.origin, cell.pair.destination, cell.value, cell.quantum, flags);
+        writer(cell.pair.origin, cell.pair.destination, cell.value, cell.quantum, flags_of(cell));
       });
     });
     write_list(writer, bin.exporters,
@@ -190,6 +244,24 @@ ClosedBin unpack_bin(std::string_view packed) {
     reader.list(bin.talkers, [&](NodeTalkers& node) { read_talkers(reader, bin.nodes->size(), node); });
     return bin;
   });
+}
+
+std::string pack_stored(const ClosedBin& bin) {
+  if (std::ranges::all_of(bin.matrices,
+                          [](const Matrix& matrix) { return matrix.cells.size() < least_column_cells; }))
+    return pack(bin);
+  ClosedBin head{bin.index, bin.nodes, {}, bin.exporters, bin.talkers};
+  for (const Matrix& matrix : bin.matrices) head.matrices.push_back({matrix.measure});
+  std::string stored = pack(head);
+  for (const Matrix& matrix : bin.matrices) stored += pack_cells(matrix.cells);
+  return stored;
+}
+
+ClosedBin unpack_stored_bin(std::string_view stored) {
+  ClosedBin bin = unpack_bin(take_frame(stored));
+  if (stored.empty()) return bin;
+  for (Matrix& matrix : bin.matrices) unpack_cells(take_frame(stored), bin.nodes->size(), matrix);
+  return bin;
 }
 
 std::string pack(const NodeNames& names) {

@@ -20,6 +20,10 @@ std::string decompress(std::string_view frame);
 std::string pack(const ClosedBin& bin);
 ClosedBin unpack_bin(std::string_view packed);
 
+// In the store, a large bin is packed without its cells, and one frame of columns follows for each matrix.
+std::string pack_stored(const ClosedBin& bin);
+ClosedBin unpack_stored_bin(std::string_view stored);
+
 std::string pack(const NodeNames& names);
 NodeNames unpack_names(std::string_view packed);
 

@@ -4,17 +4,16 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "pipeline/state/columns.hpp"
 
 namespace lacuna::pipeline {
 namespace {
 
-// Each column holds a figure's difference from what the ones before it suggest.
+// After the pair's two columns, each holds a figure's difference from what the ones before it suggest.
 enum ReadingColumn : std::uint8_t {
-  origin,
-  destination,
-  observed,
+  observed = pair_columns,
   expected,
   low,
   high,
@@ -70,10 +69,7 @@ std::string pack_readings(std::span<const Reading> readings) {
   for (std::size_t at = 0; at < readings.size(); ++at) {
     const Reading& reading = readings[at];
     const FloatCode code(reading.pair);
-    columns[origin][at] = index_of(reading.pair.origin) - index_of(last.origin);
-    columns[destination][at] = index_of(reading.pair.destination) -
-                               (reading.pair.origin == last.origin ? index_of(last.destination) : 0);
-    last = reading.pair;
+    put_pair(columns, at, reading.pair, std::exchange(last, reading.pair));
     const std::uint32_t forecast = code.nearest(reading.expected);
     const std::uint32_t below = forecast - code.nearest(reading.low);
     columns[observed][at] =
@@ -94,9 +90,7 @@ std::vector<Reading> unpack_readings(std::int64_t row_number, std::string_view r
   std::vector<Reading> readings(columns.front().size());
   Pair last;
   for (std::size_t at = 0; at < readings.size(); ++at) {
-    last = {static_cast<NodeId>(index_of(last.origin) + columns[origin][at]),
-            static_cast<NodeId>((columns[origin][at] == 0 ? index_of(last.destination) : 0) +
-                                columns[destination][at])};
+    last = pair_at(columns, at, last);
     const FloatCode code(last);
     const auto value = std::bit_cast<float>(std::rotr(columns[observed][at], 1));
     const std::uint32_t forecast = code.nearest(value) + unfolded(columns[expected][at]);

@@ -63,7 +63,7 @@ void Store::unless_damaged(std::string_view kind, const std::string& name,
 bool Store::commit(Changes changes) {
   std::vector<std::pair<BinIndex, std::string>> packed;
   packed.reserve(changes.bins.size());
-  for (const auto& bin : changes.bins) packed.emplace_back(bin->index, pack(*bin));
+  for (const auto& bin : changes.bins) packed.emplace_back(bin->index, pack_stored(*bin));
   std::map<std::string, std::vector<std::string>> records;
   for (auto& [name, bytes] : changes.records) records[name] = compressed_pieces(std::exchange(bytes, {}));
 
@@ -222,7 +222,7 @@ std::vector<ClosedBin> Store::bins(BinRange range, std::size_t limit) {
                                 number(range.first), number(range.last));
   while (bins.size() < limit && rows.next()) {
     unless_damaged("bin", std::to_string(rows.integer(0)), [&] {
-      ClosedBin bin = unpack_bin(rows.bytes(1));
+      ClosedBin bin = unpack_stored_bin(rows.bytes(1));
       if (number(bin.index) != rows.integer(0)) throw DamageError("it holds another bin");
       if (!bins.empty() && *bins.back().nodes == *bin.nodes) bin.nodes = bins.back().nodes;
       bins.push_back(std::move(bin));

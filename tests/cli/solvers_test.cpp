@@ -46,11 +46,11 @@ std::string trace(int first_bin = 0, int end_bin = bins) {
 class Solver : public testing::TestWithParam<std::string> {
  protected:
   // Runs a command on the trace, and checks that it repeats and that this solver's fit has a say in it.
-  static std::string output_of(const std::vector<std::string>& arguments, int end_bin = bins) {
+  static std::string output_of(const std::vector<std::string>& arguments, int first_bin = 0) {
     const auto with = [&](const std::string& flag, const std::string& value) {
       std::vector<std::string> line = arguments;
       line.insert(line.end(), {"-", flag, value});
-      const Outcome outcome = lacuna(line, trace(0, end_bin));
+      const Outcome outcome = lacuna(line, trace(first_bin));
       EXPECT_EQ(outcome.status, 0) << outcome.errors;
       return outcome.output;
     };
@@ -66,7 +66,7 @@ TEST_P(Solver, ReplayFindsASurge) {
   const ScratchFolder folder;
   // The tensor has a say in forecasts once it has a day to go by.
   output_of({"replay", "--events", folder / "events", "--metrics", folder / "metrics", "--scores", "-"},
-            2 * bins);
+            -288);
   const auto events = lines_of(read_file(folder / "events"));
   ASSERT_EQ(events.size(), 1U);
   EXPECT_EQ(boost::json::parse(events[0]).at("fired"), "2024-01-01T15:00:00Z");

@@ -78,7 +78,7 @@ TEST_F(ForgetfulBroker, AnAnalyserThatIsAheadOfTheStreamMissesNothing) {
   ASSERT_TRUE(has_analysed(analyser, 17));
   lose_messages_and_publish_others(20);
   ASSERT_TRUE(has_analysed(analyser, 20)) << analyser.daemon->errors();
-  EXPECT_EQ(analyser.measured_bins(), 20U);
+  EXPECT_TRUE(eventually([&] { return analyser.measured_bins() == 20U; })) << analyser.measured_bins();
   EXPECT_THAT(analyser.daemon->errors(), HasSubstr("the stream has lost messages"));
 }
 

@@ -101,5 +101,21 @@ TEST(Config, NamesTheLineOfBadSyntax) {
   EXPECT_THAT(complaint("[window]\nbin = 5m"), StartsWith("lacuna.toml:2: "));
 }
 
+TEST(Config, ReadsMemoryBudgetsWithTheirUnits) {
+  const auto model = [](const std::string& text) { return parse("[model]\n" + text, "lacuna.toml").model; };
+  EXPECT_EQ(model("memory = '1.5 GiB'").memory, 3U << 29U);
+  EXPECT_EQ(model("gpu_memory = '500MB'").gpu_memory, 500'000'000);
+  EXPECT_EQ(model("memory = 'Auto'").memory, std::nullopt);
+  for (const char* wrong : {"memory = 8", "memory = '8'", "memory = '1 MiB'", "memory = '8 Gbit/s'"})
+    EXPECT_THROW(model(wrong), InputError) << wrong;
+}
+
+TEST(Config, AFormerNameBelongsToOneNode) {
+  const std::string renamed = "[[node]]\nname = 'new'\nformer_names = ['old']\n";
+  EXPECT_EQ(parse(renamed, "lacuna.toml").new_names.at("old"), "new");
+  EXPECT_THROW(parse(renamed + "[[node]]\nname = 'old'", "lacuna.toml"), InputError);
+  EXPECT_THROW(parse("[[node]]\nname = 'old'\n" + renamed, "lacuna.toml"), InputError);
+}
+
 }  // namespace
 }  // namespace lacuna::config
