@@ -88,13 +88,15 @@ void Publisher::rewind_to_stream(Broker& broker) {
 
 void Publisher::publish_spool(Broker& broker, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, stop, [this] { return spool_.waiting_bins() > 0; }) && !stop.stop_requested()) {
-    const BinIndex bin = spool_.oldest_waiting().value();
+  for (;;) {
+    changed_.wait(lock, stop, [this] { return spool_.waiting_bins() > 0; });
+    const std::optional<BinIndex> bin = spool_.oldest_waiting();
+    if (!bin || stop.stop_requested()) return;
     lock.unlock();
-    ++(publish(broker, bin) ? published_ : dropped_);
+    ++(publish(broker, *bin) ? published_ : dropped_);
     lock.lock();
     pipeline::Changes changes;
-    spool_.mark_published(bin, Spool::Clock::now(), changes);
+    spool_.mark_published(*bin, Spool::Clock::now(), changes);
     store_.commit(std::move(changes));
     show_spool();
   }

@@ -130,7 +130,7 @@ class Store {
   };
 
   void open();
-  Database open_file();
+  Database open_file(const std::filesystem::path& directory);
   void use(Database database, bool durable);
   void adopt_grid();
   void reopen_damaged(std::string_view cause);

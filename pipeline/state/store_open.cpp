@@ -29,7 +29,7 @@ void Store::open() {
     return;
   }
   try {
-    use(open_file(), true);
+    use(open_file(*options_.directory), true);
   } catch (const StorageError& error) {
     spdlog::error(
         "cannot write to the state directory {}: {}. Going on, but until it can be written nothing will "
@@ -42,8 +42,8 @@ void Store::open() {
   }
 }
 
-Database Store::open_file() {
-  const StateFile& file = file_ ? *file_ : file_.emplace(options_.directory.value());
+Database Store::open_file(const std::filesystem::path& directory) {
+  const StateFile& file = file_ ? *file_ : file_.emplace(directory);
   try {
     return file.open(state_migrations);
   } catch (const DamageError& damage) {
@@ -66,7 +66,7 @@ void Store::return_to_directory() {
   const std::scoped_lock lock(mutex_);
   if (!options_.directory) return;
   try {
-    Database file = open_file();
+    Database file = open_file(*options_.directory);
     if (!is_copy_of_file_ && file.integer("SELECT 1 FROM grid")) {
       spdlog::error(
           "{} can be written now, but has a state that this run does not have; restart to go on from that "
