@@ -17,9 +17,13 @@ std::string_view take_word(std::string_view& words) {
   return word;
 }
 
-// The words are in lower case, and none begins with a digit, as nearly all fields do.
+// Nearly all fields do, and no word does.
+bool begins_with_digit(std::string_view field) {
+  return !field.empty() && field.front() >= '0' && field.front() <= '9';
+}
+
+// The words are in lower case.
 bool is_one_of(std::string_view field, std::initializer_list<std::string_view> words) {
-  if (!field.empty() && field.front() >= '0' && field.front() <= '9') return false;
   const auto lower = [](char letter) {
     return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
   };
@@ -35,9 +39,12 @@ Fields without_empty_tail(Fields fields) {
 }
 
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view spaces = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
-  return text.substr(0, text.find_last_not_of(spaces) + 1);
+  const auto is_space = [](char letter) {
+    return letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n';
+  };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
@@ -49,11 +56,13 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 bool means_missing(std::string_view field) {
+  if (begins_with_digit(field)) return false;
   return is_one_of(field, {"", "-", "--", "\u2013", "\u2014", "nan", "-nan", "n/a", "#n/a", "na", "<na>",
                            "null", "none", "no data"});
 }
 
 bool means_total(std::string_view field) {
+  if (begins_with_digit(field)) return false;
   if (field.ends_with(':')) field.remove_suffix(1);
   return is_one_of(field, {"total", "totals", "grand total", "subtotal", "sum"});
 }
