@@ -3,6 +3,8 @@
 
 #include <map>
 
+#include "pipeline/state/packing.hpp"
+#include "pipeline/state/store.hpp"
 #include "tests/cli/program.hpp"
 #include "tests/ingest/packets.hpp"
 
@@ -89,8 +91,7 @@ struct Traffic {
       frames.push_back({ethernet(tcp_packet(fmt::format("10.{}.0.{}", origin, 1 + packet % 5),
                                             fmt::format("10.{}.1.1", destination), size)),
                         now});
-      bytes[fmt::format(R"("origin":"{}","destination":"{}","observed":)", "ab"[origin],
-                        "ab"[destination])] += size;
+      bytes[{"ab"[origin], "ab"[destination]}] += size;
     }
     // sfprobe never sends its last, unfilled datagram, so traffic of no interest comes last.
     frames.insert(frames.end(), 30, {ethernet(tcp_packet("203.0.113.1", "203.0.113.2", 200)), now});
@@ -139,12 +140,19 @@ TEST_P(LiveExporter, GivesTheMatrixThatWasSent) {
         << sent.errors << daemon.get("/metrics").body;
     ASSERT_EQ(daemon.stop(), 0);
   }
-  const std::string matrix = Server({"serve", "--config", config}).get("/api/v1/matrix?measure=bytes").body;
-  for (const auto& [pair, bytes] : traffic.bytes) {
-    ASSERT_THAT(matrix, HasSubstr(pair));
-    EXPECT_NEAR(86'400 * std::stod(matrix.substr(matrix.find(pair) + pair.size())), bytes, 1e-5 * bytes)
-        << pair;
+  // The day is not over, so the stop has left its bin in the journal.
+  pipeline::Store store({.directory = folder / "state"}, {.width = 24h});
+  std::map<std::string, double> counted;
+  for (const auto& [key, size] : store.part_sizes(pipeline::journal_prefix)) {
+    const ClosedBin bin = pipeline::unpack_bin(store.part(key).value_or(""));
+    for (const auto& [measure, cells] : bin.matrices) {
+      if (measure != Measure::bytes) continue;
+      for (const auto& cell : cells)
+        counted[fmt::format("{}{}", name_of(bin.nodes, cell.pair.origin),
+                            name_of(bin.nodes, cell.pair.destination))] += 86'400 * cell.value;
+    }
   }
+  for (const auto& [pair, bytes] : traffic.bytes) EXPECT_NEAR(counted[pair], bytes, 1e-5 * bytes) << pair;
 }
 
 INSTANTIATE_TEST_SUITE_P(Peers, LiveExporter, testing::Values("5", "9", "10", "sflow"));

@@ -127,10 +127,10 @@ TEST(UnderCaps, TheDaemonRefusesWhatIsTooMuchAndKeepsAlerting) {
 
   {
     std::deque<Connection> idle;
-    while (idle.size() < 300) idle.emplace_back(daemon.port());
-    EXPECT_EQ(daemon.get("/healthz").status, 0);
+    while (idle.size() < 600) idle.emplace_back(daemon.port());
+    EXPECT_EQ(daemon.get("/healthz").status, 200);
+    EXPECT_GE(daemon.metric(R"(lacuna_http_dropped_requests_total{reason="displaced"})"), 600 - 512);
   }
-  ASSERT_TRUE(eventually([&] { return daemon.get("/healthz").status == 200; }));
 
   ASSERT_TRUE(site.feed(flood_bin, flood_bin + 2));
   EXPECT_EQ(site.incidents().size(), 1U);
