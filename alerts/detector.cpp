@@ -104,7 +104,10 @@ void Detector::score(const ForecastFrame& frame, std::span<const BinIndex> first
 
   habits_.expire(frame.bin);
   const auto discount_habit = [&](Pair scope, SeriesScore& series) {
-    const float score = habits_.review(scope, frame.bin, series);
+    if (series.score <= RecentAlarms::notable_score) return;
+    const float size =
+        series.direction > 0 && !scope.is_total() ? frame.at(scope).observed() : std::exp(series.departure);
+    const float score = habits_.review(scope, frame.bin, series, size);
     if (score < series.score) series.support = series.score = score;
   };
   for (const auto [pair, slot] : striking) discount_habit(pair, pairs_[slot]);
@@ -155,7 +158,9 @@ std::vector<Finding> Detector::scan_open_bin(BinIndex bin, std::span<const Cell>
                                              Thresholds thresholds) {
   std::vector<Anomaly> floods = find_floods(open_bins_.update(bin, cells, now, frame), scored(frame),
                                             first_seen, detector_tuning.lone_flood_excess);
-  for (Anomaly& flood : floods) flood.score = habits_.discounted(flood.scope, bin, 1, flood.score);
+  for (Anomaly& flood : floods)
+    flood.score =
+        habits_.discounted(flood.scope, bin, 1, flood.score, frame.at(flood.scope).expected + flood.excess);
   std::vector<Finding> findings;
   for (const Group& group : group_by_node(std::move(floods), thresholds.threshold)) {
     Finding finding{.scope = group.scope, .kind = plain_kind(group.scope, 1), .claims = {{group.scope, 1}}};

@@ -53,8 +53,16 @@ class Detector {
     habits_.forget(node);
   }
 
-  // It is saved apart, since a checkpoint of the first version lacks it.
-  RecentAlarms& recent_alarms() { return recent_alarms_; }
+  // What a checkpoint of the first version lacks.
+  struct Additions {
+    Detector& detector;
+
+    template <typename Archive>
+    void serialize(Archive& archive) {
+      archive(detector.recent_alarms_);
+      detector.habits_.serialize_sizes(archive);
+    }
+  };
 
   template <typename Archive>
   void serialize(Archive& archive) {

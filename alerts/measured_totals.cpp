@@ -56,7 +56,9 @@ void MeasuredTotalDetector::score(const ForecastFrame& totals) {
   scores_.assign(totals.block_count() * lane_count, {});
   for (const auto [scope, slot] : totals.pairs) {
     scores_[slot] = scorer_.score_of(slot);
-    scores_[slot].score = habits_.review(scope, totals.bin, scores_[slot]);
+    scores_[slot].score = habits_.review(
+        scope, totals.bin, scores_[slot],
+        scores_[slot].direction > 0 ? totals.columns.value[slot] : std::exp(scores_[slot].departure));
   }
 }
 

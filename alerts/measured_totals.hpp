@@ -32,6 +32,7 @@ class MeasuredTotalDetector {
   template <typename Archive>
   void serialize(Archive& archive) {
     archive(scorer_, habits_);
+    habits_.serialize_sizes(archive);
   }
 
  private:

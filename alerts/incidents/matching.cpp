@@ -1,6 +1,7 @@
 #include "alerts/incidents/matching.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <set>
 #include <span>
@@ -21,6 +22,8 @@ constexpr struct MatchingTuning {
   // The share of the pairs from its origins to its destinations that a block has seen go wrong. A few failed
   // nodes touch every origin and destination, but leave most pairs healthy.
   float least_block_density = 1 / 3.F;
+  // A long-term level is this much less sure a guide to a pair's old rate than an incident's own record.
+  double long_level_leeway = 2;
 } matching_tuning;
 
 float departure_of(const Member& member, int direction) {
@@ -71,6 +74,12 @@ bool lies_in_block(std::span<const Member> members, std::span<const Member> bloc
   return inside(known) >=
              matching_tuning.least_block_density * static_cast<float>(origins.size() * destinations.size()) &&
          2 * inside(found) > static_cast<float>(found.size());
+}
+
+// An incident does not record what its pairs carried in other measures, so this stands for it.
+float long_term_rate(const BinContext& context, Pair series) {
+  const PairForecast view = (series.is_total() ? context.totals : context.pairs)->at(series);
+  return std::max(std::exp(view.baseline + view.long_level) - view.offset, 0.F);
 }
 
 bool is_alike(const TrackedIncident& open, const Finding& finding) {
@@ -144,21 +153,21 @@ bool has_grown_into(const TrackedIncident& open, const Finding& finding) {
          });
 }
 
-bool undoes(const Finding& finding, Measure measure, const TrackedIncident& past, double leeway) {
+bool undoes(const Finding& finding, const BinContext& context, const TrackedIncident& past, double leeway) {
   const int direction = finding.direction();
   const auto is_opposite = [&](const Claim& claim) {
     return covers(claim.scope, finding.scope) && claim.direction != direction;
   };
   if (std::ranges::none_of(past.claims, is_opposite)) return false;
-  // If it has gone too far, the incident's own measure will say so.
-  if (measure != past.incident.measure) return true;
+  const bool is_same_measure = context.measure == past.incident.measure;
+  if (!is_same_measure) leeway *= matching_tuning.long_level_leeway;
   double observed = 0;
   double expected = 0;
   for (const Member& member : finding.members) {
     const Member* old = past.find_member(member.pair);
     if (old == nullptr || member.direction != direction) continue;
     observed += member.observed;
-    expected += old->expected_under(member.baseline);
+    expected += is_same_measure ? old->expected_under(member.baseline) : long_term_rate(context, member.pair);
   }
   return direction > 0 ? observed < leeway * expected : observed * leeway >= expected;
 }

@@ -20,9 +20,9 @@ bool shares_root_cause(const TrackedIncident& open, const Finding& finding, cons
 // Whether the finding is wider than one pair, and contains the incident's scope.
 bool has_grown_into(const TrackedIncident& open, const Finding& finding);
 
-// Whether a finding in this measure only takes an incident's pairs back to within `leeway` times where they
+// Whether a finding only takes an incident's pairs back to within `leeway` times where they
 // were before it.
-bool undoes(const Finding& finding, Measure measure, const TrackedIncident& past, double leeway);
+bool undoes(const Finding& finding, const BinContext& context, const TrackedIncident& past, double leeway);
 
 // The incident with the finding's claims and members added.
 Finding united(const TrackedIncident& open, const Finding& finding);

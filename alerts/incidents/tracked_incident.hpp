@@ -53,6 +53,7 @@ struct BinContext {
   float typical_rate = 0;
   bool is_open = false;
   FindRootCause find_root_cause;
+  const ForecastFrame* pairs = nullptr;
   // The measured totals, and their scores by slot.
   const ForecastFrame* totals = nullptr;
   std::span<const SeriesScore> total_scores;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <iterator>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -21,6 +22,9 @@ constexpr struct TrackerTuning {
   // An incident is over when it has been calm for this long.
   float calm_hours = 0.25F;
   std::int64_t least_calm_bins = 2;
+  // One that came back within this long is flapping, and must stay calm for this many times its pause.
+  float flapping_hours = 1.F;
+  std::int64_t flapping_calm = 2;
   // One that lasts this long has become the new normal, unless it is critical and its departure, smoothed at
   // this rate, is still above this.
   float new_normal_hours = 6.F;
@@ -42,6 +46,16 @@ constexpr struct TrackerTuning {
 
 void sort_by_pair(std::vector<Member>& members) {
   std::ranges::sort(members, {}, &Member::pair);
+}
+
+// The bins for which the same fault paused before this incident, if `past` was that fault.
+std::optional<std::int64_t> pause_since(const TrackedIncident& past, const TrackedIncident& open,
+                                        const TimeScales& scales) {
+  const std::int64_t pause = open.fired - past.last_wrong;
+  const bool is_repeat = past.scope == open.scope && past.direction() == open.direction() &&
+                         past.incident.measure == open.incident.measure &&
+                         pause <= scales.hours(tracker_tuning.flapping_hours);
+  return is_repeat ? std::optional(pause) : std::nullopt;
 }
 
 // Later bins show more of what moves with a young incident.
@@ -189,7 +203,10 @@ void Tracker::follow(const ForecastFrame& frame, std::span<const SeriesScore> sc
     return false;
   });
   std::erase_if(incidents_.ended, [&](const TrackedIncident& past) {
-    return context.bin - past.last_wrong > scales_.hours(tracker_tuning.rebound_hours);
+    return context.bin - past.last_wrong > scales_.hours(tracker_tuning.rebound_hours) &&
+           std::ranges::none_of(incidents_.open, [&](const TrackedIncident& open) {
+             return pause_since(past, open, scales_).has_value();
+           });
   });
 }
 
@@ -234,19 +251,21 @@ bool Tracker::is_rebound(const Finding& finding, const BinContext& context) cons
   const auto explains = [&](const TrackedIncident& past) {
     const bool was_long = past.last_wrong - past.fired > scales_.hours(tracker_tuning.new_normal_hours);
     return past.incident.measure->family == context.measure->family &&
-           undoes(finding, context.measure, past,
+           undoes(finding, context, past,
                   was_long ? tracker_tuning.long_rebound_leeway : tracker_tuning.rebound_leeway);
   };
   return std::ranges::any_of(incidents_.open, explains) || std::ranges::any_of(incidents_.ended, explains);
 }
 
 bool Tracker::is_over(const TrackedIncident& tracked, BinIndex bin) const {
-  const bool is_calm =
-      tracked.calm_bins >= std::max(scales_.hours(tracker_tuning.calm_hours), tracker_tuning.least_calm_bins);
+  std::int64_t needed = std::max(scales_.hours(tracker_tuning.calm_hours), tracker_tuning.least_calm_bins);
+  for (const TrackedIncident& past : incidents_.ended)
+    needed = std::max(needed, tracker_tuning.flapping_calm * pause_since(past, tracked, scales_).value_or(0));
+  const bool is_calm = tracked.calm_bins >= needed;
   const bool is_grave =
       tracked.incident.severity == Severity::critical && tracked.departure > tracker_tuning.lasting_departure;
-  const bool is_new_normal =
-      !is_grave && bin - tracked.fired >= scales_.hours(tracker_tuning.new_normal_hours);
+  const bool is_new_normal = !is_grave && tracked.calm_bins == 0 &&
+                             bin - tracked.fired >= scales_.hours(tracker_tuning.new_normal_hours);
   return is_calm || is_new_normal || tracked.members.empty();
 }
 

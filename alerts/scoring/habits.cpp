@@ -13,8 +13,9 @@ namespace {
 constexpr struct HabitTuning {
   // Lower scores are neither recorded nor lowered. The discount grows from zero there, so it has no edge.
   float notable_score = 2.5F;
-  // A habit may come back this much stronger.
+  // A habit may come back with this many times the score, and the size.
   float leeway = 2.F;
+  float size_leeway = 3.F;
   // The days on which a precedent counts. It takes two.
   std::array<int, 8> days_ago{1, 2, 3, 4, 5, 6, 7, 14};
   // How far a habit may be off its time, in days.
@@ -28,7 +29,7 @@ constexpr struct HabitTuning {
 
 }  // namespace
 
-float Habits::review(Pair scope, BinIndex bin, const SeriesScore& series) {
+float Habits::review(Pair scope, BinIndex bin, const SeriesScore& series, float size) {
   if (series.score <= habit_tuning.notable_score || scales_.day < TimeScales::least_day_bins)
     return series.score;
   std::vector<Episode>& episodes = episodes_[scope.key()];
@@ -38,28 +39,32 @@ float Habits::review(Pair scope, BinIndex bin, const SeriesScore& series) {
                 std::max<std::int64_t>(std::llround(scales_.day / habit_tuning.episodes_per_day), 1);
   if (!episodes.empty() && episodes.back().bin == slot) {
     if (series.score > std::abs(episodes.back().score)) episodes.back().score = score;
+    episodes.back().size = std::max(episodes.back().size, size);
   } else {
     if (episodes.size() == habit_tuning.max_episodes) {
       episodes.erase(
           std::ranges::min_element(episodes, {}, [](const Episode& past) { return std::abs(past.score); }));
     }
-    episodes.push_back({slot, score});
+    episodes.push_back({slot, score, size});
   }
-  return discounted(scope, bin, series.direction, series.score);
+  return discounted(scope, bin, series.direction, series.score, size);
 }
 
-float Habits::discounted(Pair scope, BinIndex bin, int direction, float score) const {
+float Habits::discounted(Pair scope, BinIndex bin, int direction, float score, float size) const {
   const auto found = episodes_.find(scope.key());
   if (found == episodes_.end() || score <= habit_tuning.notable_score) return score;
   std::array<float, habit_tuning.days_ago.size()> precedents{};
+  float largest = 0;
   const double reach = std::max(habit_tuning.punctuality * scales_.day, 1.0);
   for (const Episode& past : found->second) {
     for (std::size_t index = 0; index < habit_tuning.days_ago.size(); ++index) {
       if (std::abs(static_cast<double>(bin - past.bin) - habit_tuning.days_ago[index] * scales_.day) > reach)
         continue;
       precedents[index] = std::max(precedents[index], static_cast<float>(direction) * past.score);
+      if (static_cast<float>(direction) * past.score > 0) largest = std::max(largest, past.size);
     }
   }
+  if (size > habit_tuning.size_leeway * largest) return score;
   std::ranges::sort(precedents, std::greater{});
   return std::max(score - habit_tuning.leeway * std::max(precedents[1] - habit_tuning.notable_score, 0.F),
                   habit_tuning.notable_score);

@@ -1,8 +1,10 @@
 // What a series has done at this time before. A burst that came at the same time of day on two of the last
-// seven days, or at the same time of week in both of the last two weeks, is a habit and not news.
+// seven days, or at the same time of week in both of the last two weeks, is a habit and not news, unless it
+// is much larger than it was then.
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <vector>
 
@@ -15,10 +17,11 @@ class Habits {
  public:
   explicit Habits(const TimeScales& scales) : scales_(scales) {}
 
-  // Records a score, and returns what habit leaves of it. Bins come in ascending order.
-  float review(Pair scope, BinIndex bin, const SeriesScore& series);
+  // Records a score, and returns what habit leaves of it. Bins come in ascending order. `size` is any figure
+  // that grows in proportion to the series' departures in that direction.
+  float review(Pair scope, BinIndex bin, const SeriesScore& series, float size);
 
-  float discounted(Pair scope, BinIndex bin, int direction, float score) const;
+  float discounted(Pair scope, BinIndex bin, int direction, float score, float size) const;
 
   // Forgets what is too old to be a precedent for this bin.
   void expire(BinIndex bin);
@@ -30,10 +33,19 @@ class Habits {
     archive(episodes_);
   }
 
+  // The episodes' sizes follow the rest, since a checkpoint of the first version lacks them.
+  template <typename Archive>
+  void serialize_sizes(Archive& archive) {
+    for (auto& [key, episodes] : episodes_) {
+      for (Episode& episode : episodes) archive(episode.size);
+    }
+  }
+
  private:
   struct Episode {
     BinIndex bin{};
     float score = 0;  // signed
+    float size = std::numeric_limits<float>::infinity();
 
     template <typename Archive>
     void serialize(Archive& archive) {

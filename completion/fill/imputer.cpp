@@ -80,7 +80,8 @@ class Imputer {
           std::min(static_cast<std::int64_t>(window_.entries() / imputer_tuning.enough_entries) + 1,
                    longest_period(scales_));
       fit = Fitter(options_, scales_, period_bins)
-                .fit(window, panel.pairs, settings_.value_or(FitSettings{}), !settings_)
+                .fit(window, panel.pairs, settings_.value_or(FitSettings{}),
+                     settings_ ? Search::none : Search::no_lower_rank)
                 .fit;
       if (fit) settings_ = fit->settings();
     }

@@ -51,8 +51,9 @@ void RefitSchedule::begin_if_due(const Window& window, const std::function<Scali
   next_fresh_fit_ =
       bin + std::min(std::max(scales_.window / refit_tuning.fresh_fits_per_window, scales_.warm_up()),
                      held / refit_tuning.fresh_fits_while_filling);
-  const bool search = bin >= next_search_;
-  if (search) next_search_ = bin + std::min(scales_.window, refit_tuning.search_growth * held);
+  const Search search = bin >= next_search_ ? Search::any_rank : Search::none;
+  if (search != Search::none)
+    next_search_ = bin + std::min(scales_.window, refit_tuning.search_growth * held);
   running_ = std::async(std::launch::async, [fitter = fitter_, window, search, pairs = candidates(),
                                              start = fit_ ? fit_->settings() : FitSettings{}]() mutable {
     return fitter->fit(window, std::move(pairs), start, search);

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <utility>
 
-#include "completion/tensor/selection.hpp"
 #include "completion/workers.hpp"
 
 namespace lacuna::completion {
@@ -24,11 +23,11 @@ FitResult Fitter::timed(const Window& window, Factorise factorise) {
   return result;
 }
 
-FitResult Fitter::fit(const Window& window, Scaling candidates, FitSettings settings, bool search) {
+FitResult Fitter::fit(const Window& window, Scaling candidates, FitSettings settings, Search search) {
   settings.rank = options_.rank.value_or(settings.rank);
   return timed(window, [&](const Window& periods) {
     Scaling busy = scale_busy_pairs(std::move(candidates), periods, workers_);
-    if (search) settings = choose_fit_settings(periods, busy, settings, hour_, options_, workers_);
+    settings = choose_fit_settings(periods, busy, settings, search, hour_, options_, workers_);
     return factoriser_.fit(periods, std::move(busy), settings);
   });
 }

@@ -6,6 +6,7 @@
 #include "completion/tensor/factoriser.hpp"
 #include "completion/tensor/fit.hpp"
 #include "completion/tensor/periods.hpp"
+#include "completion/tensor/selection.hpp"
 #include "completion/tensor/window.hpp"
 #include "core/time_scales.hpp"
 
@@ -15,8 +16,8 @@ class Fitter {
  public:
   Fitter(const Options& options, const TimeScales& scales, std::int64_t period_bins);
 
-  // A fresh fit of those `candidates` that are busy. With `search`, it looks for better settings than these.
-  FitResult fit(const Window& window, Scaling candidates, FitSettings settings, bool search);
+  // A fresh fit of those `candidates` that are busy. The search begins at these settings.
+  FitResult fit(const Window& window, Scaling candidates, FitSettings settings, Search search);
 
   // Brings a fit up to date with the window.
   FitResult refit(const Window& window, const Fit& last);

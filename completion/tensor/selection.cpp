@@ -85,8 +85,9 @@ double error_of(const Fit& fit, const Window& held_back, const Workers& workers)
 
 }  // namespace
 
-FitSettings choose_fit_settings(const Window& periods, const Scaling& pairs, FitSettings start, float hour,
-                                Options options, const Workers& workers) {
+FitSettings choose_fit_settings(const Window& periods, const Scaling& pairs, FitSettings start, Search search,
+                                float hour, Options options, const Workers& workers) {
+  if (search == Search::none) return start;
   FitSettings best = start;
   const Split sample = split(periods, hour, workers);
   if (sample.held_back.entries() < selection_tuning.least_held_back) return best;
@@ -116,7 +117,7 @@ FitSettings choose_fit_settings(const Window& periods, const Scaling& pairs, Fit
     }
   };
   if (!follow(1, selection_tuning.penalty_step)) follow(1, 1 / selection_tuning.penalty_step);
-  if (chooses_rank && !follow(2, 1)) follow(0.5F, 1);
+  if (chooses_rank && !follow(2, 1) && search == Search::any_rank) follow(0.5F, 1);
   return best;
 }
 

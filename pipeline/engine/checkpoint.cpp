@@ -48,7 +48,7 @@ std::function<std::string()> Engine::checkpoint() const {
         writer.write(section_of(name_of(measure->kind), measure), own.mesh_detector);
       } else {
         writer.write(section_of("scores", measure), own.detector);
-        writer.write(section_of("alarms", measure), own.detector.recent_alarms());
+        writer.write(section_of("alarms", measure), alerts::Detector::Additions{own.detector});
         writer.write(section_of("totals", measure, model_version), own.totals, own.total_detector);
       }
       measures.push_back(measure);
@@ -76,7 +76,8 @@ void Engine::restore(std::string_view checkpoint, const std::function<std::optio
       reader.read(section_of("scores", measure), own.detector);
     }
     if (!reader.has_sections() || own.is_mesh()) return;
-    reader.read(section_of("alarms", measure), own.detector.recent_alarms());
+    alerts::Detector::Additions additions{own.detector};
+    reader.read(section_of("alarms", measure), additions);
     reader.read(section_of("totals", measure, model_version), own.totals, own.total_detector);
   };
   check_settings(reader, state->options);

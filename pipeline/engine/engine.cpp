@@ -125,6 +125,7 @@ alerts::BinContext Engine::State::context(const ClosedBin& bin, const MeasureSta
           .typical_rate = scored.scorer.typical_rate(),
           .is_open = is_open,
           .find_root_cause = ranker.finder_for(scored, nodes.names(), is_open),
+          .pairs = &own.frame(),
           .totals = &own.totals.frame(),
           .total_scores = own.total_detector.scored(own.totals.frame()).scores};
 }

@@ -90,7 +90,7 @@ TEST_F(ForgetfulBroker, AnAnalyserWhosePositionWasUsedAgainMissesNothing) {
   lose_messages_and_publish_others(40);
   EXPECT_TRUE(analyser.start().says("the stream has lost messages"));
   ASSERT_TRUE(has_analysed(analyser, 40)) << analyser.daemon->errors();
-  EXPECT_EQ(analyser.measured_bins(), 40U);
+  EXPECT_TRUE(eventually([&] { return analyser.measured_bins() == 40U; })) << analyser.measured_bins();
 }
 
 TEST_F(ForgetfulBroker, AnEdgePublishesAgainWhatWasLost) {
@@ -99,7 +99,7 @@ TEST_F(ForgetfulBroker, AnEdgePublishesAgainWhatWasLost) {
   publish(edge, 17, 18);
   join(analyser, "analyser", port);
   ASSERT_TRUE(has_analysed(analyser, 18)) << edge.daemon->errors();
-  EXPECT_EQ(analyser.measured_bins(), 18U);
+  EXPECT_TRUE(eventually([&] { return analyser.measured_bins() == 18U; })) << analyser.measured_bins();
 }
 
 TEST_F(OneBroker, TheSpoolsAgeShowsAnEdgeThatConnectsButCannotPublish) {

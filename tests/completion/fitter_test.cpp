@@ -58,7 +58,7 @@ std::size_t chosen_rank(std::uint32_t groups, std::size_t first_rank) {
   Scaling pairs;
   for (const Measurement& measurement : *window.at(BinIndex{0})) pairs.push_back({.key = measurement.key});
   return Fitter({.threads = 1}, scales, 1)
-      .fit(window, pairs, {.rank = first_rank}, true)
+      .fit(window, pairs, {.rank = first_rank}, Search::any_rank)
       .fit.value_or(Fit{})
       .factors.rank;
 }

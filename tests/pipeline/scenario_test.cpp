@@ -135,6 +135,45 @@ TEST(Scenario, ANightlyJobIsLearntButNotAnExcuseByDay) {
   EXPECT_EQ(net.incidents.size(), while_learning + 1);
 }
 
+TEST(Scenario, AHabitDoesNotCoverSomethingMuchLarger) {
+  Scenario net;
+  const auto burst = [&](double factor) {
+    net.run(16h);
+    net.run(15min, times(factor, b_to_c));
+    net.run(7h + 45min);
+    return net.incidents.size();
+  };
+  burst(30);
+  const std::size_t while_learning = burst(30);
+  EXPECT_EQ(burst(30), while_learning);
+  EXPECT_EQ(burst(300), while_learning + 1);
+}
+
+TEST(Scenario, AFlappingPairIsOneIncidentOnceItHasComeBack) {
+  Scenario net;
+  net.run(10h);
+  for (int flap = 0; flap < 10; ++flap) {
+    net.run(15min, times(0, b_to_c));
+    net.run(25min);
+  }
+  const Timestamp last_end = net.now() - 25min;
+  net.run(2h);
+  ASSERT_EQ(net.told(), (Lines{"black-hole b>c", "black-hole b>c"}));
+  EXPECT_EQ(net.incidents.back().end, last_end);
+}
+
+TEST(Scenario, ADropInBytesHidesNoFloodInPackets) {
+  Scenario net;
+  for (int bin = 0; bin < 125; ++bin) {
+    ClosedBin both = net.make(times(bin < 100 ? 1 : 0.2, b_to_c));
+    both.matrices[0].measure = Measure::bytes;
+    both.matrices.push_back(
+        {Measure::packets, net.make(times(bin < 120 ? 1 : 10, b_to_c)).matrices[0].cells});
+    net.add(both);
+  }
+  EXPECT_EQ(net.told(), (Lines{"drop b>c", "surge b>c"}));
+}
+
 TEST(Scenario, APairThatTriplesBecomesTheNewNormalInSixHours) {
   Scenario net;
   net.run(50h);
