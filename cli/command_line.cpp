@@ -47,6 +47,10 @@ CLI::Option* add_parsed(CLI::App& command, const std::string& name, auto& target
   return command.add_option_function<std::string>(name, read, help);
 }
 
+CLI::Option* add_text(CLI::App& command, const char* name, auto& target, const char* type, const char* help) {
+  return command.add_option(name, target, help)->type_name(type)->allow_extra_args(false);
+}
+
 CLI::Option* add_duration(CLI::App& command, const std::string& name, auto& target, const std::string& help) {
   const auto parse_whole_seconds = [](const std::string& text) {
     const auto duration = parse_duration(text);
@@ -92,24 +96,24 @@ void add_trace_flags(CLI::App& command, ingest::TraceOptions& options, std::stri
   using ingest::Duplicates;
   using text::DateOrder;
   using text::DecimalMark;
-  const auto add_text = [&](const char* name, auto& target, const char* type, const char* help) {
-    return command.add_option(name, target, help)->type_name(type)->allow_extra_args(false);
-  };
   const std::vector flags{
       add_measure(command, measure,
                   "What the values are: bytes, packets, latency (ms), loss (0 to 1), or a declared one"),
-      add_text("--time-column", options.time_column, "NAME", "The column or key that holds the time"),
-      add_text("--origin-column", options.origin_column, "NAME", "The one that holds the origin"),
-      add_text("--destination-column", options.destination_column, "NAME",
+      add_text(command, "--time-column", options.time_column, "NAME",
+               "The column or key that holds the time"),
+      add_text(command, "--origin-column", options.origin_column, "NAME", "The one that holds the origin"),
+      add_text(command, "--destination-column", options.destination_column, "NAME",
                "The one that holds the destination"),
-      add_text("--value-column", options.value_column, "NAME", "The one that holds the value"),
-      add_text("--pair-separator", options.pair_separator, "TEXT",
+      add_text(command, "--value-column", options.value_column, "NAME", "The one that holds the value"),
+      add_text(command, "--pair-separator", options.pair_separator, "TEXT",
                "What parts origin and destination in a column's name"),
-      add_text("--nodes", options.nodes, "A,B,...", "The nodes of flattened matrices, in their order")
+      add_text(command, "--nodes", options.nodes, "A,B,...",
+               "The nodes of flattened matrices, in their order")
           ->delimiter(','),
       add_time(command, "--start", options.start,
                "The time of the first of flattened matrices that carry none"),
-      add_text("--encoding", options.encoding, "NAME", "Of text that is not UTF-8, such as windows-1252"),
+      add_text(command, "--encoding", options.encoding, "NAME",
+               "Of text that is not UTF-8, such as windows-1252"),
       add_choice<char>(command, "--delimiter", options.delimiter,
                        {{"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"bar", '|'}, {"space", ' '}},
                        "What parts the fields"),
@@ -119,7 +123,7 @@ void add_trace_flags(CLI::App& command, ingest::TraceOptions& options, std::stri
       add_choice<DateOrder>(command, "--date-order", options.date_order,
                             {{"day-first", DateOrder::day_first}, {"month-first", DateOrder::month_first}},
                             "How to read 01/02/2025"),
-      add_text("--missing", options.missing, "TEXT",
+      add_text(command, "--missing", options.missing, "TEXT",
                "What stands for a missing value, such as NaN or -1; may be repeated"),
       add_choice<Duplicates>(command, "--duplicates", options.duplicates,
                              {{"refuse", Duplicates::refuse},
@@ -132,10 +136,39 @@ void add_trace_flags(CLI::App& command, ingest::TraceOptions& options, std::stri
   for (CLI::Option* flag : flags) flag->group("Where a trace does not say");
 }
 
+void add_prometheus_flags(CLI::App& command, PrometheusFlags& flags, CLI::Option* inputs) {
+  daemon::PrometheusOptions& options = flags.options;
+  const std::string group = "From Prometheus, in place of files";
+  CLI::Option* url =
+      add_text(command, "--prometheus", options.server.url, "URL", "The server, without /api/v1");
+  CLI::Option* query = add_text(command, "--query", options.query, "PROMQL",
+                                "What to ask for; $__interval is the width of a bin");
+  url->group(group)->excludes(inputs)->needs(query);
+  const std::vector others{
+      query,
+      add_text(command, "--origin-label", options.origin_label, "NAME", "The label that names the origin"),
+      add_text(command, "--destination-label", options.destination_label, "NAME",
+               "That of the destination; leave one of the two out for totals"),
+      add_duration(command, "--since", flags.since, "How far to go back")
+          ->default_str(format_duration(flags.since)),
+      add_time(command, "--until", flags.until, "Where to go back from [now]"),
+      add_text(command, "--token-file", flags.token_file, "FILE", "Holds a bearer token"),
+      add_text(command, "--user", options.server.user, "NAME", "For basic authentication"),
+      add_text(command, "--password-file", flags.password_file, "FILE", "Holds that user's password"),
+      add_text(command, "--ca-file", options.server.ca_file, "FILE",
+               "The authority to trust, in place of the system's"),
+      add_text(command, "--header", options.server.headers, "TEXT",
+               "Such as 'X-Scope-OrgID: noc'; may be repeated"),
+      add_duration(command, "--timeout", options.server.timeout, "For each request")
+          ->default_str(format_duration(options.server.timeout)),
+  };
+  for (CLI::Option* flag : others) flag->group(group)->needs(url);
+}
+
 void add_recording_flags(CLI::App& command, RecordingFlags& flags) {
-  command.add_option("input", flags.inputs, "Files or folders, read as one stream; - is standard input")
-      ->type_name("INPUT")
-      ->required();
+  CLI::Option* inputs =
+      command.add_option("input", flags.inputs, "Files or folders, read as one stream; - is standard input")
+          ->type_name("INPUT");
   command.add_option("--config", flags.config_file, "A configuration file")->type_name("FILE");
   command
       .add_option("--backend", flags.backend, "Where the model is fitted; auto takes a GPU if there is one")
@@ -154,6 +187,7 @@ void add_recording_flags(CLI::App& command, RecordingFlags& flags) {
       ->check(CLI::Range(1, most_threads).description(""));
   add_duration(command, "--bin", flags.bin, "The width of a bin, such as 5m; a trace's own by default");
   add_trace_flags(command, flags.source.trace, flags.measure);
+  add_prometheus_flags(command, flags.prometheus, inputs);
 }
 
 void add_serve(CLI::App& app) {

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -9,12 +10,44 @@
 #include "cli/progress.hpp"
 #include "completion/workers.hpp"
 #include "config/config.hpp"
+#include "config/service_keys.hpp"
 #include "core/measure_registry.hpp"
+#include "daemon/inputs/prometheus/prometheus_source.hpp"
+#include "daemon/wall_clock.hpp"
 #include "pipeline/backend.hpp"
 
 namespace lacuna::cli {
+namespace {
+
+// Empty if no file is named.
+std::string secret_in(const std::string& file) {
+  if (file.empty()) return "";
+  const std::optional<std::string> secret = config::read_secret(file);
+  if (!secret) throw InputError(file, "a token or a password needs " + std::string(config::secret_form));
+  return *secret;
+}
+
+}  // namespace
+
+std::unique_ptr<ingest::BinSource> PrometheusFlags::open(const daemon::Options& settings,
+                                                         Measure measure) const {
+  daemon::PrometheusOptions query = options;
+  query.measure = measure;
+  query.server.token = secret_in(token_file);
+  query.server.password = secret_in(password_file);
+  if (!std::ranges::all_of(query.server.headers, daemon::is_header))
+    throw UsageError("--header must be " + std::string(daemon::header_form));
+  daemon::check_query(query);
+  // The samples of the bin that has only just ended may still be on their way.
+  const auto [grid, lateness] = settings.timing();
+  const Timestamp settled = daemon::wall_clock() - std::min(lateness, grid.width);
+  const Timestamp end = std::min(until.value_or(settled), settled);
+  return daemon::open_prometheus(query, grid, end - since, end);
+}
 
 daemon::Options RecordingFlags::settings() const {
+  if (inputs.empty() && prometheus.options.server.url.empty())
+    throw UsageError("input is required: name a recording, or give --prometheus");
   daemon::Options settings = config_file.empty() ? daemon::Options() : config::load(config_file);
   if (!backend.empty()) settings.backend = config::backend_names().at(backend);
   if (!solver.empty()) settings.model.method = config::solver_names().at(solver);
@@ -27,6 +60,7 @@ daemon::Options RecordingFlags::settings() const {
 }
 
 std::unique_ptr<ingest::BinSource> RecordingFlags::open(const daemon::Options& settings) const {
+  if (inputs.empty()) return prometheus.open(settings, measure_of_flag(measure));
   ingest::SourceOptions options = source;
   options.trace.measure = measure_of_flag(measure);
   return open_recording(inputs, settings, options);
@@ -57,7 +91,9 @@ void RecordingFlags::check_outputs(const std::vector<std::string>& outputs) cons
     return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
   };
   std::set<std::filesystem::path> taken;
-  if (!config_file.empty()) taken.insert(identity(config_file));
+  for (const std::string& file : {config_file, prometheus.token_file, prometheus.password_file}) {
+    if (!file.empty()) taken.insert(identity(file));
+  }
   for (const std::string& input : inputs) {
     if (input != "-") taken.insert(identity(input));
   }

@@ -20,8 +20,20 @@ std::unique_ptr<ingest::BinSource> open_recording(const std::vector<std::string>
 // What --measure names, which may be nothing. Call it once the configuration has been read.
 Measure measure_of_flag(const std::string& name);
 
+// A query that is read in place of files, if it has a URL.
+struct PrometheusFlags {
+  daemon::PrometheusOptions options;
+  std::string token_file;
+  std::string password_file;
+  Duration since = std::chrono::days(7);
+  std::optional<Timestamp> until;
+
+  std::unique_ptr<ingest::BinSource> open(const daemon::Options& settings, Measure measure) const;
+};
+
 struct RecordingFlags {
   std::vector<std::string> inputs;
+  PrometheusFlags prometheus;
   std::string config_file;
   std::string backend;
   std::string solver;

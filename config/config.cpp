@@ -4,6 +4,7 @@
 
 #include "config/flow_keys.hpp"
 #include "config/measure_keys.hpp"
+#include "config/prometheus_keys.hpp"
 #include "config/schema.hpp"
 #include "config/service_keys.hpp"
 #include "config/topology_keys.hpp"
@@ -97,7 +98,8 @@ Options parse(std::string_view text, const std::filesystem::path& file) {
             flow_keys.added_to({listen_keys(options), window_keys(options), model_keys(options),
                                 alerts_keys(options.alerts), link_keys(options.alerts.links), measure_keys(),
                                 metrics_keys(options.metrics), state_keys(options.state),
-                                notify_keys(options.notify), cluster_keys(options.cluster)}));
+                                notify_keys(options.notify), cluster_keys(options.cluster),
+                                prometheus_keys(options.prometheus)}));
   flow_keys.finish();
   check_role(options, file);
   return options;

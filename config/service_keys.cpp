@@ -4,7 +4,6 @@
 #include <cctype>
 #include <cerrno>
 #include <fstream>
-#include <sstream>
 #include <system_error>
 
 #include "core/error.hpp"
@@ -18,26 +17,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t most_token_file_bytes = 64U << 10U;
+constexpr std::size_t most_secret_bytes = 64U << 10U;
 
-std::filesystem::path readable_file(const Value& value) {
-  std::filesystem::path path = value.path();
-  if (!std::ifstream(path))
-    value.fail("names " + path.string() +
-               ", which cannot be read: " + std::generic_category().message(errno));
-  return path;
-}
-
-// A secret lives in a file of its own, so that the configuration can be shown to anyone.
 std::string token_in(const Value& value) {
-  text::File file = text::File::open(readable_file(value));
-  file.decode_text();
-  std::istringstream words{std::string(file.peek(most_token_file_bytes))};
-  std::string token;
-  std::string more;
-  words >> token >> more;
-  const bool is_plain = std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; });
-  if (token.empty() || !more.empty() || !is_plain || token.size() >= most_token_file_bytes)
+  const std::string token = read_secret(readable_file(value)).value_or("");
+  if (token.empty() || !std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; }))
     value.fail("must name a file that holds one word of ASCII, the token, shorter than 64 KiB");
   return token;
 }
@@ -60,17 +44,8 @@ std::string host_name(const Value& value) {
 }
 
 Key target_keys(std::string_view name, std::vector<daemon::HttpTarget>& targets) {
-  return {
-      name,
-      [&](const Value&) { targets.emplace_back(); },
-      {{.name = "url",
-        .read = [&](const Value& value) { targets.back().url = url(value); },
-        .required = true},
-       {"token_file", [&](const Value& value) { targets.back().token = token_in(value); }},
-       {"ca_file", [&](const Value& value) { targets.back().ca_file = readable_file(value); }},
-       {"certificate_file", [&](const Value& value) { targets.back().certificate = readable_file(value); }},
-       {"key_file", [&](const Value& value) { targets.back().key = readable_file(value); }},
-       {"timeout", [&](const Value& value) { targets.back().timeout = value.duration(100ms, 5min); }}}};
+  return {name, [&](const Value&) { targets.emplace_back(); },
+          http_target_keys([&]() -> daemon::HttpTarget& { return targets.back(); })};
 }
 
 std::string cluster_name(const Value& value) {
@@ -87,6 +62,34 @@ std::string broker_url(const Value& value) {
 }
 
 }  // namespace
+
+std::filesystem::path readable_file(const Value& value) {
+  std::filesystem::path path = value.path();
+  if (!std::ifstream(path))
+    value.fail("names " + path.string() +
+               ", which cannot be read: " + std::generic_category().message(errno));
+  return path;
+}
+
+std::optional<std::string> read_secret(const std::filesystem::path& path) {
+  constexpr std::string_view blanks = " \t\n\v\f\r";
+  text::File file = text::File::open(path);
+  file.decode_text();
+  std::string secret(file.peek(most_secret_bytes));
+  secret.erase(secret.find_last_not_of(blanks) + 1).erase(0, secret.find_first_not_of(blanks));
+  const bool is_one_line = std::ranges::none_of(secret, [](unsigned char letter) { return letter < ' '; });
+  if (secret.empty() || !is_one_line || secret.size() >= most_secret_bytes) return std::nullopt;
+  return secret;
+}
+
+std::vector<Key> http_target_keys(const std::function<daemon::HttpTarget&()>& target) {
+  return {{.name = "url", .read = [=](const Value& value) { target().url = url(value); }, .required = true},
+          {"token_file", [=](const Value& value) { target().token = token_in(value); }},
+          {"ca_file", [=](const Value& value) { target().ca_file = readable_file(value); }},
+          {"certificate_file", [=](const Value& value) { target().certificate = readable_file(value); }},
+          {"key_file", [=](const Value& value) { target().key = readable_file(value); }},
+          {"timeout", [=](const Value& value) { target().timeout = value.duration(100ms, 5min); }}};
+}
 
 Key listen_keys(daemon::Options& options) {
   daemon::Access& access = options.access;
@@ -167,6 +170,9 @@ void check_role(const daemon::Options& options, const std::filesystem::path& fil
   if (options.cluster.role == daemon::Role::analyser && takes_flows) {
     throw InputError(file.string(), "an analyser reads only its stream, so listen.flows must be empty");
   }
+  if (options.cluster.role == daemon::Role::analyser && !options.prometheus.empty())
+    throw InputError(file.string(),
+                     "an analyser reads only its stream, so [[prometheus]] belongs on an edge");
   if (options.cluster.role != daemon::Role::edge) return;
   if (!options.state.directory)
     throw InputError(file.string(), "an edge needs state.directory for its spool");

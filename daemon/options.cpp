@@ -33,6 +33,7 @@ std::vector<std::string_view> keys_that_need_a_restart(const Options& running, c
   if (sockets(running) != sockets(wanted)) keys.emplace_back("the sockets of [flows]");
   if (window(running) != window(wanted)) keys.emplace_back("[window]");
   if (model(running) != model(wanted)) keys.emplace_back("[model]");
+  if (running.prometheus != wanted.prometheus) keys.emplace_back("[[prometheus]]");
   if (running.state != wanted.state) keys.emplace_back("[state]");
   if (running.notify != wanted.notify) keys.emplace_back("[notify]");
   if (running.cluster != wanted.cluster) keys.emplace_back("[cluster]");

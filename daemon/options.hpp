@@ -14,6 +14,7 @@
 #include "daemon/endpoint.hpp"
 #include "daemon/http/routes.hpp"
 #include "daemon/inputs/flows/udp_receiver.hpp"
+#include "daemon/inputs/prometheus/options.hpp"
 #include "daemon/metrics/options.hpp"
 #include "daemon/notify/options.hpp"
 #include "ingest/flows/options.hpp"
@@ -36,6 +37,7 @@ struct Options {
   MetricsOptions metrics;
   UdpOptions receiver;
   flows::Options flows;
+  std::vector<PrometheusOptions> prometheus;
   std::map<std::string, std::string> new_names;  // of renamed nodes, by their former ones
   pipeline::StateOptions state;
   NotifyOptions notify;

@@ -5,6 +5,7 @@
 #include "daemon/inputs/cluster/cluster_input.hpp"
 #include "daemon/inputs/flows/flow_input.hpp"
 #include "daemon/inputs/posts/post_input.hpp"
+#include "daemon/inputs/prometheus/prometheus_input.hpp"
 
 namespace lacuna::daemon {
 
@@ -25,6 +26,7 @@ Inputs::Inputs(const Options& options, BinConsumer& consumer, std::function<Time
   // Where two inputs measure the same pair, the value of the later one stands.
   if (options.cluster.role == Role::analyser) clock_.add(add<ClusterInput>(options));
   clock_.add(resumed_flows_);
+  clock_.add(add<PrometheusInput>(options));
   clock_.add(posts_);
 }
 
@@ -68,7 +70,11 @@ bool Inputs::deliver(const std::function<void(BinBatch&)>& add) {
 }
 
 bool Inputs::hand_on(BinBatch batch) {
-  if (!batch.closed.empty()) journal_.close_through(batch.closed.back().index, batch.changes);
+  if (!batch.closed.empty()) {
+    const BinIndex last = batch.closed.back().index;
+    journal_.close_through(last, batch.changes);
+    for (const auto& input : inputs_) batch.is_history |= input->is_history(last);
+  }
   return batch.empty() || consumer_.add(std::move(batch));
 }
 

@@ -19,6 +19,10 @@ class ServiceInput : public ingest::Input {
  public:
   virtual void add_routes(Routes& /*routes*/) {}
 
+  // Whether the bin is from a past that the input fetches only to learn from. Nobody is told of its
+  // incidents.
+  virtual bool is_history(BinIndex /*bin*/) const { return false; }
+
   virtual void start() {}
   // Ends the input's threads. It may be called more than once, and without start().
   virtual void stop() {}

@@ -140,9 +140,10 @@ TEST_F(Deploy, EveryMetricPassesPromtoolAndIsDocumented) {
         manual.find(name + '`') != std::string::npos || manual.find(name + '{') != std::string::npos;
     EXPECT_TRUE(is_listed) << name << " is not in the manual";
   }
-  // An analyser's metrics are met in the cluster's tests.
-  const std::string rules = replaced(read_file(source_file("deploy/prometheus/rules.yml")),
-                                     {{"lacuna_edge_", ""}, {"lacuna_cluster_", ""}});
+  // An analyser's metrics are met in the cluster's tests, and a query's in those of that input.
+  const std::string rules =
+      replaced(read_file(source_file("deploy/prometheus/rules.yml")),
+               {{"lacuna_edge_", ""}, {"lacuna_cluster_", ""}, {"lacuna_prometheus_", ""}});
   for (std::size_t at = 0; (at = rules.find("lacuna_", at + 1)) != std::string::npos;) {
     const std::string name =
         rules.substr(at, rules.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", at) - at);
