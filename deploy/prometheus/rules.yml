@@ -66,6 +66,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The kernel drops datagrams for {{ $labels.listener }}
+      - alert: LacunaPrometheusDown
+        expr: lacuna_prometheus_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.server }} does not answer query {{ $labels.query }}, so its pairs are not being watched"
+      - alert: LacunaQueryFaulty
+        expr: lacuna_prometheus_query_faulty == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Query {{ $labels.query }} at {{ $labels.server }} needs mending; Lacuna's log says how
 
   - name: lacuna-cluster
     rules:
@@ -125,6 +137,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The {{ $labels.measure }} model is no longer being refitted
+      - alert: LacunaMemoryShedding
+        expr: increase(lacuna_memory_shed_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The model has reached model.memory, and sheds {{ $labels.what }}
       - alert: LacunaGpuFailed
         expr: lacuna_gpu_failures_total > 0
         labels: {severity: warning}

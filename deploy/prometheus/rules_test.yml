@@ -99,6 +99,38 @@ tests:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations: {summary: Lacuna has lost closed bins}
 
+  - name: a server that stays down and a query that stays faulty, but not one failed request
+    interval: 1m
+    input_series:
+      - {series: 'lacuna_prometheus_up{query="1",server="a:9090"}', values: 1 0x15}
+      - {series: 'lacuna_prometheus_up{query="2",server="b:9090"}', values: 1x10 0 0 1x4}
+      - {series: 'lacuna_prometheus_query_faulty{query="1",server="a:9090"}', values: 0x10 1 1 0x4}
+      - {series: 'lacuna_prometheus_query_faulty{query="2",server="b:9090"}', values: 1x15}
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: LacunaPrometheusDown
+        exp_alerts:
+          - exp_labels: {severity: warning, query: "1", server: "a:9090"}
+            exp_annotations: {summary: "a:9090 does not answer query 1, so its pairs are not being watched"}
+      - eval_time: 12m
+        alertname: LacunaQueryFaulty
+        exp_alerts:
+          - exp_labels: {severity: warning, query: "2", server: "b:9090"}
+            exp_annotations: {summary: "Query 2 at b:9090 needs mending; Lacuna's log says how"}
+
+  - name: shedding fires while it goes on, and then ends
+    interval: 1m
+    input_series:
+      - {series: 'lacuna_memory_shed_total{what="pairs"}', values: 0x5 40x25}
+      - {series: 'lacuna_memory_shed_total{what="bins"}', values: 3x30}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: LacunaMemoryShedding
+        exp_alerts:
+          - exp_labels: {severity: warning, what: pairs}
+            exp_annotations: {summary: "The model has reached model.memory, and sheds pairs"}
+      - {eval_time: 25m, alertname: LacunaMemoryShedding}
+
   - name: Lacuna is down, and then not scraped at all
     interval: 1m
     input_series:
