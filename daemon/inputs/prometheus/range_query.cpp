@@ -14,12 +14,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The first request is short, since the number of series is not known yet. Later ones grow to hold about
-// `points_per_request`, within Prometheus's limit of 11,000 points a series.
-constexpr std::int64_t first_span_bins = 30;
+// Requests grow by this factor until they hold about this many points.
 constexpr std::int64_t span_growth = 4;
 constexpr std::int64_t points_per_request = 250'000;
-constexpr std::int64_t most_points_per_series = 11'000;
 constexpr std::size_t most_range_answer_bytes = std::size_t{128} << 20U;
 constexpr std::size_t most_query_warnings = 20;
 constexpr Duration most_clock_skew = 1min;
@@ -65,12 +62,7 @@ Duration QueryError::pause_after(int earlier_failures) const {
 }
 
 RangeQuery::RangeQuery(std::string name, const PrometheusOptions& options, BinGrid grid)
-    : name_(std::move(name)),
-      options_(options),
-      grid_(grid),
-      client_(range_endpoint(options.server)),
-      span_bins_(first_span_bins),
-      longest_bins_(most_points_per_series) {
+    : name_(std::move(name)), options_(options), grid_(grid), client_(range_endpoint(options.server)) {
   if (options.measure->value_unit == "ms" && promql::gives_seconds(options.query))
     warn_once("the query seems to give seconds, and the measure is in milliseconds; multiply it by 1000");
 }

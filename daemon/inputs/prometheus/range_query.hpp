@@ -49,6 +49,9 @@ class RangeQuery {
   const std::string& name() const { return name_; }
 
  private:
+  static constexpr std::int64_t first_span_bins = 30;  // since the number of series is not known yet
+  static constexpr std::int64_t most_points_per_series = 11'000;  // that Prometheus allows
+
   HttpReply request(BinIndex first, BinIndex last, const std::stop_token& stop);
   void warn_once(const std::string& warning);
 
@@ -56,8 +59,8 @@ class RangeQuery {
   PrometheusOptions options_;
   BinGrid grid_;
   HttpClient client_;
-  std::int64_t span_bins_;     // of the next request
-  std::int64_t longest_bins_;  // that the server is thought to allow
+  std::int64_t span_bins_ = first_span_bins;            // of the next request
+  std::int64_t longest_bins_ = most_points_per_series;  // that the server is thought to allow
   std::set<std::string> warned_;
 };
 
