@@ -23,14 +23,17 @@ constexpr struct DetectorTuning {
   float few_pairs = 200.F;
   // A group that scores this many thresholds does not wait for another bin.
   float clear_alarm = 2.F;
+  // The network's pairs may move together while their sum hardly does, as when traffic changes paths. Below
+  // this share, that is no network-wide event.
+  double least_network_change = 0.1;
 } detector_tuning;
 
 bool is_large_enough(const Finding& finding, Thresholds thresholds) {
-  double departure = 0;
-  for (const Member& member : finding.members) {
-    if (covers(finding.scope, member.pair)) departure += member.observed - member.expected;
-  }
-  return std::abs(departure) >= thresholds.min_rate;
+  const auto [observed, expected] = finding.in_scope();
+  if (finding.scope == whole_network &&
+      finding.direction() * (observed - expected) < detector_tuning.least_network_change * expected)
+    return false;
+  return std::abs(observed - expected) >= thresholds.min_rate_of(finding.scope);
 }
 
 // One bin says too little of whether a second node in mild alarm has a cause of its own, or a pair beside a
@@ -59,9 +62,9 @@ bool should_wait(const Group& group, std::span<const Group> groups, std::span<co
 
 }  // namespace
 
-void Detector::score(const ForecastFrame& frame, std::span<const BinIndex> first_seen,
-                     const Workers& workers) {
-  pair_scorer_.score(frame, workers);
+void Detector::score(const ForecastFrame& frame, std::span<const BinIndex> first_seen, const Workers& workers,
+                     const Policies& policies) {
+  pair_scorer_.score(frame, workers, policies.watched_lanes(frame, workers));
   totals_ = total_scorer_.score(frame, pair_scorer_, first_seen.size(), workers);
   pairs_.resize(frame.block_count() * lane_count);
   const auto is_high = [](const PairForecast& view) {
@@ -72,6 +75,7 @@ void Detector::score(const ForecastFrame& frame, std::span<const BinIndex> first
         const PairSlot known = frame.pairs[index];
         SeriesScore& own = pairs_[known.slot] = pair_scorer_.score_of(known.slot);
         if (!frame.measure->is_bad(own.direction)) own = {};
+        if (!policies.empty()) own.scale(policies.of(known.pair).gain);
         if (own.support > RecentAlarms::notable_score || is_high(frame.at(known))) list.push_back(known);
       });
   std::vector<PairRate> high_rates;
@@ -87,6 +91,7 @@ void Detector::score(const ForecastFrame& frame, std::span<const BinIndex> first
   for (const auto [pair, slot] : striking) note(pair, pairs_[slot]);
   for (std::size_t index = 0; index < totals_.size(); ++index) {
     if (!frame.measure->is_bad(totals_[index].direction)) totals_[index] = {};
+    totals_[index].scale(policies.of(total_scope(index)).gain);
     note(total_scope(index), totals_[index]);
   }
   recent_alarms_.review(frame.bin, notable, first_seen.size());
@@ -98,22 +103,30 @@ void Detector::score(const ForecastFrame& frame, std::span<const BinIndex> first
                                                              : detector_tuning.backed_flood_excess);
   for (const Anomaly& flood : find_floods(high_rates, scored(frame), first_seen, least_excess)) {
     SeriesScore& own = pairs_[frame.slot_of(flood.scope)];
-    if (flood.score > own.score)
-      own = {.score = flood.score, .departure = flood.departure, .support = flood.score};
+    const float score = flood.score * policies.of(flood.scope).gain;
+    if (score > own.score) own = {.score = score, .departure = flood.departure, .support = score};
   }
 
   habits_.expire(frame.bin);
+  discounts_.clear();
   const auto discount_habit = [&](Pair scope, SeriesScore& series) {
-    if (series.score <= RecentAlarms::notable_score) return;
+    if (series.score <= RecentAlarms::notable_score || !policies.of(scope).habits) return;
     const float size =
         series.direction > 0 && !scope.is_total() ? frame.at(scope).observed() : std::exp(series.departure);
     const float score = habits_.review(scope, frame.bin, series, size);
-    if (score < series.score) series.support = series.score = score;
+    if (score >= series.score) return;
+    discounts_.push_back({series.score, score});
+    series.support = series.score = score;
   };
   for (const auto [pair, slot] : striking) discount_habit(pair, pairs_[slot]);
   for (std::size_t index = 0; index < totals_.size(); ++index)
     discount_habit(total_scope(index), totals_[index]);
   striking_ = std::move(striking);
+}
+
+std::size_t Detector::habitual_alarms(float threshold) const {
+  return std::ranges::count_if(
+      discounts_, [&](Discount score) { return score.before >= threshold && score.after < threshold; });
 }
 
 std::vector<Anomaly> Detector::anomalies(const ScoredBin& scored, float least_score) const {
@@ -138,16 +151,18 @@ std::vector<Anomaly> Detector::anomalies(const ScoredBin& scored, float least_sc
 }
 
 std::vector<Finding> Detector::findings(const ForecastFrame& frame, Thresholds thresholds,
-                                        GroupMerger& merger) const {
+                                        GroupMerger& merger, std::size_t* left_out) const {
   const std::vector<Anomaly> all =
       anomalies(scored(frame), detector_tuning.support_share * thresholds.threshold);
   std::vector<Finding> findings;
-  std::vector<Group> groups = merger.merge(group_by_node(all, thresholds.threshold), all);
+  std::vector<Group> groups = merger.merge(group_by_node(all, thresholds.threshold, left_out), all);
   // The wide ones go first, so that their incidents are there to take in single pairs.
   std::ranges::stable_partition(groups, &Pair::is_total, &Group::scope);
   for (const Group& group : groups) {
     if (should_wait(group, groups, findings, thresholds)) continue;
     Finding finding = diagnose(group, all, scored(frame));
+    finding.is_recurring = habits_.has_precedent(group.members.front().scope, frame.bin, finding.direction(),
+                                                 thresholds.threshold);
     if (is_large_enough(finding, thresholds)) findings.push_back(std::move(finding));
   }
   return findings;
@@ -158,12 +173,17 @@ std::vector<Finding> Detector::scan_open_bin(BinIndex bin, std::span<const Cell>
                                              Thresholds thresholds) {
   std::vector<Anomaly> floods = find_floods(open_bins_.update(bin, cells, now, frame), scored(frame),
                                             first_seen, detector_tuning.lone_flood_excess);
-  for (Anomaly& flood : floods)
-    flood.score =
-        habits_.discounted(flood.scope, bin, 1, flood.score, frame.at(flood.scope).expected + flood.excess);
+  for (Anomaly& flood : floods) {
+    const Treatment treatment = thresholds.treatment_of(flood.scope);
+    flood.score *= treatment.gain;
+    if (treatment.habits)
+      flood.score =
+          habits_.discounted(flood.scope, bin, 1, flood.score, frame.at(flood.scope).expected + flood.excess);
+  }
   std::vector<Finding> findings;
   for (const Group& group : group_by_node(std::move(floods), thresholds.threshold)) {
     Finding finding{.scope = group.scope, .kind = plain_kind(group.scope, 1), .claims = {{group.scope, 1}}};
+    finding.is_recurring = habits_.has_precedent(group.members.front().scope, bin, 1, thresholds.threshold);
     for (const Anomaly& flood : group.members) {
       const PairForecast view = frame.at(flood.scope);
       finding.score = std::max(finding.score, flood.score);

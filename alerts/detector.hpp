@@ -8,6 +8,7 @@
 #include "alerts/findings/correlation.hpp"
 #include "alerts/findings/finding.hpp"
 #include "alerts/floods/open_bins.hpp"
+#include "alerts/policies.hpp"
 #include "alerts/scoring/habits.hpp"
 #include "alerts/scoring/pair_scorer.hpp"
 #include "alerts/scoring/recent_alarms.hpp"
@@ -19,7 +20,12 @@ namespace lacuna::alerts {
 // What it takes to be a finding.
 struct Thresholds {
   float threshold = default_threshold;
-  double min_rate = 0;  // of the departure from the forecast
+  double min_rate = 0;  // of the departure from the forecast, unless a policy has another
+  const Policies* policies = nullptr;
+  Measure measure;
+
+  Treatment treatment_of(Pair scope) const { return policies != nullptr ? policies->of(scope) : Treatment(); }
+  double min_rate_of(Pair scope) const { return treatment_of(scope).min_rate_of(measure).value_or(min_rate); }
 };
 
 class Detector {
@@ -33,10 +39,14 @@ class Detector {
         open_bins_(grid) {}
 
   // Scores a closed bin. `first_seen` tells when each node was first measured.
-  void score(const ForecastFrame& frame, std::span<const BinIndex> first_seen, const Workers& workers = {});
+  void score(const ForecastFrame& frame, std::span<const BinIndex> first_seen, const Workers& workers = {},
+             const Policies& policies = {});
 
   // In these, `frame` is the one that was last scored.
-  std::vector<Finding> findings(const ForecastFrame& frame, Thresholds thresholds, GroupMerger& merger) const;
+  std::vector<Finding> findings(const ForecastFrame& frame, Thresholds thresholds, GroupMerger& merger,
+                                std::size_t* left_out = nullptr) const;
+  // The number of series that would be in alarm but for a habit.
+  std::size_t habitual_alarms(float threshold) const;
   ScoredBin scored(const ForecastFrame& frame) const { return {frame, scales_, pair_scorer_, pairs_}; }
   float total_score(std::size_t index) const { return totals_[index].score; }
 
@@ -81,6 +91,11 @@ class Detector {
   std::vector<PairSlot> striking_;   // the pairs with a notable score or a high rate
   std::vector<SeriesScore> pairs_;   // by slot
   std::vector<SeriesScore> totals_;  // by total_index
+  struct Discount {
+    float before = 0;
+    float after = 0;
+  };
+  std::vector<Discount> discounts_;  // of the scores that habits have lowered
 };
 
 }  // namespace lacuna::alerts

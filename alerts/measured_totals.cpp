@@ -40,22 +40,27 @@ float explained_change(const Member& total, std::size_t test, const ScoredBin& p
       if (member.pair != total.pair && overlap(member.pair, total.pair)) by_incidents += change_of(member);
     }
   };
-  std::ranges::for_each(incidents.open, add);
+  for (const TrackedIncident& open : incidents.open) {
+    if (open.incident.kind != IncidentKind::silence) add(open);
+  }
   // The end of an incident is a change too.
   for (const TrackedIncident& past : incidents.ended) {
-    if (past.direction() != total.direction) add(past);
+    if (past.direction() != total.direction && !past.is_lasting && !past.is_own_kind()) add(past);
   }
   return std::max(by_pairs, by_incidents);
 }
 
 }  // namespace
 
-void MeasuredTotalDetector::score(const ForecastFrame& totals) {
-  scorer_.score(totals);
+void MeasuredTotalDetector::score(const ForecastFrame& totals, const Policies& policies) {
+  scorer_.score(totals, {}, policies.watched_lanes(totals));
   habits_.expire(totals.bin);
   scores_.assign(totals.block_count() * lane_count, {});
   for (const auto [scope, slot] : totals.pairs) {
     scores_[slot] = scorer_.score_of(slot);
+    const Treatment treatment = policies.of(scope);
+    scores_[slot].scale(treatment.gain);
+    if (!treatment.habits) continue;
     scores_[slot].score = habits_.review(
         scope, totals.bin, scores_[slot],
         scores_[slot].direction > 0 ? totals.columns.value[slot] : std::exp(scores_[slot].departure));
@@ -78,7 +83,7 @@ void MeasuredTotalDetector::detect(const ForecastFrame& totals, const ScoredBin&
   });
   for (const Member& alarm : alarms) {
     const std::size_t test = scores_[totals.slot_of(alarm.pair)].test;
-    if (change_of(alarm) < thresholds.min_rate ||
+    if (change_of(alarm) < thresholds.min_rate_of(alarm.pair) ||
         explained_change(alarm, test, pairs, tracker.incidents()) >= explaining_share * change_of(alarm))
       continue;
     tracker.raise({.scope = alarm.pair,

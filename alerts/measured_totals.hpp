@@ -18,7 +18,7 @@ class MeasuredTotalDetector {
       : scales_(scales), scorer_(scales), habits_(scales) {}
 
   // The frame's series are totals.
-  void score(const ForecastFrame& totals);
+  void score(const ForecastFrame& totals, const Policies& policies = {});
 
   // In these, `totals` is the frame that was last scored.
   ScoredBin scored(const ForecastFrame& totals) const { return {totals, scales_, scorer_, scores_}; }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "alerts/policies.hpp"
 #include "alerts/root_cause/topology.hpp"
 #include "core/measure.hpp"
 
@@ -14,6 +15,7 @@ struct Options {
   double min_rate = 0;
   double min_packet_rate = 0;  // the same for packets a second
   std::vector<Link> links;     // with none, only nodes are suspects
+  std::vector<Policy> policies;
 
   double min_rate_of(Measure measure) const {
     return measure == Measure::packets ? min_packet_rate : min_rate;

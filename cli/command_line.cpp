@@ -275,7 +275,10 @@ void add_inspect(CLI::App& app) {
       ->type_name("FILE");
   command.add_flag("--all-interfaces", flags.every_interface,
                    "List every interface, not just the ten busiest");
-  command.add_flag("--json", flags.json, "Print one JSON object");
+  CLI::Option* json = command.add_flag("--json", flags.json, "Print one JSON object");
+  command
+      .add_flag("--suggest-config", flags.suggests_config, "Print a first configuration for these exports")
+      ->excludes(json);
 }
 
 void add_generate(CLI::App& app) {

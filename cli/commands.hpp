@@ -51,6 +51,7 @@ struct InspectFlags {
   std::string config;
   bool json = false;
   bool every_interface = false;
+  bool suggests_config = false;
 };
 void inspect(const InspectFlags& flags);
 

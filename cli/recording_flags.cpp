@@ -12,6 +12,7 @@
 #include "config/config.hpp"
 #include "config/service_keys.hpp"
 #include "core/measure_registry.hpp"
+#include "daemon/inputs/prometheus/interface_names.hpp"
 #include "daemon/inputs/prometheus/prometheus_source.hpp"
 #include "daemon/wall_clock.hpp"
 #include "pipeline/backend.hpp"
@@ -78,7 +79,11 @@ std::unique_ptr<ingest::BinSource> open_recording(const std::vector<std::string>
   Progress progress("Reading");
   options.bin = settings.bin;
   options.trace.workers = completion::make_workers(settings.model.threads);
+  options.trace.timezone = settings.model.timezone;
   options.flows = settings.flows;
+  for (const daemon::InterfaceSource& source : settings.interface_sources)
+    std::ranges::copy(daemon::fetch_interface_names(source, settings.flows.exporters),
+                      std::back_inserter(options.flows.interfaces));
   options.lateness = settings.lateness;
   options.on_reading = [&](double done) { progress.update(done); };
   options.on_warning = [](const std::string& warning) { spdlog::warn(warning); };

@@ -56,7 +56,9 @@ class Replay {
         source_(source_for(flags, settings_)),
         grid_(source_->grid()),
         store_(flags.listen || report_ ? whole_history(grid_) : nullptr),
-        analyser_({grid_, settings_.model, settings_.alerts}, store_.get()),
+        analyser_(
+            {grid_, settings_.model, settings_.alerts, {}, scores_ || settings_.model.refines_estimates},
+            store_.get()),
         routes_(settings_.access) {}
 
   void run() {

@@ -7,13 +7,14 @@
 #include <optional>
 
 #include "completion/tensor/slots.hpp"
-#include "core/time.hpp"
+#include "core/time_scales.hpp"
 #include "kernels/solver.hpp"
 
 namespace lacuna::completion {
 
 struct Options {
   Duration window = std::chrono::days(7);
+  TimeZone timezone;  // that daily cycles follow
   kernels::Backend backend = kernels::Backend::cpu;
   kernels::Method method = kernels::Method::als;
   std::optional<std::size_t> rank;                // empty: the model chooses; 0 turns the tensor off
@@ -31,6 +32,8 @@ struct Options {
   // Tests hand in solvers that fail or round differently.
   std::function<std::unique_ptr<kernels::Solver>(const kernels::SolverOptions&)> make_solver =
       kernels::make_solver;
+
+  TimeScales scales(BinGrid grid) const { return {grid, window, timezone}; }
 };
 
 }  // namespace lacuna::completion

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/alert_keys.hpp"
 #include "config/flow_keys.hpp"
 #include "config/measure_keys.hpp"
 #include "config/prometheus_keys.hpp"
@@ -38,6 +39,11 @@ Key window_keys(Options& options) {
       .name = "window",
       .keys = {{"bin", bin},
                {"length", [&](const Value& value) { options.model.window = value.duration(1s, 366 * 24h); }},
+               {"timezone",
+                [&](const Value& value) {
+                  options.model.timezone = value.parsed(
+                      TimeZone::named, R"(a time zone that this machine knows, such as "Europe/Berlin")");
+                }},
                {"lateness", [&](const Value& value) { options.lateness = value.duration(0s, 24h); }}},
       .check = check};
 }
@@ -75,14 +81,6 @@ Key model_keys(Options& options) {
           {"threads", [&](const Value& value) { options.model.threads = value.integer(0, 1024); }}}};
 }
 
-Key alerts_keys(alerts::Options& alerts) {
-  return {.name = "alerts",
-          .keys = {{"sensitivity", [&](const Value& value) { alerts.sensitivity = value.number(0.1, 10); }},
-                   {"min_rate", [&](const Value& value) { alerts.min_rate = value.number(0, 1e18); }},
-                   {"min_packet_rate",
-                    [&](const Value& value) { alerts.min_packet_rate = value.number(0, 1e18); }}}};
-}
-
 Key metrics_keys(daemon::MetricsOptions& metrics) {
   return {.name = "metrics", .keys = {{"max_series", [&](const Value& value) {
                                          metrics.max_series = value.integer(0, 10'000'000);
@@ -95,11 +93,12 @@ Options parse(std::string_view text, const std::filesystem::path& file) {
   Options options;
   FlowKeys flow_keys(options);
   read_toml(text, file,
-            flow_keys.added_to({listen_keys(options), window_keys(options), model_keys(options),
-                                alerts_keys(options.alerts), link_keys(options.alerts.links), measure_keys(),
-                                metrics_keys(options.metrics), state_keys(options.state),
-                                notify_keys(options.notify), cluster_keys(options.cluster),
-                                prometheus_keys(options.prometheus)}));
+            flow_keys.added_to(
+                {listen_keys(options), window_keys(options), model_keys(options), alerts_keys(options.alerts),
+                 policy_keys(options.alerts.policies), interface_source_keys(options.interface_sources),
+                 link_keys(options.alerts.links), measure_keys(), metrics_keys(options.metrics),
+                 state_keys(options.state), notify_keys(options.notify), cluster_keys(options.cluster),
+                 prometheus_keys(options.prometheus)}));
   flow_keys.finish();
   check_role(options, file);
   return options;

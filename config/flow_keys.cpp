@@ -8,7 +8,10 @@
 #include <map>
 #include <optional>
 
+#include "config/protect_keys.hpp"
+#include "config/service_keys.hpp"
 #include "core/error.hpp"
+#include "ingest/mapping/as_database.hpp"
 #include "ingest/mapping/mapping.hpp"
 #include "ingest/mapping/prefix_file.hpp"
 
@@ -19,28 +22,40 @@ using mapping::Criterion;
 
 constexpr std::int64_t largest_number = std::numeric_limits<std::uint32_t>::max();
 
-wire::Prefix prefix(const Value& value) {
-  return value.parsed(wire::parse_prefix, "a prefix, such as 192.0.2.0/24 or 2001:db8::/32");
-}
+constexpr std::size_t most_patterns = 100;
 
 double sampling_rate(const Value& value) {
   return value.number(1, 1e9);
 }
 
+// "edge-1:3", "edge-1:xe-0/0/1:2" or "[2001:db8::1]:3".
+std::pair<std::string, std::string> split_interface(const std::string& text) {
+  if (const std::size_t end = text.find("]:"); text.starts_with('[') && end != std::string::npos)
+    return {text.substr(1, end - 1), text.substr(end + 2)};
+  const std::size_t last = text.rfind(':');
+  if (last == std::string::npos) return {};
+  const bool ends_in_number = text.find_first_not_of("0123456789", last + 1) == std::string::npos;
+  const bool has_slash = text.find('/') < last;
+  const std::size_t colon =
+      (ends_in_number && !has_slash) || wire::parse_address(text.substr(0, last)) ? last : text.find(':');
+  return {text.substr(0, colon), text.substr(colon + 1)};
+}
+
 struct InterfaceName {
   std::string exporter;
   std::uint32_t index = 0;
+  std::string name;  // in place of the index
 };
 
-std::optional<InterfaceName> parse_interface(std::string_view text) {
-  const std::size_t colon = text.rfind(':');
-  if (colon == std::string_view::npos) return std::nullopt;
-  std::string_view exporter = text.substr(0, colon);
-  if (exporter.starts_with('[') && exporter.ends_with(']'))
-    exporter = exporter.substr(1, exporter.size() - 2);
-  InterfaceName name{std::string(exporter)};
-  const auto [end, error] = std::from_chars(text.begin() + colon + 1, text.end(), name.index);
-  return error == std::errc() && end == text.end() && name.index > 0 ? std::optional(name) : std::nullopt;
+std::optional<InterfaceName> parse_interface(const std::string& text) {
+  const auto [exporter, interface] = split_interface(text);
+  if (exporter.empty() || interface.empty()) return std::nullopt;
+  if (interface.find_first_not_of("-0123456789") != std::string::npos)
+    return InterfaceName{.exporter = exporter, .name = interface};
+  InterfaceName name{exporter};
+  const char* const last = interface.data() + interface.size();
+  const auto [end, error] = std::from_chars(interface.data(), last, name.index);
+  return error == std::errc() && end == last && name.index > 0 ? std::optional(name) : std::nullopt;
 }
 
 // Reads each element of a list.
@@ -108,12 +123,42 @@ struct FlowKeys::State {
         std::rotate(next++, found, found + 1);
       });
     };
+    const auto as_file = [this](const Value& value) {
+      const std::filesystem::path file = readable_file(value);
+      try {
+        options.flows.as_database = std::make_shared<const mapping::AsDatabase>(file);
+      } catch (const Error& error) {
+        value.fail(fmt::format("cannot be used: {}", error.what()));
+      }
+    };
     return {.name = "mapping",
             .keys = {{"prefix_file", [this](const Value& value) { prefix_file = value.path(); }},
                      {"order", order},
+                     {"as_file", as_file},
+                     pattern_tables(),
                      {"automatic_nodes", [this](const Value& value) {
                         options.flows.automatic_nodes = value.integer(1, 10'000);
                       }}}};
+  }
+
+  Key pattern_tables() {
+    const auto add = [this](const Value& table) {
+      if (rules.by_name.patterns.size() == most_patterns)
+        table.fail(fmt::format("occurs more than the limit of {} times", most_patterns));
+      try {
+        rules.by_name.patterns.emplace_back(pattern.description, pattern.node);
+      } catch (const Error& error) {
+        table.fail(fmt::format("cannot be used: {}", error.what()));
+      }
+      has_nodes = true;
+    };
+    return {"pattern",
+            [this](const Value&) { pattern = {.node = "$1"}; },
+            {{.name = "description",
+              .read = [this](const Value& value) { pattern.description = value.text(); },
+              .required = true},
+             {"node", [this](const Value& value) { pattern.node = value.text(); }}},
+            add};
   }
 
   Key exporter_tables() {
@@ -158,7 +203,8 @@ struct FlowKeys::State {
   Key node_tables() {
     const auto interface = [this](const Value& value) {
       node.interfaces.push_back(
-          value.parsed(parse_interface, "an exporter and an ifIndex, such as \"edge-1:3\""));
+          value.parsed(parse_interface,
+                       R"(an exporter and an ifIndex or a name, such as "edge-1:3" or "edge-1:xe-0/0/1")"));
     };
     return {
         "node",
@@ -211,9 +257,15 @@ struct FlowKeys::State {
       claim(next_hops, hop, id, "the next hop " + to_string(hop));
     for (const std::uint32_t number : node.as_numbers)
       claim(rules.as_numbers, number, id, fmt::format("AS{}", number));
-    for (const auto& [exporter, index] : node.interfaces) {
-      claim(rules.interfaces, {exporter_named(exporter), index}, id,
-            fmt::format("interface {} of {}", index, text::quote(exporter)));
+    for (const auto& [exporter, index, name] : node.interfaces) {
+      const std::string description =
+          fmt::format("interface {} of {}", name.empty() ? std::to_string(index) : text::quote(name),
+                      text::quote(exporter));
+      if (name.empty()) {
+        claim(rules.interfaces, {exporter_named(exporter), index}, id, description);
+      } else {
+        claim(rules.by_name.interfaces, {exporter_named(exporter), name}, id, description);
+      }
     }
     for (const std::string& exporter : node.exporters) {
       claim(rules.exporters, exporter_named(exporter), id, "the exporter " + text::quote(exporter));
@@ -227,6 +279,11 @@ struct FlowKeys::State {
   std::map<wire::Prefix, NodeId> next_hops;
   std::filesystem::path prefix_file;
   NodeSettings node;  // the one being read
+  struct {
+    std::string description;
+    std::string node;
+  } pattern;  // likewise
+  std::vector<flows::ProtectedPrefixes> protected_lists;
   bool has_nodes = false;
 };
 
@@ -237,7 +294,7 @@ FlowKeys::~FlowKeys() = default;
 std::vector<Key> FlowKeys::added_to(std::vector<Key> keys) {
   state_->add_to_listen(*std::ranges::find(keys, "listen", &Key::name));
   keys.insert(keys.end(), {state_->flows_table(), state_->mapping_table(), state_->exporter_tables(),
-                           state_->node_tables()});
+                           state_->node_tables(), protect_keys(state_->protected_lists)});
   return keys;
 }
 
@@ -247,6 +304,9 @@ void FlowKeys::finish() {
   for (const auto& [name, address] : state.exporter_addresses) named.insert(address);
   for (const auto& [address, node] : state.rules.exporters) named.insert(address);
   for (const auto& [interface, node] : state.rules.interfaces) named.insert(interface.first);
+  for (const auto& [interface, node] : state.rules.by_name.interfaces) named.insert(interface.first);
+  if (!state.protected_lists.empty())
+    state.options.flows.protection = std::make_shared<const flows::Protection>(state.protected_lists);
   if (!state.prefix_file.empty()) {
     text::File input = text::File::open(state.prefix_file);
     mapping::read_prefix_file(input, state.rules);

@@ -9,4 +9,6 @@ namespace lacuna::config {
 
 Key prometheus_keys(std::vector<daemon::PrometheusOptions>& queries);
 
+Key interface_source_keys(std::vector<daemon::InterfaceSource>& sources);
+
 }  // namespace lacuna::config

@@ -152,6 +152,10 @@ bool Value::is_text(std::string_view expected) const {
   return given && text::fold_case(*given) == text::fold_case(expected);
 }
 
+bool Value::is_text() const {
+  return place_->node.is_string();
+}
+
 bool Value::boolean() const {
   const auto truth = place_->node.value_exact<bool>();
   if (!truth) must_be("true or false");
@@ -193,6 +197,13 @@ void Value::each(const std::function<void(const Value&)>& read) const {
     return;
   }
   for (const toml::node& node : *array) read(Value(Place{node, place_->key, place_->file}));
+}
+
+void Value::each_member(const std::function<void(const std::string&, const Value&)>& read) const {
+  const toml::table* members = place_->node.as_table();
+  if (members == nullptr) must_be(R"(a table, such as { team = "noc" })");
+  for (const auto& [name, node] : *members)
+    read(std::string(name.str()), Value(Place{node, joined(place_->key, name.str()), place_->file}));
 }
 
 void Value::must_be(std::string_view form) const {

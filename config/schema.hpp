@@ -24,11 +24,15 @@ class Value {
   double number(double least, double most) const;
   std::int64_t integer(std::int64_t least, std::int64_t most) const;
   Duration duration(Duration least, Duration most) const;
-  std::filesystem::path path() const;             // a relative one starts from the file's folder
+  std::filesystem::path path() const;  // a relative one starts from the file's folder
+  bool is_text() const;
   bool is_text(std::string_view expected) const;  // in any case
 
   // Each element of an array, or else the value itself.
   void each(const std::function<void(const Value&)>& read) const;
+
+  // Each member of a table whose keys are the user's own.
+  void each_member(const std::function<void(const std::string& name, const Value&)>& read) const;
 
   template <class Choice>
   Choice choice(const std::map<std::string, Choice>& choices) const {

@@ -1,11 +1,14 @@
 #include "config/service_keys.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
 #include <fstream>
 #include <system_error>
 
+#include "config/alert_keys.hpp"
 #include "core/error.hpp"
 #include "daemon/http/hosts.hpp"
 #include "daemon/http/url.hpp"
@@ -46,6 +49,25 @@ std::string host_name(const Value& value) {
 Key target_keys(std::string_view name, std::vector<daemon::HttpTarget>& targets) {
   return {name, [&](const Value&) { targets.emplace_back(); },
           http_target_keys([&]() -> daemon::HttpTarget& { return targets.back(); })};
+}
+
+Key command_keys(std::vector<daemon::CommandHook>& hooks) {
+  const auto run = [&](const Value& list) {
+    std::vector<std::string>& words = hooks.back().run;
+    list.each([&](const Value& value) {
+      words.push_back(words.empty() ? std::filesystem::absolute(value.path()).string() : value.text());
+    });
+    if (words.empty() || access(words.front().c_str(), X_OK) != 0 ||
+        std::filesystem::is_directory(words.front()))
+      list.fail(
+          R"(must be the path of a program and then its arguments, as in ["/usr/local/bin/page", "--loud"]; no shell is used)");
+  };
+  return {"command",
+          [&](const Value&) { hooks.emplace_back(); },
+          {{.name = "run", .read = run, .required = true},
+           {"labels", [&](const Value& value) { hooks.back().labels = labels_of(value); }},
+           {"timeout", [&](const Value& value) { hooks.back().timeout = value.duration(100ms, 5min); }},
+           {"dry_run", [&](const Value& value) { hooks.back().dry_run = value.boolean(); }}}};
 }
 
 std::string cluster_name(const Value& value) {
@@ -125,7 +147,8 @@ Key notify_keys(daemon::NotifyOptions& notify) {
   return {.name = "notify",
           .keys = {{"page_url", [&](const Value& value) { notify.page_url = url(value); }},
                    target_keys("alertmanager", notify.alertmanagers),
-                   target_keys("webhook", notify.webhooks)}};
+                   target_keys("webhook", notify.webhooks),
+                   command_keys(notify.commands)}};
 }
 
 Key cluster_keys(daemon::ClusterOptions& cluster) {

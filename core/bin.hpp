@@ -1,6 +1,7 @@
 // The closed bin: all that ingest hands on, and all that the rest of Lacuna knows about traffic.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -49,26 +50,53 @@ enum class TalkerKind : std::uint8_t {
   source_port,
   destination_port,
   protocol,
-  tcp_flags
+  tcp_flags,
+  source_as,
+  input_interface
 };
 
 std::string_view name_of(TalkerKind kind);
 
-// An address, port, protocol or set of flags that makes up much of the traffic to a node.
+// An address, port, protocol, AS or the like that makes up much of the traffic to a node.
 struct Talker {
   TalkerKind kind = TalkerKind::source_address;
   std::string label;
   double bytes_per_second = 0;
   double packets_per_second = 0;
+  // In a bin: the node that most of it comes from, if that is known, and how much comes from there.
+  std::string origin;
+  float origin_bytes_per_second = 0;
+  float origin_packets_per_second = 0;
 
   bool operator==(const Talker&) const = default;
 };
+
+// Packets weigh too, so that a flood of small ones stands out beside bulk transfers.
+inline float talker_weight(double bytes, double packets) {
+  return static_cast<float>(bytes + 1000 * packets);
+}
 
 struct NodeTalkers {
   NodeId destination{};
   std::vector<Talker> talkers;
 
   bool operator==(const NodeTalkers&) const = default;
+};
+
+// Bytes, and then packets, a second.
+using FlowRates = std::array<double, 2>;
+
+// The traffic to one of the busiest addresses or small subnets in the protected prefixes.
+struct AddressLoad {
+  std::string address;  // a subnet has its length, as in 192.0.2.0/24
+  std::string subnet;   // that holds the address; empty for a subnet
+  std::string node;
+  FlowRates rates{};
+  FlowRates limits{};  // as configured, or 0
+  float error = 0;     // that sampling gives the rates, as a share of them
+  std::vector<Talker> talkers;
+
+  bool operator==(const AddressLoad&) const = default;
 };
 
 // Self-contained, so that it can cross a thread, a disk or a network. Node ids mean nothing without
@@ -79,6 +107,8 @@ struct ClosedBin {
   std::vector<Matrix> matrices;  // at most one a measure; none if nothing was measured
   std::vector<ExporterDelivery> exporters;
   std::vector<NodeTalkers> talkers;
+  std::uint64_t protection = 0;        // the fingerprint of the protected prefixes; 0 if none was watched
+  std::vector<AddressLoad> addresses;  // ascending
 };
 
 }  // namespace lacuna

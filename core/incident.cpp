@@ -3,8 +3,9 @@
 namespace lacuna {
 
 std::string_view name_of(IncidentKind kind) {
-  constexpr std::array names{"surge", "drop",         "black-hole", "ramp", "fan-in",        "fan-out",
-                             "shift", "network-wide", "path",       "host", "between-groups"};
+  constexpr std::array names{"surge",          "drop",  "black-hole",   "ramp", "fan-in",
+                             "fan-out",        "shift", "network-wide", "path", "host",
+                             "between-groups", "flood", "silence"};
   return names.at(static_cast<std::size_t>(kind));
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,15 +26,18 @@ enum class IncidentKind : std::uint8_t {
   // Of latency and loss.
   path,
   host,
-  between_groups
+  between_groups,
+  flood,   // on one address or small subnet
+  silence  // of a watched pair
 };
 enum class Severity : std::uint8_t { warning, critical };
 enum class SuspectKind : std::uint8_t { node, link };
 
 inline constexpr std::array incident_kinds{
-    IncidentKind::surge,  IncidentKind::drop,    IncidentKind::black_hole,    IncidentKind::ramp,
-    IncidentKind::fan_in, IncidentKind::fan_out, IncidentKind::shift,         IncidentKind::network_wide,
-    IncidentKind::path,   IncidentKind::host,    IncidentKind::between_groups};
+    IncidentKind::surge,  IncidentKind::drop,    IncidentKind::black_hole,     IncidentKind::ramp,
+    IncidentKind::fan_in, IncidentKind::fan_out, IncidentKind::shift,          IncidentKind::network_wide,
+    IncidentKind::path,   IncidentKind::host,    IncidentKind::between_groups, IncidentKind::flood,
+    IncidentKind::silence};
 inline constexpr std::array severities{Severity::warning, Severity::critical};
 
 std::string_view name_of(IncidentKind kind);  // with hyphens: black-hole
@@ -60,6 +64,15 @@ struct Suspect {
   bool operator==(const Suspect&) const = default;
 };
 
+using Labels = std::map<std::string, std::string>;
+
+struct Note {
+  Timestamp time;
+  std::string text;
+
+  bool operator==(const Note&) const = default;
+};
+
 // One thing that is wrong with the traffic. Times name a bin by its start.
 struct Incident {
   std::uint64_t id = 0;  // counts from 1
@@ -81,6 +94,14 @@ struct Incident {
   std::vector<Talker> talkers;
   std::vector<Suspect> suspects;                   // most likely first
   std::array<std::vector<std::string>, 2> groups;  // of the kind between_groups: the hosts on each side
+  std::string address;                             // of the kind flood
+  Labels labels;                                   // from the policies
+  bool recurring = false;  // it came at this time on another day too, and is about to become a habit
+
+  // What operators have said of it, and when.
+  std::optional<Timestamp> acknowledged;
+  std::optional<Timestamp> false_alarm;
+  std::vector<Note> notes;
 
   bool operator==(const Incident&) const = default;
 };

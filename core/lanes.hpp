@@ -81,6 +81,10 @@ inline Lanes clip(Lanes value, Lanes limit) {
 inline Lanes clip(Lanes value, float limit) {
   return clip(value, all(limit));
 }
+// `a`, but no further from zero than `b` is on the same side.
+inline Lanes no_further_than(Lanes a, Lanes b) {
+  return a > 0 ? min(a, max(b, 0)) : max(a, min(b, 0));
+}
 inline float sum(Lanes a) {
   return (a[0] + a[1]) + (a[2] + a[3]);
 }

@@ -48,7 +48,7 @@ std::string format_time(Timestamp time) {
   return cctz::format("%E4Y-%m-%dT%H:%M:%SZ", time, cctz::utc_time_zone());
 }
 
-std::optional<Timestamp> parse_date_time(const std::string& text, std::string format) {
+std::optional<Timestamp> parse_date_time(const std::string& text, std::string format, const TimeZone& zone) {
   // A format has no optional parts, so it gets those that this text has.
   if (const std::size_t colon = text.find(':'); colon != std::string::npos) {
     const std::string_view clock = std::string_view(text).substr(colon);
@@ -64,13 +64,14 @@ std::optional<Timestamp> parse_date_time(const std::string& text, std::string fo
     if (clock.substr(clock.rfind(':')).size() < std::string_view(":MM").size()) return std::nullopt;
   }
   Timestamp time;
-  if (!cctz::parse(format, text, cctz::utc_time_zone(), &time)) return std::nullopt;
+  const bool says_utc = text.ends_with('z') || text.ends_with("UTC");
+  if (!cctz::parse(format, text, says_utc ? cctz::utc_time_zone() : zone.rules(), &time)) return std::nullopt;
   return time >= Timestamp() && time < end_of_time ? std::optional(time) : std::nullopt;
 }
 
-std::optional<Timestamp> parse_time(std::string_view text) {
+std::optional<Timestamp> parse_local_time(std::string_view text, const TimeZone& zone) {
   const bool is_date = text.find('-') != std::string_view::npos;
-  return is_date ? parse_date_time(std::string(text), "%E4Y-%m-%d") : parse_unix_time(text);
+  return is_date ? parse_date_time(std::string(text), "%E4Y-%m-%d", zone) : parse_unix_time(text);
 }
 
 std::string format_duration(Duration duration) {

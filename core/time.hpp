@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/time_zone.hpp"
+
 namespace lacuna {
 
 using Duration = std::chrono::milliseconds;
@@ -54,12 +56,16 @@ constexpr double to_seconds(Duration duration) {
 // RFC 3339 in UTC, to the second: 2004-05-01T00:05:00Z.
 std::string format_time(Timestamp time);
 
-// Reads RFC 3339 with any offset, a space for its T, optional seconds and UTC where no zone is given; a bare
+// Reads RFC 3339 with any offset, a space for its T, optional seconds and `zone` where none is given; a bare
 // date; or Unix seconds or milliseconds. Years run from 1970 to 9999.
-std::optional<Timestamp> parse_time(std::string_view text);
+std::optional<Timestamp> parse_local_time(std::string_view text, const TimeZone& zone);
+inline std::optional<Timestamp> parse_time(std::string_view text) {
+  return parse_local_time(text, {});
+}
 
 // Reads a date in a format of cctz's, such as "%E4Y-%b-%d", and any time of day and zone as parse_time does.
-std::optional<Timestamp> parse_date_time(const std::string& text, std::string format);
+std::optional<Timestamp> parse_date_time(const std::string& text, std::string format,
+                                         const TimeZone& zone = {});
 
 // The shortest exact spelling: 90s, 5m, 7d.
 std::string format_duration(Duration duration);

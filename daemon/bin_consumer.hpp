@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "daemon/cluster/command_outbox.hpp"
 #include "daemon/metrics/exposition.hpp"
 #include "daemon/options.hpp"
 #include "ingest/source.hpp"
@@ -48,6 +49,11 @@ class BinConsumer {
                               Timestamp /*now*/) {}
 
   virtual void reconfigure(const Options& options) = 0;
+
+  // Of an analyser in a cluster: its commands for the others, and carrying out one of theirs after the bins
+  // that have been added. That throws Error if it has to be tried again.
+  virtual CommandOutbox* outbox() { return nullptr; }
+  virtual void obey(std::string_view /*command*/) {}
 
   // Called about once a second. Rethrows a failure of the consumer's own thread.
   virtual void check() {}

@@ -20,7 +20,7 @@ std::vector<std::string_view> keys_that_need_a_restart(const Options& running, c
                     options.model.threads, options.model.memory, options.model.gpu_memory);
   };
   const auto window = [](const Options& options) {
-    return std::tie(options.bin, options.lateness, options.model.window);
+    return std::tie(options.bin, options.lateness, options.model.window, options.model.timezone);
   };
   const auto listen = [](const Options& options) {
     return std::tie(options.http, options.access, options.receiver.addresses);
@@ -34,6 +34,7 @@ std::vector<std::string_view> keys_that_need_a_restart(const Options& running, c
   if (window(running) != window(wanted)) keys.emplace_back("[window]");
   if (model(running) != model(wanted)) keys.emplace_back("[model]");
   if (running.prometheus != wanted.prometheus) keys.emplace_back("[[prometheus]]");
+  if (running.interface_sources != wanted.interface_sources) keys.emplace_back("[[interface_names]]");
   if (running.state != wanted.state) keys.emplace_back("[state]");
   if (running.notify != wanted.notify) keys.emplace_back("[notify]");
   if (running.cluster != wanted.cluster) keys.emplace_back("[cluster]");

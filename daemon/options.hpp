@@ -38,6 +38,7 @@ struct Options {
   UdpOptions receiver;
   flows::Options flows;
   std::vector<PrometheusOptions> prometheus;
+  std::vector<InterfaceSource> interface_sources;
   std::map<std::string, std::string> new_names;  // of renamed nodes, by their former ones
   pipeline::StateOptions state;
   NotifyOptions notify;

@@ -13,6 +13,10 @@ constexpr Duration least_silence = std::chrono::seconds(1);
 
 void merge_into(ClosedBin& bin, ClosedBin preferred) {
   bin.exporters.insert(bin.exporters.end(), preferred.exporters.begin(), preferred.exporters.end());
+  if (preferred.protection != 0) {
+    bin.protection = preferred.protection;
+    bin.addresses = std::move(preferred.addresses);
+  }
   if (preferred.matrices.empty()) return;
   NodeTable nodes;
   for (const std::string& name : *bin.nodes) nodes.intern(name);

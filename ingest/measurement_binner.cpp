@@ -192,9 +192,10 @@ MeasurementBinner::MeasurementBinner(const Timing& timing, BinnerLimits limits)
 
 MeasurementBinner::~MeasurementBinner() = default;
 
-Receipt MeasurementBinner::add(std::string_view body, Timestamp now, Measure measure) {
+Receipt MeasurementBinner::add(std::string_view body, Timestamp now, Measure measure, const TimeZone& zone) {
   State& state = *state_;
   const TraceOptions options{.measure = measure,
+                             .timezone = zone,
                              .limits = {.nodes = state.limits.nodes, .values = state.limits.open_values}};
   Rows trace(options.limits);
   text::File input = text::File::from_memory(std::string(body_name), body);

@@ -24,8 +24,9 @@ class MeasurementBinner final : public Input {
 
   // Takes a whole body, in any form of trace, or, throwing InputError, none of it. A value replaces an
   // earlier one for the same pair and time; those at different times in one bin are averaged. Rows that name
-  // no measure are in `measure`.
-  Receipt add(std::string_view body, Timestamp now, Measure measure = Measure::value);
+  // no measure are in `measure`, and times that name no zone are in `zone`.
+  Receipt add(std::string_view body, Timestamp now, Measure measure = Measure::value,
+              const TimeZone& zone = {});
 
   // Call it often: a step in `now` of more than ten minutes and ten bins is taken for a jump of the clock.
   Watermark watermark(Timestamp now) override;

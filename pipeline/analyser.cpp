@@ -86,38 +86,7 @@ void Analyser::scan_open_bin(const ClosedBin& so_far, Timestamp now) {
 void Analyser::reconfigure(const alerts::Options& options) {
   options_.alerts = options;
   engine_->reconfigure(options);
-}
-
-std::optional<Incident> Analyser::accept(std::uint64_t id) {
-  if (!engine_->accept(id)) return std::nullopt;
-  const std::vector<IncidentEvent> events = engine_->take_events();
-  publish(events);
-  flush();  // since the stored bins do not tell that this traffic is normal
-  return std::ranges::find(events, id, [](const IncidentEvent& event) { return event.incident.id; })
-      ->incident;
-}
-
-MaintenanceWindow Analyser::schedule(MaintenanceWindow window) {
-  std::erase_if(plan_.windows, [this, last_bin = engine_->last_bin()](const MaintenanceWindow& old) {
-    return last_bin && old.until < options_.grid.start_of(*last_bin - window_bins());
-  });
-  if (plan_.windows.size() >= MaintenancePlan::most_windows) {
-    throw Error("there are already " + std::to_string(MaintenancePlan::most_windows) +
-                " maintenance windows");
-  }
-  window.id = plan_.next_id++;
-  plan_.windows.push_back(window);
-  apply_plan();
-  return window;
-}
-
-bool Analyser::cancel(std::uint64_t id, Timestamp now) {
-  const auto window = std::ranges::find(plan_.windows, id, &MaintenanceWindow::id);
-  if (window == plan_.windows.end()) return false;
-  window->until = std::min(window->until, now);
-  if (window->until <= window->from) plan_.windows.erase(window);
-  apply_plan();
-  return true;
+  publish(engine_->take_events());  // their labels may have changed
 }
 
 void Analyser::apply_plan() {

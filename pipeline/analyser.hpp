@@ -58,14 +58,20 @@ class Analyser {
   // come before restore().
   void set_nodes(const NodeNames& configured, std::map<std::string, std::string> new_names, Timestamp now);
 
-  // Closes an open incident and takes its traffic as normal. Empty if there is no such.
-  std::optional<Incident> accept(std::uint64_t id);
+  // Returns the incident with the verdict on it. Empty if there is no such, or if it is to be accepted and
+  // has ended. Throws Error for a note past the limits. It needs a store.
+  std::optional<Incident> judge(std::uint64_t id, const Verdict& verdict);
 
   // Gives the window its id. Throws Error if there are too many.
   MaintenanceWindow schedule(MaintenanceWindow window);
 
   // Ends a window now or, if it has not begun, removes it. False if there is no such.
   bool cancel(std::uint64_t id, Timestamp now);
+
+  // In a cluster, the three above are passed on as JSON, and the other analysers obey them. To obey one twice
+  // changes nothing. Throws Error for what is no command.
+  void share_commands(std::function<void(std::string)> send) { share_ = std::move(send); }
+  void obey(std::string_view command);
 
   // Saves all that has been waiting, and a checkpoint.
   void flush();
@@ -84,6 +90,10 @@ class Analyser {
   void catch_up(BinRange stored, bool trust_tracking);
   void adopt_open_incidents();
   void apply_plan();
+  std::optional<Incident> apply_verdict(std::uint64_t id, const Verdict& verdict);
+  MaintenanceWindow add_window(MaintenanceWindow window);
+  void end_window(std::vector<MaintenanceWindow>::iterator window, Timestamp now);
+  void load_false_alarms();
   void publish(std::span<const IncidentEvent> events);
   void note(std::span<const IncidentEvent> events);
   void commit();
@@ -94,6 +104,7 @@ class Analyser {
   EngineOptions options_;
   Store* store_;
   Listener listener_;
+  std::function<void(std::string)> share_;
   std::unique_ptr<Engine> engine_;
   LiveResults results_;
   MaintenancePlan plan_;

@@ -63,6 +63,7 @@ void Analyser::recover(std::optional<BinRange> stored) {
     engine_->restore(*checkpoint, [&] { return window.next(); });
   });
   engine_->set_maintenance(spans_of(plan_));
+  load_false_alarms();
   // Beside a checkpoint of the first version, a tracking record is stale: that release does not write one.
   if (stored && !(is_first_version && has_model)) catch_up(*stored, !is_first_version);
   adopt_open_incidents();

@@ -9,7 +9,9 @@ namespace lacuna::pipeline {
 std::vector<MaintenanceSpan> spans_of(const MaintenancePlan& plan) {
   std::vector<MaintenanceSpan> spans;
   for (const MaintenanceWindow& window : plan.windows) {
-    if (window.node == any_node_name) {
+    if (!window.pair.empty()) {
+      spans.push_back({{}, window.from, window.until, window.pair});
+    } else if (window.node == any_node_name) {
       spans.push_back({{}, window.from, window.until});
     } else if (!window.node.empty()) {
       spans.push_back({{window.node}, window.from, window.until});
@@ -23,7 +25,9 @@ std::vector<MaintenanceSpan> spans_of(const MaintenancePlan& plan) {
 std::string to_json(const MaintenanceWindow& window) {
   JsonWriter json;
   json.begin_object().member("id", window.id);
-  if (window.exporter.empty()) {
+  if (!window.pair.empty()) {
+    json.member("origin", window.pair.front()).member("destination", window.pair.back());
+  } else if (window.exporter.empty()) {
     json.member("node", window.node);
   } else {
     json.member("exporter", window.exporter);
@@ -40,18 +44,22 @@ std::string to_json(const MaintenancePlan& plan) {
   return json.member("next_id", plan.next_id).end_object().take();
 }
 
+MaintenanceWindow window_from_json(const JsonObject& json) {
+  return {.id = json.count("id"),
+          .node = json.has("node") ? json.text("node") : "",
+          .exporter = json.has("exporter") ? json.text("exporter") : "",
+          .fed_nodes = json.texts("nodes"),
+          .from = json.time("from"),
+          .until = json.time("until"),
+          .comment = json.text("comment"),
+          .pair = json.has("origin") ? std::vector{json.text("origin"), json.text("destination")}
+                                     : std::vector<std::string>()};
+}
+
 MaintenancePlan plan_from_json(std::string_view text) {
   const JsonObject json(text);
   MaintenancePlan plan{.next_id = json.count("next_id")};
-  for (const JsonObject& window : json.objects("windows")) {
-    plan.windows.push_back({.id = window.count("id"),
-                            .node = window.has("node") ? window.text("node") : "",
-                            .exporter = window.has("exporter") ? window.text("exporter") : "",
-                            .fed_nodes = window.texts("nodes"),
-                            .from = window.time("from"),
-                            .until = window.time("until"),
-                            .comment = window.text("comment")});
-  }
+  for (const JsonObject& window : json.objects("windows")) plan.windows.push_back(window_from_json(window));
   return plan;
 }
 

@@ -11,17 +11,25 @@
 
 namespace lacuna::pipeline {
 
-// A span in which a node or an exporter raises no alert, and its traffic is not learnt.
+class JsonObject;
+
+// A span in which a node, a pair or an exporter raises no alert, and its traffic is not learnt.
 struct MaintenanceWindow {
   std::uint64_t id = 0;
-  std::string node;  // one of these two is set; the node "*" is the whole network
+  std::string node;  // this, the exporter or the pair is set; the node "*" is the whole network
   std::string exporter;
   std::vector<std::string> fed_nodes;  // those that the exporter fed when the window was made
   Timestamp from;
   Timestamp until;
   std::string comment;
+  std::vector<std::string> pair;  // an origin and a destination
 
   bool covers(Timestamp time) const { return from <= time && time < until; }
+  // Analysers number their windows each for itself.
+  bool is_same(const MaintenanceWindow& other) const {
+    return node == other.node && exporter == other.exporter && pair == other.pair && from == other.from &&
+           until == other.until && comment == other.comment;
+  }
 };
 
 struct MaintenancePlan {
@@ -35,6 +43,7 @@ struct MaintenancePlan {
 std::vector<MaintenanceSpan> spans_of(const MaintenancePlan& plan);
 
 std::string to_json(const MaintenanceWindow& window);
+MaintenanceWindow window_from_json(const JsonObject& json);
 
 // The form in which the plan is both served and stored.
 std::string to_json(const MaintenancePlan& plan);

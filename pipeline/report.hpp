@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "alerts/incidents/suppressed.hpp"
 #include "completion/status.hpp"
 #include "core/bin.hpp"
 #include "core/incident.hpp"
@@ -52,6 +53,7 @@ struct BinReport {
   std::vector<IncidentEvent> events;  // of every open incident, and of those that this bin resolved
   MemoryReport memory;
   std::map<std::string, std::string> new_names;  // of renamed nodes, by their former ones
+  alerts::Suppressed suppressed;
 };
 
 }  // namespace lacuna::pipeline

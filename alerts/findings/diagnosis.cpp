@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 #include <optional>
-#include <set>
 #include <vector>
+
+#include "alerts/scoring/total_scorer.hpp"
 
 namespace lacuna::alerts {
 
@@ -27,6 +29,10 @@ constexpr struct DiagnosisTuning {
   float overdrawn_ratio = 2.F;
   // Two pairs are a shift if what one gained is within this share of what the other lost.
   float shift_mismatch = 0.25F;
+  // A node with few pairs is at fault if one of them has departed by the first of these, in the logarithm,
+  // and each of the others by this share of that.
+  float least_node_departure = 1.F;
+  float node_departure_share = 0.7F;
 } diagnosis_tuning;
 
 void add_members(Finding& finding, Claim claim, std::size_t test, const ScoredBin& scored) {
@@ -56,15 +62,15 @@ std::optional<Pair> shift_partner(Pair scope, std::size_t test, const ScoredBin&
     if (view.is_counted()) moved[far_end(view.pair)] = view.observed() - scored.expected_before(view, test);
   });
   const auto node_of = by_destination ? into : out_of;
-  std::set<Pair> heard;
+  std::vector<bool> heard(total_count(std::numeric_limits<std::uint16_t>::max()));
   scored.frame.for_each_pair(whole_network, [&](const PairForecast& view) {
-    if (view.is_counted()) heard.insert(node_of(view.pair));
+    if (view.is_counted()) heard[total_index(node_of(view.pair))] = true;
   });
   std::map<Pair, float> evidence;
   scored.frame.for_each_pair(whole_network, [&](const PairForecast& view) {
     const auto ours = moved.find(far_end(view.pair));
     const Pair node = node_of(view.pair);
-    if (ours == moved.end() || node == scope || (!view.is_counted() && heard.contains(node))) return;
+    if (ours == moved.end() || node == scope || (!view.is_counted() && heard[total_index(node)])) return;
     const float observed = view.is_counted() ? view.observed() : 0;
     const float expected = scored.expected_before(view, test);
     const float offset = view.offset + diagnosis_tuning.shift_mismatch * std::abs(ours->second);
@@ -131,6 +137,30 @@ void trace_onset(Finding& finding, const Anomaly& lead, const ScoredBin& scored)
   if (is_ramp && finding.kind == IncidentKind::surge) finding.kind = IncidentKind::ramp;
 }
 
+// A node with too few pairs for a score of its own, such as a customer of three transits, is the scope if
+// they have all moved with the one that is in alarm.
+Pair scope_of(const Group& group, const ScoredBin& scored) {
+  const Anomaly& lead = group.members.front();
+  if (group.scope.is_total()) return group.scope;
+  const auto departure = [&](const PairForecast& view) {
+    return static_cast<float>(lead.direction) *
+           log_ratio(view.observed(), scored.expected_before(view, lead.test));
+  };
+  const float own = departure(scored.frame.at(group.scope));
+  if (own < diagnosis_tuning.least_node_departure) return group.scope;
+  for (const Pair node : {into(group.scope), out_of(group.scope)}) {
+    std::size_t pairs = 0;
+    bool is_whole = true;
+    scored.frame.for_each_pair(node, [&](const PairForecast& view) {
+      if (!view.is_counted() || view.usual <= 0) return;
+      ++pairs;
+      is_whole &= departure(view) >= diagnosis_tuning.node_departure_share * own;
+    });
+    if (is_whole && pairs > 1 && pairs < least_pooled_pairs) return node;
+  }
+  return group.scope;
+}
+
 bool has_vanished(const Finding& finding, Measure measure) {
   float observed = 0;
   float expected = 0;
@@ -152,8 +182,9 @@ IncidentKind plain_kind(Pair scope, int direction) {
 
 Finding diagnose(const Group& group, std::span<const Anomaly> anomalies, const ScoredBin& scored) {
   const Anomaly& lead = group.members.front();
-  Finding finding{.scope = group.scope, .kind = plain_kind(group.scope, lead.direction)};
-  add_members(finding, {group.scope, lead.direction}, lead.test, scored);
+  const Pair scope = scope_of(group, scored);
+  Finding finding{.scope = scope, .kind = plain_kind(scope, lead.direction)};
+  add_members(finding, {scope, lead.direction}, lead.test, scored);
   if (finding.kind == IncidentKind::drop && has_vanished(finding, scored.frame.measure))
     finding.kind = IncidentKind::black_hole;
   if (lead.scope.is_total()) {
@@ -161,9 +192,9 @@ Finding diagnose(const Group& group, std::span<const Anomaly> anomalies, const S
   } else {
     trace_onset(finding, lead, scored);
   }
-  if (group.scope != whole_network) {
-    const std::optional<Pair> partner = group.scope.is_total() ? shift_partner(group.scope, lead.test, scored)
-                                                               : shift_partner(lead, anomalies);
+  if (scope != whole_network) {
+    const std::optional<Pair> partner =
+        scope.is_total() ? shift_partner(scope, lead.test, scored) : shift_partner(lead, anomalies);
     if (partner) {
       finding.kind = IncidentKind::shift;
       add_members(finding, {*partner, -lead.direction}, lead.test, scored);

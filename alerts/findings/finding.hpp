@@ -97,8 +97,22 @@ struct Finding {
   std::int64_t bins_ago = 0;  // when it began
   std::vector<Claim> claims;  // the scope's own first
   std::vector<Member> members;
+  bool is_recurring = false;
 
   int direction() const { return claims.front().direction; }
+
+  struct Sums {
+    double observed = 0;
+    double expected = 0;
+  };
+  Sums in_scope() const {
+    Sums sums;
+    for (const Member& member : members) {
+      if (covers(scope, member.pair))
+        sums = {sums.observed + member.observed, sums.expected + member.expected};
+    }
+    return sums;
+  }
 };
 
 // Whether these are the claims of several groups. A node and its reverse, or a shift and its partner, take

@@ -101,13 +101,16 @@ void merge_if_widespread(std::vector<Group>& groups, int direction) {
 
 }  // namespace
 
-std::vector<Group> group_by_node(std::vector<Anomaly> anomalies, float threshold) {
+std::vector<Group> group_by_node(std::vector<Anomaly> anomalies, float threshold, std::size_t* left_out) {
   std::ranges::stable_sort(anomalies, std::greater{}, &Anomaly::score);
   std::vector<Group> groups;
   while (!anomalies.empty() && anomalies.front().score >= threshold && groups.size() < max_groups) {
     groups.push_back(gather(anomalies, threshold));
   }
   for (const int direction : {1, -1}) merge_if_widespread(groups, direction);
+  if (left_out != nullptr && std::ranges::count(groups, whole_network, &Group::scope) == 0)
+    *left_out +=
+        std::ranges::count_if(anomalies, [&](const Anomaly& rest) { return rest.score >= threshold; });
   return groups;
 }
 

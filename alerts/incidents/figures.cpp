@@ -5,6 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "alerts/incidents/talkers.hpp"
+
 namespace lacuna::alerts {
 
 namespace {
@@ -24,13 +26,6 @@ constexpr struct FigureTuning {
   double critical_added_share = 0.2;
 } figure_tuning;
 
-std::vector<Talker> talkers_to(const std::string& destination, const ClosedBin& bin) {
-  const auto found = std::ranges::find_if(bin.talkers, [&](const NodeTalkers& node) {
-    return name_of(bin.nodes, node.destination) == destination;
-  });
-  return found == bin.talkers.end() ? std::vector<Talker>{} : found->talkers;
-}
-
 std::vector<Suspect> suspects_of(std::span<const MemberReading> readings, const BinContext& context) {
   std::vector<Member> members;
   for (const MemberReading& reading : readings) {
@@ -42,13 +37,14 @@ std::vector<Suspect> suspects_of(std::span<const MemberReading> readings, const 
   return context.find_root_cause(members).suspects;
 }
 
-void set_totals(Incident& incident, std::span<const MemberReading> readings, int direction) {
+void set_totals(Incident& incident, std::span<const MemberReading> readings, int direction,
+                Pair scope = whole_network) {
   double observed = 0;
   double expected = 0;
   double estimated = 0;
   std::size_t count = 0;
   for (const MemberReading& reading : readings) {
-    if (reading.member->direction != direction) continue;
+    if (reading.member->direction != direction || !covers(scope, reading.member->pair)) continue;
     observed += reading.observed;
     expected += reading.expected;
     estimated += reading.is_counted ? 0 : reading.observed;
@@ -104,14 +100,15 @@ float mean_departure(std::span<const MemberReading> readings) {
 void set_figures(TrackedIncident& tracked, std::vector<MemberReading> readings, const BinContext& context) {
   Incident& incident = tracked.incident;
   incident.suspects = suspects_of(readings, context);
-  set_totals(incident, readings, tracked.direction());
+  set_totals(incident, readings, tracked.direction(), tracked.scope);
   const auto [less, more] = std::minmax(incident.observed, incident.expected);
   if (more > figure_tuning.critical_ratio * less &&
-      more - less > figure_tuning.critical_share * context.typical_rate) {
+      (more - less > figure_tuning.critical_share * context.typical_rate ||
+       context.treatment_of(tracked.scope).watch)) {
     incident.severity = Severity::critical;
   }
   list_worst_pairs(incident, std::move(readings), context.names);
-  if (!incident.pairs.empty()) incident.talkers = talkers_to(incident.pairs[0].destination, *context.source);
+  incident.talkers = talkers_of(incident, *context.source);
 }
 
 void set_figures(TrackedIncident& tracked, const BinContext& context) {

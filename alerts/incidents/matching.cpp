@@ -24,6 +24,11 @@ constexpr struct MatchingTuning {
   float least_block_density = 1 / 3.F;
   // A long-term level is this much less sure a guide to a pair's old rate than an incident's own record.
   double long_level_leeway = 2;
+  // Bytes and packets show the same fault unless one has changed by this many times as much.
+  double other_measure_ratio = 3;
+  // Floods on addresses explain a rise of up to this many times theirs, which in an open bin is a lower
+  // bound.
+  double flood_leeway = 4;
 } matching_tuning;
 
 float departure_of(const Member& member, int direction) {
@@ -159,17 +164,50 @@ bool undoes(const Finding& finding, const BinContext& context, const TrackedInci
     return covers(claim.scope, finding.scope) && claim.direction != direction;
   };
   if (std::ranges::none_of(past.claims, is_opposite)) return false;
-  const bool is_same_measure = context.measure == past.incident.measure;
+  // A flood on an address has moved the forecast only if it has taken a finding over.
+  if (past.is_own_kind() && (past.incident.kind != IncidentKind::flood || past.claims.size() == 1))
+    return false;
+  const bool is_same_measure = context.measure == past.incident.measure && !past.members.empty();
   if (!is_same_measure) leeway *= matching_tuning.long_level_leeway;
   double observed = 0;
   double expected = 0;
   for (const Member& member : finding.members) {
     const Member* old = past.find_member(member.pair);
-    if (old == nullptr || member.direction != direction) continue;
+    if ((old == nullptr && !past.members.empty()) || member.direction != direction) continue;
     observed += member.observed;
     expected += is_same_measure ? old->expected_under(member.baseline) : long_term_rate(context, member.pair);
   }
   return direction > 0 ? observed < leeway * expected : observed * leeway >= expected;
+}
+
+bool outgrows(const Finding& finding, const TrackedIncident& open) {
+  const auto [observed, expected] = finding.in_scope();
+  const double ratio = observed * open.incident.expected;
+  const double known = open.incident.observed * expected;
+  return finding.direction() > 0 ? ratio > matching_tuning.other_measure_ratio * known
+                                 : matching_tuning.other_measure_ratio * ratio < known;
+}
+
+bool is_taken_by_floods(std::span<TrackedIncident> open, const Finding& finding, const BinContext& context) {
+  if (finding.direction() < 0 || (context.measure != Measure::bytes && context.measure != Measure::packets))
+    return false;
+  std::vector<TrackedIncident*> floods;
+  double excess = 0;
+  for (TrackedIncident& tracked : open) {
+    if (tracked.incident.kind != IncidentKind::flood || !covers(into(finding.scope), tracked.scope)) continue;
+    floods.push_back(&tracked);
+    excess += tracked.flood_excess[context.measure == Measure::packets ? 1 : 0];
+  }
+  const auto [observed, expected] = finding.in_scope();
+  if (floods.empty() || observed - expected > matching_tuning.flood_leeway * excess) return false;
+  for (TrackedIncident* flood : floods) {
+    const bool takes_members = flood->members.empty() && flood->incident.measure == context.measure;
+    if (takes_members || flood->claims.size() == 1) flood->claims.push_back({finding.scope});
+    if (!takes_members) continue;
+    flood->members = finding.members;
+    std::ranges::sort(flood->members, {}, &Member::pair);
+  }
+  return true;
 }
 
 Finding united(const TrackedIncident& open, const Finding& finding) {

@@ -27,4 +27,10 @@ bool undoes(const Finding& finding, const BinContext& context, const TrackedInci
 // The incident with the finding's claims and members added.
 Finding united(const TrackedIncident& open, const Finding& finding);
 
+// Whether a finding in another measure has departed so much further than the incident that it is news.
+bool outgrows(const Finding& finding, const TrackedIncident& open);
+
+// Whether floods on addresses explain a finding. If so, their incidents take it over.
+bool is_taken_by_floods(std::span<TrackedIncident> open, const Finding& finding, const BinContext& context);
+
 }  // namespace lacuna::alerts

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "alerts/findings/finding.hpp"
+#include "alerts/policies.hpp"
 #include "core/forecast.hpp"
 #include "core/incident.hpp"
 
@@ -28,6 +30,14 @@ struct TrackedIncident {
   float worst_departure = 0;
   float first_departure = 0;
   std::optional<Severity> announced;  // in its last event
+  bool is_hidden = false;             // it is like a false alarm, and nobody is told of it while it stays so
+  bool is_lasting = false;   // it has ended as the new normal, and its traffic has not gone back since
+  FlowRates flood_excess{};  // of the kind flood: the most so far
+
+  // Whether it is found and followed by a detector of its own, and not against the forecast.
+  bool is_own_kind() const {
+    return incident.kind == IncidentKind::flood || incident.kind == IncidentKind::silence;
+  }
 
   int direction() const { return claims.front().direction; }
 
@@ -57,6 +67,10 @@ struct BinContext {
   // The measured totals, and their scores by slot.
   const ForecastFrame* totals = nullptr;
   std::span<const SeriesScore> total_scores;
+  const Policies* policies = nullptr;
+  std::function<bool(Pair)> is_muted;  // by maintenance
+
+  Treatment treatment_of(Pair scope) const { return policies != nullptr ? policies->of(scope) : Treatment(); }
 };
 
 }  // namespace lacuna::alerts

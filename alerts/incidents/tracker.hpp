@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "alerts/incidents/suppressed.hpp"
 #include "alerts/incidents/tracked_incident.hpp"
 #include "core/forecast.hpp"
 #include "core/time_scales.hpp"
@@ -20,7 +21,7 @@ inline constexpr std::size_t max_open_incidents = 1000;
 // All that a tracker remembers.
 struct TrackedIncidents {
   std::vector<TrackedIncident> open;   // ascending by id
-  std::vector<TrackedIncident> ended;  // in the last hours
+  std::vector<TrackedIncident> ended;  // in the last hours, or as a new normal in the last window
   std::uint64_t last_id = 0;
 };
 
@@ -33,13 +34,26 @@ class Tracker {
   void raise(Finding finding, const BinContext& context);
 
   // Updates this measure's incidents from a closed bin, and resolves those that are over. Scores are by slot.
-  void follow(const ForecastFrame& frame, std::span<const SeriesScore> scores, const BinContext& context);
+  // Returns the pairs that had become a new normal, and are now back at the old one.
+  std::vector<Pair> follow(const ForecastFrame& frame, std::span<const SeriesScore> scores,
+                           const BinContext& context);
 
   // These two serve a detector that works out its incidents' figures itself. The first opens one at the
   // finding's scope and start, and returns null at the limit. The second resolves those for which `goes_on`
-  // returns false.
+  // returns false. It visits the incidents of `own_kind` or, with none, those that follow the forecast.
   TrackedIncident* open_new(const Finding& finding, const BinContext& context);
-  void follow_each(Measure measure, const std::function<bool(TrackedIncident&)>& goes_on);
+  void follow_each(Measure measure, const std::function<bool(TrackedIncident&)>& goes_on,
+                   std::optional<IncidentKind> own_kind = {});
+
+  // An open incident that has been announced, or null.
+  TrackedIncident* find(std::uint64_t id);
+
+  // Resolves an open incident, and takes its traffic for the new normal until it goes back.
+  void accept(std::uint64_t id, BinIndex end);
+
+  // Open incidents are labelled again. The policies must outlive their use.
+  void set_policies(const Policies& policies);
+  void set_false_alarms(std::vector<Incident> false_alarms) { false_alarms_ = std::move(false_alarms); }
 
   // Resolves the incidents that `chosen` accepts, with this bin as their end.
   void resolve_if(BinIndex end, const std::function<bool(const TrackedIncident&)>& chosen);
@@ -52,6 +66,8 @@ class Tracker {
   // Takes over incidents that have been announced before. Later ones are numbered after their `last_id`.
   void resume(TrackedIncidents earlier);
 
+  Suppressed suppressed;
+
  private:
   bool is_young(const TrackedIncident& tracked, const BinContext& context) const;
   bool is_rebound(const Finding& finding, const BinContext& context) const;
@@ -59,6 +75,9 @@ class Tracker {
   TrackedIncident* find_open(const BinContext& context,
                              const std::function<bool(const TrackedIncident&)>& chosen);
 
+  std::vector<Pair> follow_lasting(const ForecastFrame& frame, std::span<const SeriesScore> scores,
+                                   const BinContext& context);
+  void remember(const TrackedIncident& tracked, bool is_lasting);
   void announce(TrackedIncident& tracked);
   void resolve(TrackedIncident& tracked, Timestamp end);
 
@@ -66,6 +85,8 @@ class Tracker {
   TimeScales scales_;
   TrackedIncidents incidents_;
   std::vector<IncidentEvent> events_;
+  const Policies* policies_ = nullptr;
+  std::vector<Incident> false_alarms_;
 };
 
 }  // namespace lacuna::alerts

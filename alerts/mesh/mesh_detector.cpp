@@ -47,6 +47,12 @@ float score_of(float evidence) {
   return std::sqrt(std::max(evidence, 0.F));
 }
 
+// A score is the root of its evidence.
+float evidence_gain(Pair scope, const BinContext& context) {
+  const float gain = context.treatment_of(scope).gain;
+  return gain * gain;
+}
+
 // What chance gives for having chosen one pair among all.
 float cost_of_path(const ForecastFrame& frame) {
   return std::log1p(static_cast<float>(frame.pairs.size()));
@@ -101,8 +107,8 @@ void MeshDetector::detect(const ForecastFrame& frame, const BinContext& context,
   tracker.follow_each(frame.measure, [&](TrackedIncident& open) { return follow(open, frame, context); });
   const float needed = context.threshold * context.threshold;
   while (!frame.warming_up) {
-    std::optional<Fault> fault = wide_fault(frame, needed);
-    if (!fault) fault = path_fault(frame, needed);
+    std::optional<Fault> fault = wide_fault(frame, needed, context);
+    if (!fault) fault = path_fault(frame, needed, context);
     if (!fault) return;
     const std::int64_t age = age_of(*fault, frame);
     if (age + 1 < std::min(mesh_tuning.lasting_bins, scales_.hours(mesh_tuning.lasting_hours))) return;
@@ -124,7 +130,9 @@ void MeshDetector::detect(const ForecastFrame& frame, const BinContext& context,
 }
 
 // The likeliest over all horizons and sizes, if this bin's own probes bear it out.
-std::optional<Fault> MeshDetector::wide_fault(const ForecastFrame& frame, float needed) const {
+std::optional<Fault> MeshDetector::wide_fault(const ForecastFrame& frame, float needed,
+                                              const BinContext& context) const {
+  const float highest_gain = context.policies != nullptr ? context.policies->highest_gain() : 1;
   std::optional<Fault> best;
   std::array<std::vector<PairSupport>, lane_count> by_size;
   std::int64_t nearer = 0;
@@ -138,7 +146,8 @@ std::optional<Fault> MeshDetector::wide_fault(const ForecastFrame& frame, float 
     }
     nearer = horizon;
     for (std::size_t size = 0; size < lane_count && by_size[size].size() > known; ++size) {
-      Fault fault = likeliest_fault(by_size[size], nodes_, needed);
+      Fault fault = likeliest_fault(by_size[size], nodes_, needed / (highest_gain * highest_gain));
+      fault.evidence *= evidence_gain(fault.scope, context);
       if (fault.evidence > (best ? best->evidence : needed)) best = std::move(fault);
     }
   }
@@ -152,13 +161,15 @@ std::optional<Fault> MeshDetector::wide_fault(const ForecastFrame& frame, float 
   return highest(lanes::max(latest[0], latest[1])) > 0 ? best : std::nullopt;
 }
 
-std::optional<Fault> MeshDetector::path_fault(const ForecastFrame& frame, float needed) const {
+std::optional<Fault> MeshDetector::path_fault(const ForecastFrame& frame, float needed,
+                                              const BinContext& context) const {
   const Lanes is_news = lanes::one_if(lone_faults_ < mesh_tuning.most_lone_faults);
   const float cost = cost_of_path(frame);
   std::optional<Fault> best;
   for (const auto [pair, slot] : frame.pairs) {
     const ProbedPair& own = evidence_.pairs[slot];
-    const float evidence = highest(is_news * own.evidence) - cost;
+    float evidence = highest(is_news * own.evidence) - cost;
+    if (evidence > 0) evidence *= evidence_gain(pair, context);
     if (own.probed == frame.bin && evidence > (best ? best->evidence : needed))
       best = Fault{IncidentKind::path, pair, {pair, nodes_}, evidence};
   }

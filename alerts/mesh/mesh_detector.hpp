@@ -36,8 +36,8 @@ class MeshDetector {
   }
 
  private:
-  std::optional<Fault> wide_fault(const ForecastFrame& frame, float needed) const;
-  std::optional<Fault> path_fault(const ForecastFrame& frame, float needed) const;
+  std::optional<Fault> wide_fault(const ForecastFrame& frame, float needed, const BinContext& context) const;
+  std::optional<Fault> path_fault(const ForecastFrame& frame, float needed, const BinContext& context) const;
   std::int64_t age_of(const Fault& fault, const ForecastFrame& frame) const;
   bool follow(TrackedIncident& tracked, const ForecastFrame& frame, const BinContext& context);
   void widen(Reach& reach, const TrackedIncident& tracked, const ForecastFrame& frame) const;

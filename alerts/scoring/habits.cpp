@@ -50,20 +50,35 @@ float Habits::review(Pair scope, BinIndex bin, const SeriesScore& series, float 
   return discounted(scope, bin, series.direction, series.score, size);
 }
 
-float Habits::discounted(Pair scope, BinIndex bin, int direction, float score, float size) const {
+template <typename Visit>
+void Habits::for_each_precedent(Pair scope, BinIndex bin, Visit visit) const {
   const auto found = episodes_.find(scope.key());
-  if (found == episodes_.end() || score <= habit_tuning.notable_score) return score;
-  std::array<float, habit_tuning.days_ago.size()> precedents{};
-  float largest = 0;
+  if (found == episodes_.end()) return;
   const double reach = std::max(habit_tuning.punctuality * scales_.day, 1.0);
-  for (const Episode& past : found->second) {
-    for (std::size_t index = 0; index < habit_tuning.days_ago.size(); ++index) {
-      if (std::abs(static_cast<double>(bin - past.bin) - habit_tuning.days_ago[index] * scales_.day) > reach)
-        continue;
-      precedents[index] = std::max(precedents[index], static_cast<float>(direction) * past.score);
-      if (static_cast<float>(direction) * past.score > 0) largest = std::max(largest, past.size);
+  for (std::size_t day = 0; day < habit_tuning.days_ago.size(); ++day) {
+    const BinIndex then = scales_.days_before(bin, habit_tuning.days_ago[day]);
+    for (const Episode& past : found->second) {
+      if (std::abs(static_cast<double>(past.bin - then)) <= reach) visit(day, past);
     }
   }
+}
+
+bool Habits::has_precedent(Pair scope, BinIndex bin, int direction, float score) const {
+  bool found = false;
+  for_each_precedent(scope, bin, [&](std::size_t /*day*/, const Episode& past) {
+    found |= static_cast<float>(direction) * past.score >= score;
+  });
+  return found;
+}
+
+float Habits::discounted(Pair scope, BinIndex bin, int direction, float score, float size) const {
+  if (score <= habit_tuning.notable_score) return score;
+  std::array<float, habit_tuning.days_ago.size()> precedents{};
+  float largest = 0;
+  for_each_precedent(scope, bin, [&](std::size_t day, const Episode& past) {
+    precedents[day] = std::max(precedents[day], static_cast<float>(direction) * past.score);
+    if (static_cast<float>(direction) * past.score > 0) largest = std::max(largest, past.size);
+  });
   if (size > habit_tuning.size_leeway * largest) return score;
   std::ranges::sort(precedents, std::greater{});
   return std::max(score - habit_tuning.leeway * std::max(precedents[1] - habit_tuning.notable_score, 0.F),

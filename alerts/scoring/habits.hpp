@@ -23,6 +23,9 @@ class Habits {
 
   float discounted(Pair scope, BinIndex bin, int direction, float score, float size) const;
 
+  // Whether the series has reached this score at this time on one of the days that count.
+  bool has_precedent(Pair scope, BinIndex bin, int direction, float score) const;
+
   // Forgets what is too old to be a precedent for this bin.
   void expire(BinIndex bin);
 
@@ -52,6 +55,10 @@ class Habits {
       archive(bin, score);
     }
   };
+
+  // Calls visit(day, episode) for the episodes at this time on the days that count, which it numbers.
+  template <typename Visit>
+  void for_each_precedent(Pair scope, BinIndex bin, Visit visit) const;
 
   TimeScales scales_;
   std::map<std::uint64_t, std::vector<Episode>> episodes_;  // by Pair::key, oldest first

@@ -51,6 +51,9 @@ constexpr struct PairTuning {
   float surge_size_share = 0.2F;
   // The size of a network whose scores are taken as they are, in pairs of a typical size.
   float small_network = 100.F;
+  // Among this many busy pairs, the largest counts toward the typical size for no more than all the others
+  // do.
+  float many_pairs = 8.F;
 
   // Gains bring the tests to one scale. Most spikes last a single bin, a long step has more chances, and
   // rises are commoner than falls.
@@ -91,11 +94,6 @@ constexpr struct PairTuning {
   float ramp_limit = 2.F;
 } pair_tuning;
 
-// `a`, but no further from zero than `b` is on the same side.
-Lanes no_further_than(Lanes a, Lanes b) {
-  return a > 0 ? min(a, max(b, 0)) : max(a, min(b, 0));
-}
-
 Lanes discount_return(Lanes change, Lanes from_long_level, float limit = pair_tuning.return_limit) {
   const Lanes away = no_further_than(change, from_long_level);
   return away + clip(pair_tuning.return_share * (change - away), limit);
@@ -134,6 +132,24 @@ Lanes sampling_limit(const ForecastBlock& bin, Lanes fall, Lanes bins) {
   return bin.quantum > 0 ? pair_tuning.sampling_gain * sqrt(deviance) : all(pair_tuning.many_samples);
 }
 
+// One absurd value must not make every other pair look too small to matter.
+float typical_rate_of(const ForecastFrame& frame) {
+  Lanes largest{};
+  Lanes others{};
+  Lanes busy{};
+  for (std::size_t block = 0; block < frame.block_count(); ++block) {
+    const Lanes usual = frame.block(block).usual;
+    others += min(usual, largest);
+    largest = max(usual, largest);
+    busy += one_if(usual > 0);
+  }
+  std::array leaders{largest[0], largest[1], largest[2], largest[3]};
+  std::ranges::sort(leaders);
+  const float rest = sum(others) + leaders[0] + leaders[1] + leaders[2];
+  return (rest + (sum(busy) < pair_tuning.many_pairs ? leaders[3] : std::min(leaders[3], rest))) /
+         std::max(sum(busy), 1.F);
+}
+
 }  // namespace
 
 PairScorer::PairScorer(const TimeScales& scales)
@@ -141,33 +157,27 @@ PairScorer::PairScorer(const TimeScales& scales)
       keep_variance_(keep_for(pair_tuning.variance_memory * scales.memory)),
       keep_volatility_(keep_for(pair_tuning.volatility_hours * scales.hour)) {}
 
-void PairScorer::score(const ForecastFrame& frame, const Workers& workers) {
+void PairScorer::score(const ForecastFrame& frame, const Workers& workers, std::span<const Lanes> watched) {
   const std::size_t blocks = frame.block_count();
   for (const std::uint32_t slot : frame.freed_slots) {
     clear_lane(memories_[slot / lane_count], slot % lane_count);
   }
   memories_.resize(blocks);
   outcomes_.resize(blocks);
-  Lanes rates{};
-  Lanes busy{};
-  for (std::size_t block = 0; block < blocks; ++block) {
-    const Lanes usual = frame.block(block).usual;
-    rates += usual;
-    busy += one_if(usual > 0);
-  }
-  typical_rate_ = sum(rates) / std::max(sum(busy), 1.F);
+  typical_rate_ = typical_rate_of(frame);
   Lanes sizes{};
   for (std::size_t block = 0; block < blocks; ++block) sizes += size_of(frame.block(block).usual);
   const float factor = multiple_testing_factor(sum(sizes) / pair_tuning.small_network, scales_.hour);
   const bool ends_quarter = (frame.bin + 1 - BinIndex{}) % scales_.hours(quarter_hours) == 0;
   workers.for_each(blocks, blocks_per_group, [&](std::size_t block) {
-    score_block(frame.block(block), frame.measure, ends_quarter, memories_[block], outcomes_[block]);
+    score_block(frame.block(block), frame.measure, ends_quarter, watched.empty() ? Lanes{} : watched[block],
+                memories_[block], outcomes_[block]);
     outcomes_[block].score /= factor;
   });
 }
 
-void PairScorer::score_block(const ForecastBlock& bin, Measure measure, bool ends_quarter, PairMemory& memory,
-                             PairOutcome& outcome) const {
+void PairScorer::score_block(const ForecastBlock& bin, Measure measure, bool ends_quarter, Lanes watched,
+                             PairMemory& memory, PairOutcome& outcome) const {
   // A lower bound counts only if it is high.
   const Lanes seen = one_if(bin.usual > 0) * (bin.seen + bin.at_least * one_if(bin.residual > bin.level));
   outcome.seen = seen;
@@ -193,11 +203,11 @@ void PairScorer::score_block(const ForecastBlock& bin, Measure measure, bool end
 
   const float typical = typical_rate_ + tiny;
   outcome.size = size_of(bin.usual);
-  const Lanes size =
-      max(outcome.size, min(pair_tuning.surge_size_share *
-                                min(bin.value, pair_tuning.surge_size_limit * bin.usual) / typical,
-                            1)) +
-      least_weight;
+  const Lanes size = max(max(outcome.size, watched),
+                         min(pair_tuning.surge_size_share *
+                                 min(bin.value, pair_tuning.surge_size_limit * bin.usual) / typical,
+                             1)) +
+                     least_weight;
   outcome.score *= power(size, pair_tuning.size_power);
   if (measure->zero_is_outage)
     consider(-test_zeros(bin, memory) * power(size, pair_tuning.zero_size_power), 1);

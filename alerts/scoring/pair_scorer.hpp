@@ -72,8 +72,9 @@ class PairScorer {
  public:
   explicit PairScorer(const TimeScales& scales);
 
-  // Scores a frame, and learns the tests' usual variances from it.
-  void score(const ForecastFrame& frame, const Workers& workers = {});
+  // Scores a frame, and learns the tests' usual variances from it. `watched` is empty, or has by block a 1
+  // for each pair that is never played down.
+  void score(const ForecastFrame& frame, const Workers& workers = {}, std::span<const Lanes> watched = {});
 
   SeriesScore score_of(std::uint32_t slot) const;
   const PairMemory& memory(std::uint32_t slot) const { return memories_[slot / lane_count]; }
@@ -96,8 +97,8 @@ class PairScorer {
   Lanes test_step(std::size_t test, const ForecastBlock& bin, PairMemory& memory, PairOutcome& outcome) const;
   void test_ramp(const ForecastBlock& bin, PairMemory& memory, PairOutcome& outcome) const;
   Lanes test_zeros(const ForecastBlock& bin, PairMemory& memory) const;
-  void score_block(const ForecastBlock& bin, Measure measure, bool ends_quarter, PairMemory& memory,
-                   PairOutcome& outcome) const;
+  void score_block(const ForecastBlock& bin, Measure measure, bool ends_quarter, Lanes watched,
+                   PairMemory& memory, PairOutcome& outcome) const;
 
   TimeScales scales_;
   float keep_variance_;

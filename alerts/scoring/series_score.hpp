@@ -29,6 +29,11 @@ struct SeriesScore {
   // To join another's alarm takes less than to raise one: this is the score without the wariness of a single
   // bin, and of recent alarms.
   float support = 0;
+
+  void scale(float gain) {
+    score *= gain;
+    support *= gain;
+  }
 };
 
 // Chance has more tries where there are more series and more bins in an hour. Scores are divided by this, so

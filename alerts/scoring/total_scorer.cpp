@@ -16,7 +16,8 @@ constexpr struct TotalTuning {
   // judged, departures are clipped there and this much further.
   float outlier_deviations = 2.F;
   float first_reach = 0.3F;
-  std::size_t least_pairs = 4;
+  // A node's departure from the network counts up to this many times its own move.
+  float own_move_ratio = 2.F;
   float least_precision = 1e-6F;
   // The most that one pair's gap adds to a total's variance.
   float most_gap_variance = 0.1F;
@@ -139,8 +140,10 @@ std::vector<SeriesScore> TotalScorer::score(const ForecastFrame& frame, const Pa
       total_tuning.gain / factor * Lanes{total_tuning.single_bin_gain, 1, total_tuning.long_gain, 0};
   for (std::size_t total = 0; total < pools.size(); ++total) {
     const Pool& pool = pools[total];
-    // A node is judged by what it does beyond the network.
-    const Lanes departures = pool.mean() - (total == 0 ? Lanes{} : pools[0].mean());
+    // A node is judged by what it does beyond the network, but not for standing still while the others move.
+    const Lanes departures = total == 0 ? pool.mean()
+                                        : no_further_than(pool.mean() - pools[0].mean(),
+                                                          total_tuning.own_move_ratio * pool.mean());
     const float least = total == 0 ? total_tuning.network_deviation : total_tuning.node_deviation;
     const Lanes usual = variances_[total].toward(all(total_tuning.first_variance), total_tuning.first_weight);
     const Lanes margin = min(max(usual / (total_tuning.noisy_deviation * total_tuning.noisy_deviation), 1),
@@ -149,7 +152,7 @@ std::vector<SeriesScore> TotalScorer::score(const ForecastFrame& frame, const Pa
     const float stale = pool.gap_variance / static_cast<float>(pool.pairs + 1);
     const Lanes deviation =
         sqrt(margin * usual + 1 / (pool.weight + total_tuning.least_precision) + least * least + stale);
-    const bool is_broad = pool.pairs >= total_tuning.least_pairs;
+    const bool is_broad = pool.pairs >= least_pooled_pairs;
     variances_[total].add(
         square(clip(departures, total_tuning.variance_limit * sqrt(usual + 2 * least * least))),
         all(is_broad ? 1 : 0), keep_variance_);

@@ -11,6 +11,9 @@
 
 namespace lacuna::alerts {
 
+// A total with fewer measured pairs than this has no score.
+inline constexpr std::size_t least_pooled_pairs = 4;
+
 class TotalScorer {
  public:
   explicit TotalScorer(const TimeScales& scales);

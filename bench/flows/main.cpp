@@ -21,7 +21,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view usage = R"(usage: lacuna-flow-bench memory PROTOCOL NODES
+constexpr std::string_view usage = R"(usage: lacuna-flow-bench memory PROTOCOL NODES [PROTECTED_PREFIX...]
        lacuna-flow-bench prefixes NODES
        lacuna-flow-bench send PROTOCOL PORT RECORDS_A_SECOND SECONDS
 PROTOCOL is netflow5, netflow9, ipfix or sflow. `send` sends to 127.0.0.1.)";
@@ -49,11 +49,20 @@ flows::Options options_for(const Workload& workload) {
 }
 
 // 24 million records in two minutes of made-up time, with 1-minute bins. Closing the bins is timed too.
-void time_from_memory(wire::Protocol protocol, std::size_t nodes) {
+void time_from_memory(wire::Protocol protocol, std::size_t nodes,
+                      std::span<const std::string> protected_prefixes) {
   constexpr std::int64_t records_a_millisecond = 200;
   Workload workload(nodes);
   workload.prepare(protocol, 60s);
-  const flows::Options options = options_for(workload);
+  flows::Options options = options_for(workload);
+  flows::ProtectedPrefixes list;
+  for (const std::string& text : protected_prefixes) {
+    const std::optional<wire::Prefix> prefix = wire::parse_prefix(text);
+    if (!prefix) throw Error(std::string(usage));
+    list.prefixes.push_back(*prefix);
+  }
+  if (!list.prefixes.empty())
+    options.protection = std::make_shared<const flows::Protection>(std::vector{list});
   const flows::Timing timing;
   flows::Collector collector(timing, options);
   flows::Coverage coverage(timing.grid, options.limits);
@@ -124,8 +133,9 @@ void send_evenly(wire::Protocol protocol, std::uint16_t port, double rate, doubl
 }
 
 void run(const std::vector<std::string>& words) {
-  if (words.size() == 3 && words[0] == "memory") {
-    time_from_memory(protocol_named(words[1]), std::max(std::stoul(words[2]), 1UL));
+  if (words.size() >= 3 && words[0] == "memory") {
+    time_from_memory(protocol_named(words[1]), std::max(std::stoul(words[2]), 1UL),
+                     std::span(words).subspan(3));
   } else if (words.size() == 2 && words[0] == "prefixes") {
     print_prefixes(Workload(std::max(std::stoul(words[1]), 1UL)));
   } else if (words.size() == 5 && words[0] == "send") {

@@ -7,6 +7,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/inspect/report.hpp"
+#include "cli/inspect/suggestion.hpp"
 #include "cli/inspect/survey.hpp"
 #include "cli/output_file.hpp"
 #include "cli/progress.hpp"
@@ -96,7 +97,11 @@ void inspect(const InspectFlags& flags) {
   const ExportSurvey survey =
       flags.inputs.empty() ? survey_sockets(flags, surveyor) : survey_files(flags.inputs, surveyor);
   OutputFile output("-");
-  output.write(flags.json ? as_json(survey) : as_text(survey, flags.every_interface));
+  if (flags.suggests_config) {
+    output.write(suggest_config(survey));
+  } else {
+    output.write(flags.json ? as_json(survey) : as_text(survey, flags.every_interface));
+  }
   output.commit();
 }
 

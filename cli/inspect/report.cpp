@@ -144,7 +144,9 @@ std::string interfaces_text(const FeedSurvey& feed, bool every_interface) {
   std::string text = fmt::format(row, "interface", "in", "out", "sampling");
   for (const auto& [index, interface] : busiest) {
     text += fmt::format(row, index, amount(interface.bytes_in), amount(interface.bytes_out),
-                        rates_text(interface.least_rate, interface.most_rate));
+                        rates_text(interface.least_rate, interface.most_rate) +
+                            (interface.name.empty() ? "" : "   " + interface.name) +
+                            (interface.description.empty() ? "" : "   " + interface.description));
   }
   if (const std::size_t more = feed.interfaces.size() - busiest.size(); more > 0) {
     text += fmt::format("  and {} more, which --all-interfaces lists\n", more);
@@ -227,6 +229,8 @@ json::array interfaces_json(const FeedSurvey& feed) {
         {"bits_per_second_in", per_second(interface.bytes_in)},
         {"bits_per_second_out", per_second(interface.bytes_out)},
         {"sampling_rate", interface.most_rate == 0 ? json::value() : number(interface.most_rate)}});
+    if (!interface.name.empty()) list.back().as_object()["name"] = interface.name;
+    if (!interface.description.empty()) list.back().as_object()["description"] = interface.description;
   }
   return list;
 }

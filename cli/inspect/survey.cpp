@@ -10,6 +10,8 @@ using namespace std::chrono_literals;
 
 // The decoder's timeouts are checked this often, by the datagrams' own times.
 constexpr Duration expiry_interval = 1min;
+constexpr std::size_t most_first_flows = 250'000;
+constexpr std::size_t most_next_hops = 16;  // of one interface
 
 void widen(double& least, double& most, double rate) {
   least = least == 0 ? rate : std::min(least, rate);
@@ -40,6 +42,9 @@ void Surveyor::add(const wire::Datagram& datagram) {
 
 void Surveyor::take(const wire::Batch& batch) {
   FeedSurvey& feed = feeds_[batch.feed];
+  for (const wire::InterfaceName& heard : batch.interfaces) names_.add(heard);
+  if (first_flows_.size() < most_first_flows)
+    first_flows_.insert(first_flows_.end(), batch.flows.begin(), batch.flows.end());
   if (batch.first_rate > 1) feed.before_rate = feed.with_no_rate;
   for (const wire::Flow& flow : batch.flows) {
     const auto count = [](std::uint64_t& flows, bool holds) { flows += holds ? 1 : 0; };
@@ -75,14 +80,26 @@ void Surveyor::add_to_interfaces(FeedSurvey& feed, const wire::Flow& flow, doubl
   const bool sampled_leaving = (flow.direction == wire::Direction::egress) != flow.reverse;
   add_to(flow.input_interface, &InterfaceSurvey::bytes_in, !sampled_leaving);
   add_to(flow.output_interface, &InterfaceSurvey::bytes_out, sampled_leaving);
+  const auto output =
+      flow.next_hop.is_unspecified() ? feed.interfaces.end() : feed.interfaces.find(flow.output_interface);
+  if (output == feed.interfaces.end()) return;
+  auto& next_hops = output->second.next_hops;
+  if (next_hops.size() < most_next_hops || next_hops.contains(flow.next_hop))
+    next_hops[flow.next_hop] += bytes;
 }
 
 ExportSurvey Surveyor::finish() && {
   // Nothing more will come to fill a gap in the sequence numbers.
   decoder_.expire(last_expiry_ + 2 * expiry_interval);
-  ExportSurvey survey{.lateness = lateness_, .decoder = decoder_.health()};
+  ExportSurvey survey{
+      .lateness = lateness_, .decoder = decoder_.health(), .first_flows = std::move(first_flows_)};
   for (wire::FeedHealth& health : std::exchange(survey.decoder.feeds, {})) {
-    survey.feeds.push_back(std::move(feeds_[health.feed]));
+    for (auto& [index, interface] : survey.feeds.emplace_back(std::move(feeds_[health.feed])).interfaces) {
+      const wire::InterfaceName* named = names_.find({health.feed.exporter, index});
+      if (named == nullptr) continue;
+      interface.name = named->name;
+      interface.description = named->description;
+    }
     survey.feeds.back().health = std::move(health);
   }
   return survey;

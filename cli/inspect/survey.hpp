@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/time.hpp"
+#include "ingest/mapping/interface_directory.hpp"
 #include "ingest/recordings/capture_reader.hpp"
 #include "ingest/wire/decoder.hpp"
 
@@ -21,6 +22,9 @@ struct InterfaceSurvey {
   double bytes_out = 0;
   double least_rate = 0;  // of the flows sampled here; 0 if there were none
   double most_rate = 0;
+  std::string name;  // these two, if the exporter has told them
+  std::string description;
+  std::map<wire::Address, double> next_hops;  // the bytes that left for each of the first few
 };
 
 struct FeedSurvey {
@@ -55,6 +59,7 @@ struct ExportSurvey {
   std::vector<FeedSurvey> feeds;
   recordings::CaptureCounts captures;
   std::uint64_t kernel_drops = 0;
+  std::vector<wire::Flow> first_flows;  // enough of them to pick nodes by
 };
 
 class Surveyor final : public wire::FlowSink {
@@ -75,6 +80,8 @@ class Surveyor final : public wire::FlowSink {
   Timestamp last_expiry_;
   std::map<wire::FeedKey, FeedSurvey> feeds_;
   std::size_t interfaces_ = 0;
+  mapping::InterfaceDirectory names_;
+  std::vector<wire::Flow> first_flows_;
 };
 
 }  // namespace lacuna::cli

@@ -22,18 +22,20 @@ struct WeightedMoves {
 
 }  // namespace
 
-void PeerMoves::find_reverses(const ForecastFrame& frame) {
+void PeerMoves::find_reverses(const ForecastFrame& frame, const Workers& workers) {
   if (reverse_slots_.size() == frame.pairs.size() && frame.freed_slots.empty()) return;
-  reverse_slots_.clear();
-  for (const auto [pair, slot] : frame.pairs) {
-    reverse_slots_.push_back(pair.origin == pair.destination ? no_slot : frame.slot_of(reverse_of(pair)));
-    nodes_ = std::max({nodes_, index_of(pair.origin) + 1, index_of(pair.destination) + 1});
-  }
+  reverse_slots_.resize(frame.pairs.size());
+  workers.for_each(frame.pairs.size(), pairs_per_group, [&](std::size_t index) {
+    const Pair pair = frame.pairs[index].pair;
+    reverse_slots_[index] = pair.origin == pair.destination ? no_slot : frame.slot_of(reverse_of(pair));
+  });
+  for (const auto [pair, slot] : frame.pairs)
+    nodes_ = std::max(nodes_, index_of(std::max(pair.origin, pair.destination)) + 1);
 }
 
 std::vector<PeerMoves::Block> PeerMoves::of(const ForecastFrame& frame, std::span<const Lanes> moves,
                                             const SharedTerm& shared, const Workers& workers) {
-  find_reverses(frame);
+  find_reverses(frame, workers);
   std::vector<Lanes> weights(moves.size());
   workers.for_each(moves.size(), blocks_per_group, [&](std::size_t block) {
     const ForecastBlock bin = frame.block(block);

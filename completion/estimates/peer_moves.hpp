@@ -25,7 +25,7 @@ class PeerMoves {
                         const Workers& workers);
 
  private:
-  void find_reverses(const ForecastFrame& frame);
+  void find_reverses(const ForecastFrame& frame, const Workers& workers);
 
   std::vector<std::uint32_t> reverse_slots_;  // in the order of the frame's pairs
   std::size_t nodes_ = 0;

@@ -33,11 +33,11 @@ Error too_many_pairs(const Options& options) {
 }
 
 // Puts the cells between the slots of `nodes`.
-void admit(std::span<ClosedBin> bins, NodeSlots& nodes) {
+void admit(std::span<ClosedBin> bins, NodeSlots& nodes, const Workers& workers) {
   for (ClosedBin& bin : bins) {
     for (Matrix& matrix : bin.matrices) {
       const std::size_t count = matrix.cells.size();
-      matrix.cells = nodes.admit(bin, std::move(matrix.cells));
+      matrix.cells = nodes.admit(bin, matrix.cells, workers);
       if (nodes.size() == max_nodes && matrix.cells.size() < count)
         throw Error("there are more than the limit of " + std::to_string(max_nodes) + " nodes to fill");
     }
@@ -46,7 +46,7 @@ void admit(std::span<ClosedBin> bins, NodeSlots& nodes) {
 
 // `copy` holds the cells if there were totals to take out.
 std::span<const Cell> without_totals(std::span<const Cell> cells, std::vector<Cell>& copy) {
-  if (std::ranges::none_of(cells, &Pair::is_total, &Cell::pair)) return cells;
+  if (std::ranges::none_of(cells, [](const Cell& cell) { return cell.pair.is_total(); })) return cells;
   copy.assign(cells.begin(), cells.end());
   take_totals(copy);
   return copy;
@@ -105,7 +105,8 @@ class Filler {
     });
     if (mesh_) add_unmeasured(filled_, *mesh_, make_slab(cells));
     std::vector<Cell> totals;
-    std::ranges::copy_if(cells, std::back_inserter(totals), &Pair::is_total, &Cell::pair);
+    std::ranges::copy_if(cells, std::back_inserter(totals),
+                         [](const Cell& cell) { return cell.pair.is_total(); });
     if (!totals.empty()) agree_with(totals, filled_);
     return filled_;
   }
@@ -205,8 +206,8 @@ void fill(std::vector<ClosedBin> bins, BinGrid grid, const Options& options, con
   if (bins.empty()) return;
   const TimeScales scales(grid, options.window);
   NodeSlots nodes;
-  admit(bins, nodes);
   const Workers workers = make_workers(options.threads);
+  admit(bins, nodes, workers);
   std::map<Measure, Filler> fillers;
   std::int64_t pairs = 1;
   for (const ClosedBin& bin : bins) {

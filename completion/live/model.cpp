@@ -16,7 +16,7 @@ constexpr float error_memory_hours = 6;
 
 Model::Model(Measure measure, BinGrid grid, const Options& options)
     : workers_(make_workers(options.threads)),
-      scales_(grid, options.window),
+      scales_(options.scales(grid)),
       rates_(measure, scales_),
       pairs_(options.max_pairs),
       window_(scales_.window),
@@ -154,6 +154,11 @@ void Model::erase(BinIndex first, BinIndex end, const std::function<bool(Pair)>&
     std::erase_if(*kept, [&](const Measurement& measurement) { return chosen(pair_of(measurement.key)); });
     put(bin, kept->empty() ? nullptr : std::move(kept));
   }
+}
+
+void Model::erase_before(BinIndex end, std::span<const Pair> pairs) {
+  if (!pairs.empty())
+    erase(window_.first(), end, [&](Pair pair) { return std::ranges::binary_search(pairs, pair); });
 }
 
 Scaling Model::candidates() const {

@@ -50,6 +50,9 @@ class Model {
   // Takes the pairs that `chosen` accepts out of the window's bins from `first` up to `end`.
   void erase(BinIndex first, BinIndex end, const std::function<bool(Pair)>& chosen);
 
+  // The same for these pairs, which ascend, in all bins before `end`.
+  void erase_before(BinIndex end, std::span<const Pair> pairs);
+
   // Forgets a pair before the next bin.
   void expire(std::uint32_t slot) { pairs_.expire(slot); }
 

@@ -35,6 +35,9 @@ constexpr struct FilterTuning {
   // next.
   float usual_limit = 10.F;
   float peak_limit = 2.F;
+  // A first value was a fault if it is this many times one of the next few, and the pair then begins anew.
+  float absurd_ratio = 1000.F;
+  float doubtful_bins = 4.F;
   float longest_history = 1e6F;  // in bins; a float can still count them
 
   // In the logarithm: no pair is taken to be steadier than the first, and a new one is taken to be as noisy
@@ -65,7 +68,7 @@ Lanes to_rate(Lanes logarithm, Lanes offset) {
 }  // namespace
 
 TimeOfDay::TimeOfDay(const TimeScales& scales, BinIndex bin) {
-  const double days = static_cast<double>(bin - BinIndex{}) / scales.day;
+  const double days = scales.local_days(bin);
   const double position = (days - std::floor(days)) * knots;
   before = std::min(static_cast<std::size_t>(position), knots - 1);
   after = (before + 1) % knots;
@@ -225,6 +228,10 @@ void PairFilter::commit_profile(TimeOfDay from, TimeOfDay to, const Rates& rates
 }
 
 void PairFilter::learn_usual(const ForecastBlock& bin, Lanes weight, const Rates& rates) {
+  const LaneMask was_absurd = (history_ < filter_tuning.doubtful_bins) & (weight * bin.value > 0) &
+                              (usual_.mean > filter_tuning.absurd_ratio * bin.value);
+  usual_ = choose_lanes(was_absurd, Average{}, usual_);
+  peak_ = was_absurd ? Lanes{} : peak_;
   const Lanes old_offset = offset(rates);
   const LaneMask is_first = (usual_.mean <= 0) & (weight * bin.value > 0);
   const Lanes sample =

@@ -26,11 +26,12 @@ std::vector<float> usual_move(const Fit& fit, const TimeScales& scales, BinIndex
   const auto most_days = static_cast<int>(static_cast<double>(scales.window) / scales.day) + 1;
   float total_weight = lanes::least_weight;
   for (int days = -most_days; days <= most_days; ++days) {
-    const std::int64_t lag = std::llround(days * scales.day);
-    if (days == 0 || !fit.covers(from - lag) || !fit.covers(to - lag)) continue;
+    const BinIndex then = scales.days_before(from, days);
+    const BinIndex later = scales.days_before(to, days);
+    if (days == 0 || !fit.covers(then) || !fit.covers(later)) continue;
     const float weight = days % 7 == 0 ? shared_term_tuning.last_week_weight : 1;
-    fit.add_time_row(to - lag, weight, move);
-    fit.add_time_row(from - lag, -weight, move);
+    fit.add_time_row(later, weight, move);
+    fit.add_time_row(then, -weight, move);
     total_weight += weight;
   }
   for (float& component : move) component /= total_weight;

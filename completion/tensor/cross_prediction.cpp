@@ -23,7 +23,10 @@ std::vector<Lanes> predict_from_others(std::span<const Lanes> loadings, std::spa
   workers.for_each(values.size(), blocks_per_group, [&](std::size_t block) {
     const Lanes* loading = &loadings[block * rank];
     Lanes leverage{};
-    for (std::size_t r = 0; r < rank; ++r) leverage += loading[r] * dot(loading, {&inverse[r * rank], rank});
+    // The inverse is symmetric, so each product below its diagonal counts twice.
+    for (std::size_t r = 0; r < rank; ++r)
+      leverage +=
+          loading[r] * (2 * dot(loading, {&inverse[r * rank], r}) + loading[r] * inverse[r * rank + r]);
     leverage = lanes::min(leverage * weights[block], most_leverage);
     predictions[block] = (dot(loading, row) - leverage * values[block]) / (1 - leverage);
   });

@@ -44,11 +44,10 @@ struct Fit {
                    0.0, static_cast<double>(periods() - 1));
     const auto before = static_cast<std::size_t>(position);
     const std::size_t after = std::min(before + 1, periods() - 1);
-    for (std::size_t r = 0; r < factors.rank; ++r) {
-      sum[r] +=
-          weight * std::lerp(factors.time[before * factors.rank + r], factors.time[after * factors.rank + r],
-                             static_cast<float>(position - static_cast<double>(before)));
-    }
+    const float later = weight * static_cast<float>(position - static_cast<double>(before));
+    for (std::size_t r = 0; r < factors.rank; ++r)
+      sum[r] += (weight - later) * factors.time[before * factors.rank + r] +
+                later * factors.time[after * factors.rank + r];
   }
 
   float loading(PairKey key, std::size_t component) const {

@@ -1,6 +1,7 @@
 #include "completion/tensor/slots.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <iterator>
 #include <memory>
@@ -35,35 +36,44 @@ std::vector<Cell> take_totals(std::vector<Cell>& cells) {
   return totals;
 }
 
-std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, std::vector<Cell> cells) {
+std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, std::span<const Cell> cells,
+                                   const Workers& workers) {
+  constexpr std::size_t cells_per_group = 4 * pairs_per_group;
   const auto is_usable = [](const Cell& cell) { return std::isfinite(cell.value) && cell.value >= 0; };
-  // New nodes get their slots in the bin's own order, so that its cells mostly stay in order.
+  // These two are by the bin's numbers for its nodes, and have a last place for any_node.
   const std::size_t named = bin.nodes->size();
-  std::vector<std::uint8_t> is_used(named + 1);
-  for (const Cell& cell : cells) {
-    if (!is_usable(cell)) continue;
-    is_used[std::min(index_of(cell.pair.origin), named)] =
-        is_used[std::min(index_of(cell.pair.destination), named)] = 1;
-  }
-  std::vector<NodeId> slots(named);
+  std::vector<std::atomic<bool>> is_used(named + 1);
+  std::vector<NodeId> slots(named + 1, any_node);
+  const auto place_of = [named](NodeId node) { return std::min(index_of(node), named); };
+  const auto use = [&](NodeId node) {
+    std::atomic<bool>& mark = is_used[place_of(node)];
+    if (!mark.load(std::memory_order_relaxed)) mark.store(true, std::memory_order_relaxed);
+  };
+  workers.for_each(cells.size(), cells_per_group, [&](std::size_t index) {
+    if (!is_usable(cells[index])) return;
+    use(cells[index].pair.origin);
+    use(cells[index].pair.destination);
+  });
+  // New nodes get their slots in the bin's own order, so that its cells mostly stay in order.
   for (std::size_t node = 0; node < named; ++node) {
-    if (is_used[node] != 0) slots[node] = admit((*bin.nodes)[node], bin.index);
+    if (is_used[node]) slots[node] = admit((*bin.nodes)[node], bin.index);
   }
 
-  auto kept = cells.begin();
-  for (Cell cell : cells) {
-    const std::optional<Pair> pair = renumbered_if_known(cell.pair, slots);
-    if (!is_usable(cell) || !pair) continue;
-    cell.pair = *pair;
+  const auto has_room = [&](NodeId node) { return node == any_node || slots[index_of(node)] != any_node; };
+  std::vector<Cell> admitted(cells.begin(), cells.end());
+  std::atomic<bool> has_refused = false;
+  workers.for_each(admitted.size(), cells_per_group, [&](std::size_t index) {
+    Cell& cell = admitted[index];
+    if (!is_usable(cell) || !has_room(cell.pair.origin) || !has_room(cell.pair.destination)) {
+      cell.value = -1;
+      has_refused = true;
+    }
+    cell.pair = {slots[place_of(cell.pair.origin)], slots[place_of(cell.pair.destination)]};
     cell.value = std::min(cell.value, largest_value);
-    *kept++ = cell;
-  }
-  cells.erase(kept, cells.end());
-  const auto key = [](const Cell& cell) { return cell.pair.key(); };
-  if (!std::ranges::is_sorted(cells, {}, key)) {
-    cells = sorted_by(&Pair::origin, sorted_by(&Pair::destination, cells, size()), size());
-  }
-  return cells;
+  });
+  if (has_refused) std::erase_if(admitted, [](const Cell& cell) { return cell.value < 0; });
+  if (std::ranges::is_sorted(admitted, {}, [](const Cell& cell) { return cell.pair.key(); })) return admitted;
+  return sorted_by(&Pair::origin, sorted_by(&Pair::destination, admitted, size()), size());
 }
 
 NodeId NodeSlots::admit(const std::string& name, BinIndex bin) {

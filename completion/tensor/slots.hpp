@@ -12,6 +12,7 @@
 
 #include "core/bin.hpp"
 #include "core/forecast.hpp"
+#include "core/workers.hpp"
 
 namespace lacuna::completion {
 
@@ -40,7 +41,7 @@ class NodeSlots {
  public:
   // Cells of a bin, put between slots, in ascending order, with slots given to new nodes. Values that are
   // negative or not finite count as missing.
-  std::vector<Cell> admit(const ClosedBin& bin, std::vector<Cell> cells);
+  std::vector<Cell> admit(const ClosedBin& bin, std::span<const Cell> cells, const Workers& workers = {});
 
   // The slot of a node that was measured in this bin, or any_node if there is no room.
   NodeId admit(const std::string& name, BinIndex bin);

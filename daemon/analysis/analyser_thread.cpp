@@ -19,6 +19,7 @@ using namespace std::chrono_literals;
 // Uploads can wait and datagrams cannot, so uploads are turned away once this part of the queue is full.
 constexpr std::size_t backlog_divisor = 8;
 constexpr auto command_timeout = 30s;
+constexpr std::size_t most_remembered_exporters = 100'000;
 // A refit that is due is waited for, up to this fraction of a bin.
 constexpr int refit_wait_divisor = 4;
 // No bin takes this long, at any size that fits in memory.
@@ -65,6 +66,8 @@ AnalyserThread::AnalyserThread(const Options& options, const std::string& page)
     }
   });
   if (stored_) last_bin_ = stored_->last;
+  if (options.cluster.role == Role::analyser)
+    analyser_.share_commands(std::bind_front(&CommandOutbox::add, &outbox_.emplace(store_)));
   analyser_.set_nodes(options.configured_nodes(), options.new_names, wall_clock());
 }
 
@@ -105,6 +108,10 @@ bool AnalyserThread::add(BinBatch batch) {
       continue;
     }
     last_bin_ = bin.index;
+    const std::scoped_lock lock(exporters_mutex_);
+    for (const ExporterDelivery& delivery : bin.exporters) {
+      if (exporters_.size() < most_remembered_exporters) exporters_.insert(delivery.exporter);
+    }
     changes.bins.push_back(std::make_shared<const ClosedBin>(std::move(bin)));
   }
   const std::size_t fresh = changes.bins.size();
@@ -166,6 +173,21 @@ void AnalyserThread::command(std::function<void(pipeline::Analyser&)> command) {
     throw HttpError(HttpStatus::unavailable, "the analysis is behind, and nothing was changed; try again");
   }
   done.get();
+}
+
+void AnalyserThread::obey(std::string_view text) {
+  command([&](pipeline::Analyser& analyser) {
+    try {
+      analyser.obey(text);
+    } catch (const Error& error) {
+      spdlog::warn("a command from another analyser is left out: {}", error.what());
+    }
+  });
+}
+
+bool AnalyserThread::has_heard_of(const std::string& exporter) const {
+  const std::scoped_lock lock(exporters_mutex_);
+  return exporters_.contains(exporter);
 }
 
 void AnalyserThread::check() {

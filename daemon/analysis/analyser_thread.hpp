@@ -4,7 +4,9 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,6 +34,8 @@ class AnalyserThread final : public BinConsumer {
   // Does nothing while closed bins wait.
   void scan_open_bins(const std::function<std::vector<ClosedBin>()>& open_bins, Timestamp now) override;
   void reconfigure(const Options& options) override;
+  CommandOutbox* outbox() override { return outbox_ ? &*outbox_ : nullptr; }
+  void obey(std::string_view command) override;
   void check() override;
   bool await_ready(Duration timeout) const override {
     return ready_.wait_for(timeout) == std::future_status::ready;
@@ -44,6 +48,9 @@ class AnalyserThread final : public BinConsumer {
   // Runs `command` between bins, and waits for it. Throws what it throws, or HttpError if the wait is long.
   void command(std::function<void(pipeline::Analyser&)> command);
 
+  // In a cluster, the edges' exporters are known only from their bins.
+  bool has_heard_of(const std::string& exporter) const;
+
   const pipeline::LiveResults& results() const { return analyser_.results(); }
 
  private:
@@ -54,6 +61,9 @@ class AnalyserThread final : public BinConsumer {
   std::atomic<MetricsOptions> metrics_options_;
   pipeline::Store store_;
   std::unique_ptr<Notifier> notifier_;
+  std::optional<CommandOutbox> outbox_;
+  mutable std::mutex exporters_mutex_;
+  std::set<std::string> exporters_;  // that closed bins have named since the start
   pipeline::Analyser analyser_;
   bool in_history_ = false;                   // belongs to the analysis thread
   std::optional<pipeline::BinRange> stored_;  // when the store was opened

@@ -12,7 +12,7 @@ class FlowInput;
 // /healthz and /readyz.
 void add_health_api(Routes& routes, const BinConsumer& consumer);
 
-// Maintenance windows, and accepting a new normal.
+// Maintenance windows and verdicts.
 void add_control_api(Routes& routes, const FlowInput& flows, AnalyserThread& analysis);
 
 }  // namespace lacuna::daemon

@@ -4,9 +4,11 @@
 
 #include "completion/levels/unmeasured_pairs.hpp"
 #include "core/measure_registry.hpp"
+#include "daemon/api/incident_filter.hpp"
 #include "daemon/api/parameters.hpp"
 #include "pipeline/format/incident_json.hpp"
 #include "pipeline/format/json_writer.hpp"
+#include "pipeline/format/series_json.hpp"
 #include "pipeline/unmeasured.hpp"
 
 namespace lacuna::daemon {
@@ -17,12 +19,8 @@ using pipeline::JsonWriter;
 using pipeline::LiveResults;
 using pipeline::MeasureReport;
 using pipeline::Reading;
-using pipeline::SeriesPoint;
 using pipeline::Store;
-
-constexpr std::uint64_t default_incidents = 1000;
 constexpr std::uint64_t default_probes = 100;
-constexpr std::uint64_t most_incidents = 100'000;
 constexpr std::size_t most_series_bins = 50'000;  // in one answer
 
 Response status(const LiveResults& results, Store& store, bool can_accept) {
@@ -56,23 +54,25 @@ Response status(const LiveResults& results, Store& store, bool can_accept) {
 }
 
 Response incidents(const LiveResults& /*results*/, Store& store, const Parameters& parameters) {
-  const std::string state = text_parameter(parameters, "state").value_or("all");
-  if (state != "all" && state != "open") throw Error("the parameter 'state' must be open or all");
-  const auto found = store.incidents(
-      {.from = time_parameter(parameters, "from").value_or(Timestamp::min()),
-       .to = time_parameter(parameters, "to").value_or(Timestamp::max()),
-       .only_open = state == "open",
-       .limit = std::min(count_parameter(parameters, "limit").value_or(default_incidents), most_incidents)});
+  const auto found = store.incidents(incident_filter(parameters));
   JsonWriter json;
   json.begin_object().list("incidents", found,
                            [&](const Incident& each) { json.literal(pipeline::to_json(each)); });
   return json_response(json.end_object().take());
 }
 
-Response incident(const LiveResults& /*results*/, Store& store, const Parameters& parameters) {
-  const auto found = store.incident(id_parameter(parameters));
+Incident named_incident(Store& store, const Parameters& parameters) {
+  auto found = store.incident(id_parameter(parameters));
   if (!found) throw HttpError(HttpStatus::not_found, "there is no such incident");
-  return json_response(pipeline::to_json(*found));
+  return std::move(*found);
+}
+
+Response incident(const LiveResults& /*results*/, Store& store, const Parameters& parameters) {
+  return json_response(pipeline::to_json(named_incident(store, parameters)));
+}
+
+Response incident_series(const LiveResults& /*results*/, Store& store, const Parameters& parameters) {
+  return json_response(store.evidence(named_incident(store, parameters)));
 }
 
 // The store has late corrections, but only the live results have the newest bin while the disk is full.
@@ -141,24 +141,7 @@ Response series(const LiveResults& results, Store& store, const Parameters& para
   if (points.empty() && !from && !to && !next)
     throw HttpError(HttpStatus::not_found, "nothing is kept for this pair and measure");
 
-  JsonWriter json;
-  json.begin_object()
-      .member("origin", name.origin)
-      .member("destination", name.destination)
-      .member("measure", name_of(name.measure))
-      .member("bin_seconds", to_seconds(grid.width))
-      .list("time", points, [&](const SeriesPoint& point) { json.value(grid.start_of(point.bin)); });
-  const auto column = [&](std::string_view title, float Reading::* value) {
-    json.list(title, points, [&](const SeriesPoint& point) { json.value(point.reading.*value); });
-  };
-  column("observed", &Reading::observed);
-  column("estimated", &Reading::estimated_share);
-  column("expected", &Reading::expected);
-  column("low", &Reading::low);
-  column("high", &Reading::high);
-  column("score", &Reading::score);
-  if (next) json.member("next", grid.start_of(*next));
-  return json_response(json.end_object().take());
+  return json_response(pipeline::to_json(name, points, grid, next));
 }
 
 Response probes(const LiveResults& results, Store& /*store*/, const Parameters& parameters) {
@@ -208,6 +191,7 @@ void add_read_api(Routes& routes, const LiveResults& results, Store& store, bool
   });
   add("/api/v1/incidents", incidents);
   add("/api/v1/incidents/{id}", incident);
+  add("/api/v1/incidents/{id}/series", incident_series);
   add("/api/v1/matrix", matrix);
   add("/api/v1/series", series);
   add("/api/v1/probes", probes);

@@ -209,7 +209,7 @@ std::size_t Broker::message_limit() const {
 void Broker::publish(const std::string& edge, const std::string& id, std::string_view bytes) {
   jsPubOptions options;
   jsPubOptions_Init(&options);
-  options.MsgId = id.c_str();
+  if (!id.empty()) options.MsgId = id.c_str();
   options.MaxWait = timeout_for(std::ssize(bytes));
   check(js_Publish(nullptr, state_->context.get(), state_->subject_of(edge).c_str(), bytes.data(),
                    static_cast<int>(bytes.size()), &options, nullptr),

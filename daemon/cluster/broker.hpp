@@ -36,7 +36,8 @@ class Broker {
   std::int64_t stream_created() const;
   std::size_t message_limit() const;
 
-  // Returns once the stream has stored it. The broker drops a repeat of an id that it saw lately.
+  // Returns once the stream has stored it. The broker drops a repeat of an id that it saw lately, unless it
+  // is empty.
   void publish(const std::string& edge, const std::string& id, std::string_view bytes);
 
   // The newest message of this edge. Empty if the stream has none, or will not say.

@@ -158,13 +158,24 @@ void expose_incidents(Exposition& metrics, const pipeline::LiveView& view) {
   const auto observed = metrics.gauge("incident_observed", "An open incident's traffic at its worst bin.");
   const auto expected = metrics.gauge("incident_expected", "The forecast for an open incident's worst bin.");
   const auto start = metrics.gauge("incident_start_timestamp_seconds", "When an open incident began.");
+  const auto acknowledged =
+      metrics.gauge("incident_acknowledged", "1 if an operator has acknowledged an open incident.");
+  const alerts::Suppressed counts = view.report ? view.report->suppressed : alerts::Suppressed();
+  const auto suppressed =
+      metrics.counter("alarms_suppressed_total", "Alarms that raised no incident, by the reason.");
+  suppressed.add(counts.habit, {{"reason", "habit"}});
+  suppressed.add(counts.false_alarm, {{"reason", "false_alarm"}});
+  suppressed.add(counts.limit, {{"reason", "limit"}});
   for (const Incident& incident : view.open_incidents) {
-    const Exposition::Labels labels{{"id", std::to_string(incident.id)},
-                                    {"kind", std::string(name_of(incident.kind))},
-                                    {"severity", std::string(name_of(incident.severity))},
-                                    {"measure", std::string(name_of(incident.measure))},
-                                    {"origin", incident.origin},
-                                    {"destination", incident.destination}};
+    Exposition::Labels labels{{"id", std::to_string(incident.id)},
+                              {"kind", std::string(name_of(incident.kind))},
+                              {"severity", std::string(name_of(incident.severity))},
+                              {"measure", std::string(name_of(incident.measure))},
+                              {"origin", incident.origin},
+                              {"destination", incident.destination}};
+    if (!incident.address.empty()) labels.push_back({"address", incident.address});
+    for (const auto& [name, value] : incident.labels) labels.push_back({name, value});
+    acknowledged.add(incident.acknowledged ? 1 : 0, labels);
     score.add(incident.score, labels);
     observed.add(incident.observed, labels);
     expected.add(incident.expected, labels);

@@ -28,7 +28,7 @@ void expose_maintenance(Exposition& metrics, const pipeline::MaintenancePlan& pl
   std::set<std::string> nodes;
   std::set<std::string> exporters;
   for (const pipeline::MaintenanceWindow& window : plan.windows) {
-    if (!window.covers(now)) continue;
+    if (!window.covers(now) || !window.pair.empty()) continue;
     if (window.exporter.empty()) {
       nodes.insert(window.node);
     } else {

@@ -24,6 +24,8 @@ void write_alert(pipeline::JsonWriter& json, const Incident& incident, Timestamp
       .member("destination", incident.destination)
       .member("measure", name_of(incident.measure))
       .member("severity", name_of(incident.severity));
+  if (!incident.address.empty()) json.member("address", incident.address);
+  for (const auto& [name, value] : incident.labels) json.member(name, value);
   json.end_object().key("annotations").begin_object();
   json.member("summary", pipeline::describe(incident))
       .member("description", pipeline::explain(incident))
@@ -39,7 +41,8 @@ void write_alert(pipeline::JsonWriter& json, const Incident& incident, Timestamp
 }  // namespace
 
 AlertmanagerChannel::Labels AlertmanagerChannel::labels_of(const Incident& incident) {
-  return {incident.origin, incident.destination, incident.measure, incident.severity};
+  return {incident.origin,   incident.destination, incident.measure,
+          incident.severity, incident.address,     incident.labels};
 }
 
 std::optional<Timestamp> AlertmanagerChannel::firing_since(const Incident& incident) const {

@@ -24,7 +24,7 @@ class AlertmanagerChannel : public Channel {
   std::optional<Notification> next(Timestamp now) override;
 
  private:
-  using Labels = std::tuple<std::string, std::string, Measure, Severity>;
+  using Labels = std::tuple<std::string, std::string, Measure, Severity, std::string, lacuna::Labels>;
 
   static constexpr int resolution_sends = 3;
 

@@ -29,6 +29,7 @@ struct Progress {
 struct Notification {
   std::string body;
   std::function<void()> on_delivered;
+  std::string status;  // where the message is about one incident
 };
 
 class Channel {

@@ -1,9 +1,13 @@
 #include "daemon/notify/notifier.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <filesystem>
 
 #include "daemon/http/url.hpp"
 #include "daemon/notify/alertmanager.hpp"
+#include "daemon/notify/command.hpp"
 #include "daemon/notify/sender.hpp"
 #include "daemon/notify/webhook.hpp"
 #include "pipeline/format/json_object.hpp"
@@ -16,6 +20,14 @@ namespace {
 constexpr const char* record_name = "webhooks";  // it is part of the format, and holds every kind of receiver
 constexpr const char* alertmanager_kind = "alertmanager";
 constexpr const char* webhook_kind = "webhook";
+constexpr const char* command_kind = "command";
+
+// A dry run has told the program nothing.
+std::string identity_of(const CommandHook& hook) {
+  std::string identity = fmt::format("{}{}", hook.dry_run ? "dry run: " : "", fmt::join(hook.run, " "));
+  for (const auto& [name, value] : hook.labels) identity += fmt::format(" {}={}", name, value);
+  return identity;
+}
 
 std::string without_last_slash(std::string url) {
   if (url.ends_with('/')) url.pop_back();
@@ -53,26 +65,43 @@ void write_progress(pipeline::JsonWriter& json, const std::string& url, const Pr
 
 }  // namespace
 
+template <class Target>
+void Notifier::add(const std::string& kind, const std::string& place, const std::string& url,
+                   const Target& target, std::unique_ptr<Channel> channel) {
+  const auto same_place = std::ranges::count_if(
+      receivers_, [&](const Receiver& other) { return other.kind == kind && other.place == place; });
+  const std::string label = same_place == 0 ? place : place + "#" + std::to_string(same_place + 1);
+  receivers_.push_back(
+      {kind, label, place, url, std::make_unique<Sender>(kind + " " + label, target, std::move(channel))});
+}
+
 Notifier::Notifier(const NotifyOptions& options, const std::string& page, pipeline::Store& store)
     : store_(store) {
-  if (options.alertmanagers.empty() && options.webhooks.empty()) return;
+  if (options.alertmanagers.empty() && options.webhooks.empty() && options.commands.empty()) return;
   const std::string link = without_last_slash(options.page_url.empty() ? page : options.page_url);
   const std::vector<Incident> open = store.incidents({.only_open = true});
   const std::vector<Incident> recent = store.incidents({.limit = most_waiting_incidents});
   const pipeline::JsonObject record(store.record(record_name).value_or("{}"));
-  const auto progress_of = [&](const std::string& kind, const HttpTarget& target) {
+  const auto progress_of = [&](const std::string& kind, const std::string& url) {
     // A new receiver hears of what is open, but not of the past.
-    return saved_progress(record, kind, target.url)
+    return saved_progress(record, kind, url)
         .value_or(Progress{.newest_id = recent.empty() ? 0 : recent.back().id});
   };
   for (HttpTarget target : options.alertmanagers) {
     const std::string route = "/api/v2/alerts";
     if (!target.url.ends_with(route)) target.url = without_last_slash(target.url) + route;
-    add(alertmanager_kind, target,
-        std::make_unique<AlertmanagerChannel>(link, progress_of(alertmanager_kind, target)));
+    add(alertmanager_kind, host_of(target.url).value_or(""), target.url, target,
+        std::make_unique<AlertmanagerChannel>(link, progress_of(alertmanager_kind, target.url)));
   }
-  for (const HttpTarget& target : options.webhooks)
-    add(webhook_kind, target, std::make_unique<WebhookChannel>(link, progress_of(webhook_kind, target)));
+  for (const HttpTarget& target : options.webhooks) {
+    add(webhook_kind, host_of(target.url).value_or(""), target.url, target,
+        std::make_unique<WebhookChannel>(link, progress_of(webhook_kind, target.url)));
+  }
+  for (const CommandHook& hook : options.commands) {
+    add(command_kind, std::filesystem::path(hook.run.front()).filename(), identity_of(hook),
+        CommandRunner(hook),
+        std::make_unique<CommandChannel>(hook.labels, progress_of(command_kind, identity_of(hook))));
+  }
   for (const Receiver& receiver : receivers_) {
     receiver.sender->note(recent);
     receiver.sender->note(open);
@@ -80,15 +109,6 @@ Notifier::Notifier(const NotifyOptions& options, const std::string& page, pipeli
 }
 
 Notifier::~Notifier() = default;
-
-void Notifier::add(const std::string& kind, const HttpTarget& target, std::unique_ptr<Channel> channel) {
-  const std::string host = host_of(target.url).value_or("");
-  const auto same_host = std::ranges::count_if(
-      receivers_, [&](const Receiver& other) { return other.kind == kind && host_of(other.url) == host; });
-  const std::string label = same_host == 0 ? host : host + "#" + std::to_string(same_host + 1);
-  receivers_.push_back(
-      {kind, label, target.url, std::make_unique<Sender>(kind + " " + label, target, std::move(channel))});
-}
 
 void Notifier::start() {
   save();  // or a new receiver would be new again after a kill, and miss what had ended by then
@@ -111,7 +131,7 @@ void Notifier::follow(std::span<const IncidentEvent> events, bool is_history) {
 void Notifier::save() {
   pipeline::JsonWriter json;
   json.begin_object();
-  for (const std::string kind : {alertmanager_kind, webhook_kind}) {
+  for (const std::string kind : {alertmanager_kind, webhook_kind, command_kind}) {
     json.list(kind + "s", receivers_, [&](const Receiver& receiver) {
       if (receiver.kind == kind) write_progress(json, receiver.url, receiver.sender->progress());
     });

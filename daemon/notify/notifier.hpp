@@ -38,12 +38,15 @@ class Notifier {
  private:
   struct Receiver {
     std::string kind;
-    std::string label;  // host:port, numbered if several share it
-    std::string url;
+    std::string label;  // host:port or a program's name, numbered if several share it
+    std::string place;  // the same without the number
+    std::string url;    // or all that tells one command from another
     std::unique_ptr<Sender> sender;
   };
 
-  void add(const std::string& kind, const HttpTarget& target, std::unique_ptr<Channel> channel);
+  template <class Target>
+  void add(const std::string& kind, const std::string& place, const std::string& url, const Target& target,
+           std::unique_ptr<Channel> channel);
 
   pipeline::Store& store_;
   std::vector<Receiver> receivers_;

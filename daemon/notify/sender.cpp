@@ -20,7 +20,16 @@ constexpr Duration longest_retry_pause = 30s;
 }  // namespace
 
 Sender::Sender(std::string name, const HttpTarget& target, std::unique_ptr<Channel> channel)
-    : name_(std::move(name)), client_(target), channel_(std::move(channel)) {}
+    : Sender(
+          std::move(name),
+          [client = std::make_shared<HttpClient>(target)](const Notification& message,
+                                                          const std::stop_token& stop) {
+            return client->post(message.body, stop);
+          },
+          std::move(channel)) {}
+
+Sender::Sender(std::string name, Deliver deliver, std::unique_ptr<Channel> channel)
+    : name_(std::move(name)), deliver_(std::move(deliver)), channel_(std::move(channel)) {}
 
 void Sender::start() {
   thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
@@ -54,7 +63,7 @@ void Sender::work(const std::stop_token& stop) {
       continue;
     }
     lock.unlock();
-    const PostResult result = client_.post(message->body, stop);
+    const PostResult result = deliver_(*message, stop);
     lock.lock();
     if (result.kind != PostResult::Kind::try_again) {
       message->on_delivered();

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -26,7 +27,10 @@ struct SenderHealth {
 // as the receiver asks for.
 class Sender {
  public:
+  using Deliver = std::function<PostResult(const Notification&, const std::stop_token&)>;
+
   // `name` is for logs.
+  Sender(std::string name, Deliver deliver, std::unique_ptr<Channel> channel);
   Sender(std::string name, const HttpTarget& target, std::unique_ptr<Channel> channel);
 
   void start();
@@ -42,7 +46,7 @@ class Sender {
   void record(const PostResult& result);
 
   std::string name_;
-  HttpClient client_;
+  Deliver deliver_;
   SenderHealth health_;
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;

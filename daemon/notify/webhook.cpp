@@ -1,7 +1,5 @@
 #include "daemon/notify/webhook.hpp"
 
-#include <algorithm>
-
 #include "pipeline/format/describe.hpp"
 #include "pipeline/format/incident_json.hpp"
 #include "pipeline/format/json_writer.hpp"
@@ -28,33 +26,6 @@ std::string without_chat_markup(std::string_view text) {
 }
 
 }  // namespace
-
-std::size_t WebhookChannel::note(const Incident& incident) {
-  waiting_[incident.id] = incident;
-  if (waiting_.size() <= most_waiting_incidents) return 0;
-  const auto oldest =
-      std::ranges::find_if(waiting_, [](const auto& entry) { return entry.second.end.has_value(); });
-  if (oldest == waiting_.end()) return 0;
-  give_up(oldest->first);
-  waiting_.erase(oldest);
-  return 1;
-}
-
-std::optional<Notification> WebhookChannel::next(Timestamp now) {
-  for (; !waiting_.empty(); waiting_.erase(waiting_.begin())) {
-    const Incident& incident = waiting_.begin()->second;
-    const auto told = progress().open.find(incident.id);
-    const bool is_open_there = told != progress().open.end();
-    if (is_open_there && incident.end) {
-      return Notification{body("resolved", incident), [this, id = incident.id] { mark_ended(id); }};
-    }
-    if (is_open_there ? incident.severity <= told->second.severity : is_settled(incident)) continue;
-    return Notification{
-        body(is_open_there ? "escalated" : "firing", incident),
-        [this, now, id = incident.id, severity = incident.severity] { mark_open(id, {severity, now}); }};
-  }
-  return std::nullopt;
-}
 
 std::string WebhookChannel::body(std::string_view status, const Incident& incident) const {
   return pipeline::JsonWriter()

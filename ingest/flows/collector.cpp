@@ -9,6 +9,8 @@
 #include <utility>
 
 #include "ingest/flows/counter.hpp"
+#include "ingest/flows/decoded.hpp"
+#include "ingest/flows/naming.hpp"
 #include "ingest/flows/timeline.hpp"
 #include "ingest/wire/decoder.hpp"
 
@@ -53,17 +55,30 @@ struct Collector::State final : wire::FlowSink {
         mode(given_mode),
         idle_expiry(options.decoder.idle_expiry),
         decoder(options.decoder),
-        counter(timing, options, [this](std::string notice) { notify(std::move(notice)); }),
+        naming(options, mode == Mode::hindsight),
+        counter(timing, naming.options(), [this](std::string notice) { notify(std::move(notice)); }),
         timeline(disorder_in(mode, timing)),
-        sockets(timing) {}
+        sockets(timing) {
+    if (options.as_database) as_numbering.emplace(options.as_database);
+  }
 
   void notify(std::string notice) {
     if (notices.size() < most_notices) notices.push_back(std::move(notice));
   }
 
   void take(const wire::Batch& batch) override {
+    naming.hear(batch.interfaces);
+    if (!as_numbering) return count(batch, arrival, {});
+    numbered.assign(batch.flows.begin(), batch.flows.end());
+    as_numbering->complete(numbered);
+    wire::Batch whole = batch;
+    whole.flows = numbered;
+    count(whole, arrival, {});
+  }
+
+  void count(const wire::Batch& batch, Timestamp datagram_arrival, std::span<const Pair> pairs) {
     const bool logged = batch.feed.protocol == wire::Protocol::flow_log;
-    const Timestamp now = logged ? batch.arrival : arrival;
+    const Timestamp now = logged ? batch.arrival : datagram_arrival;
     FeedActivity& feed = feeds[batch.feed];
     feed.last_heard = std::max(feed.last_heard, now);
     if (batch.rescaled) feed.rescaled_until = timing.grid.bin_of(now) + 1;
@@ -77,23 +92,46 @@ struct Collector::State final : wire::FlowSink {
     }
     recording = {std::min(recording.from, now), std::max(recording.to, now)};
     records += batch.records;
-    counter.count(batch, std::max(first_open, timing.grid.bin_of(now - timing.lateness - longest_flow)));
+    counter.count(batch, std::max(first_open, timing.grid.bin_of(now - timing.lateness - longest_flow)),
+                  pairs);
+  }
+
+  // Under a new mapping, the bins that are open are incomplete.
+  void reconfigure_counter(Timestamp now) {
+    if (counter.configure(naming.options()) && live) last_remapped = timing.grid.bin_of(now);
+  }
+
+  void follow_names(Timestamp now) {
+    if (!naming.has_news() || std::chrono::abs(now - last_naming) < expiry_interval) return;
+    last_naming = now;
+    naming.update();
+    reconfigure_counter(now);
+  }
+
+  void finish_counting(Timestamp now) {
+    counter.settle();
+    follow_names(now);
   }
 
   // Bins that a backfill left open stay open until the bin clock next advances.
   void go_live(Timestamp now) {
     if (mode == Mode::hindsight || std::exchange(live, true)) return;
-    if (mode == Mode::live) timeline.ignore_leaps();
+
     if (!counter.surveying_since() && !counter.bins().first_from(before_any_bin)) {
       first_open = std::max(first_open, timing.grid.bin_of(now - timing.lateness));
     }
   }
 
-  Timestamp place(Timestamp wall) {
+  // Until the collector is live, the clock may yet be set for the first time.
+  void hold_timeline() {
+    if (mode == Mode::live) timeline.ignore_leaps();
+  }
+
+  Timestamp place(Timestamp wall, std::vector<std::string>& told) {
     const Duration lead = timeline.lead();
     const Timestamp time = timeline.place(wall);
-    if (timeline.lead() > lead) {
-      notify(fmt::format(
+    if (timeline.lead() > lead && told.size() < most_notices) {
+      told.push_back(fmt::format(
           "the time went back to {}. Bins carry on from {}, and are dated ahead of it by the difference",
           format_time(wall), format_time(time)));
     }
@@ -141,6 +179,7 @@ struct Collector::State final : wire::FlowSink {
 
   SealedBin seal(BinIndex index) {
     SealedBin sealed = counter.close(index);
+    sealed.names = naming.names(sealed.bin.nodes);
     std::vector<FeedBin> filled = std::exchange(sealed.bin.feeds, {});
     auto next = filled.begin();
     for (auto& [key, feed] : feeds) {
@@ -183,6 +222,9 @@ struct Collector::State final : wire::FlowSink {
   Duration idle_expiry;
   std::vector<std::string> notices;
   wire::Decoder decoder;
+  std::optional<mapping::AsNumbering> as_numbering;
+  std::vector<wire::Flow> numbered;
+  Naming naming;
   FlowCounter counter;
   Timeline timeline;
   LossLog sockets;
@@ -190,6 +232,7 @@ struct Collector::State final : wire::FlowSink {
 
   Timestamp arrival;  // of the datagram that is being decoded
   Timestamp last_expiry;
+  Timestamp last_naming;
   Timestamp last_posted;
   Period recording{Timestamp::max(), Timestamp()};
   std::uint64_t datagrams = 0;  // that could be decoded
@@ -211,24 +254,66 @@ Collector::~Collector() = default;
 void Collector::configure(const Options& options) {
   State& state = *state_;
   state.decoder.configure(options.decoder);
-  if (state.counter.configure(options) && state.live) {
-    state.last_remapped = state.timing.grid.bin_of(state.timeline.now());
-  }
+  state.as_numbering.reset();
+  if (options.as_database) state.as_numbering.emplace(options.as_database);
+  state.naming.configure(options);
+  state.reconfigure_counter(state.timeline.now());
+}
+
+void Collector::name_interfaces(std::span<const wire::InterfaceName> names) {
+  state_->naming.hear(names);
+  if (!state_->naming.has_news()) return;
+  state_->naming.update();
+  state_->reconfigure_counter(state_->timeline.now());
 }
 
 void Collector::receive(std::span<const wire::Datagram> datagrams) {
   State& state = *state_;
   for (const wire::Datagram& datagram : datagrams) {
-    state.arrival = state.place(datagram.arrival);
+    state.arrival = state.place(datagram.arrival, state.notices);
     state.decoder.decode({datagram.payload, datagram.source, datagram.source_port, state.arrival}, state);
-    if (state.live) state.sockets.add(state.arrival, 1, 0);
+    if (!state.live) continue;
+    state.sockets.add(state.arrival, 1, 0);
+    state.hold_timeline();
   }
-  state.counter.settle();
+  state.finish_counting(state.timeline.now());
   state.expire_idle(state.timeline.now());
 }
 
+void Collector::decode(std::span<const wire::Datagram> datagrams, Decoded& decoded) {
+  State& state = *state_;
+  decoded.clear();
+  for (const wire::Datagram& datagram : datagrams) {
+    const Timestamp arrival = decoded.arrivals.emplace_back(state.place(datagram.arrival, decoded.notices));
+    state.decoder.decode({datagram.payload, datagram.source, datagram.source_port, arrival}, decoded);
+  }
+  if (!decoded.batches.empty()) state.hold_timeline();
+  if (state.as_numbering) state.as_numbering->complete(decoded.flows);
+  state.expire_idle(state.timeline.now());
+}
+
+void Collector::count(Decoded& decoded) {
+  State& state = *state_;
+  for (std::string& notice : decoded.notices) state.notify(std::move(notice));
+  state.naming.hear(decoded.interfaces);
+  const bool is_mapped = !decoded.pairs.empty() && decoded.mapping == state.counter.mapping();
+  for (std::size_t index = 0, first = 0; index < decoded.batches.size();
+       first += decoded.runs[index++].flows) {
+    auto& [batch, arrival] = decoded.batches[index];
+    batch.flows = std::span(decoded.flows).subspan(first, decoded.runs[index].flows);
+    state.count(batch, arrival,
+                is_mapped ? std::span(decoded.pairs).subspan(first, batch.flows.size()) : std::span<Pair>());
+  }
+  for (const Timestamp arrival : decoded.arrivals) {
+    if (state.live) state.sockets.add(arrival, 1, 0);
+  }
+  if (!decoded.arrivals.empty()) state.finish_counting(decoded.arrivals.back());
+  decoded.mapping = state.counter.mapping();
+}
+
 void Collector::note_drops(std::uint64_t datagrams, Timestamp now) {
-  if (state_->live) state_->sockets.add(state_->place(now), 0, static_cast<double>(datagrams));
+  if (state_->live)
+    state_->sockets.add(state_->place(now, state_->notices), 0, static_cast<double>(datagrams));
 }
 
 ingest::Receipt Collector::post(const wire::LoggedFlow& logged, Timestamp now) {
@@ -241,6 +326,7 @@ ingest::Receipt Collector::post(const wire::LoggedFlow& logged, Timestamp now) {
     return {.stray = 1};
   }
   if (logged.arrival >= timing.grid.start_of(timing.grid.bin_of(now - timing.lateness))) state.go_live(now);
+  if (state.live) state.hold_timeline();
   read(logged);
   const bool late = logged.flow.last < timing.grid.start_of(state.first_open);
   return late ? ingest::Receipt{.late = 1} : ingest::Receipt{.accepted = 1};
@@ -265,6 +351,7 @@ ingest::Watermark Collector::watermark(Timestamp now) {
                     format_time(now + state.timeline.ignored_leap()), format_time(now)));
   }
   state.expire_idle(now);
+  state.follow_names(now);
   // The automatic mapping is chosen from a whole bin's worth of flows, late ones included.
   const auto survey_began = state.counter.surveying_since();
   if (survey_began && now - *survey_began < state.timing.lateness + state.timing.grid.width) {
@@ -310,7 +397,9 @@ std::vector<SealedBin> Collector::open_bins() {
   FlowCounter& counter = state_->counter;
   std::vector<SealedBin> bins;
   for (auto bin = counter.bins().first_from(before_any_bin); bin; bin = counter.bins().first_from(*bin + 1)) {
-    std::erase_if(bins.emplace_back(counter.peek(*bin)).bin.feeds, [&](const FeedBin& feed) {
+    SealedBin& sealed = bins.emplace_back(counter.peek(*bin));
+    sealed.names = state_->naming.names(sealed.bin.nodes);
+    std::erase_if(sealed.bin.feeds, [&](const FeedBin& feed) {
       const auto known = state_->feeds.find(feed.feed);
       return known != state_->feeds.end() && state_->first_open <= known->second.rescaled_until;
     });
@@ -327,7 +416,8 @@ Health Collector::health() const {
                 .exporters = state.counter.exporters(),
                 .nodes = state.counter.nodes()->size(),
                 .lateness = state.timing.lateness,
-                .clock_lead = state.timeline.lead() - state.timeline.ignored_leap()};
+                .clock_lead = state.timeline.lead() - state.timeline.ignored_leap(),
+                .interfaces = state.naming.directory()};
   // A feed that has sent nothing but malformed datagrams, or was only restored, is news to the counter.
   std::map<wire::Address, ExporterHealth> exporters;
   for (ExporterHealth& exporter : health.exporters) exporters[exporter.address] = std::move(exporter);

@@ -26,6 +26,8 @@ class Decoder;
 
 namespace lacuna::flows {
 
+struct Decoded;
+
 enum class Mode : std::uint8_t {
   live,
   replay,     // as live, but datagrams may be somewhat out of order
@@ -43,6 +45,14 @@ class Collector {
   // Many at once cost less each, since their flows wait for memory together.
   void receive(std::span<const wire::Datagram> datagrams);
   void receive(const wire::Datagram& datagram) { receive(std::span(&datagram, 1)); }
+  // The same in steps, for several threads, each with a Decoded of its own: decode(), Decoded::map() and
+  // count(). One thread may decode while another counts. All other members need the collector to themselves.
+  void decode(std::span<const wire::Datagram> datagrams, Decoded& decoded);
+  void count(Decoded& decoded);
+
+  // Takes names that did not come from the exporters, or that were saved.
+  void name_interfaces(std::span<const wire::InterfaceName> names);
+
   // The kernel dropped this many datagrams since the last one that was received.
   void note_drops(std::uint64_t datagrams, Timestamp now);
 

@@ -51,6 +51,7 @@ bool FlowCounter::configure(const Options& options) {
   const bool remapped = fingerprint_of(options) != fingerprint_of(options_);
   const NodeNames old_nodes = nodes();
   options_ = options;
+  bins_.protect(options.protection);
   if (remapped) {
     NodeTable table;
     const NodeNames new_nodes = nodes();
@@ -99,13 +100,14 @@ void FlowCounter::forget(wire::Address exporter) {
   if (!exporter_at(exporter).health.configured) exporters_.erase(exporter);
 }
 
-void FlowCounter::count(const wire::Batch& batch, BinIndex first_open) {
+void FlowCounter::count(const wire::Batch& batch, BinIndex first_open, std::span<const Pair> pairs) {
   ExporterState& exporter = exporter_at(batch.feed.exporter);
   auto& last_seen = exporter.health.last_seen;
   last_seen = std::max(last_seen.value_or(batch.arrival), batch.arrival);
   if (batch.first_rate > 0) rescale(batch.feed, batch.first_rate);
   if (batch.flows.empty()) return;
   held_.insert(held_.end(), batch.flows.begin(), batch.flows.end());
+  held_pairs_.insert(held_pairs_.end(), pairs.begin(), pairs.end());
   held_batches_.push_back({batch.feed, batch.arrival, first_open, batch.flows.size(), &exporter});
   if (held_.size() >= flows_entered_together) settle();
   if (held_.size() >= options_.limits.survey_flows) end_survey();
@@ -115,6 +117,7 @@ void FlowCounter::settle() {
   if (is_surveying() || held_.empty()) return;
   enter(held_batches_, held_);
   held_.clear();
+  held_pairs_.clear();
   held_batches_.clear();
 }
 
@@ -130,8 +133,8 @@ std::optional<Timestamp> FlowCounter::surveying_since() const {
 void FlowCounter::end_survey() {
   if (held_.empty()) return;
   if (is_surveying()) {
-    const mapping::Choice choice =
-        mapping::choose_nodes(held_, options_.automatic_nodes, held_batches_.back().arrival);
+    const mapping::Choice choice = mapping::choose_nodes(
+        held_, options_.automatic_nodes, held_batches_.back().arrival, options_.as_database.get());
     automatic_.emplace(choice, options_.automatic_nodes);
     const auto named = std::span(choice.nodes).first(std::min(choice.nodes.size(), nodes_named));
     notify_(fmt::format(
@@ -179,10 +182,12 @@ void FlowCounter::enter(std::span<HeldBatch> batches, std::span<const wire::Flow
   }
   pairs_.resize(std::max(pairs_.size(), flows.size()));
   const auto pairs = std::span(pairs_).first(flows.size());
-  if (options_.mapping) {
+  if (!held_pairs_.empty()) {
+    std::ranges::copy(held_pairs_, pairs.begin());
+  } else if (options_.mapping) {
     options_.mapping->map(runs_, flows, pairs);
   } else if (automatic_) {
-    automatic_->map(flows, pairs, batches.back().arrival);
+    automatic_->map(flows, pairs, batches.back().arrival, options_.as_database.get());
   }
   for (const HeldBatch& batch : batches) bin(batch, pair_up(batch, flows.data()));
   bins_.settle();
@@ -193,7 +198,7 @@ void FlowCounter::enter(std::span<HeldBatch> batches, std::span<const wire::Flow
 std::span<CountedFlow> FlowCounter::select_counted(const HeldBatch& batch, std::span<const wire::Flow> flows,
                                                    CountedFlow* room) {
   ExporterState& exporter = *batch.exporter;
-  const mapping::Mapping* const mapping = options_.mapping.get();
+  const mapping::Mapping* const mapping = held_pairs_.empty() ? options_.mapping.get() : nullptr;
   CountedFlow* next = room;
   double received = 0;
   for (const wire::Flow& flow : flows) {

@@ -30,7 +30,8 @@ class FlowCounter {
   bool configure(const Options& options);
 
   // A batch's flows may be held until settle(), which is to be called before anything else is.
-  void count(const wire::Batch& batch, BinIndex first_open);
+  // `pairs` are either those that mapping() gives its flows, or none for all batches up to that call.
+  void count(const wire::Batch& batch, BinIndex first_open, std::span<const Pair> pairs = {});
   void settle();
   void count_stray(const wire::Flow& flow);
 
@@ -40,6 +41,7 @@ class FlowCounter {
   const mapping::Choice* choice() const { return automatic_ ? &automatic_->choice() : nullptr; }
   void restore(const mapping::Choice& choice);
 
+  const std::shared_ptr<const mapping::Mapping>& mapping() const { return options_.mapping; }
   const OpenBins& bins() const { return bins_; }
   SealedBin peek(BinIndex bin);
   SealedBin close(BinIndex bin);
@@ -99,6 +101,7 @@ class FlowCounter {
   std::optional<mapping::AutomaticMapping> automatic_;
   std::vector<wire::Flow> held_;
   std::vector<HeldBatch> held_batches_;
+  std::vector<Pair> held_pairs_;  // empty if the flows have yet to be mapped
   Priorities priorities_;
   RepeatWatch repeats_;
   std::uint64_t watched_flows_ = 0;

@@ -233,7 +233,13 @@ ClosedBin Coverage::resolve(PartialBin bin) {
   history_.pair_feeds = std::move(update.next_feeds);
   if (++bins_ % bins_per_revision == 0 || update.changed) ++revision_;
 
-  ClosedBin closed{bin.index, bin.nodes, {}, deliveries_of(bin.feeds), std::move(bin.talkers)};
+  ClosedBin closed{bin.index,
+                   bin.nodes,
+                   {},
+                   deliveries_of(bin.feeds),
+                   std::move(bin.talkers),
+                   bin.protection,
+                   std::move(bin.addresses)};
   update.matrices.move_to(closed);
   return closed;
 }
@@ -303,7 +309,11 @@ ClosedBin totals_so_far(PartialBin bin, Duration width) {
     matrices.add(pair, {volume, true, quantum_of(volume.byte_squares, volume.bytes),
                         quantum_of(volume.packet_squares, volume.packets)});
   }
-  ClosedBin closed{.index = bin.index, .nodes = bin.nodes, .talkers = std::move(bin.talkers)};
+  ClosedBin closed{.index = bin.index,
+                   .nodes = bin.nodes,
+                   .talkers = std::move(bin.talkers),
+                   .protection = bin.protection,
+                   .addresses = std::move(bin.addresses)};
   matrices.move_to(closed);
   return closed;
 }

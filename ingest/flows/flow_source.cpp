@@ -103,7 +103,7 @@ class Records {
     if (are_captures_) {
       capture_.emplace(input);
     } else {
-      log_.emplace(input, options_.trace.date_order);
+      log_.emplace(input, options_.trace.time_parser());
     }
   }
 

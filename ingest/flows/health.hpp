@@ -3,11 +3,13 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/time.hpp"
+#include "ingest/mapping/interface_directory.hpp"
 #include "ingest/mapping/rules.hpp"
 #include "ingest/wire/health.hpp"
 
@@ -57,6 +59,8 @@ struct Health {
   std::size_t nodes = 0;
   Duration lateness{0};
   Duration clock_lead{0};  // of the bins' times over a wall clock that was set back
+  std::shared_ptr<const mapping::InterfaceDirectory> interfaces =
+      std::make_shared<mapping::InterfaceDirectory>();
 };
 
 }  // namespace lacuna::flows

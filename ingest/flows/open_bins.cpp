@@ -16,7 +16,7 @@ using wire::RateSource;
 
 // What other things take of the limit, in entries of about the same memory.
 constexpr std::size_t entries_per_table = 32;
-constexpr std::size_t entries_per_talker = 2;
+constexpr std::size_t entries_per_sampled_flow = 3;
 constexpr std::size_t target_count = 1024;
 constexpr std::size_t parts_fetched_together = 160;
 
@@ -44,11 +44,13 @@ struct VolumesOfKind {
 struct FeedTables {
   std::list<VolumesOfKind> tables;
   bool overflowed = false;
+  wire::Address exporter;
 };
 
 struct Bin {
   std::map<wire::FeedKey, FeedTables> feeds;
   TalkerSketch sketch;
+  AddressSample addresses;
   std::size_t entries = 0;
 };
 
@@ -103,10 +105,13 @@ struct OpenBins::State {
   VolumesOfKind* table_for(BinIndex index, const wire::FeedKey& key, const CountedFlow& entry) {
     // A quarter more is allowed, so that bins can still record which feeds overflowed.
     if (entries >= entry_limit + entry_limit / 4) return nullptr;
-    Bin& bin = bins[index];
+    const auto [opened, is_new_bin] = bins.try_emplace(index);
+    Bin& bin = opened->second;
+    if (is_new_bin) bin.addresses = AddressSample(protection);
     const auto [found, is_new] = bin.feeds.try_emplace(key);
     if (is_new) grow(bin, entries_per_table);
     FeedTables& feed = found->second;
+    feed.exporter = key.exporter;
     const auto table = std::ranges::find(feed.tables, kind_of(entry), &VolumesOfKind::kind);
     if (table != feed.tables.end()) return &*table;
     return &feed.tables.emplace_back(VolumesOfKind{&bin, &feed, kind_of(entry), entry.flow->sampling_rate});
@@ -145,9 +150,10 @@ struct OpenBins::State {
     Bin& bin = *table.bin;
     table.bytes += volume.bytes;
     if (table.volumes.add(entry.pair, volume)) grow(bin, 1);
-    if (!full && bin.sketch.offer(entry.pair.destination, *entry.flow, volume, priority)) {
-      grow(bin, entries_per_talker);
-    }
+    if (full) return;
+    const OfferedFlow offered{*entry.flow, table.feed->exporter, entry.pair, volume, priority};
+    if (bin.sketch.offer(offered)) grow(bin, entries_per_sampled_flow);
+    if (bin.addresses.offer(offered)) grow(bin, entries_per_sampled_flow);
   }
 
   void enter_parts() {
@@ -194,6 +200,7 @@ struct OpenBins::State {
   std::uint64_t generation = 1;  // ends when a table goes, or changes its kind
   std::vector<CachedTable> targets{target_count};
   CachedTable no_target;
+  std::shared_ptr<const Protection> protection;
 };
 
 OpenBins::OpenBins(const Timing& timing, std::size_t entry_limit, ByteCounts& counts)
@@ -231,6 +238,10 @@ void OpenBins::settle() {
   state_->enter_parts();
 }
 
+void OpenBins::protect(std::shared_ptr<const Protection> protection) {
+  state_->protection = std::move(protection);
+}
+
 double OpenBins::rescale(const wire::FeedKey& feed, double rate) {
   ++state_->generation;
   double added = 0;
@@ -240,6 +251,7 @@ double OpenBins::rescale(const wire::FeedKey& feed, double rate) {
     for (VolumesOfKind& table : found->second.tables) {
       if (table.kind.rate_source == RateSource::announced) continue;
       const double factor = rate / table.assumed_rate;
+      if (factor != 1) bin.addresses.give_up();
       for (auto& [pair, volume] : table.volumes.take()) {
         volume = volume.part(factor);
         volume.byte_squares *= factor;
@@ -258,6 +270,7 @@ void OpenBins::renumber(std::span<const NodeId> nodes) {
   state_->late.clear();
   for (auto& [index, bin] : state_->bins) {
     bin.sketch = {};
+    bin.addresses.give_up();
     for (auto& [key, feed] : bin.feeds) {
       for (VolumesOfKind& table : feed.tables) {
         for (const auto& [pair, volume] : table.volumes.take()) {
@@ -299,7 +312,7 @@ bool OpenBins::is_crowded() const {
 
 SealedBin OpenBins::peek(BinIndex bin, const ReportsIngress& reports_ingress) const {
   const Bin& held = state_->bins.at(bin);
-  return {{.index = bin, .feeds = tallies_of(held, reports_ingress)}, held.sketch};
+  return {{.index = bin, .feeds = tallies_of(held, reports_ingress)}, held.sketch, held.addresses};
 }
 
 SealedBin OpenBins::close(BinIndex bin, const ReportsIngress& reports_ingress) {
@@ -313,6 +326,7 @@ SealedBin OpenBins::close(BinIndex bin, const ReportsIngress& reports_ingress) {
   Bin& held = entry.mapped();
   sealed.bin.feeds = tallies_of(held, reports_ingress);
   sealed.sketch = std::move(held.sketch);
+  sealed.addresses = std::move(held.addresses);
   state.entries -= held.entries;
   for (const auto& [key, feed] : held.feeds) {
     for (const VolumesOfKind& table : feed.tables) {

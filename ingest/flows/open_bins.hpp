@@ -43,10 +43,13 @@ class OpenBins {
                   BinIndex first_open);
   void settle();
 
+  // It applies to the bins that open from now on. It may be null.
+  void protect(std::shared_ptr<const Protection> protection);
+
   // For a feed's first announcement of a sampling rate. Returns the bytes that it adds.
   double rescale(const wire::FeedKey& feed, double rate);
 
-  // For a new mapping: `nodes` gives the new id of each old one. The talkers so far are dropped.
+  // For a new mapping: `nodes` gives the new id of each old one. The samples so far are dropped.
   void renumber(std::span<const NodeId> nodes);
 
   // The first bin that holds anything, from `bin` on.

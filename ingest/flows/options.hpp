@@ -8,13 +8,17 @@
 #include <vector>
 
 #include "ingest/wire/address.hpp"
+#include "ingest/wire/interface_name.hpp"
 #include "ingest/wire/options.hpp"
 
 namespace lacuna::mapping {
+class AsDatabase;
 class Mapping;
-}
+}  // namespace lacuna::mapping
 
 namespace lacuna::flows {
+
+class Protection;
 
 struct ExporterOptions {
   wire::Address address;
@@ -35,6 +39,9 @@ struct Options {
   std::vector<ExporterOptions> exporters;
   wire::DecoderOptions decoder;
   Limits limits;
+  std::shared_ptr<const mapping::AsDatabase> as_database;  // these two may be null
+  std::shared_ptr<const Protection> protection;
+  std::vector<wire::InterfaceName> interfaces;  // that are known from the start
 };
 
 }  // namespace lacuna::flows

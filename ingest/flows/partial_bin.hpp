@@ -62,6 +62,8 @@ struct PartialBin {
   std::vector<FeedBin> feeds;
   std::vector<LateTally> late;
   std::vector<NodeTalkers> talkers;
+  std::uint64_t protection = 0;  // these two as in ClosedBin
+  std::vector<AddressLoad> addresses;
 };
 
 }  // namespace lacuna::flows

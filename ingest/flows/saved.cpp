@@ -48,6 +48,15 @@ struct Fields {
     }
   }
 
+  void operator()(wire::InterfaceName& entry) {
+    archive(entry.exporter.high, entry.exporter.low, entry.index);
+    std::uint8_t is_polled = entry.is_polled ? 1 : 0;
+    archive(is_polled);
+    entry.is_polled = is_polled != 0;
+    (*this)(entry.name);
+    (*this)(entry.description);
+  }
+
   void operator()(mapping::Choice& choice) {
     archive(choice.made, choice.v4_bits, choice.v6_bits);
     (*this)(choice.nodes);
@@ -131,6 +140,19 @@ std::string save(const CoverageHistory& history) {
 
 CoverageHistory read_coverage(std::string_view saved) {
   return read<CoverageHistory>(saved, "list of feeders", is_sound);
+}
+
+std::string save(const mapping::InterfaceDirectory& directory) {
+  std::vector<wire::InterfaceName> names;
+  names.reserve(directory.entries().size());
+  for (const auto& [interface, entry] : directory.entries()) names.push_back(entry);
+  return write(std::move(names));
+}
+
+std::vector<wire::InterfaceName> read_interface_names(std::string_view saved) {
+  using Names = std::vector<wire::InterfaceName>;
+  return read<Names>(saved, "list of interfaces",
+                     [](const Names& names) { return names.size() <= mapping::most_named_interfaces; });
 }
 
 std::string save(const mapping::Choice& choice) {

@@ -7,6 +7,7 @@
 
 #include "ingest/flows/coverage.hpp"
 #include "ingest/mapping/automatic.hpp"
+#include "ingest/mapping/interface_directory.hpp"
 
 namespace lacuna::flows {
 
@@ -15,5 +16,8 @@ CoverageHistory read_coverage(std::string_view saved);
 
 std::string save(const mapping::Choice& choice);
 mapping::Choice read_choice(std::string_view saved);
+
+std::string save(const mapping::InterfaceDirectory& directory);
+std::vector<wire::InterfaceName> read_interface_names(std::string_view saved);
 
 }  // namespace lacuna::flows

@@ -31,8 +31,8 @@ Address key_of(Address address, std::uint32_t as_number, const Choice& choice) {
   return as_number != 0 ? Address{as_mark, as_number} : address.masked(bits_for(address, choice));
 }
 
-std::string name_of(Address key, const Choice& choice) {
-  if (key.high == as_mark) return "AS" + std::to_string(key.low);
+std::string name_of(Address key, const Choice& choice, const AsDatabase* names) {
+  if (key.high == as_mark) return as_label(key.low, names);
   return to_string(wire::Prefix{key, static_cast<std::uint8_t>(bits_for(key, choice))});
 }
 
@@ -45,7 +45,8 @@ Address key_named(std::string_view name) {
 }
 
 // Sets the choice's nodes, and returns their share of the flows' bytes.
-double pick_busiest(std::span<const wire::Flow> flows, std::size_t node_limit, Choice& choice) {
+double pick_busiest(std::span<const wire::Flow> flows, std::size_t node_limit, const AsDatabase* names,
+                    Choice& choice) {
   std::unordered_map<Address, double, wire::AddressHash> bytes;
   for (const wire::Flow& flow : flows) {
     const double scaled = flow.bytes * flow.sampling_rate;
@@ -64,7 +65,7 @@ double pick_busiest(std::span<const wire::Flow> flows, std::size_t node_limit, C
   double covered = 0;
   choice.nodes.clear();
   for (const auto& [negated, key] : busiest) {
-    choice.nodes.push_back(name_of(key, choice));
+    choice.nodes.push_back(name_of(key, choice, names));
     covered -= negated;
   }
   return total > 0 ? covered / total : 1;
@@ -72,12 +73,13 @@ double pick_busiest(std::span<const wire::Flow> flows, std::size_t node_limit, C
 
 }  // namespace
 
-Choice choose_nodes(std::span<const wire::Flow> flows, std::size_t node_limit, Timestamp now) {
+Choice choose_nodes(std::span<const wire::Flow> flows, std::size_t node_limit, Timestamp now,
+                    const AsDatabase* names) {
   Choice choice{.made = now};
   for (const auto& [v4_bits, v6_bits] : prefix_lengths) {
     choice.v4_bits = v4_bits;
     choice.v6_bits = v6_bits;
-    if (pick_busiest(flows, node_limit, choice) >= least_coverage) break;
+    if (pick_busiest(flows, node_limit, names, choice) >= least_coverage) break;
   }
   return choice;
 }
@@ -93,12 +95,13 @@ NodeId AutomaticMapping::admit(Address key, const std::string& name) {
   return nodes_[key] = table_.intern(name);
 }
 
-void AutomaticMapping::map(std::span<const wire::Flow> flows, std::span<Pair> pairs, Timestamp now) {
+void AutomaticMapping::map(std::span<const wire::Flow> flows, std::span<Pair> pairs, Timestamp now,
+                           const AsDatabase* names) {
   const bool admitting = now < choice_.made + admission_time;
   const auto node_of = [&](Address key) {
     if (const auto found = nodes_.find(key); found != nodes_.end()) return found->second;
     if (!admitting || nodes_.size() >= node_limit_ || key.is_unspecified()) return other_node;
-    return admit(key, name_of(key, choice_));
+    return admit(key, name_of(key, choice_, names));
   };
   for (std::size_t index = 0; index < flows.size(); ++index) {
     const wire::Flow& flow = flows[index];

@@ -11,6 +11,7 @@
 
 #include "core/node.hpp"
 #include "core/time.hpp"
+#include "ingest/mapping/as_database.hpp"
 #include "ingest/wire/flow.hpp"
 
 namespace lacuna::mapping {
@@ -20,12 +21,14 @@ struct Choice {
   Timestamp made;
   std::uint8_t v4_bits = 24;
   std::uint8_t v6_bits = 48;
-  std::vector<std::string> nodes;  // AS64496, 192.0.2.0/24
+  std::vector<std::string> nodes;  // AS64496, AS64497 Example, 192.0.2.0/24
 
   bool operator==(const Choice&) const = default;
 };
 
-Choice choose_nodes(std::span<const wire::Flow> flows, std::size_t node_limit, Timestamp now);
+// Here and below, `names` may be null.
+Choice choose_nodes(std::span<const wire::Flow> flows, std::size_t node_limit, Timestamp now,
+                    const AsDatabase* names = nullptr);
 
 class AutomaticMapping {
  public:
@@ -34,7 +37,8 @@ class AutomaticMapping {
 
   // Gives each flow its pair, or `unmapped`. For an hour after the choice, and while there is room, what has
   // not been seen before becomes a node. Later it stays in `other`, whose history a new node would break.
-  void map(std::span<const wire::Flow> flows, std::span<Pair> pairs, Timestamp now);
+  void map(std::span<const wire::Flow> flows, std::span<Pair> pairs, Timestamp now,
+           const AsDatabase* names = nullptr);
 
   const Choice& choice() const { return choice_; }
   NodeNames nodes() { return table_.names(); }

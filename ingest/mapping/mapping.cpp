@@ -4,21 +4,15 @@
 #include <array>
 #include <utility>
 
+#include "ingest/mapping/fingerprint.hpp"
+
 namespace lacuna::mapping {
 namespace {
 
 std::uint64_t fingerprint_of(Rules& rules) {
-  std::uint64_t hash = 0;
-  const auto mix = [&](auto... numbers) {
-    for (const std::uint64_t number : {static_cast<std::uint64_t>(numbers)...}) {
-      hash = (hash ^ (hash >> 29U) ^ number) * 0x9e3779b97f4a7c15ULL + 1;
-    }
-  };
+  Fingerprint mix;
   const NodeNames names = rules.nodes.names();
-  for (const std::string& name : *names) {
-    mix(name.size());
-    for (const unsigned char letter : name) mix(letter);
-  }
+  for (const std::string& name : *names) mix.text(name);
   for (const Criterion criterion : rules.order) mix(criterion);
   for (const auto& [at, node] : rules.interfaces) mix(at.first.high, at.first.low, at.second, node);
   for (const auto* list : {&rules.prefixes, &rules.next_hops}) {
@@ -27,12 +21,16 @@ std::uint64_t fingerprint_of(Rules& rules) {
   }
   for (const auto& [number, node] : rules.as_numbers) mix(number, node);
   for (const auto& [exporter, node] : rules.exporters) mix(exporter.high, exporter.low, node);
-  return hash;
+  for (const auto& [at, node] : rules.by_name.interfaces)
+    mix.text(at.second)(at.first.high, at.first.low, node);
+  for (const DescriptionPattern& pattern : rules.by_name.patterns)
+    mix.text(pattern.expression()).text(pattern.node());
+  return mix.value;
 }
 
 std::vector<Criterion> criteria_in_use(const Rules& rules) {
   std::vector<Criterion> order = rules.order;
-  if (rules.interfaces.empty()) std::erase(order, Criterion::interface);
+  if (rules.interfaces.empty() && rules.by_name.empty()) std::erase(order, Criterion::interface);
   if (rules.prefixes.empty()) std::erase(order, Criterion::prefix);
   if (rules.next_hops.empty()) std::erase(order, Criterion::next_hop);
   if (rules.as_numbers.empty()) std::erase(order, Criterion::as_number);
@@ -96,13 +94,41 @@ Mapping::Mapping(Rules rules)
     : nodes_(rules.nodes.names()),
       fingerprint_(fingerprint_of(rules)),
       order_(criteria_in_use(rules)),
-      prefixes_(std::move(rules.prefixes)),
+      by_name_(std::move(rules.by_name)),
+      prefixes_(std::make_shared<const PrefixTable>(std::move(rules.prefixes))),
       next_hops_(std::move(rules.next_hops)),
       as_numbers_(rules.as_numbers.begin(), rules.as_numbers.end()),
       exporters_(rules.exporters.begin(), rules.exporters.end()) {
   for (const Criterion criterion : order_) in_use_ |= bit_of(criterion);
   for (const auto& [interface, node] : rules.interfaces)
     interfaces_[interface.first][interface.second] = node;
+}
+
+Mapping Mapping::with_names(const InterfaceDirectory& directory, const NodeNames& earlier) const {
+  Mapping named = *this;
+  NodeTable nodes;
+  for (const std::string& name : *(earlier ? earlier : nodes_)) nodes.intern(name);
+  const auto node_of = [&](const wire::InterfaceName& entry) {
+    const NodeId listed = look_up(by_name_.interfaces, std::pair(entry.exporter, entry.name));
+    if (listed != no_node) return listed;
+    for (const DescriptionPattern& pattern : by_name_.patterns) {
+      const std::optional<std::string> name = pattern.node_of(entry.description);
+      if (name && (nodes.size() < most_nodes || nodes.find(*name))) return nodes.intern(*name);
+    }
+    return no_node;
+  };
+  Fingerprint mix{fingerprint_};
+  for (const auto& [interface, entry] : directory.entries()) {
+    NodeByNumber& known = named.interfaces_[entry.exporter];
+    const NodeId node = known.contains(entry.index) ? no_node : node_of(entry);
+    if (node == no_node) continue;
+    known[entry.index] = node;
+    mix(entry.exporter.high, entry.exporter.low, entry.index, node);
+  }
+  named.nodes_ = nodes.names();
+  for (const std::string& name : *named.nodes_) mix.text(name);
+  named.fingerprint_ = mix.value;
+  return named;
 }
 
 void Mapping::map(std::span<const Run> runs, std::span<const wire::Flow> flows, std::span<Pair> pairs) const {
@@ -143,7 +169,7 @@ void Mapping::apply(Criterion criterion, std::span<const Run> runs, std::span<co
       }
       break;
     case Criterion::prefix: {
-      Searches searches(prefixes_);
+      Searches searches(*prefixes_);
       for (std::size_t index = 0; index < flows.size(); ++index) {
         searches.decide(pairs[index].origin, flows[index].source);
         searches.decide(pairs[index].destination, flows[index].destination);

@@ -3,12 +3,14 @@
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "core/node.hpp"
+#include "ingest/mapping/interface_directory.hpp"
 #include "ingest/mapping/prefix_table.hpp"
 #include "ingest/mapping/rules.hpp"
 #include "ingest/wire/flow.hpp"
@@ -33,13 +35,18 @@ class Mapping {
 
   const NodeNames& nodes() const { return nodes_; }
 
+  // The mapping that its rules by name come to for these interfaces. The nodes of `earlier`, if given, keep
+  // their numbers.
+  Mapping with_names(const InterfaceDirectory& directory, const NodeNames& earlier = nullptr) const;
+  bool needs_names() const { return !by_name_.empty(); }
+
   // The same rules and nodes give the same fingerprint on every machine.
   std::uint64_t fingerprint() const { return fingerprint_; }
 
   // Begins to fetch what map() will need for this flow.
   [[gnu::always_inline]] void prefetch(const wire::Flow& flow) const {
-    prefixes_.prefetch(flow.source);
-    prefixes_.prefetch(flow.destination);
+    prefixes_->prefetch(flow.source);
+    prefixes_->prefetch(flow.destination);
   }
 
   // Gives each flow its pair, or `unmapped`.
@@ -63,7 +70,8 @@ class Mapping {
   std::vector<Criterion> order_;  // only those that have rules
   Criteria in_use_;
   std::unordered_map<wire::Address, NodeByNumber, wire::AddressHash> interfaces_;
-  PrefixTable prefixes_;
+  NameRules by_name_;
+  std::shared_ptr<const PrefixTable> prefixes_;
   PrefixTable next_hops_;
   NodeByNumber as_numbers_;
   std::unordered_map<wire::Address, NodeId, wire::AddressHash> exporters_;

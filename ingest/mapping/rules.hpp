@@ -4,11 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "core/node.hpp"
+#include "ingest/mapping/description_pattern.hpp"
 #include "ingest/mapping/prefix_table.hpp"
 #include "ingest/wire/address.hpp"
 
@@ -34,6 +36,14 @@ inline constexpr std::size_t criterion_count = 5;
 
 using Interface = std::pair<wire::Address, std::uint32_t>;  // an exporter and an ifIndex
 
+// Those that need an interface's name or description. A rule by ifIndex goes before them.
+struct NameRules {
+  std::map<std::pair<wire::Address, std::string>, NodeId> interfaces;  // by exporter and name
+  std::vector<DescriptionPattern> patterns;                            // the first that matches decides
+
+  bool empty() const { return interfaces.empty() && patterns.empty(); }
+};
+
 struct Rules {
   Rules() { nodes.intern(other_node_name); }
 
@@ -45,6 +55,7 @@ struct Rules {
   std::vector<Criterion> order{Criterion::interface, Criterion::prefix, Criterion::next_hop,
                                Criterion::as_number, Criterion::exporter};
   std::map<Interface, NodeId> interfaces;
+  NameRules by_name;
   std::vector<PrefixRule> prefixes;  // of two rules for one prefix, the later wins
   std::vector<PrefixRule> next_hops;
   std::map<std::uint32_t, NodeId> as_numbers;

@@ -39,8 +39,8 @@ bool is_flow_log(text::File& input) {
 }
 
 struct FlowLogReader::State {
-  State(text::File& given, std::optional<text::DateOrder> date_order)
-      : input(given), rows(open_log_rows(given)), parser(date_order) {
+  State(text::File& given, text::TimeParser times)
+      : input(given), rows(open_log_rows(given)), parser(std::move(times)) {
     read_ahead();
     // Where most flows were received long after they ended, the collector was being fed a recording.
     const auto judged = std::min(std::ssize(ahead), std::ptrdiff_t{rows_to_judge_clocks});
@@ -85,8 +85,8 @@ struct FlowLogReader::State {
   std::optional<wire::LoggedFlow> way_back;
 };
 
-FlowLogReader::FlowLogReader(text::File& input, std::optional<text::DateOrder> date_order)
-    : state_(std::make_unique<State>(input, date_order)) {}
+FlowLogReader::FlowLogReader(text::File& input, text::TimeParser times)
+    : state_(std::make_unique<State>(input, std::move(times))) {}
 FlowLogReader::~FlowLogReader() = default;
 
 std::optional<wire::LoggedFlow> FlowLogReader::next() {

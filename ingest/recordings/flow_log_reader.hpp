@@ -18,7 +18,7 @@ bool is_flow_log(text::File& input);
 class FlowLogReader {
  public:
   // Throws InputError, as does next().
-  explicit FlowLogReader(text::File& input, std::optional<text::DateOrder> date_order = std::nullopt);
+  explicit FlowLogReader(text::File& input, text::TimeParser times = text::TimeParser());
   ~FlowLogReader();
 
   // Empty at the end. Hand each to Decoder::accept. They come roughly in the log's order.

@@ -30,7 +30,7 @@ struct FlowRow {
 // Every failure is an Error with the cause, but not the place.
 class FlowRowParser {
  public:
-  explicit FlowRowParser(std::optional<text::DateOrder> date_order) : times_(date_order) {}
+  explicit FlowRowParser(text::TimeParser times) : times_(std::move(times)) {}
 
   // Empty for a row that is no flow. The first row decides the format.
   std::optional<FlowRow> parse(text::Fields names, text::Fields fields);

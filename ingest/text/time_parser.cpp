@@ -30,15 +30,15 @@ std::string_view take(std::string_view& text, std::string_view letters) {
 
 // Reads 200405010005, and the same with seconds or with no time of day. As Unix times these would fall in
 // 1970, in 1976 or after 2500.
-std::optional<Timestamp> read_compact(std::string_view text) {
+std::optional<Timestamp> read_compact(std::string_view text, const TimeZone& zone) {
   constexpr std::array<std::size_t, 3> lengths{8, 12, 14};
   if (std::ranges::count(lengths, text.size()) == 0) return std::nullopt;
   if (!text.starts_with("19") && !text.starts_with("20")) return std::nullopt;
-  return parse_date_time(fmt::format("{:0<{}}", text, lengths.back()), "%E4Y%m%d%H%M%S");
+  return parse_date_time(fmt::format("{:0<{}}", text, lengths.back()), "%E4Y%m%d%H%M%S", zone);
 }
 
-std::optional<Timestamp> read_digits(std::string_view text) {
-  if (const auto time = read_compact(text)) return time;
+std::optional<Timestamp> read_digits(std::string_view text, const TimeZone& zone) {
+  if (const auto time = read_compact(text, zone)) return time;
   constexpr std::size_t millisecond_digits = 13;
   constexpr std::size_t microsecond_digits = 16;
   constexpr std::size_t nanosecond_digits = 19;
@@ -71,7 +71,7 @@ std::string rfc3339_clock(std::string_view text) {
 }
 
 // Reads a date of three parts, in any order and with any separators, and what follows it.
-std::optional<Timestamp> read_spelt_out(std::string_view original, DateOrder order) {
+std::optional<Timestamp> read_spelt_out(std::string_view original, DateOrder order, const TimeZone& zone) {
   std::string upper(original);
   for (char& letter : upper) letter = letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter;
   std::string_view text = upper;
@@ -97,18 +97,18 @@ std::optional<Timestamp> read_spelt_out(std::string_view original, DateOrder ord
       "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER";
   if (is_word(month) && months.find(month) == std::string_view::npos) return std::nullopt;
   return parse_date_time(fmt::format("{}-{:.3}-{}T{}", year, month, day, rfc3339_clock(text)),
-                         is_word(month) ? "%E4Y-%b-%d" : "%E4Y-%m-%d");
+                         is_word(month) ? "%E4Y-%b-%d" : "%E4Y-%m-%d", zone);
 }
 
-std::optional<Timestamp> read_with(DateOrder order, std::string_view text) {
+std::optional<Timestamp> read_with(DateOrder order, std::string_view text, const TimeZone& zone = {}) {
   if (text.size() > most_time_bytes) return std::nullopt;
-  if (text.find_first_not_of(digits) == std::string_view::npos) return read_digits(text);
-  if (const auto time = parse_time(text)) return time;
+  if (text.find_first_not_of(digits) == std::string_view::npos) return read_digits(text, zone);
+  if (const auto time = parse_local_time(text, zone)) return time;
   // A file with decimal commas has them in its Unix seconds too.
   if (const std::size_t comma = text.find(','); comma == text.find_first_not_of(digits)) {
     return parse_time(std::string(text).replace(comma, 1, "."));
   }
-  return read_spelt_out(text, order);
+  return read_spelt_out(text, order, zone);
 }
 
 // A spreadsheet counts days from 1900; read as seconds, its dates fall on the first day of 1970.
@@ -128,17 +128,36 @@ void TimeParser::learn(std::string_view text) {
   if (day_first != month_first) order_ = day_first ? DateOrder::day_first : DateOrder::month_first;
 }
 
-Timestamp TimeParser::parse(std::string_view text) {
+Timestamp TimeParser::parse(std::string_view text, const std::function<std::size_t()>& series) {
   if (text.empty()) throw Error("the time is empty");
-  if (text == last_text_) return last_time_;
-  // A time with no colon is nearly always a number, which is quicker to read than to look up.
-  last_time_ = text.find(':') == std::string_view::npos ? read(text) : look_up(text);
-  last_text_ = text;
-  return last_time_;
+  if (text != last_text_) {
+    // A time with no colon is nearly always a number, which is quicker to read than to look up.
+    last_meanings_ = text.find(':') == std::string_view::npos ? read(text) : look_up(text);
+    last_text_ = text;
+  }
+  const Timestamp time =
+      last_meanings_.first == last_meanings_.second ? last_meanings_.first : choose(last_meanings_, series);
+  if (time != last_time_) last_step_ = time - std::exchange(last_time_, time);
+  return time;
+}
+
+// The nearer to the row before or, in a tie, the one that goes on in the same direction.
+Timestamp TimeParser::choose(Meanings time, const std::function<std::size_t()>& series) {
+  ++repeated_times_;
+  const auto [behind, ahead] =
+      last_step_ < 0s ? std::pair(time.second, time.first) : std::pair(time.first, time.second);
+  Timestamp chosen =
+      std::chrono::abs(behind - last_time_) < std::chrono::abs(ahead - last_time_) ? behind : ahead;
+  // With steps of a whole hour, only a series that comes again shows that the time has moved on.
+  if (!series || std::chrono::abs(last_step_) < time.second - time.first) return chosen;
+  if (chosen == last_time_ && series_at_last_time_.contains(series())) chosen = ahead;
+  if (chosen != last_time_) series_at_last_time_.clear();
+  series_at_last_time_.insert(series());
+  return chosen;
 }
 
 // The times of flows differ mostly in their fractions of a second, so only whole seconds are remembered.
-Timestamp TimeParser::look_up(std::string_view text) {
+TimeParser::Meanings TimeParser::look_up(std::string_view text) {
   key_ = text;
   Duration fraction{0};
   if (const std::size_t point = text.find('.', text.find(':')); point != std::string_view::npos) {
@@ -151,21 +170,20 @@ Timestamp TimeParser::look_up(std::string_view text) {
   auto known = known_.find(key_);
   if (known == known_.end()) {
     if (known_.size() == most_known_times) known_.clear();
-    const Timestamp time = read(text);
-    const bool has_fraction = key_.size() < text.size();
-    known = known_.emplace(key_, has_fraction ? std::chrono::floor<std::chrono::seconds>(time) : time).first;
+    const Meanings time = read(text);
+    known = known_.emplace(key_, Meanings{time.first - fraction, time.second - fraction}).first;
   }
-  return known->second + fraction;
+  return {known->second.first + fraction, known->second.second + fraction};
 }
 
-Timestamp TimeParser::read(std::string_view text) {
+TimeParser::Meanings TimeParser::read(std::string_view text) {
   const bool year_first = text.substr(0, 4).find_first_not_of(digits) == std::string_view::npos;
   if (!year_first) learn(text);
   const DateOrder order = order_.value_or(DateOrder::day_first);
-  const auto time = read_with(order, text);
+  const auto time = read_with(order, text, zone_);
   if (!year_first && (!time || !order_)) {
     const bool day_first = order == DateOrder::day_first;
-    const auto other = read_with(day_first ? DateOrder::month_first : DateOrder::day_first, text);
+    const auto other = read_with(day_first ? DateOrder::month_first : DateOrder::day_first, text, zone_);
     if (other && other != time) {
       throw Error(
           quote(text) +
@@ -177,20 +195,21 @@ Timestamp TimeParser::read(std::string_view text) {
   if (may_be_day_number(*time)) {
     throw Error(quote(text) + " looks like a spreadsheet's day number; format the column as a date and time");
   }
-  return *time;
+  const std::optional<TimeZone> later = zone_.repeating(*time);
+  return {*time, later ? read_with(order, text, *later).value_or(*time) : *time};
 }
 
 bool looks_like_time(std::string_view text) {
   return read_with(DateOrder::day_first, text) || read_with(DateOrder::month_first, text);
 }
 
-std::optional<Timestamp> time_in_file_name(std::string_view path) {
+std::optional<Timestamp> time_in_file_name(std::string_view path, const TimeZone& zone) {
   std::string_view name = path.substr(path.rfind('/') + 1);
   while (!name.empty()) {
     name.remove_prefix(std::min(name.find_first_of(digits), name.size()));
     std::string stamp(name.substr(0, name.find_first_not_of("0123456789-_:T")));
     std::erase_if(stamp, [](char letter) { return letter < '0' || letter > '9'; });
-    if (const auto time = read_compact(stamp)) return time;
+    if (const auto time = read_compact(stamp, zone)) return time;
     take(name, digits);
   }
   return std::nullopt;

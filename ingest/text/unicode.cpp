@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unicode/bytestream.h>
 #include <unicode/normalizer2.h>
+#include <unicode/uchar.h>
 #include <unicode/ustring.h>
 #include <unicode/utf8.h>
 
@@ -28,6 +29,19 @@ std::string fold_case(std::string_view text) {
   icu::StringByteSink<std::string> sink(&folded);
   folding->normalizeUTF8(0, text, sink, nullptr, status);
   return folded;
+}
+
+std::string as_name(std::string_view bytes, std::size_t most_bytes) {
+  bytes = bytes.substr(0, std::min(bytes.find('\0'), most_bytes));
+  std::string name;
+  for (std::int32_t next = 0; next < std::ssize(bytes);) {
+    const std::int32_t first = next;
+    UChar32 letter = 0;
+    U8_NEXT(reinterpret_cast<const std::uint8_t*>(bytes.data()), next, std::ssize(bytes), letter);
+    name += letter >= 0 && u_isprint(letter) != 0 ? bytes.substr(first, next - first) : "?";
+  }
+  name.erase(name.find_last_not_of(' ') + 1).erase(0, name.find_first_not_of(' '));
+  return name;
 }
 
 std::string quote(std::string_view text) {

@@ -35,6 +35,7 @@ struct TraceOptions {
   std::optional<char> delimiter;
   std::optional<text::DecimalMark> decimal;
   std::optional<text::DateOrder> date_order;
+  TimeZone timezone;                 // of the times that name none
   std::vector<std::string> missing;  // what stands for a missing value, besides an empty cell
   Duplicates duplicates = Duplicates::refuse;
 
@@ -48,6 +49,8 @@ struct TraceOptions {
 
   TraceLimits limits;
   Workers workers;  // for a long CSV file
+
+  text::TimeParser time_parser() const { return text::TimeParser(date_order, timezone); }
 };
 
 struct TraceContext {

@@ -63,7 +63,7 @@ class RowReader {
   RowReader(const TraceContext& context, text::NumberParser numbers, bool guarded, Rows& rows)
       : context_(context),
         values_(numbers, context.options),
-        times_(context.options.date_order),
+        times_(context.options.time_parser()),
         guarded_(guarded),
         rows_(rows) {}
 
@@ -100,7 +100,7 @@ class RowReader {
 
   // Whether another reader, which began as a copy of this one, would go on to read numbers and dates alike.
   bool reads_like(const RowReader& other) const {
-    return values_.reads_like(other.values_) && times_.order() == other.times_.order();
+    return values_.reads_like(other.values_) && times_.reads_like(other.times_);
   }
 
   void read(Fields row, std::size_t line) {
@@ -164,8 +164,14 @@ class RowReader {
     }
     const std::string_view time = text::trim(row[*layout_.time]);
     const bool only_time_of_day = layout_.date && time.substr(0, 3).find(':') != std::string_view::npos;
-    return only_time_of_day ? times_.parse(fmt::format("{} {}", row[*layout_.date], time))
-                            : times_.parse(time);
+    const std::function<std::size_t()> series = [this, &row] {
+      const auto field = [&](std::optional<std::size_t> column) { return column ? row[*column] : ""; };
+      const TableLayout::Ends ends = layout_.ends.value_or(TableLayout::Ends{*layout_.time, *layout_.time});
+      return std::hash<std::string>{}(
+          fmt::format("{}\n{}\n{}", row[ends.origin], row[ends.destination], field(layout_.measure)));
+    };
+    return only_time_of_day ? times_.parse(fmt::format("{} {}", row[*layout_.date], time), series)
+                            : times_.parse(time, series);
   }
 
   const TraceContext& context_;

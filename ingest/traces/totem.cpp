@@ -58,9 +58,9 @@ class TotemReader {
 
   Timestamp time_of(pugi::xml_node info) const {
     if (const std::string_view date = text::trim(info.child_value("date")); !date.empty()) {
-      return text::TimeParser(options_.date_order).parse(date);
+      return options_.time_parser().parse(date);
     }
-    if (const auto time = text::time_in_file_name(input_.name())) return *time;
+    if (const auto time = text::time_in_file_name(input_.name(), options_.timezone)) return *time;
     throw Error(
         "the matrix has no time: it needs <info><date>, or a file name such as TM-2004-03-01-0005.xml");
   }

@@ -47,17 +47,18 @@ double read_rate(const RateSlots& slots, const std::uint8_t* record) {
   return taken > 0 && slots.time_space ? (taken + read(slots.time_space)) / taken : 0;
 }
 
-void read_options(const RecordLayout& layout, const std::uint8_t* record, Origins& origins) {
+Feed& read_options(const RecordLayout& layout, const std::uint8_t* record, Origins& origins) {
   Feed& carrier = origins.carrier();
   ++origins.draft_of(carrier).counters.contents.options_records;
   const Address exporter = layout.exporter(record);
   Feed& feed = origins.feed_of(exporter, layout.domain(record));
   announce_to(feed, layout, record);
-  if (exporter.is_unspecified() || feed.key().domain != carrier.key().domain) return;
+  if (exporter.is_unspecified() || feed.key().domain != carrier.key().domain) return feed;
   // The flows that came before the exporter named itself went to the carrier, and need its rate as well.
   if (carrier.senders().empty() && carrier.has_own_records() && &feed != &carrier)
     announce_to(carrier, layout, record);
   carrier.announce_sender({exporter, origins.port()});
+  return feed;
 }
 
 }  // namespace lacuna::wire

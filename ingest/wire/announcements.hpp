@@ -12,7 +12,7 @@ namespace lacuna::wire {
 // The sampling rate in a flow record or an options record. Zero if it states none.
 double read_rate(const RateSlots& slots, const std::uint8_t* record);
 
-// Gives an options record to the feed that it is about.
-void read_options(const RecordLayout& layout, const std::uint8_t* record, Origins& origins);
+// Gives an options record to the feed that it is about, and returns that feed.
+Feed& read_options(const RecordLayout& layout, const std::uint8_t* record, Origins& origins);
 
 }  // namespace lacuna::wire

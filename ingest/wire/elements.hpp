@@ -50,6 +50,8 @@ enum Number : std::uint64_t {
   flow_direction = 61,
   ip_next_hop_ipv6_address = 62,
   bgp_next_hop_ipv6_address = 63,
+  interface_name = 82,
+  interface_description = 83,
   octet_total_count = 85,
   packet_total_count = 86,
   forwarding_status = 89,

@@ -250,7 +250,8 @@ Batch Feed::count_records(Draft& draft) {
   Batch batch{.feed = key(),
               .arrival = draft.time.arrival,
               .flows = draft.flows,
-              .records = counters.contents.flow_records};
+              .records = counters.contents.flow_records,
+              .interfaces = draft.interfaces};
   double new_rate = std::exchange(new_rate_, 0);
   bool any_unrated = false;
   Timestamp earliest = batch.arrival;

@@ -49,6 +49,7 @@ struct Draft {
     time = export_time;
     counters = {};
     flows.clear();
+    interfaces.clear();
   }
 
   // Copying takes a few wide moves, where compilers clear a Flow with a slow string instruction.
@@ -58,6 +59,7 @@ struct Draft {
   ExportTime time;
   Counters counters;
   std::vector<Flow> flows;
+  std::vector<InterfaceName> interfaces;
 };
 
 class Feed;

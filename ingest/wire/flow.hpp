@@ -9,6 +9,7 @@
 
 #include "core/time.hpp"
 #include "ingest/wire/address.hpp"
+#include "ingest/wire/interface_name.hpp"
 
 namespace lacuna::wire {
 
@@ -122,6 +123,7 @@ struct Batch {
   double first_rate = 0;
   // The rate by which earlier flows were scaled has turned out wrong: by that, or by a new configuration.
   bool rescaled = false;
+  std::span<const InterfaceName> interfaces;  // that the datagram named
 };
 
 class FlowSink {

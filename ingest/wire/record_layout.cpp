@@ -270,6 +270,12 @@ RecordLayout::RecordLayout(const Template& definition, bool is_ipfix) : runs(1) 
 
   scope_interface = input_interface ? input_interface : output_interface;
   scope_template = find.number({template_id});
+  const auto place_of = [&](Number element) -> std::optional<std::size_t> {
+    const PlacedField* found = find.field(element, 1, variable_length);
+    return found != nullptr ? std::optional(found - placed.data()) : std::nullopt;
+  };
+  name_field = place_of(interface_name);
+  description_field = place_of(interface_description);
   const FieldFinder find_scope(fields.first(scopes));
   if (!domain) domain = find_scope.number({observation_domain_id});
   if (is_ipfix) return;

@@ -151,6 +151,8 @@ struct RecordLayout {
   // What an options record is about.
   FieldSlot scope_interface, scope_template;
   bool scope_is_system = false;
+  std::optional<std::size_t> name_field,
+      description_field;  // of that interface, by their places in the template
 };
 
 }  // namespace lacuna::wire

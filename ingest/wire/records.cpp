@@ -24,6 +24,18 @@ Bytes take_variable(ByteCursor& cursor) {
   return cursor.take(length == long_length_mark ? cursor.u16() : length);
 }
 
+// Passes over one record.
+InterfaceName take_interface_name(const KnownTemplate& known, ByteCursor& records) {
+  InterfaceName named;
+  for (std::size_t place = 0; const Field& field : known.definition.fields) {
+    const Bytes text = field.length == variable_length ? take_variable(records) : records.take(field.length);
+    if (place == known.layout.name_field) named.name.assign(text.begin(), text.end());
+    if (place == known.layout.description_field) named.description.assign(text.begin(), text.end());
+    ++place;
+  }
+  return named;
+}
+
 // Calls visit(record, section) for each record, and returns false if one runs past the end of the set.
 template <class Visit>
 bool for_each_record(const RecordLayout& layout, Bytes body, std::vector<std::uint8_t>& gathered,
@@ -394,8 +406,15 @@ bool read_records(const KnownTemplate& known, Bytes body, Origins& origins,
                   std::vector<std::uint8_t>& gathered) {
   const RecordLayout& layout = known.layout;
   if (known.definition.is_options) {
-    return for_each_record(layout, body, gathered,
-                           [&](RecordBytes record, Bytes) { read_options(layout, record, origins); });
+    ByteCursor texts(body);
+    return for_each_record(layout, body, gathered, [&](RecordBytes record, Bytes) {
+      Feed& feed = read_options(layout, record, origins);
+      if (!layout.name_field && !layout.description_field) return;
+      InterfaceName named = take_interface_name(known, texts);
+      named.exporter = feed.key().exporter;
+      named.index = layout.scope_interface(record);
+      origins.draft_of(origins.carrier()).interfaces.push_back(std::move(named));
+    });
   }
   if (layout.exporter) return read_relayed(known, body, origins, gathered);
   FlowReader reader(known, origins.feed_of(), origins);

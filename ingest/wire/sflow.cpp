@@ -26,6 +26,7 @@ enum RecordFormat : std::uint32_t {
   extended_gateway = 1003,
   extended_nat = 1007,
 };
+enum CounterFormat : std::uint32_t { port_name = 1005 };
 enum HeaderProtocol : std::uint32_t {
   ethernet = 1,
   ppp = 7,
@@ -226,6 +227,21 @@ bool read_discarded_packet(Bytes body, const Feed& feed, Draft& draft) {
   return true;
 }
 
+// Nothing but the name of the interface is of use, so a broken record is no fault of the datagram.
+void read_counter_sample(Bytes body, bool expanded, const Feed& feed, Draft& draft) {
+  ++draft.counters.contents.options_records;
+  ByteCursor cursor(body);
+  cursor.skip(4);  // the source's own sequence number
+  const std::uint32_t index = take_kind_and_value(cursor, expanded, source_value_bits).interface();
+  for (std::uint32_t count = cursor.u32(); count > 0 && !cursor.failed(); --count) {
+    const TaggedBody record = take_tagged(cursor);
+    if (record.format != port_name) continue;
+    ByteCursor text(record.body);
+    const Bytes name = text.take(text.u32());
+    draft.interfaces.push_back({feed.key().exporter, index, {name.begin(), name.end()}});
+  }
+}
+
 bool read_sample(const TaggedBody& sample, Feed& feed, Draft& draft) {
   switch (sample.format) {
     case flow_sample:
@@ -235,7 +251,7 @@ bool read_sample(const TaggedBody& sample, Feed& feed, Draft& draft) {
       return read_discarded_packet(sample.body, feed, draft);
     case counter_sample:
     case expanded_counter_sample:
-      ++draft.counters.contents.options_records;
+      read_counter_sample(sample.body, sample.format == expanded_counter_sample, feed, draft);
       return true;
     default:
       return true;

@@ -1,6 +1,7 @@
 #include "pipeline/cluster/edge_shares.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <tuple>
 #include <utility>
@@ -70,6 +71,20 @@ std::vector<Cell> add_up(std::vector<PairSum> shares) {
   return cells;
 }
 
+// Of two origins, the larger stays.
+void add_origin(Talker& sum, const Talker& talker) {
+  const auto weight = [](const Talker& own) {
+    return talker_weight(own.origin_bytes_per_second, own.origin_packets_per_second);
+  };
+  if (sum.origin != talker.origin) {
+    if (weight(talker) <= weight(sum)) return;
+    sum.origin = talker.origin;
+    sum.origin_bytes_per_second = sum.origin_packets_per_second = 0;
+  }
+  sum.origin_bytes_per_second += talker.origin_bytes_per_second;
+  sum.origin_packets_per_second += talker.origin_packets_per_second;
+}
+
 // Adds up those that are the same, and keeps the largest of each kind.
 std::vector<Talker> leading(std::vector<Talker> talkers) {
   std::ranges::stable_sort(talkers, {},
@@ -81,6 +96,7 @@ std::vector<Talker> leading(std::vector<Talker> talkers) {
     } else {
       sums.back().bytes_per_second += talker.bytes_per_second;
       sums.back().packets_per_second += talker.packets_per_second;
+      add_origin(sums.back(), talker);
     }
   }
   // A talker may lead in bytes or, as in a SYN flood, only in packets.
@@ -95,6 +111,26 @@ std::vector<Talker> leading(std::vector<Talker> talkers) {
   }
   std::ranges::stable_sort(kept, {}, &Talker::kind);
   return kept;
+}
+
+void merge_addresses(const EdgeBins& parts, ClosedBin& merged) {
+  std::map<std::string, AddressLoad> sums;
+  for (const auto& [edge, bin] : parts) {
+    merged.protection = std::max(merged.protection, bin.protection);
+    for (const AddressLoad& load : bin.addresses) {
+      const auto [entry, is_first] = sums.try_emplace(load.address, load);
+      if (is_first) continue;
+      AddressLoad& sum = entry->second;
+      const FlowRates rates{std::min<double>(sum.rates[0] + load.rates[0], largest_value),
+                            std::min<double>(sum.rates[1] + load.rates[1], largest_value)};
+      sum.error = static_cast<float>(std::hypot(sum.error * sum.rates[1], load.error * load.rates[1]) /
+                                     std::max(rates[1], 1.0));
+      sum.rates = rates;
+      sum.talkers.insert(sum.talkers.end(), load.talkers.begin(), load.talkers.end());
+      sum.talkers = leading(std::move(sum.talkers));
+    }
+  }
+  for (auto& [address, load] : sums) merged.addresses.push_back(std::move(load));
 }
 
 }  // namespace
@@ -147,6 +183,7 @@ ClosedBin EdgeShares::merge(BinIndex index, const EdgeBins& parts) {
   }
   merge_whole_cells(parts, merged);
   merge_talkers(parts, merged);
+  merge_addresses(parts, merged);
   merged.nodes = nodes_.names();
   return merged;
 }

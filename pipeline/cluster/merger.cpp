@@ -83,12 +83,11 @@ void Merger::follow(std::int64_t stream_created) {
 }
 
 void Merger::take(std::uint64_t position, Timestamp stamp, std::string_view encoded) {
-  if (position <= progress_.position && stamp <= last_stamp_) {
+  if (has_passed(position, stamp)) {
     ++counts_.repeated;
     return;
   }
-  progress_.position = position;
-  last_stamp_ = stamp;
+  pass(position, stamp);
   std::string sender;
   try {
     const EdgeMessage message = decode_message(encoded);

@@ -64,6 +64,15 @@ class Merger {
   // in time. A broker that has lost its newest messages gives their positions to later ones.
   void take(std::uint64_t position, Timestamp stamp, std::string_view encoded);
 
+  // Whether that message has been taken, and moving past one that is not an edge's.
+  bool has_passed(std::uint64_t position, Timestamp stamp) const {
+    return position <= progress_.position && stamp <= last_stamp_;
+  }
+  void pass(std::uint64_t position, Timestamp stamp) {
+    progress_.position = position;
+    last_stamp_ = stamp;
+  }
+
   // All since the last call. It must be handed to the store before the next message is taken.
   Merged take_merged();
 

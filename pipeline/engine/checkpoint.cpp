@@ -17,19 +17,27 @@ Section section_of(std::string_view part, Measure measure, std::uint32_t version
   return {fmt::format("{}/{}", part, measure->name), version};
 }
 
+Section muted_pair_section(std::size_t window) {
+  return {fmt::format("muted pair/{}", window)};
+}
+
 // A checkpoint is of no use under other settings than these.
 void write_settings(SectionWriter& writer, const EngineOptions& options) {
   writer.write({"settings", 1}, options.grid.width, options.grid.phase, options.model.window,
                options.model.rank, options.model.method);
+  writer.write({"timezone", 1}, options.model.timezone.name());
 }
 
 void check_settings(SectionReader& reader, const EngineOptions& options) {
   BinGrid grid;
   completion::Options model{.rank = 0};
   reader.read({"settings", 1}, grid.width, grid.phase, model.window, model.rank, model.method);
-  if (grid != options.grid || model.window != options.model.window || model.rank != options.model.rank ||
+  std::string timezone = TimeZone().name();
+  if (reader.has({"timezone"})) reader.read({"timezone", 1}, timezone);
+  if (timezone != options.model.timezone.name() || grid != options.grid ||
+      model.window != options.model.window || model.rank != options.model.rank ||
       model.method != options.model.method) {
-    throw Error("it was made with another bin width, window, rank or solver");
+    throw Error("it was made with another bin width, window, time zone, rank or solver");
   }
 }
 
@@ -55,6 +63,11 @@ std::function<std::string()> Engine::checkpoint() const {
     }
     writer.write({"progress", 1}, learnt.maintenance, learnt.last_bin);
     writer.write({"measures", 1}, measures);
+    writer.write({"addresses", 1}, learnt.address_floods.limits);
+    for (std::size_t index = 0; index < learnt.maintenance.size(); ++index) {
+      if (!learnt.maintenance[index].pair.empty())
+        writer.write(muted_pair_section(index), learnt.maintenance[index].pair);
+    }
     return std::move(writer).finish();
   };
 }
@@ -87,6 +100,11 @@ void Engine::restore(std::string_view checkpoint, const std::function<std::optio
     reader.read({"progress", 1}, state->maintenance, state->last_bin);
     reader.read({"measures", 1}, measures);
     for (const Measure measure : measures) read_measure(measure);
+    if (reader.has({"addresses"})) reader.read({"addresses", 1}, state->address_floods.limits);
+    for (std::size_t index = 0; index < state->maintenance.size(); ++index) {
+      if (reader.has(muted_pair_section(index)))
+        reader.read(muted_pair_section(index), state->maintenance[index].pair);
+    }
   } else {
     alerts::TrackedIncidents incidents;
     std::vector<Incident> unreported;  // always empty
@@ -100,7 +118,12 @@ void Engine::restore(std::string_view checkpoint, const std::function<std::optio
     }
   }
   state->change_nodes();
-  while (const std::optional<ClosedBin> bin = next_bin()) state->revise(*bin);
+  // The stored bins still hold what came before a correction of the sampling rate.
+  std::map<BinIndex, std::map<Measure, std::vector<Pair>>> corrections;
+  while (const std::optional<ClosedBin> bin = next_bin()) corrections[bin->index] = state->revise(*bin);
+  for (const auto& [bin, rescaled] : corrections) {
+    for (const auto& [measure, pairs] : rescaled) state->state_of(measure).model.erase_before(bin, pairs);
+  }
   state_ = std::move(state);
 }
 

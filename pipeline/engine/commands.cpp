@@ -1,4 +1,4 @@
-// What an operator can change in a running engine: its settings, maintenance windows, and accepted incidents.
+// What an operator can change in a running engine: its settings, maintenance windows, and verdicts.
 #include <algorithm>
 #include <utility>
 
@@ -11,37 +11,52 @@ namespace {
 // The traffic that a maintenance window covers.
 class MutedPairs {
  public:
-  MutedPairs(const MaintenanceSpan& window, const completion::NodeSlots& nodes)
-      : is_all_(window.nodes.empty()), nodes_(nodes.size()) {
+  MutedPairs(const MaintenanceSpan& window, const completion::NodeSlots& nodes) : nodes_(nodes.size()) {
+    const auto end = [&](const std::string& name) {
+      return name == any_node_name ? any_node : nodes.find(name);
+    };
+    if (window.pair.empty()) {
+      if (window.nodes.empty()) scope_ = whole_network;
+    } else if (const auto origin = end(window.pair.front()), destination = end(window.pair.back());
+               origin && destination) {
+      scope_ = {*origin, *destination};
+    }
     for (const std::string& name : window.nodes) {
       if (const std::optional<NodeId> node = nodes.find(name)) nodes_[index_of(*node)] = true;
     }
   }
 
-  bool operator()(Pair scope) const { return is_all_ || has(scope.origin) || has(scope.destination); }
+  bool operator()(Pair scope) const {
+    return (scope_ && covers(*scope_, scope)) || has(scope.origin) || has(scope.destination);
+  }
 
  private:
   bool has(NodeId node) const { return node != any_node && nodes_[index_of(node)]; }
 
-  bool is_all_;
+  std::optional<Pair> scope_;
   std::vector<bool> nodes_;
 };
 
 }  // namespace
 
-void Engine::State::mute(AdmittedCells& admitted, BinIndex bin) const {
-  const auto mute_if = [&](const auto& chosen) {
-    std::erase_if(admitted.cells, [&](const Cell& cell) {
-      if (chosen(cell)) admitted.muted.push_back(cell);
-      return chosen(cell);
-    });
-  };
-  mute_if([](const Cell& cell) { return cell.rescaled; });
+std::function<bool(Pair)> Engine::State::muted_in(BinIndex bin) const {
+  std::vector<MutedPairs> windows;
   for (const MaintenanceSpan& window : maintenance) {
-    if (!window.overlaps(options.grid, bin)) continue;
-    const MutedPairs covered(window, nodes);
-    mute_if([&](const Cell& cell) { return covered(cell.pair); });
+    if (window.overlaps(options.grid, bin)) windows.emplace_back(window, nodes);
   }
+  if (windows.empty()) return {};
+  return [windows = std::move(windows)](Pair scope) {
+    return std::ranges::any_of(windows, [&](const MutedPairs& covered) { return covered(scope); });
+  };
+}
+
+void Engine::State::mute(AdmittedCells& admitted, BinIndex bin) const {
+  const std::function<bool(Pair)> is_covered = muted_in(bin);
+  std::erase_if(admitted.cells, [&](const Cell& cell) {
+    const bool is_muted = cell.rescaled || (is_covered && is_covered(cell.pair));
+    if (is_muted) admitted.muted.push_back(cell);
+    return is_muted;
+  });
 }
 
 void Engine::State::silence(const MaintenanceSpan& window) {
@@ -57,8 +72,16 @@ void Engine::State::silence(const MaintenanceSpan& window) {
   });
 }
 
+void Engine::State::apply_policies() {
+  policies = {options.alerts.policies, options.alerts.sensitivity};
+  policies.name_nodes(nodes.names());
+  tracker.set_policies(policies);
+}
+
 void Engine::reconfigure(const alerts::Options& options) {
-  state_->options.alerts = options;
+  const alerts::Options before = std::exchange(state_->options.alerts, options);
+  if (before.policies != options.policies || before.sensitivity != options.sensitivity)
+    state_->apply_policies();
   state_->ranker.set_links(options.links);
 }
 
@@ -84,23 +107,28 @@ void Engine::set_maintenance(std::vector<MaintenanceSpan> windows) {
   state.maintenance = std::move(windows);
 }
 
-bool Engine::accept(std::uint64_t incident_id) {
+bool Engine::judge(std::uint64_t incident_id, const Verdict& verdict) {
   State& state = *state_;
-  bool found = false;
-  state.tracker.resolve_if(state.last_bin.value_or(BinIndex{}) + 1, [&](const alerts::TrackedIncident& open) {
-    if (open.incident.id != incident_id) return false;
+  alerts::TrackedIncident* open = state.tracker.find(incident_id);
+  if (open == nullptr) return false;
+  verdict.write_on(open->incident);
+  if (verdict.kind == VerdictKind::accept && open->incident.kind != IncidentKind::silence) {
+    if (!open->incident.address.empty())
+      state.address_floods.limits.accept(open->incident.address, open->flood_excess);
     for (auto& [measure, own] : state.measures) {
-      if (measure->family != open.incident.measure->family) continue;
+      if (measure->family != open->incident.measure->family) continue;
       // No closed bin has shown a flood that was found in an open one.
-      const bool is_ahead = open.fired > state.last_bin && measure == open.incident.measure;
-      for (const alerts::Member& member : open.members) {
+      const bool is_ahead = open->fired > state.last_bin && measure == open->incident.measure;
+      for (const alerts::Member& member : open->members)
         own.rebase(member.pair, is_ahead ? std::optional(member.observed) : std::nullopt);
-      }
     }
-    found = true;
-    return true;
-  });
-  return found;
+  }
+  if (verdict.ends_incident()) state.tracker.accept(incident_id, state.last_bin.value_or(BinIndex{}) + 1);
+  return true;
+}
+
+void Engine::set_false_alarms(std::vector<Incident> false_alarms) {
+  state_->tracker.set_false_alarms(std::move(false_alarms));
 }
 
 }  // namespace lacuna::pipeline

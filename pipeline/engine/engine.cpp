@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <iterator>
 #include <stdexcept>
 #include <utility>
 
@@ -17,19 +18,22 @@ const Matrix* matrix_of(const ClosedBin& bin, Measure measure) {
   return found == bin.matrices.end() ? nullptr : &*found;
 }
 
-// A pair whose scale was wrong until now starts afresh from its present rate.
-void follow_rescaling(MeasureState& own, std::span<const Cell> muted) {
+// Ascending.
+std::vector<Pair> rescaled_pairs(std::span<const Cell> muted) {
   std::vector<Pair> pairs;
   for (const Cell& cell : muted) {
-    if (!cell.rescaled || own.at(cell.pair).slot == no_slot) continue;
-    own.rebase(cell.pair, static_cast<float>(cell.value));
-    pairs.push_back(cell.pair);
+    if (cell.rescaled) pairs.push_back(cell.pair);
   }
-  if (pairs.empty()) return;
   std::ranges::sort(pairs);
-  const completion::Window& window = own.model.window();
-  own.model.erase(window.first(), window.end(),
-                  [&](Pair pair) { return std::ranges::binary_search(pairs, pair); });
+  return pairs;
+}
+
+// A pair whose scale was wrong until now starts afresh from its present rate.
+void follow_rescaling(MeasureState& own, std::span<const Cell> muted) {
+  for (const Cell& cell : muted) {
+    if (cell.rescaled) own.rebase(cell.pair, static_cast<float>(cell.value));
+  }
+  own.model.erase_before(own.model.window().end(), rescaled_pairs(muted));
 }
 
 }  // namespace
@@ -44,6 +48,7 @@ void Engine::State::begin_bin(const ClosedBin& bin) {
 }
 
 void Engine::State::end_bin(const ClosedBin& bin) {
+  address_floods.limits.learn(bin);
   for (const NodeId node : nodes.retire_before(bin.index - scales.window)) {
     for (auto& [measure, own] : measures) {
       own.detector.forget(node);
@@ -56,7 +61,8 @@ void Engine::State::end_bin(const ClosedBin& bin) {
 AdmittedCells Engine::State::admit(const ClosedBin& bin, const MeasureState& own) {
   const Matrix* matrix = matrix_of(bin, own.frame().measure);
   if (matrix == nullptr) return {};
-  AdmittedCells admitted{.cells = admit_nodes(bin, matrix->cells)};
+  AdmittedCells admitted{.cells = admit_nodes(bin, matrix->cells, own.model.workers())};
+  policies.name_nodes(nodes.names());
   // A pair past the limit would take room in the window, and look like a new flood in every open bin.
   if (own.model.is_full()) {
     std::erase_if(admitted.cells, [&](const Cell& cell) {
@@ -76,47 +82,81 @@ AdmittedCells Engine::State::score(const ClosedBin& bin, MeasureState& own) {
                             admitted.muted.size());
   }
   follow_rescaling(own, admitted.muted);
-  own.score(bin.index, admitted, nodes.first_seen());
+  own.score(bin.index, admitted, nodes.first_seen(), policies);
   return admitted;
 }
 
-void Engine::State::detect(const ClosedBin& bin, MeasureState& own) {
+std::vector<Pair> Engine::State::detect(const ClosedBin& bin, MeasureState& own) {
   const alerts::BinContext now = context(bin, own);
+  own.silence_detector.detect(now, tracker);
   if (own.is_mesh()) {
     own.mesh_detector.detect(own.frame(), now, tracker);
-    return;
+    return {};
   }
-  for (alerts::Finding& finding : own.detector.findings(own.frame(), thresholds(now.measure), merger)) {
-    tracker.raise(std::move(finding), now);
+  std::vector<Pair> remapped;
+  tracker.suppressed.habit += own.detector.habitual_alarms(now.threshold);
+  for (alerts::Finding& finding :
+       own.detector.findings(own.frame(), thresholds(now.measure), merger, &tracker.suppressed.limit)) {
+    if (!is_from_node_change(finding, own)) {
+      tracker.raise(std::move(finding), now);
+      continue;
+    }
+    for (const alerts::Member& member : finding.members) remapped.push_back(member.pair);
   }
   own.total_detector.detect(own.totals.frame(), own.detector.scored(own.frame()), thresholds(now.measure),
                             now, tracker);
-  tracker.follow(own.frame(), own.pair_scores(), now);
+  std::vector<Pair> renewed = tracker.follow(own.frame(), own.pair_scores(), now);
+  renewed.insert(renewed.end(), remapped.begin(), remapped.end());
   for (const auto& failure : {merger.take_gpu_failure(), ranker.take_gpu_failure()}) {
     if (!failure) continue;
     spdlog::warn("root-cause analysis goes on with the CPU: {}", *failure);
     ++own.root_cause_gpu_failures;
   }
+  return renewed;
 }
 
-void Engine::State::revise(const ClosedBin& bin) {
-  if (!last_bin || bin.index > *last_bin || *last_bin - bin.index >= scales.window) return;
+void Engine::State::rebase(std::span<const Pair> pairs, std::string_view family) {
+  for (auto& [measure, own] : measures) {
+    if (measure->family != family) continue;
+    for (const Pair pair : pairs) own.rebase(pair, std::nullopt);
+  }
+}
+
+alerts::AddressFloods::FindTarget Engine::State::flood_targets(const ClosedBin& bin) {
+  return [this, &bin](const std::string& node) {
+    const Pair scope{any_node, nodes.admit(options.nodes.present_name(node), bin.index)};
+    policies.name_nodes(nodes.names());
+    return alerts::AddressFloods::Target{
+        scope,
+        context(bin, state_of(Measure::bytes)),
+        {thresholds(Measure::bytes).min_rate_of(scope), thresholds(Measure::packets).min_rate_of(scope)}};
+  };
+}
+
+std::map<Measure, std::vector<Pair>> Engine::State::revise(const ClosedBin& bin) {
+  std::map<Measure, std::vector<Pair>> rescaled;
+  if (!last_bin || bin.index > *last_bin || *last_bin - bin.index >= scales.window) return rescaled;
   for (auto& [measure, own] : measures) {
     const AdmittedCells admitted = admit(bin, own);
     own.model.revise(bin.index, admitted.cells);
     if (!own.is_mesh()) own.totals.revise(bin.index, admitted.totals);
+    rescaled[measure] = rescaled_pairs(admitted.muted);
   }
   shed_bins();
+  return rescaled;
 }
 
 alerts::Thresholds Engine::State::thresholds(Measure measure) const {
   return {.threshold = static_cast<float>(alerts::default_threshold / options.alerts.sensitivity),
-          .min_rate = options.alerts.min_rate_of(measure)};
+          .min_rate = options.alerts.min_rate_of(measure),
+          .policies = &policies,
+          .measure = measure};
 }
 
 alerts::BinContext Engine::State::context(const ClosedBin& bin, const MeasureState& own) {
   const alerts::ScoredBin scored = own.detector.scored(own.frame());
   const bool is_open = bin.index > last_bin;
+  const std::function<bool(Pair)> muted = muted_in(bin.index);
   return {.bin = bin.index,
           .measure = scored.frame.measure,
           .names = nodes.names(),
@@ -127,7 +167,9 @@ alerts::BinContext Engine::State::context(const ClosedBin& bin, const MeasureSta
           .find_root_cause = ranker.finder_for(scored, nodes.names(), is_open),
           .pairs = &own.frame(),
           .totals = &own.totals.frame(),
-          .total_scores = own.total_detector.scored(own.totals.frame()).scores};
+          .total_scores = own.total_detector.scored(own.totals.frame()).scores,
+          .policies = &policies,
+          .is_muted = [muted](Pair scope) { return muted && muted(scope); }};
 }
 
 Engine::Engine(const EngineOptions& options) : state_(std::make_unique<State>(options)) {}
@@ -137,15 +179,20 @@ BinReport Engine::add(const ClosedBin& bin) {
   State& state = *state_;
   state.begin_bin(bin);
   BinReport report{.bin = bin.index, .threshold = state.thresholds({}).threshold};
+  // Floods on addresses go first, so that they can answer for their nodes' traffic.
+  state.address_floods.detect(bin, state.flood_targets(bin), state.tracker);
+  std::map<std::string_view, std::vector<Pair>> renewed;  // by family
   for (auto& [measure, own] : state.measures) {
     const AdmittedCells admitted = state.score(bin, own);
-    state.detect(bin, own);
+    std::ranges::copy(state.detect(bin, own), std::back_inserter(renewed[measure->family]));
     own.learn(admitted);
-    report.measures.push_back(
-        {measure,
-         readings_of(own, admitted.muted, state.tracker.incidents(), state.nodes.size(), state.scales),
-         own.status(), own.unmeasured_pairs(state.nodes.names(), state.options)});
+    MeasureReport& own_report = report.measures.emplace_back(
+        MeasureReport{measure, {}, own.status(), own.unmeasured_pairs(state.nodes.names(), state.options)});
+    if (state.options.makes_readings)
+      own_report.readings =
+          readings_of(own, admitted.muted, state.tracker.incidents(), state.nodes.size(), state.scales);
   }
+  for (const auto& [family, pairs] : renewed) state.rebase(pairs, family);
   state.end_bin(bin);
   report.memory = state.memory;
   report.memory.peak_bytes = state.budget.peak_bytes(state.size());
@@ -153,6 +200,7 @@ BinReport Engine::add(const ClosedBin& bin) {
   report.new_names = state.options.nodes.new_names;
   report.nodes = state.nodes.names();
   report.events = take_events();
+  report.suppressed = state.tracker.suppressed;
   return report;
 }
 
@@ -166,6 +214,8 @@ void Engine::relearn(const ClosedBin& bin) {
 std::vector<IncidentEvent> Engine::scan_open_bin(const ClosedBin& so_far, Timestamp now) {
   State& state = *state_;
   if (so_far.index <= state.last_bin) return {};
+  if (state.last_bin)
+    state.address_floods.scan_open_bin(so_far, now, state.flood_targets(so_far), state.tracker);
   for (auto& [measure, own] : state.measures) {
     if (own.is_mesh()) continue;
     AdmittedCells admitted = state.admit(so_far, own);

@@ -13,7 +13,7 @@
 #include "alerts/options.hpp"
 #include "completion/options.hpp"
 #include "core/bin.hpp"
-#include "core/incident.hpp"
+#include "core/verdict.hpp"
 #include "pipeline/engine/maintenance_span.hpp"
 #include "pipeline/engine/node_changes.hpp"
 #include "pipeline/report.hpp"
@@ -25,6 +25,7 @@ struct EngineOptions {
   completion::Options model;
   alerts::Options alerts;
   NodeChanges nodes;
+  bool makes_readings = true;  // off where only the incidents are wanted
 };
 
 class Engine {
@@ -67,7 +68,13 @@ class Engine {
   void set_maintenance(std::vector<MaintenanceSpan> windows);
 
   // Ends an open incident, and takes its traffic as normal from now on. False if there is no such incident.
-  bool accept(std::uint64_t incident_id);
+  bool accept(std::uint64_t incident_id) { return judge(incident_id, {VerdictKind::accept}); }
+
+  // Writes a verdict on an open incident, which a false alarm also ends. False if there is no such incident.
+  bool judge(std::uint64_t incident_id, const Verdict& verdict);
+
+  // Replaces the list of incidents whose like is hidden.
+  void set_false_alarms(std::vector<Incident> false_alarms);
 
   // The checkpoint: all that has been learnt, but for the window's bins and the incidents.
 

@@ -9,29 +9,56 @@ namespace {
 // A mesh's estimator is made again after this long, or once it has this many times the pairs.
 constexpr float mesh_refit_hours = 1;
 constexpr double mesh_refit_growth = 1.05;
+// No daily cycle changes traffic by more than this many times.
+constexpr float widest_cycle = 10;
 
 completion::Options options_for_totals(const completion::Options& options) {
-  return {.window = options.window, .rank = 0, .threads = 1, .refines_estimates = false};
+  return {.window = options.window,
+          .timezone = options.timezone,
+          .rank = 0,
+          .threads = 1,
+          .refines_estimates = false};
 }
 
 }  // namespace
 
 MeasureState::MeasureState(Measure measure, const EngineOptions& options)
     : model(measure, options.grid, options.model),
-      detector(options.grid, {options.grid, options.model.window}),
-      mesh_detector(options.grid, {options.grid, options.model.window}),
+      detector(options.grid, options.model.scales(options.grid)),
+      mesh_detector(options.grid, options.model.scales(options.grid)),
       totals(measure, options.grid, options_for_totals(options.model)),
-      total_detector({options.grid, options.model.window}) {}
+      total_detector(options.model.scales(options.grid)),
+      silence_detector(options.model.scales(options.grid)),
+      scales_(options.model.scales(options.grid)) {}
 
-void MeasureState::score(BinIndex bin, const AdmittedCells& admitted, std::span<const BinIndex> first_seen) {
+// Until it has seen a whole day, the model cannot tell what another time of day is like. So when data returns
+// after a gap in everything, it goes on from what it then finds.
+void MeasureState::begin_afresh_after_gap(BinIndex bin, std::span<const Cell> cells) {
+  const completion::Window& window = model.window();
+  if (cells.empty() || frame().measured_bins == 0 ||
+      static_cast<double>(frame().measured_bins) >= scales_.day)
+    return;
+  for (BinIndex past = std::max(bin - scales_.hours(1), window.first()); past < window.end(); ++past) {
+    if (window.at(past)) return;
+  }
+  for (const Cell& cell : cells) {
+    const double expected = at(cell.pair).expected;
+    if (!cell.lower_bound && cell.value < widest_cycle * expected && widest_cycle * cell.value > expected)
+      rebase(cell.pair, static_cast<float>(cell.value));
+  }
+}
+
+void MeasureState::score(BinIndex bin, const AdmittedCells& admitted, std::span<const BinIndex> first_seen,
+                         const alerts::Policies& policies) {
+  if (!is_mesh()) begin_afresh_after_gap(bin, admitted.cells);
   model.compare(bin, admitted.cells);
   if (is_mesh()) {
     mesh_detector.score(frame(), first_seen);
     return;
   }
-  detector.score(frame(), first_seen, model.workers());
+  detector.score(frame(), first_seen, model.workers(), policies);
   totals.compare(bin, admitted.totals);
-  total_detector.score(totals.frame());
+  total_detector.score(totals.frame(), policies);
 }
 
 void MeasureState::learn(const AdmittedCells& admitted) {
@@ -86,7 +113,7 @@ std::shared_ptr<const completion::UnmeasuredPairs> MeasureState::unmeasured_pair
   if (!unmeasured_ || frame().bin >= unmeasured_until_ || frame().pairs.size() > unmeasured_until_pairs_) {
     unmeasured_ = std::make_shared<const completion::UnmeasuredPairs>(frame().measure, model.window(), nodes,
                                                                       options.model);
-    unmeasured_until_ = frame().bin + TimeScales(options.grid, options.model.window).hours(mesh_refit_hours);
+    unmeasured_until_ = frame().bin + scales_.hours(mesh_refit_hours);
     unmeasured_until_pairs_ =
         static_cast<std::size_t>(mesh_refit_growth * static_cast<double>(frame().pairs.size()));
   }

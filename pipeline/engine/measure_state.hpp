@@ -10,6 +10,7 @@
 #include "alerts/detector.hpp"
 #include "alerts/measured_totals.hpp"
 #include "alerts/mesh/mesh_detector.hpp"
+#include "alerts/silences.hpp"
 #include "completion/live/model.hpp"
 #include "pipeline/engine/engine.hpp"
 
@@ -32,7 +33,8 @@ struct MeasureState {
   PairForecast at(Pair series) const { return (series.is_total() ? totals : model).frame().at(series); }
 
   // A bin is scored, and then learnt. `first_seen` tells when each node was first measured.
-  void score(BinIndex bin, const AdmittedCells& admitted, std::span<const BinIndex> first_seen);
+  void score(BinIndex bin, const AdmittedCells& admitted, std::span<const BinIndex> first_seen,
+             const alerts::Policies& policies);
   void learn(const AdmittedCells& admitted);
 
   completion::Status status() const;
@@ -58,9 +60,13 @@ struct MeasureState {
   // Measured totals are series of their own, without a tensor.
   completion::Model totals;
   alerts::MeasuredTotalDetector total_detector;
+  alerts::SilenceDetector silence_detector;
   std::uint64_t root_cause_gpu_failures = 0;
 
  private:
+  void begin_afresh_after_gap(BinIndex bin, std::span<const Cell> cells);
+
+  TimeScales scales_;
   std::shared_ptr<const completion::UnmeasuredPairs> unmeasured_;
   BinIndex unmeasured_until_{};
   std::size_t unmeasured_until_pairs_ = 0;

@@ -35,6 +35,11 @@ void serialize(Archive& archive, lacuna::IncidentPair& pair) {
 }
 
 template <typename Archive>
+void serialize(Archive& archive, lacuna::Note& note) {
+  archive(note.time, note.text);
+}
+
+template <typename Archive>
 void serialize(Archive& archive, lacuna::Suspect& suspect) {
   archive(suspect.kind, suspect.name, suspect.score);
 }

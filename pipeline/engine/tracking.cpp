@@ -25,6 +25,22 @@ void for_each_incident(Incidents& incidents, Visit visit) {
   std::ranges::for_each(incidents.ended, visit);
 }
 
+// What the section "incidents" lacks, for each incident in its order.
+template <typename Incidents>
+struct IncidentDetails {
+  Incidents& incidents;
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    for_each_incident(incidents, [&](auto& tracked) {
+      auto& incident = tracked.incident;
+      archive(tracked.is_hidden, tracked.is_lasting, tracked.flood_excess, incident.groups, incident.address,
+              incident.labels, incident.recurring, incident.acknowledged, incident.false_alarm,
+              incident.notes);
+    });
+  }
+};
+
 std::optional<BinIndex> read_progress(SectionReader& reader, BinGrid grid) {
   BinGrid saved;
   std::optional<BinIndex> last_bin;
@@ -90,6 +106,7 @@ std::string Engine::tracking_record() {
   writer.write({"progress", 1}, state.options.grid.width, state.options.grid.phase, state.last_bin);
   writer.write({"incidents", 1}, has_incidents ? *state.nodes.names() : none, incidents.open, incidents.ended,
                incidents.last_id, baselines);
+  writer.write({"details", 1}, IncidentDetails<const alerts::TrackedIncidents>{incidents});
   return std::move(writer).finish();
 }
 
@@ -106,6 +123,9 @@ void Engine::resume(std::string_view tracking_record) {
   alerts::TrackedIncidents incidents;
   std::vector<float> baselines;
   reader.read({"incidents", 1}, *names, incidents.open, incidents.ended, incidents.last_id, baselines);
+
+  IncidentDetails<alerts::TrackedIncidents> details{incidents};
+  if (reader.has({"details"})) reader.read({"details", 1}, details);
 
   const auto renumber = [&](Pair& pair) {
     for (const NodeId node : {pair.origin, pair.destination}) {
@@ -167,7 +187,8 @@ bool Engine::adopt(const Incident& incident, const std::optional<BinReport>& las
       tracked.claims.push_back({slots_of(any_node_name, host, state, state.options.nodes)});
   }
   // Only an incident on a traffic's pairs takes in others than those that it lists.
-  const bool is_whole = own.is_mesh() || (!members.empty() && members.begin()->first.is_total());
+  const bool is_whole =
+      own.is_mesh() || tracked.is_own_kind() || (!members.empty() && members.begin()->first.is_total());
   for (const Claim& claim : tracked.claims) {
     if (is_whole) break;
     own.frame().for_each_pair(claim.scope, [&](const PairForecast& view) {
@@ -181,7 +202,7 @@ bool Engine::adopt(const Incident& incident, const std::optional<BinReport>& las
     if (const auto reading = held.find(pair); reading != held.end()) member.expected = reading->second;
     tracked.members.push_back(member);
   }
-  if (tracked.members.empty() || tracked.claims.empty()) return false;
+  if ((tracked.members.empty() && incident.address.empty()) || tracked.claims.empty()) return false;
   state.tracker.resume({.open = {std::move(tracked)}, .last_id = incident.id});
   return true;
 }

@@ -69,10 +69,15 @@ std::string printable(std::string_view text) {
 std::string describe_scope(const Incident& incident) {
   if (incident.kind == IncidentKind::between_groups)
     return describe_group(incident.groups[0], 1) + " <-> " + describe_group(incident.groups[1], 1);
-  return printable(incident.origin) + " -> " + printable(incident.destination);
+  const std::string address = incident.address.empty() ? "" : " (" + printable(incident.address) + ")";
+  return printable(incident.origin) + " -> " + printable(incident.destination) + address;
 }
 
 std::string describe(const Incident& incident) {
+  if (incident.kind == IncidentKind::silence) {
+    return fmt::format("{} silence on {}: nothing is reported, expected {}", name_of(incident.severity),
+                       describe_scope(incident), format_rate(incident.expected, incident.measure));
+  }
   if (incident.measure->kind != MeasureKind::traffic)
     return fmt::format("{}: {}", name_of(incident.severity), describe_fault(incident));
   return fmt::format("{} {} on {}: {}, expected {}", name_of(incident.severity), name_of(incident.kind),
@@ -87,13 +92,16 @@ std::string explain(const Incident& incident) {
       fmt::format("Incident {}, {}.\nBegan {}{}. ", incident.id, describe(incident),
                   format_time(incident.start), incident.end ? ", ended " + format_time(*incident.end) : "");
   text += fmt::format("Score {:.1f}", incident.score);
-  if (incident.measure->kind == MeasureKind::traffic) {
+  if (incident.measure->kind == MeasureKind::traffic && incident.kind != IncidentKind::silence) {
     text += fmt::format("; {} {}; {:.0f}% of the traffic was estimated",
                         incident.excess < 0 ? "short by" : "in excess by",
                         format_amount(std::abs(incident.excess), incident.measure->volume_unit),
                         100 * incident.estimated_share);
   }
   text += '.';
+  if (incident.recurring)
+    text +=
+        "\nIt came at this time on another day too, so from now on its like is a habit, and raises nothing.";
   std::string_view separator = "\nSuspects: ";
   for (const Suspect& suspect : incident.suspects) {
     text += fmt::format("{}{} {} ({:.0f}%)", std::exchange(separator, ", "), name_of(suspect.kind),

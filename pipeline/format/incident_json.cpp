@@ -17,6 +17,33 @@ Enum named(const std::string& name, Enum last) {
   throw Error("an incident has the unknown word '" + name + "'");
 }
 
+// These members are left out where they say nothing.
+void write_details(JsonWriter& json, const Incident& incident) {
+  if (!incident.address.empty()) json.member("address", incident.address);
+  if (!incident.labels.empty()) {
+    json.key("labels").begin_object();
+    for (const auto& [name, value] : incident.labels) json.member(name, value);
+    json.end_object();
+  }
+  if (incident.recurring) json.member("recurring", true);
+  if (incident.acknowledged) json.member("acknowledged", incident.acknowledged);
+  if (incident.false_alarm) json.member("false_alarm", incident.false_alarm);
+  if (incident.notes.empty()) return;
+  json.list("notes", incident.notes, [&](const Note& note) {
+    json.begin_object().member("time", note.time).member("text", note.text).end_object();
+  });
+}
+
+void read_details(const JsonObject& json, Incident& incident) {
+  if (json.has("address")) incident.address = json.text("address");
+  incident.labels = json.text_members("labels");
+  incident.recurring = json.has("recurring");
+  if (json.has("acknowledged")) incident.acknowledged = json.time("acknowledged");
+  if (json.has("false_alarm")) incident.false_alarm = json.time("false_alarm");
+  for (const JsonObject& note : json.objects("notes"))
+    incident.notes.push_back({note.time("time"), note.text("text")});
+}
+
 }  // namespace
 
 std::string to_json(const Incident& incident) {
@@ -43,6 +70,7 @@ std::string to_json(const Incident& incident) {
     const auto host = [&](const std::string& name) { json.value(name); };
     json.list("origins", incident.groups[0], host).list("destinations", incident.groups[1], host);
   }
+  write_details(json, incident);
   json.key("pairs").begin_array();
   for (const IncidentPair& pair : incident.pairs) {
     json.begin_object()
@@ -98,12 +126,13 @@ Incident incident_from_json(std::string_view text) {
   incident.excess = json.number("excess");
   incident.estimated_share = json.number("estimated_share");
   incident.pair_count = json.count("pair_count");
+  read_details(json, incident);
   for (const JsonObject& pair : json.objects("pairs")) {
     incident.pairs.push_back({pair.text("origin"), pair.text("destination"), pair.number("observed"),
                               pair.number("expected"), pair.number("score")});
   }
   for (const JsonObject& talker : json.objects("talkers")) {
-    incident.talkers.push_back({named(talker.text("kind"), TalkerKind::tcp_flags), talker.text("label"),
+    incident.talkers.push_back({named(talker.text("kind"), TalkerKind::input_interface), talker.text("label"),
                                 talker.number("bytes_per_second"), talker.number("packets_per_second")});
   }
   for (const JsonObject& suspect : json.objects("suspects")) {

@@ -76,6 +76,18 @@ void JsonObject::for_each(std::string_view name, const std::function<void(const 
   std::ranges::for_each(*elements, visit);
 }
 
+JsonObject JsonObject::object(std::string_view name) const {
+  return JsonObject(std::shared_ptr<const json::value>(value_, &member(name)));
+}
+
+std::map<std::string, std::string> JsonObject::text_members(std::string_view name) const {
+  std::map<std::string, std::string> members;
+  if (!has(name)) return members;
+  const JsonObject inner = object(name);
+  for (const auto& entry : inner.value_->get_object()) members.emplace(entry.key(), inner.text(entry.key()));
+  return members;
+}
+
 std::vector<JsonObject> JsonObject::objects(std::string_view name) const {
   std::vector<JsonObject> objects;
   for_each(name, [&](const json::value& element) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -27,7 +28,10 @@ class JsonObject {
   std::uint64_t count(std::string_view name) const;
   Timestamp time(std::string_view name) const;
 
-  // An absent list is an empty one.
+  JsonObject object(std::string_view name) const;
+
+  // An absent list is an empty one, and so is an absent object of strings.
+  std::map<std::string, std::string> text_members(std::string_view name) const;
   std::vector<JsonObject> objects(std::string_view name) const;
   std::vector<std::string> texts(std::string_view name) const;
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <memory>
 #include <sstream>
 #include <utility>
@@ -41,6 +42,8 @@ class Reader {
   void operator()(Values&... values) {
     archive_(values...);
   }
+
+  bool is_done() const { return archive_.bytes_left() == 0; }
 
   std::size_t count() {
     std::uint64_t count = 0;
@@ -168,14 +171,64 @@ std::string_view take_frame(std::string_view& frames) {
   return std::exchange(frames, frames.substr(size)).substr(0, size);
 }
 
-void read_talkers(Reader& reader, std::size_t nodes, NodeTalkers& node) {
-  reader(node.destination);
-  require(index_of(node.destination) < nodes, "talkers have no node");
-  reader.list(node.talkers, [&](Talker& talker) {
+// The first release knew only these kinds, and its readers refuse a list with others.
+bool is_of_first_release(const Talker& talker) {
+  return talker.kind <= TalkerKind::tcp_flags;
+}
+
+void write_talkers(Writer& writer, std::vector<Talker> talkers,
+                   const std::function<bool(const Talker&)>& chosen) {
+  std::erase_if(talkers, std::not_fn(chosen));
+  write_list(writer, talkers, [&](const Talker& talker) {
+    writer(talker.kind, talker.label, talker.bytes_per_second, talker.packets_per_second);
+  });
+}
+
+void read_talkers(Reader& reader, std::vector<Talker>& talkers) {
+  reader.list(talkers, [&](Talker& talker) {
     reader(talker.kind);
-    require(talker.kind <= TalkerKind::tcp_flags, "a talker is of an unknown kind");
+    require(talker.kind <= TalkerKind::input_interface, "a talker is of an unknown kind");
     talker.label = reader.text();
     reader(talker.bytes_per_second, talker.packets_per_second);
+  });
+}
+
+// What follows the end of a bin of the first release, whose readers stop before it.
+void write_additions(Writer& writer, const ClosedBin& bin) {
+  for (const NodeTalkers& node : bin.talkers) {
+    write_talkers(writer, node.talkers, std::not_fn(is_of_first_release));
+    for (const bool first : {true, false}) {
+      for (const Talker& talker : node.talkers) {
+        if (is_of_first_release(talker) == first)
+          writer(talker.origin, talker.origin_bytes_per_second, talker.origin_packets_per_second);
+      }
+    }
+  }
+  writer(bin.protection);
+  write_list(writer, bin.addresses, [&](const AddressLoad& load) {
+    writer(load.address, load.subnet, load.node, load.rates[0], load.rates[1], load.limits[0], load.limits[1],
+           load.error);
+    write_talkers(writer, load.talkers, [](const Talker&) { return true; });
+  });
+}
+
+void read_additions(Reader& reader, ClosedBin& bin) {
+  for (NodeTalkers& node : bin.talkers) {
+    read_talkers(reader, node.talkers);
+    for (Talker& talker : node.talkers) {
+      talker.origin = reader.text();
+      reader(talker.origin_bytes_per_second, talker.origin_packets_per_second);
+    }
+  }
+  reader(bin.protection);
+  reader.list(bin.addresses, [&](AddressLoad& load) {
+    for (std::string* text : {&load.address, &load.subnet, &load.node}) *text = reader.text();
+    reader(load.rates[0], load.rates[1], load.limits[0], load.limits[1], load.error);
+    for (const double number :
+         {load.rates[0], load.rates[1], load.limits[0], load.limits[1], double{load.error}})
+      require(std::isfinite(number) && number >= 0, "an address has no rate");
+    require(!load.address.empty(), "a load has no address");
+    read_talkers(reader, load.talkers);
   });
 }
 
@@ -224,10 +277,9 @@ std::string pack(const ClosedBin& bin) {
                [&](const ExporterDelivery& delivery) { writer(delivery.exporter, delivery.share); });
     write_list(writer, bin.talkers, [&](const NodeTalkers& node) {
       writer(node.destination);
-      write_list(writer, node.talkers, [&](const Talker& talker) {
-        writer(talker.kind, talker.label, talker.bytes_per_second, talker.packets_per_second);
-      });
+      write_talkers(writer, node.talkers, is_of_first_release);
     });
+    if (!bin.talkers.empty() || bin.protection != 0) write_additions(writer, bin);
   });
 }
 
@@ -241,18 +293,26 @@ ClosedBin unpack_bin(std::string_view packed) {
       delivery.exporter = reader.text();
       reader(delivery.share);
     });
-    reader.list(bin.talkers, [&](NodeTalkers& node) { read_talkers(reader, bin.nodes->size(), node); });
+    reader.list(bin.talkers, [&](NodeTalkers& node) {
+      reader(node.destination);
+      require(index_of(node.destination) < bin.nodes->size(), "talkers have no node");
+      read_talkers(reader, node.talkers);
+    });
+    if (!reader.is_done()) read_additions(reader, bin);
     return bin;
   });
 }
 
 std::string pack_stored(const ClosedBin& bin) {
-  if (std::ranges::all_of(bin.matrices,
-                          [](const Matrix& matrix) { return matrix.cells.size() < least_column_cells; }))
-    return pack(bin);
-  ClosedBin head{bin.index, bin.nodes, {}, bin.exporters, bin.talkers};
-  for (const Matrix& matrix : bin.matrices) head.matrices.push_back({matrix.measure});
+  const bool is_small = std::ranges::all_of(
+      bin.matrices, [](const Matrix& matrix) { return matrix.cells.size() < least_column_cells; });
+  ClosedBin head{bin.index, bin.nodes, {}, bin.exporters, bin.talkers, bin.protection, bin.addresses};
+  // Learning again needs only their rates.
+  for (AddressLoad& load : head.addresses) load.talkers.clear();
+  for (const Matrix& matrix : bin.matrices)
+    head.matrices.push_back(is_small ? matrix : Matrix{matrix.measure});
   std::string stored = pack(head);
+  if (is_small) return stored;
   for (const Matrix& matrix : bin.matrices) stored += pack_cells(matrix.cells);
   return stored;
 }

@@ -51,6 +51,7 @@ class SectionReader {
   explicit SectionReader(std::string_view saved);
 
   bool has_sections() const { return !unsectioned_; }
+  bool has(const Section& section) const { return sections_.contains(section.name); }
 
   // A container of the first version gives its next fields, whichever section is named.
   template <typename... Fields>

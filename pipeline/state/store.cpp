@@ -154,11 +154,18 @@ void Store::write_unsaved() {
 // By the data's time and not the clock's, so that a clock that jumps ahead erases nothing.
 void Store::expire(BinIndex newest) {
   const std::int64_t last_expired = number(newest) - options_.history / grid_.width;
+  if (const auto oldest =
+          database_->integer("SELECT bin FROM reports WHERE bin <= ? ORDER BY bin LIMIT 1", last_expired))
+    keep_evidence({BinIndex{*oldest}, BinIndex{last_expired}});
   database_->run("DELETE FROM reports WHERE bin <= ?", last_expired);
   database_->run("DELETE FROM readings WHERE bin <= ?", last_expired);
   // The newest incident stays, since the next one's number follows from it.
+  const std::int64_t oldest_end = number(grid_.start_of(newest) - options_.incident_history);
+  database_->run(
+      "DELETE FROM records WHERE name IN (SELECT 'evidence/' || id FROM incidents WHERE end_ms < ?)",
+      oldest_end);
   database_->run("DELETE FROM incidents WHERE end_ms < ? AND id < (SELECT max(id) FROM incidents)",
-                 number(grid_.start_of(newest) - options_.incident_history));
+                 oldest_end);
 }
 
 // Readings only feed plots, so they are given up before any bin is.
@@ -289,11 +296,12 @@ std::optional<Incident> Store::stored_incident(const Query& row) {
 std::vector<Incident> Store::incidents(const IncidentFilter& filter) {
   std::vector<Incident> found;
   std::set<std::uint64_t> unsaved;
+  const auto matches = [&](const Incident& incident) { return !filter.matches || filter.matches(incident); };
   std::unique_lock lock(mutex_);
   for (const auto& [id, incident] : unsaved_.incidents) {
     unsaved.insert(id);
     const bool ends_in_time = !incident.end || (!filter.only_open && *incident.end > filter.from);
-    if (ends_in_time && incident.start <= filter.to) found.push_back(incident);
+    if (ends_in_time && incident.start <= filter.to && matches(incident)) found.push_back(incident);
   }
   lock.unlock();
   std::int64_t below = std::numeric_limits<std::int64_t>::max();
@@ -305,7 +313,8 @@ std::vector<Incident> Store::incidents(const IncidentFilter& filter) {
         below, number(filter.only_open ? Timestamp::max() : filter.from), number(filter.to));
     for (read = 0; read < slice_rows && taken < filter.limit && rows.next(); ++read) {
       below = rows.integer(0);
-      if (auto incident = unsaved.contains(below) ? std::nullopt : stored_incident(rows)) {
+      if (auto incident = unsaved.contains(below) ? std::nullopt : stored_incident(rows);
+          incident && matches(*incident)) {
         found.push_back(std::move(*incident));
         ++taken;
       }

@@ -39,7 +39,8 @@ struct IncidentFilter {
   Timestamp from = Timestamp::min();  // those that overlap this span
   Timestamp to = Timestamp::max();
   bool only_open = false;
-  std::size_t limit = SIZE_MAX;  // the newest are kept
+  std::size_t limit = SIZE_MAX;                  // the newest are kept
+  std::function<bool(const Incident&)> matches;  // if set
 };
 
 // There are three kinds of part. An edge's spool has the first name below, and the names in the journal of
@@ -107,6 +108,10 @@ class Store {
   std::vector<Incident> incidents(const IncidentFilter& filter);
   std::optional<Incident> incident(std::uint64_t id);
 
+  // The series of an incident's scope from a little before it to a little after, as JSON. It outlasts the
+  // readings, and is kept for as long as the incident is.
+  std::string evidence(const Incident& incident);
+
   // One part, and one bin's parts by name, unsaved ones too.
   std::optional<std::string> part(const PartKey& key);
   std::map<std::string, std::string> parts(BinIndex bin);
@@ -138,6 +143,9 @@ class Store {
   std::optional<Incident> stored_incident(const Query& row);
   void write_unsaved();
   void expire(BinIndex newest);
+  std::int64_t evidence_margin() const;
+  BinRange evidence_range(const Incident& incident) const;
+  void keep_evidence(BinRange expiring);
   void note_failure(const StorageError& error);
   void measure_file();
   std::optional<BinRange> range_of(std::string_view sql);

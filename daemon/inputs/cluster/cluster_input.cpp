@@ -1,5 +1,7 @@
 #include "daemon/inputs/cluster/cluster_input.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <iterator>
 
@@ -61,6 +63,7 @@ void ClusterInput::read(pipeline::Merger& merger, Broker& broker, const std::sto
   merger.follow(broker.stream_created());
   broker.subscribe(merger.position(), merger.last_stamp());
   while (!stop.stop_requested()) {
+    publish_commands(broker);
     if (inputs_.consumer().is_backlogged()) {
       std::this_thread::sleep_for(backlog_pause);
       continue;
@@ -68,10 +71,39 @@ void ClusterInput::read(pipeline::Merger& merger, Broker& broker, const std::sto
     std::optional<Timestamp> newest;
     pending_ = broker.fetch([&](std::uint64_t position, Timestamp stamp, std::string_view bytes) {
       merger.expect_mapping(mapping_);
-      merger.take(position, stamp, bytes);
+      if (CommandOutbox::is_command(bytes)) {
+        take_command(merger, position, stamp, bytes);
+      } else {
+        merger.take(position, stamp, bytes);
+      }
       newest = stamp;
     });
     if (newest && deliver(merger, newest < history_until_)) broker.acknowledge();
+  }
+}
+
+// The bins before it are analysed first, so that the incident that it speaks of is there.
+void ClusterInput::take_command(pipeline::Merger& merger, std::uint64_t position, Timestamp stamp,
+                                std::string_view message) {
+  if (merger.has_passed(position, stamp)) return;
+  if (const auto command = inputs_.consumer().outbox()->of_another(message)) {
+    deliver(merger, stamp < history_until_);
+    inputs_.consumer().obey(*command);
+  }
+  merger.pass(position, stamp);
+}
+
+// An analyser that may not publish must still read.
+void ClusterInput::publish_commands(Broker& broker) {
+  CommandOutbox& outbox = *inputs_.consumer().outbox();
+  try {
+    for (; const std::optional<std::string> message = outbox.oldest(); outbox.remove_oldest())
+      broker.publish(command_subject, "", *message);
+    told_of_unshared_ = false;
+  } catch (const BrokerError& error) {
+    if (!std::exchange(told_of_unshared_, true))
+      spdlog::warn("verdicts and maintenance windows do not reach the other analysers ({}); will keep trying",
+                   error.what());
   }
 }
 
@@ -93,6 +125,10 @@ bool ClusterInput::deliver(pipeline::Merger& merger, bool is_history) {
 void ClusterInput::expose(Exposition& metrics) const {
   expose_connection(metrics, connected_);
   metrics.gauge("cluster_pending_messages", "Messages in the stream that have yet to be read.").add(pending_);
+  metrics
+      .gauge("cluster_unshared_commands",
+             "Verdicts and maintenance windows that the stream does not have yet.")
+      .add(inputs_.consumer().outbox()->size());
   const std::scoped_lock lock(mutex_);
   const auto messages = metrics.counter("cluster_messages_total", "Messages read, by what became of them.");
   messages.add(counts_.taken, {{"outcome", "taken"}});

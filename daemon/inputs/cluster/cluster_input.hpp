@@ -38,6 +38,9 @@ class ClusterInput final : public ServiceInput {
 
   void read(pipeline::Merger& merger, Broker& broker, const std::stop_token& stop);
   bool deliver(pipeline::Merger& merger, bool is_history);
+  void take_command(pipeline::Merger& merger, std::uint64_t position, Timestamp stamp,
+                    std::string_view message);
+  void publish_commands(Broker& broker);
 
   Inputs& inputs_;
   ClusterOptions cluster_;
@@ -45,6 +48,7 @@ class ClusterInput final : public ServiceInput {
   std::atomic<std::uint64_t> mapping_;
   std::optional<Timestamp> history_until_;  // set while a new analyser fills its window
   std::vector<ClosedBin> complete_;         // on their way from the merger to the bin clock
+  bool told_of_unshared_ = false;
   std::atomic<bool> connected_ = false;
   std::atomic<std::uint64_t> pending_ = 0;
 

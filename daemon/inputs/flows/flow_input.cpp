@@ -3,11 +3,14 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <condition_variable>
 #include <functional>
 #include <utility>
 
 #include "daemon/inputs/flows/flow_metrics.hpp"
 #include "daemon/inputs/inputs.hpp"
+#include "daemon/inputs/prometheus/interface_names.hpp"
+#include "ingest/flows/decoded.hpp"
 #include "ingest/flows/saved.hpp"
 #include "ingest/wire/decoder.hpp"
 #include "pipeline/format/json_writer.hpp"
@@ -26,6 +29,26 @@ constexpr std::uint64_t records_before_warning = 20;
 constexpr const char* templates_record = "intake/templates";
 constexpr const char* mapping_record = "intake/mapping";
 constexpr const char* coverage_record = "intake/feeders";
+constexpr const char* interfaces_record = "intake/interfaces";
+
+constexpr Duration interface_poll_interval = std::chrono::minutes(10);
+constexpr Duration interface_retry_interval = std::chrono::minutes(1);
+
+void write_interfaces(JsonWriter& json, const mapping::InterfaceDirectory& directory,
+                      wire::Address exporter) {
+  const auto& entries = directory.entries();
+  json.list(
+      "interfaces",
+      std::ranges::subrange(entries.lower_bound({exporter, 0}), entries.upper_bound({exporter, UINT32_MAX})),
+      [&](const auto& entry) {
+        const wire::InterfaceName& own = entry.second;
+        json.begin_object()
+            .member("index", own.index)
+            .member("name", own.name)
+            .member("description", own.description)
+            .end_object();
+      });
+}
 
 void write_feed(JsonWriter& json, const wire::FeedHealth& feed) {
   json.begin_object()
@@ -54,8 +77,9 @@ Response list_exporters(const flows::Health& health) {
         .member("heard", exporter.heard)
         .member("bytes", exporter.bytes)
         .member("late_bytes", exporter.late_bytes)
-        .list("feeds", exporter.feeds, [&](const wire::FeedHealth& feed) { write_feed(json, feed); })
-        .end_object();
+        .list("feeds", exporter.feeds, [&](const wire::FeedHealth& feed) { write_feed(json, feed); });
+    write_interfaces(json, *health.interfaces, exporter.address);
+    json.end_object();
   });
   return json_response(json.end_object().take());
 }
@@ -64,7 +88,7 @@ Response list_exporters(const flows::Health& health) {
 
 template <class Use>
 auto FlowInput::with_collector(Use use) {
-  const std::scoped_lock lock(collector_mutex_);
+  const std::scoped_lock lock(decoding_mutex_, counting_mutex_);
   return use(collector_);
 }
 
@@ -75,6 +99,8 @@ FlowInput::FlowInput(const Options& options, Inputs& inputs)
       coverage_(options.timing().grid, options.flows.limits),
       warnings_(records_before_warning),
       health_(std::make_shared<const flows::Health>(collector_.health())),
+      interface_sources_(options.interface_sources),
+      exporters_(options.flows.exporters),
       receiver_(options.receiver, std::bind_front(&FlowInput::receive, this)) {
   restore(inputs.consumer().store());
 }
@@ -95,6 +121,9 @@ void FlowInput::restore(pipeline::Store& store) {
     collector_.restore(choice);
     saved_nodes_ = choice.nodes.size();
   });
+  read(interfaces_record,
+       [this](const std::string& bytes) { collector_.name_interfaces(flows::read_interface_names(bytes)); });
+  saved_interfaces_ = collector_.health().interfaces;
   read(coverage_record, [this](const std::string& bytes) { coverage_.restore(flows::read_coverage(bytes)); });
 }
 
@@ -103,7 +132,10 @@ void FlowInput::save(pipeline::Changes& changes) {
   if (std::exchange(saved_coverage_, coverage_.revision()) != coverage_.revision()) {
     changes.records[coverage_record] = flows::save(coverage_.history());
   }
-  const std::scoped_lock collector_lock(collector_mutex_);
+  if (const auto interfaces = health()->interfaces;
+      std::exchange(saved_interfaces_, interfaces) != interfaces && !interfaces->entries().empty())
+    changes.records[interfaces_record] = flows::save(*interfaces);
+  const std::scoped_lock collector_lock(decoding_mutex_, counting_mutex_);
   const wire::Decoder& decoder = collector_.decoder();
   if (std::exchange(saved_templates_, decoder.revision()) != decoder.revision()) {
     changes.records[templates_record] = decoder.save();
@@ -115,6 +147,8 @@ void FlowInput::save(pipeline::Changes& changes) {
 }
 
 void FlowInput::start() {
+  if (!interface_sources_.empty())
+    interface_poller_ = std::jthread([this](const std::stop_token& stop) { poll_interfaces(stop); });
   receiver_.start();
   for (const SocketHealth& socket : receiver_.sockets()) {
     if (socket.number == 0) spdlog::info("receiving flows on udp://{}", socket.address.text());
@@ -122,27 +156,70 @@ void FlowInput::start() {
 }
 
 void FlowInput::stop() {
+  interface_poller_ = {};
   receiver_.stop();
   publish_health();
 }
 
 void FlowInput::reconfigure(const Options& options) {
   with_collector([&](flows::Collector& collector) { collector.configure(options.flows); });
+  const std::scoped_lock lock(health_mutex_);
+  exporters_ = options.flows.exporters;
+}
+
+void FlowInput::poll_interfaces(const std::stop_token& stop) {
+  std::mutex mutex;
+  std::condition_variable_any never;
+  std::vector<std::string> last_causes(interface_sources_.size());
+  while (!stop.stop_requested()) {
+    std::unique_lock health_lock(health_mutex_);
+    const std::vector<flows::ExporterOptions> exporters = exporters_;
+    health_lock.unlock();
+    Duration pause = interface_poll_interval;
+    for (std::size_t index = 0; index < interface_sources_.size(); ++index) {
+      try {
+        const std::vector<wire::InterfaceName> names =
+            fetch_interface_names(interface_sources_[index], exporters, stop);
+        with_collector([&](flows::Collector& collector) { collector.name_interfaces(names); });
+        last_causes[index].clear();
+      } catch (const Error& error) {
+        if (std::exchange(last_causes[index], error.what()) != error.what() && !stop.stop_requested())
+          spdlog::warn("{}; will keep trying", error.what());
+        pause = interface_retry_interval;
+      }
+    }
+    std::unique_lock lock(mutex);
+    never.wait_for(lock, stop, pause, [] { return false; });
+  }
 }
 
 void FlowInput::receive(std::span<wire::Datagram> datagrams, std::uint64_t drops) {
-  const std::scoped_lock lock(collector_mutex_);
+  thread_local flows::Decoded decoded;
+  // Alone, a thread is quicker with each flow in one go.
+  const bool is_alone = ++receiving_threads_ == 1;
+  std::unique_lock decoding(decoding_mutex_);
   // Read under the lock, or a thread that was held up would look like a clock that was set back.
   const Timestamp now = inputs_.now();
   for (wire::Datagram& datagram : datagrams) datagram.arrival = now;
-  collector_.receive(datagrams);
-  if (drops > 0) collector_.note_drops(drops, now);
+  if (is_alone || drops > 0) {
+    const std::scoped_lock counting(counting_mutex_);
+    collector_.receive(datagrams);
+    if (drops > 0) collector_.note_drops(drops, now);
+    decoded.mapping.reset();
+  } else {
+    collector_.decode(datagrams, decoded);
+    decoding.unlock();
+    decoded.map();
+    const std::scoped_lock counting(counting_mutex_);
+    collector_.count(decoded);
+  }
+  --receiving_threads_;
 }
 
 ingest::Receipt FlowInput::post(std::span<const wire::LoggedFlow> logged, Timestamp now) {
   ingest::Receipt receipt;
   for (std::size_t next = 0; next < logged.size();) {
-    const std::scoped_lock lock(collector_mutex_);
+    const std::scoped_lock lock(decoding_mutex_, counting_mutex_);
     const std::size_t end = std::min(next + flows_per_lock, logged.size());
     for (; next < end; ++next) receipt += collector_.post(logged[next], now);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -7,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "daemon/inputs/flows/udp_receiver.hpp"
@@ -55,12 +57,17 @@ class FlowInput final : public ServiceInput {
   void restore(pipeline::Store& store);
   void receive(std::span<wire::Datagram> datagrams, std::uint64_t drops);
   void publish_health();
+  void poll_interfaces(const std::stop_token& stop);
 
   const Inputs& inputs_;
   Duration bin_width_;
 
-  // The sockets' threads take this mutex and no other, so whatever is slow is done without it.
-  std::mutex collector_mutex_;
+  // The sockets' threads take these mutexes and no other, so whatever is slow is done without them. While
+  // several are at work, one decodes, another counts, and the rest map or read their sockets. All else takes
+  // both.
+  std::mutex decoding_mutex_;
+  std::mutex counting_mutex_;
+  std::atomic<int> receiving_threads_ = 0;
   flows::Collector collector_;
   std::uint64_t saved_templates_ = 0;       // the decoder's revision
   std::optional<std::size_t> saved_nodes_;  // of the automatic mapping, which only ever gains nodes
@@ -72,6 +79,11 @@ class FlowInput final : public ServiceInput {
   mutable std::mutex health_mutex_;
   flows::Warnings warnings_;
   std::shared_ptr<const flows::Health> health_;
+
+  std::shared_ptr<const mapping::InterfaceDirectory> saved_interfaces_;
+  std::vector<InterfaceSource> interface_sources_;
+  std::vector<flows::ExporterOptions> exporters_;  // as configured; under the mutex of the health
+  std::jthread interface_poller_;
 
   UdpReceiver receiver_;  // last, so that it stops before what its threads use
 };

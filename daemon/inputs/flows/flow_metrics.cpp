@@ -67,6 +67,8 @@ void expose_totals(Exposition& metrics, const flows::Health& health) {
   metrics.counter("flow_unmatched_bytes_total", "Bytes in flows that the rules of the nodes do not fit.")
       .add(health.matches.unmatched);
   metrics.gauge("flow_open_bytes", "Bytes in bins that have not closed yet.").add(bytes.open);
+  metrics.gauge("flow_named_interfaces", "Interfaces whose name or description is known.")
+      .add(health.interfaces->entries().size());
   metrics.gauge("flow_nodes", "Nodes that flows are mapped to, with 'other'.").add(health.nodes);
   metrics.gauge("flow_lateness_seconds", "How long a bin waits for late records: window.lateness.")
       .add(to_seconds(health.lateness));

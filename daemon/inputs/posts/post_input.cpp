@@ -18,10 +18,10 @@ namespace {
 constexpr std::size_t most_posted_flows = 2'000'000;  // in one body
 
 // Empty if the body is not a flow log.
-std::optional<std::vector<wire::LoggedFlow>> read_flow_log(std::string_view body) {
+std::optional<std::vector<wire::LoggedFlow>> read_flow_log(std::string_view body, const TimeZone& zone) {
   text::File input = text::File::from_memory("body", body);
   if (!recordings::is_flow_log(input)) return std::nullopt;
-  recordings::FlowLogReader reader(input);
+  recordings::FlowLogReader reader(input, text::TimeParser(std::nullopt, zone));
   std::vector<wire::LoggedFlow> flows;
   while (const auto flow = reader.next()) {
     if (flows.size() == most_posted_flows) {
@@ -36,7 +36,11 @@ std::optional<std::vector<wire::LoggedFlow>> read_flow_log(std::string_view body
 }  // namespace
 
 PostInput::PostInput(const Options& options, Inputs& inputs)
-    : inputs_(inputs), role_(options.cluster.role), timing_(options.timing()), binner_(timing_) {}
+    : inputs_(inputs),
+      role_(options.cluster.role),
+      timing_(options.timing()),
+      zone_(options.model.timezone),
+      binner_(timing_) {}
 
 void PostInput::add_routes(Routes& routes) {
   routes.add("POST", "/api/v1/measurements", [this](const Request& request, const Parameters& parameters) {
@@ -59,15 +63,15 @@ ingest::Receipt PostInput::post(std::string_view body, Measure measure) {
     throw HttpError(HttpStatus::unavailable,
                     "earlier measurements are still being analysed; send these again");
   }
-  const auto logged = read_flow_log(body);
+  const auto logged = read_flow_log(body, zone_);
   std::string compressed = pipeline::compress(body);
   ingest::Receipt receipt;
   inputs_.deliver([&](BinBatch& batch) {
     Journal& journal = inputs_.journal();
     if (journal.is_full())
       throw HttpError(HttpStatus::unavailable, "too much is waiting for its bins to close; send this again");
-    receipt =
-        logged ? inputs_.flows().post(*logged, inputs_.now()) : binner_.add(body, inputs_.now(), measure);
+    receipt = logged ? inputs_.flows().post(*logged, inputs_.now())
+                     : binner_.add(body, inputs_.now(), measure, zone_);
     if (receipt.accepted == 0) return;
     if (logged) {
       journal.add_flow_log(last_bin_of(*logged), std::move(compressed), batch.changes);
@@ -90,11 +94,11 @@ BinIndex PostInput::last_bin_of(std::span<const wire::LoggedFlow> flows) const {
 }
 
 void PostInput::resume_trace(std::string_view body, Measure measure) {
-  binner_.add(body, inputs_.now(), measure);
+  binner_.add(body, inputs_.now(), measure, zone_);
 }
 
 void PostInput::resume_flow_log(std::string_view body, std::optional<BinIndex> last_closed) {
-  auto flows = read_flow_log(body).value_or(std::vector<wire::LoggedFlow>());
+  auto flows = read_flow_log(body, zone_).value_or(std::vector<wire::LoggedFlow>());
   // Those of closed bins would be counted as late. The oldest go first, since a current one ends a backfill.
   std::erase_if(flows, [&](const wire::LoggedFlow& flow) { return last_bin_of({&flow, 1}) <= last_closed; });
   std::ranges::stable_sort(flows, {}, &wire::LoggedFlow::arrival);

@@ -41,6 +41,7 @@ class PostInput final : public ServiceInput {
   Inputs& inputs_;
   Role role_;
   ingest::Timing timing_;
+  TimeZone zone_;
   ingest::MeasurementBinner binner_;
   mutable std::mutex totals_mutex_;
   ingest::Receipt totals_;  // of traces

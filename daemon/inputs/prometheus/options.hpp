@@ -21,6 +21,15 @@ struct PrometheusOptions {
   bool operator==(const PrometheusOptions&) const = default;
 };
 
+// A query whose series have an interface's name and description as labels, as those of snmp_exporter do.
+struct InterfaceSource {
+  HttpTarget server{.timeout = std::chrono::seconds(30)};
+  std::string query = "ifHCInOctets";
+  std::string exporter_label = "instance";
+
+  bool operator==(const InterfaceSource&) const = default;
+};
+
 // Throws Error, saying what to mend, for a fault that shows without asking the server.
 void check_query(const PrometheusOptions& options);
 

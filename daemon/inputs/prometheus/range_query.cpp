@@ -17,14 +17,18 @@ using namespace std::chrono_literals;
 // Requests grow by this factor until they hold about this many points.
 constexpr std::int64_t span_growth = 4;
 constexpr std::int64_t points_per_request = 250'000;
-constexpr std::size_t most_range_answer_bytes = std::size_t{128} << 20U;
+
 constexpr std::size_t most_query_warnings = 20;
 constexpr Duration most_clock_skew = 1min;
+
+}  // namespace
 
 HttpTarget range_endpoint(HttpTarget server) {
   server.url += server.url.ends_with('/') ? "api/v1/query_range" : "/api/v1/query_range";
   return server;
 }
+
+namespace {
 
 // No status is set aside for a limit on samples or points, so the servers' words must tell.
 bool asks_too_much(const HttpReply& reply) {

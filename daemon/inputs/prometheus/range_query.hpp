@@ -37,6 +37,10 @@ inline constexpr std::string_view empty_result_advice =
     "the query gives no values; check its metric and matchers in the server's own page, and that each range "
     "in it spans two scrapes or more";
 
+inline constexpr std::size_t most_range_answer_bytes = std::size_t{128} << 20U;
+
+HttpTarget range_endpoint(HttpTarget server);
+
 // For one thread at a time.
 class RangeQuery {
  public:
