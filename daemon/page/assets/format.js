@@ -74,7 +74,7 @@ export function formatDuration(duration) {
 }
 
 export function inWords(word) {
-  const text = word.replace(/(black|between)-/, "$1 ").replace("tcp", "TCP").replaceAll("_", " ");
+  const text = word.replace(/(black|between)-/, "$1 ").replace("tcp", "TCP").replace(/_as$/, " AS").replaceAll("_", " ");
   return text[0].toUpperCase() + text.slice(1);
 }
 
@@ -88,7 +88,8 @@ export function printable(name) {
 
 export const nameLabel = (name) => element("bdi", {}, printable(name));
 
-export function scopeLabel({ origin, destination, origins, destinations }) {
+export function scopeLabel({ origin, destination, origins, destinations, address }) {
+  if (address) return element("span", {}, address, " in ", nameLabel(destination));
   if (origins) {
     const group = (hosts) => (hosts.length === 1 ? nameLabel(hosts[0]) : plural(hosts.length, "host"));
     return element("span", {}, group(origins), " ↔ ", group(destinations));

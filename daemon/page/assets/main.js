@@ -1,12 +1,13 @@
 // Joins the address, the source of data and the parts of the page.
 
-import { ask, byId, clamp, fill, showChoices } from "./dom.js";
+import { byId, clamp, fill, showChoices } from "./dom.js";
 import { ALL, DAY, HOUR, formatCount, formatTime, inWords, plural } from "./format.js";
 import { HeatMap } from "./heat_map.js";
 import { NETWORK, showFigures, showHeader, showIncident, showIncidents, showScope, worstFirst } from "./panels.js";
 import { linkTo, readPlace } from "./place.js";
 import { Plot } from "./plot.js";
 import { LiveSource, ReportSource } from "./sources.js";
+import { showVerdicts } from "./verdicts.js";
 
 const POLL_MS = 2000;
 const INCIDENT_MARGIN_BINS = 48;
@@ -50,8 +51,10 @@ async function incidentOf(place) {
   return candidates.sort(worstFirst)[0];
 }
 
+const hasExpired = (incident) => source.live && incident?.end != null && incident.start < source.status.first;
+
 function timeOf(place, incident) {
-  const followsNewest = !incident || (source.live && incident.end === null);
+  const followsNewest = !incident || (source.live && incident.end === null) || hasExpired(incident);
   const time = place.time ?? (followsNewest ? "latest" : incident.fired);
   return source.step(time === "latest" ? source.status.last : time, 0);
 }
@@ -84,10 +87,12 @@ async function gather() {
   const { origin, destination } = named ? place : (incident ?? NETWORK);
   const scope = { origin: origin ?? ALL, destination: destination ?? ALL };
   const time = timeOf(place, incident);
-  const range = rangeOf(place, incident, time);
   const whole = spanAbout(time, Infinity);
   const [matrix, network] = await Promise.all([source.matrix(measure, time), source.series(measure, NETWORK, whole)]);
-  const series = await source.series(measure, scope, range);
+  const isEvidence = hasExpired(incident) && !named && measure === incident.measure && !place.span && place.from === null;
+  let range = rangeOf(place, incident, time);
+  const series = await (isEvidence ? source.evidence(incident.id) : source.series(measure, scope, range));
+  if (isEvidence && series.time.length > 1) range = { from: series.time[0], to: series.time.at(-1) };
   const following = time === source.status.last;
   return { place, incident, measures, measure, scope, time, following, range, whole, matrix, network, series };
 }
@@ -126,7 +131,7 @@ function showView(view) {
   byId("earlier").disabled = time === source.step(status.first, 0);
   byId("later").disabled = view.following;
   byId("latest").setAttribute("aria-pressed", view.following);
-  byId("accept").hidden = !(source.live && status.can_accept && incident?.end === null);
+  showVerdicts(view, source, send);
   showFigures(view, source);
   if (incident) showIncident(view, status);
   else showScope(view);
@@ -134,7 +139,7 @@ function showView(view) {
   showPlots(view);
   heatMap.show({ ...view, threshold: status.threshold ?? 1 });
   if (place.incident !== null && !incident) showProblem(`There is no incident ${place.incident} here.`);
-  else if (incident?.end != null && incident.end <= status.first) showProblem("This incident is older than the traffic that is kept, so it has no plot.");
+  else if (hasExpired(incident)) fill("plot-note", "Kept with the incident; the matrix of that time has expired");
 }
 
 function showProblem(text) {
@@ -183,13 +188,11 @@ async function poll() {
   setTimeout(poll, POLL_MS);
 }
 
-async function accept() {
-  const { id } = shown.incident;
-  if (!(await ask("confirm"))) return;
+// The incident stays on show, though the verdict may have closed it.
+async function send({ place, incident }, method, path, body) {
   try {
-    await source.accept(id);
-    await source.refresh();
-    location.assign(linkTo({ incident: id }));
+    await source.command(method, path, body);
+    location.assign(linkTo({ ...place, incident: incident?.id }));
     await render();
   } catch (error) {
     showProblem(error.message);
@@ -223,12 +226,11 @@ function followTheme() {
 byId("earlier").onclick = () => stepBy(-1);
 byId("later").onclick = () => stepBy(1);
 byId("latest").onclick = () => goToTime(source.status.last);
-byId("accept").onclick = accept;
 byId("widen").onclick = () => byId("widen").setAttribute("aria-pressed", byId("main").classList.toggle("wide"));
 byId("incident-filter").oninput = byId("incident-order").onchange = () => showIncidents(source.incidents, shown.incident);
 addEventListener("hashchange", render);
 addEventListener("keydown", ({ key, target }) => {
-  if (shown && !target.matches("input, select") && (key === "," || key === ".")) stepBy(key === "," ? -1 : 1);
+  if (shown && !target.matches("input, select, textarea") && (key === "," || key === ".")) stepBy(key === "," ? -1 : 1);
 });
 followTheme();
 if (source.live) poll();

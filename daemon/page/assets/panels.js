@@ -19,6 +19,10 @@ const quietly = (...text) => element("span", { class: "quiet" }, text);
 const pill = (text, tone = "") => element("span", { class: `pill ${tone}` }, text);
 const dayAndClock = (time) => `${formatDay(time)} ${formatClock(time)}`;
 
+const labelTexts = ({ labels }) => Object.entries(labels).map(([name, value]) => `${name}=${value}`);
+const marksOf = ({ false_alarm, acknowledged, recurring }) =>
+  [false_alarm && "false alarm", acknowledged && "acknowledged", recurring && "recurring"].filter(Boolean);
+
 function figure([label, value, aside, tone]) {
   return element("div", {}, element("dt", {}, label), element("dd", { class: tone }, value, aside && element("span", {}, aside)));
 }
@@ -58,18 +62,20 @@ export function showFigures({ matrix, measure }, { live, incidents }) {
 
 function incidentLink(incident) {
   const { id, kind, severity, start, end, measure } = incident;
-  return element("a", { href: linkTo({ incident: id }), class: severity, title: `Incident ${id}, ${severity}` },
+  return element("a", { href: linkTo({ incident: id }), class: incident.false_alarm ? "dismissed" : severity, title: `Incident ${id}, ${severity}` },
     element("b", {}, scopeLabel(incident)),
     element("span", {}, formatChange(incident.observed, incident.expected, measure)),
     quietly(`${inWords(kind)}${["bytes", "value"].includes(measure) ? "" : ` (${measure})`} · ${dayAndClock(start)}`),
-    end === null ? pill("open", severity) : quietly(formatDuration(end - start)));
+    incident.false_alarm ? pill("false alarm")
+      : end === null ? pill(incident.acknowledged ? "seen" : "open", severity) : quietly(formatDuration(end - start)));
 }
 
 function matchesFilter(incident, words) {
   const { id, kind, severity, end, pairs } = incident;
   const names = [incident, ...pairs].flatMap(({ origin, destination }) => [origin, destination]);
   const hosts = [incident.origins ?? [], incident.destinations ?? []].flat();
-  const text = [`#${id}`, kind, severity, end === null ? "open" : "", ...names, ...hosts].join(" ").toLowerCase();
+  const details = [incident.address, ...labelTexts(incident), ...marksOf(incident)];
+  const text = [`#${id}`, kind, severity, end === null ? "open" : "", ...names, ...hosts, ...details].join(" ").toLowerCase();
   return words.every((word) => text.includes(word));
 }
 
@@ -119,11 +125,13 @@ function pairTable(title, pairs, measure, link) {
   ]));
 }
 
-function incidentEvidence({ id, measure, pairs, pair_count, suspects, talkers, origins, destinations }) {
+function incidentEvidence({ id, measure, pairs, pair_count, suspects, talkers, origins, destinations, notes }) {
   const title = pair_count > pairs.length ? `Worst ${pairs.length} of ${plural(pair_count, "pair")}` : "Pairs involved";
   const suspectLabel = ({ kind, name }) =>
     kind === "node" ? element("a", { href: linkTo({ incident: id, origin: name }) }, nameLabel(name)) : nameLabel(name);
   return [
+    tableOf("notes", ["Notes", "Written"],
+      notes.map(({ time, text }) => [element("bdi", {}, text), dayAndClock(Date.parse(time)).replace(/(:\d\d):\d\d$/, "$1")])),
     pairTable(title, pairs, measure, (scope) => linkTo({ incident: id, ...scope })),
     tableOf("groups", ["Hosts on each side"],
       (origins ? [origins, destinations] : []).map((hosts) => [hosts.flatMap((host) => [", ", nameLabel(host)]).slice(1)])),
@@ -155,7 +163,9 @@ export function showIncident({ incident, scope }, status) {
   const { id, kind, severity, origin, destination } = incident;
   const own = scope.origin === origin && scope.destination === destination;
   fill("subject", element("a", { href: linkTo({ incident: id }) }, scopeLabel(incident)),
-    pill(`${inWords(kind)}, ${severity}`, severity), quietly(`#${id}`, !own && [" · plot of ", scopeLabel(scope)]));
+    pill(`${inWords(kind)}, ${severity}`, severity),
+    marksOf(incident).map((mark) => pill(mark)), labelTexts(incident).map((label) => pill(nameLabel(label), "label")),
+    quietly(`#${id}`, !own && [" · plot of ", scopeLabel(scope)]));
   fill("facts", incidentFacts(incident, status).map(figure));
   fillIfChanged("evidence", incident, () => incidentEvidence(incident));
 }

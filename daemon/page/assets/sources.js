@@ -19,8 +19,10 @@ function readStatus(status) {
 function readIncident(incident) {
   if (incident.measure_kind) noteMeasure(incident.measure, incident.measure_kind, incident.unit);
   const [fired, start] = [incident.fired, incident.start].map(Date.parse);
-  return { suspects: [], ...incident, fired, start, end: incident.end ? Date.parse(incident.end) : null };
+  return { suspects: [], labels: {}, notes: [], ...incident, fired, start, end: incident.end ? Date.parse(incident.end) : null };
 }
+
+const readSeries = (series) => ({ ...series, time: series.time.map(Date.parse) });
 
 export class ReportSource {
   live = false;
@@ -80,6 +82,7 @@ export class LiveSource {
   live = true;
   status = null;
   incidents = [];
+  windows = [];
   #series = new Map();
   #matrix = {};
   #question = null;
@@ -103,9 +106,10 @@ export class LiveSource {
   }
 
   // Resolves to whether anything has changed.
-  async refresh() {
+  async refresh({ force = false } = {}) {
     const status = readStatus(await this.#request("api/v1/status"));
-    if (JSON.stringify(status) === JSON.stringify(this.status)) return false;
+    if (!force && JSON.stringify(status) === JSON.stringify(this.status)) return false;
+    if (status.can_accept) this.windows = (await this.#request("api/v1/maintenance")).windows;
     let { incidents } = await this.#request("api/v1/incidents", { limit: MOST_LISTED_INCIDENTS });
     if (incidents.length >= MOST_LISTED_INCIDENTS) {
       const open = await this.#request("api/v1/incidents", { state: "open" });
@@ -155,8 +159,7 @@ export class LiveSource {
     }
     if (to > held.to) {
       const span = { from: isoTime(held.to + this.status.width), to: isoTime(to) };
-      const more = await this.#request("api/v1/series", { measure, origin, destination, ...span });
-      more.time = more.time.map(Date.parse);
+      const more = readSeries(await this.#request("api/v1/series", { measure, origin, destination, ...span }));
       held = { ...held, to };
       for (const name of SERIES_COLUMNS) held[name] = held[name].concat(more[name]);
     }
@@ -166,23 +169,28 @@ export class LiveSource {
     return held;
   }
 
-  async accept(id) {
+  async evidence(id) {
+    return readSeries(await this.#request(`api/v1/incidents/${id}/series`));
+  }
+
+  async command(method, path, content) {
     this.#declined = false;
-    await this.#request(`api/v1/incidents/${id}/accept`, {}, "POST");
+    await this.#request(`api/v1/${path}`, {}, method, content && JSON.stringify(content));
+    await this.refresh({ force: true });
   }
 
   // Paths are relative, so that the page also works below a proxy's prefix.
-  async #request(path, query = {}, method = "GET") {
+  async #request(path, query = {}, method = "GET", content = undefined) {
     const target = [path, String(new URLSearchParams(query))].filter(Boolean).join("?");
     for (;;) {
       const token = sessionStorage.getItem(TOKEN_KEY);
       const headers = token ? { Authorization: `Bearer ${token}` } : {};
       const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
-      const response = await fetch(target, { method, headers, signal, cache: "no-store" }).catch(() => {
+      const response = await fetch(target, { method, headers, body: content, signal, cache: "no-store" }).catch(() => {
         throw new Error("Lacuna does not answer. What is shown may be out of date.");
       });
       const body = await response.json().catch(() => null);
-      if (response.ok && (body || method === "POST")) return body;
+      if (response.ok && body) return body;
       if (response.status !== 401) {
         throw new Error(`Lacuna answered: ${body?.error ?? `status ${response.status}`}`, { cause: response.status });
       }
