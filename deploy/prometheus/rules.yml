@@ -13,17 +13,24 @@ groups:
             ({{ with printf "lacuna_incident_score{origin=%q,destination=%q}" $labels.origin $labels.destination
             | query }}{{ . | first | label "kind" }}{{ end }}, score {{ $value | printf "%.1f" }})
 
+      - alert: LacunaIncidentsDropped
+        expr: increase(lacuna_alarms_suppressed_total{reason="limit"}[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: So many incidents are open that further alarms are being dropped
+
+  # In a cluster, the analysers know an exporter's maintenance and the edges its health, so these join on its name.
   - name: lacuna-feeds
     rules:
       - alert: LacunaExporterSilent
         expr: >-
           time() - (lacuna_exporter_last_seen_timestamp_seconds > 0) > 300
-          unless lacuna_exporter_maintenance
+          unless on (exporter) lacuna_exporter_maintenance
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.exporter }} has sent nothing for {{ $value | humanizeDuration }}; its traffic is estimated"
       - alert: LacunaExporterNeverSeen
-        expr: lacuna_exporter_last_seen_timestamp_seconds == 0 unless lacuna_exporter_maintenance
+        expr: lacuna_exporter_last_seen_timestamp_seconds == 0 unless on (exporter) lacuna_exporter_maintenance
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -32,7 +39,7 @@ groups:
         expr: >-
           rate(lacuna_feed_lost_records_total[10m])
           / (rate(lacuna_feed_records_total[10m]) + rate(lacuna_feed_lost_records_total[10m])) > 0.05
-          unless on (instance, exporter) lacuna_exporter_maintenance
+          unless on (exporter) lacuna_exporter_maintenance
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -40,7 +47,7 @@ groups:
       - alert: LacunaRecordsLate
         expr: >-
           rate(lacuna_exporter_late_bytes_total[1h]) / rate(lacuna_exporter_bytes_total[1h]) > 0.05
-          unless lacuna_exporter_maintenance
+          unless on (exporter) lacuna_exporter_maintenance
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -48,7 +55,7 @@ groups:
             {{ $value | humanizePercentage }} of the bytes from {{ $labels.exporter }} come after their bins closed;
             lower its active timeout, or raise window.lateness
       - alert: LacunaTemplatesMissing
-        expr: max_over_time(lacuna_feed_missing_templates[5m]) > 0
+        expr: max_over_time(lacuna_feed_missing_templates[5m]) > 0 unless on (exporter) lacuna_exporter_maintenance
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -56,6 +63,7 @@ groups:
       - alert: LacunaTrafficCountedTwice
         expr: >-
           rate(lacuna_exporter_repeated_flows_total[1h]) / rate(lacuna_exporter_watched_flows_total[1h]) > 0.2
+          unless on (exporter) lacuna_exporter_maintenance
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -98,6 +106,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Lacuna cannot use its NATS stream
+      - alert: LacunaCommandsUnshared
+        expr: lacuna_cluster_unshared_commands > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Verdicts or maintenance windows have not reached the other analysers
       - alert: LacunaSpoolStale
         expr: lacuna_cluster_spool_age_seconds > 300
         for: 5m

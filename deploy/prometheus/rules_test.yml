@@ -23,6 +23,7 @@ tests:
       - {series: 'lacuna_exporter_last_seen_timestamp_seconds{exporter="silent"}', values: 60x20}
       - {series: 'lacuna_exporter_last_seen_timestamp_seconds{exporter="unheard"}', values: 0x20}
       - {series: 'lacuna_exporter_last_seen_timestamp_seconds{exporter="in-repair"}', values: 60x20}
+      - {series: 'lacuna_exporter_last_seen_timestamp_seconds{exporter="in-repair",instance="edge"}', values: 60x20}
       - {series: 'lacuna_exporter_maintenance{exporter="in-repair"}', values: 1x20}
     alert_rule_test:
       - {eval_time: 5m, alertname: LacunaExporterSilent}
@@ -186,6 +187,9 @@ tests:
       - {series: 'lacuna_cluster_connected', values: 1x5 0x10}
       - {series: 'lacuna_cluster_spool_age_seconds', values: 0 0 60 0 60 300+60x10}
       - {series: 'lacuna_gpu_unusable', values: 0x5 1x10}
+      - {series: 'lacuna_cluster_unshared_commands', values: 0 1 0 0 0 0 1x10}
+      - {series: 'lacuna_alarms_suppressed_total{reason="limit"}', values: 0x5 1x10}
+      - {series: 'lacuna_alarms_suppressed_total{reason="habit"}', values: 0+1x15}
       - {series: 'lacuna_state_files_set_aside_total', values: 0x15}
       - {series: 'lacuna_state_damaged_values_total', values: 0x5 1x10}
     promql_expr_test:
@@ -202,4 +206,6 @@ tests:
           - {labels: '{alertname="LacunaBrokersUnreachable"}', value: 1}
           - {labels: '{alertname="LacunaSpoolStale"}', value: 1}
           - {labels: '{alertname="LacunaGpuUnusable"}', value: 1}
+          - {labels: '{alertname="LacunaCommandsUnshared"}', value: 1}
+          - {labels: '{alertname="LacunaIncidentsDropped"}', value: 1}
           - {labels: '{alertname="LacunaStateDamaged"}', value: 1}
