@@ -30,10 +30,19 @@ constexpr struct DetectorTuning {
 
 bool is_large_enough(const Finding& finding, Thresholds thresholds) {
   const auto [observed, expected] = finding.in_scope();
-  if (finding.scope == whole_network &&
-      finding.direction() * (observed - expected) < detector_tuning.least_network_change * expected)
-    return false;
+
   return std::abs(observed - expected) >= thresholds.min_rate_of(finding.scope);
+}
+
+bool changes_network_total(const ScoredBin& scored, const SeriesScore& network) {
+  double observed = 0;
+  double expected = 0;
+  scored.frame.for_each_pair(whole_network, [&](const PairForecast& view) {
+    if (!view.is_counted()) return;
+    observed += view.observed();
+    expected += scored.expected_before(view, network.test);
+  });
+  return network.direction * (observed - expected) >= detector_tuning.least_network_change * expected;
 }
 
 // One bin says too little of whether a second node in mild alarm has a cause of its own, or a pair beside a
@@ -145,7 +154,9 @@ std::vector<Anomaly> Detector::anomalies(const ScoredBin& scored, float least_sc
   }
   for (std::size_t index = 0; index < totals_.size(); ++index) {
     const auto [score, direction, test, departure, support] = totals_[index];
-    if (support >= least_score) anomalies.push_back({total_scope(index), score, direction, test, departure});
+    const Pair scope = total_scope(index);
+    if (support >= least_score && (scope != whole_network || changes_network_total(scored, totals_[index])))
+      anomalies.push_back({scope, score, direction, test, departure});
   }
   return anomalies;
 }

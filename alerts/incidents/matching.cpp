@@ -24,6 +24,7 @@ constexpr struct MatchingTuning {
   float least_block_density = 1 / 3.F;
   // A long-term level is this much less sure a guide to a pair's old rate than an incident's own record.
   double long_level_leeway = 2;
+  float step_back_leeway = 0.3F;  // in the logarithm
   // Bytes and packets show the same fault unless one has changed by this many times as much.
   double other_measure_ratio = 3;
   // Floods on addresses explain a rise of up to this many times theirs, which in an open bin is a lower
@@ -171,12 +172,18 @@ bool undoes(const Finding& finding, const BinContext& context, const TrackedInci
   if (!is_same_measure) leeway *= matching_tuning.long_level_leeway;
   double observed = 0;
   double expected = 0;
+  double forecast = 0;
   for (const Member& member : finding.members) {
     const Member* old = past.find_member(member.pair);
     if ((old == nullptr && !past.members.empty()) || member.direction != direction) continue;
     observed += member.observed;
+    forecast += member.expected;
     expected += is_same_measure ? old->expected_under(member.baseline) : long_term_rate(context, member.pair);
   }
+  // At another time of day, the step back says more than the old level does.
+  if (past.is_lasting && is_same_measure &&
+      direction * std::log(observed / forecast) < past.worst_departure + matching_tuning.step_back_leeway)
+    return true;
   return direction > 0 ? observed < leeway * expected : observed * leeway >= expected;
 }
 

@@ -44,6 +44,10 @@ constexpr struct TrackerTuning {
   double rebound_leeway = 1.4;
   double long_rebound_leeway = 4;
   double lasting_rebound_leeway = 2;
+  // The old level's daily cycle is only roughly known. So a new normal is over at once only if it has fallen
+  // back by a step of this share of its departure, and otherwise once it has stayed back for this long.
+  float return_step_share = 0.5F;
+  float slow_return_hours = 24;
 } tracker_tuning;
 
 void sort_by_pair(std::vector<Member>& members) {
@@ -239,8 +243,10 @@ std::vector<Pair> Tracker::follow_lasting(const ForecastFrame& frame, std::span<
     const float departure = mean_departure(readings);
     past.calm_bins =
         is_calm(past, departure) && departure > -tracker_tuning.calm_departure ? past.calm_bins + 1 : 0;
-    if (past.calm_bins < std::max(scales_.hours(tracker_tuning.calm_hours), tracker_tuning.least_calm_bins))
-      continue;
+    if (past.calm_bins == 0) past.departure = departure;
+    const bool is_step = past.departure - departure > tracker_tuning.return_step_share * past.worst_departure;
+    const float hours = is_step ? tracker_tuning.calm_hours : tracker_tuning.slow_return_hours;
+    if (past.calm_bins < std::max(scales_.hours(hours), tracker_tuning.least_calm_bins)) continue;
     past.is_lasting = false;
     past.fired = past.last_wrong = context.bin - past.calm_bins;
     for (const MemberReading& reading : readings) {
@@ -254,6 +260,7 @@ void Tracker::remember(const TrackedIncident& tracked, bool is_lasting) {
   if (incidents_.ended.size() == max_open_incidents) incidents_.ended.erase(incidents_.ended.begin());
   TrackedIncident& past = incidents_.ended.emplace_back(tracked);
   past.is_lasting = is_lasting && !past.members.empty();
+  if (past.is_lasting && past.departure > 0) past.worst_departure = past.departure;
 }
 
 void Tracker::follow_each(Measure measure, const std::function<bool(TrackedIncident&)>& goes_on,

@@ -67,6 +67,7 @@ class NodeSlots {
   template <typename Archive>
   void serialize(Archive& archive) {
     archive(nodes_, slots_, free_);
+    names_.reset();
   }
 
  private:

@@ -30,8 +30,9 @@ std::int64_t Store::evidence_margin() const {
 
 BinRange Store::evidence_range(const Incident& incident) const {
   const BinIndex first = grid_.bin_of(incident.start) - evidence_margin();
-  const BinIndex longest = first + most_evidence_bins;
-  return {first, incident.end ? std::min(grid_.bin_of(*incident.end) + evidence_margin(), longest) : longest};
+  const BinIndex longest = first + most_evidence_bins - 1;
+  return {first,
+          incident.end ? std::min(grid_.bin_of(*incident.end) + evidence_margin() - 1, longest) : longest};
 }
 
 void Store::keep_evidence(BinRange expiring) {
