@@ -19,6 +19,7 @@ NEXT_HOPS = {4: "192.0.2.1", 6: "100::1"}
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gobgp", default="gobgp", help="GoBGP's client program")
     parser.add_argument("--host", default="127.0.0.1", help="where gobgpd's API listens")
     parser.add_argument("--port", default="50051")
     parser.add_argument("--community", default=COMMUNITY)
@@ -34,7 +35,7 @@ def main() -> int:
         return 0
     action = "add" if os.environ["LACUNA_STATUS"] == "firing" else "del"
     next_hop = options.next_hop if route.version == 4 else options.next_hop6
-    client = ["gobgp", "--host", options.host, "--port", options.port]
+    client = [options.gobgp, "--host", options.host, "--port", options.port]
     change = ["global", "rib", "-a", f"ipv{route.version}", action, str(route)]
     attributes = ["nexthop", next_hop, "community", options.community]
     return subprocess.run([*client, *change, *attributes], check=False).returncode

@@ -170,6 +170,30 @@ TEST_F(RealPrometheus, RequestsShrinkToItsLimitOnSamples) {
   EXPECT_EQ(measured(ask(command, url, "load", both_labels)).size(), 300U);
 }
 
+TEST(RealVictoriaMetrics, EachBinHoldsOnlyItsOwnSamples) {
+  auto programs = find_peers({"victoria-metrics"});
+  if (programs.empty()) return;
+  const ScratchFolder folder;
+  const std::uint16_t port = free_port();
+  const std::string host = fmt::format("127.0.0.1:{}", port);
+  const Peer server({programs["victoria-metrics"], "-httpListenAddr", host, "-storageDataPath", folder.path(),
+                     "-retentionPeriod=1200"});
+  std::string samples;
+  for (const int minute : {0, 1, 4})
+    samples += fmt::format("load{{src=\"a\",dst=\"b\"}} {} {}000\n", minute + 1,
+                           new_year_seconds + 60L * minute + 30);
+  ASSERT_TRUE(
+      eventually([&] { return request(port, "POST", "/api/v1/import/prometheus", samples).status == 204; }));
+  ASSERT_TRUE(eventually([&] {
+    get(port, "/internal/force_flush");
+    return complete("http://" + host, "load").status == 0;
+  }));
+  for (const char* query : {"load", "avg_over_time(load[$__interval])"})
+    EXPECT_THAT(measured(complete("http://" + host, query)), ElementsAre("0 a,b,1", "1 a,b,2", "4 a,b,5"))
+        << query;
+  EXPECT_THAT(complete("http://" + host, "sum(load").errors, HasSubstr("unexpected token"));
+}
+
 TEST(PrometheusReplay, FindsAFlood) {
   const std::int64_t flood = new_year_seconds + std::int64_t{300} * flood_bin;
   const MockServer server([&](const std::string& request) { return traffic(request, flood, flood + 3600); });

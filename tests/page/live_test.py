@@ -9,7 +9,7 @@ import urllib.request
 from pathlib import Path
 from urllib.parse import urlencode
 
-from support import FLOOD, GAP, LINES, SCRIPT, SHOWN_LINES, PageTest, lacuna, main, time_of, trace
+from support import FLOOD, GAP, LINES, MARKUP, SCRIPT, SHOWN_LINES, PageTest, lacuna, main, time_of, trace
 
 TOKEN = "a-token-for-this-test-only"
 CONFIGURATION = """
@@ -83,6 +83,40 @@ class LiveTest(PageTest):
         self.browser.click("#latest")
         self.browser.wait_for("#facts", "Observed800k")
         self.assertEqual([each for each in self.browser.requests if not each.startswith(self.address)], [])
+
+    def test_takes_verdicts_and_keeps_the_plot_of_an_old_incident(self) -> None:
+        self.serve("state.history = '1d'\nwindow.length = '1d'\npolicy = [{labels = {team = '<noc>'}}]")
+        self.feed(range(FLOOD[6]))
+        self.browser.open(f"{self.address}#incident=1")
+        self.browser.wait_for("#subject .label", "team=<noc>")
+        self.browser.click("#acknowledge")
+        self.enter_token(TOKEN)
+        self.browser.wait_for("#incidents .pill", "seen")
+        self.browser.click("#add-note")
+        self.browser.type("#note-text", MARKUP)
+        self.browser.click("#save-note")
+        self.browser.wait_for("#notes", MARKUP)
+
+        self.browser.click("#mute")
+        self.browser.click("#confirm-mute")
+        self.browser.wait_for("#mute", "Muted until")
+        window = self.api("maintenance")["windows"][0]
+        self.assertEqual((window["origin"], window["destination"]), (SCRIPT, LINES))
+        self.browser.click("#mute")
+        self.browser.wait_for("#mute", "Mute pair")
+
+        self.browser.click("#false-alarm")
+        self.browser.click("#confirm-mark")
+        self.browser.wait_for("#incidents .pill", "false alarm")
+        self.assertEqual(self.browser.texts("#verdicts button"), ["Add a note", "Undo false alarm", "Mute pair"])
+        self.browser.click("#false-alarm")
+        self.browser.wait_for("#false-alarm", "False alarm")
+        self.assertNotIn("false_alarm", self.api("incidents/1"))
+
+        self.feed(range(FLOOD[6], 1200))
+        self.browser.wait_for("#plot-note", "Kept with the incident")
+        self.assertGreater(self.browser.evaluate("document.querySelector('#plot .observed').getBBox().height"), 100)
+        self.assertEqual(self.browser.texts("#problem"), [])
 
     def test_waits_for_traffic_follows_it_and_says_when_lacuna_is_gone(self) -> None:
         self.serve()

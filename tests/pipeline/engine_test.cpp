@@ -17,9 +17,6 @@ namespace lacuna::test {
 namespace {
 
 using namespace std::chrono_literals;
-using Lines = std::vector<std::string>;
-
-constexpr Pair b_to_c = between(1, 2);
 
 // Counts a bin as a collector would, showing the engine its totals every 10 s. `counted` gives the seconds
 // of its ordinary traffic that b>c has carried so far. Returns when the first incident was raised.
@@ -266,8 +263,9 @@ TEST(Engine, AnAcceptedIncidentIsTheNewNormal) {
   net.run(12h, times(20, b_to_c));
   ASSERT_EQ(net.incidents.size(), 3);
   EXPECT_EQ(net.incidents[2].end, net.now() - 12h);
-  net.run(15min);
-  EXPECT_EQ(net.told().back(), "drop b>c");
+  EXPECT_NEAR(net.reading(b_to_c).expected / net.reading(b_to_c).observed, 1, 0.3);
+  net.run(15min, times(0, b_to_c));
+  EXPECT_EQ(net.told().back(), "black-hole b>c");
 }
 
 TEST(Maintenance, SilencesItsNodesAndWhatIsStillWrongFiresAfterIt) {

@@ -21,6 +21,13 @@ constexpr Pair between(std::uint32_t origin, std::uint32_t destination) {
   return {NodeId{origin}, NodeId{destination}};
 }
 
+using Lines = std::vector<std::string>;
+
+inline constexpr Pair b_to_c = between(1, 2);
+inline constexpr Pair into_c{any_node, NodeId{2}};
+inline constexpr Pair out_of_b{NodeId{1}, any_node};
+inline constexpr Pair everything{any_node, any_node};
+
 // Changes a cell, or returns false to leave it unmeasured.
 using Twist = std::function<bool(Cell&)>;
 
@@ -32,6 +39,10 @@ inline Twist times(double factor, Pair scope) {
     }
     return true;
   };
+}
+
+inline Twist unmeasured(Pair scope) {
+  return [=](const Cell& cell) { return !covers(scope, cell.pair); };
 }
 
 // Nodes are named a, b, c and so on. Time starts at a midnight.

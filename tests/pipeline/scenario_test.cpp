@@ -8,12 +8,6 @@ namespace lacuna::test {
 namespace {
 
 using namespace std::chrono_literals;
-using Lines = std::vector<std::string>;
-
-constexpr Pair b_to_c = between(1, 2);
-constexpr Pair into_c{any_node, NodeId{2}};
-constexpr Pair out_of_b{NodeId{1}, any_node};
-constexpr Pair everything{any_node, any_node};
 
 TEST(Scenario, EachKindIsOneIncidentThatOpensAndCloses) {
   const std::vector<std::pair<Twist, std::string>> cases{{times(3, b_to_c), "surge b>c"},
