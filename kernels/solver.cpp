@@ -30,11 +30,10 @@ std::unique_ptr<Solver> make_on_gpu(const SolverOptions& options) {
 
 }  // namespace
 
-float Factors::loading(std::uint32_t origin_row, std::uint32_t destination_row, std::size_t component) const {
+const float* Factors::own_row(std::uint32_t origin_row, std::uint32_t destination_row) const {
   const std::uint64_t key = pair_key(origin_row, destination_row);
   const auto own = std::ranges::lower_bound(pair_keys, key);
-  if (own != pair_keys.end() && *own == key) return pair[(own - pair_keys.begin()) * rank + component];
-  return origin[origin_row * rank + component] * destination[destination_row * rank + component];
+  return own != pair_keys.end() && *own == key ? &pair[(own - pair_keys.begin()) * rank] : nullptr;
 }
 
 std::unique_ptr<Solver> make_solver(const SolverOptions& options) {

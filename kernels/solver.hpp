@@ -67,7 +67,12 @@ struct Factors {
   std::vector<float> pair;
 
   // What multiplies C(t, component) in the model of a pair.
-  float loading(std::uint32_t origin_row, std::uint32_t destination_row, std::size_t component) const;
+  float loading(std::uint32_t origin_row, std::uint32_t destination_row, std::size_t component) const {
+    if (const float* own = pair_keys.empty() ? nullptr : own_row(origin_row, destination_row))
+      return own[component];
+    return origin[origin_row * rank + component] * destination[destination_row * rank + component];
+  }
+  const float* own_row(std::uint32_t origin_row, std::uint32_t destination_row) const;  // or null
 };
 
 constexpr std::uint64_t pair_key(std::uint32_t origin, std::uint32_t destination) {
@@ -84,6 +89,8 @@ struct SweepOptions {
   // Huber's threshold. Before each of the three updates, an entry's weight is multiplied by
   // min(1, huber / |residual|), with the residual under the factors as they then stand.
   float huber = std::numeric_limits<float>::infinity();
+
+  bool operator==(const SweepOptions&) const = default;
 };
 
 struct SweepReport {

@@ -1,14 +1,19 @@
 #include "kernels/cuda/backend.hpp"
 
 #include <chrono>
+#include <optional>
 #include <string>
 
 #include "kernels/checks.hpp"
+#include "kernels/cuda/launch_graph.hpp"
 #include "kernels/cuda/layout.hpp"
 #include "kernels/factor_set.hpp"
 
 namespace lacuna::kernels::cuda {
 namespace {
+
+// A larger sweep takes so long that its launches do not count.
+constexpr std::size_t most_graph_entries = 32'000'000;
 
 void check_node_counts(std::uint32_t origins, std::uint32_t destinations) {
   if (origins <= max_nodes && destinations <= max_nodes) return;
@@ -28,6 +33,7 @@ class CudaSolver final : public Solver {
   void load(Shape shape, std::span<const Entry> entries, std::span<const float> weights) override {
     check_load(shape, entries, weights);
     check_node_counts(shape.origins, shape.destinations);
+    last_sweep_.reset();
     layout_.reset();
     slabs_.load(shape, entries, weights);
     const std::array rows{shape.origins, shape.destinations, shape.bins};
@@ -74,10 +80,7 @@ class CudaSolver final : public Solver {
     const auto start = std::chrono::steady_clock::now();
     update_layout();
     for (Factor& factor : factors_) factor.refresh_stale_copies();
-    for (const Mode mode : modes) {
-      solve(device_, layout_->form(mode, options.huber), factors_, mode, options);
-      factors_[mode].refresh_copies();
-    }
+    queue_sweep(options);
     device_.wait();
     SweepReport report{.seconds =
                            std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
@@ -90,6 +93,24 @@ class CudaSolver final : public Solver {
   std::size_t peak_bytes() const override { return device_.peak_bytes(); }
 
  private:
+  // A small sweep that repeats the one before it, as in a fresh fit, is launched as a graph. The first has
+  // allocated what the layout needs.
+  void queue_sweep(const SweepOptions& options) {
+    const auto queue = [&] {
+      for (const Mode mode : modes) {
+        solve(device_, layout_->form(mode, options.huber), factors_, mode, options);
+        factors_[mode].refresh_copies();
+      }
+    };
+    const std::pair sweep(slabs_.revision(), options);
+    if (std::exchange(last_sweep_, sweep) != sweep || entry_count() > most_graph_entries) {
+      graph_.reset();
+      queue();
+      return;
+    }
+    (graph_ ? *graph_ : graph_.emplace(device_, queue)).launch();
+  }
+
   void update_layout() {
     const bool dense = tuning_.storage == Storage::by_density
                            ? suits_dense_layout(shape(), entry_count(), layout_ && dense_)
@@ -109,6 +130,8 @@ class CudaSolver final : public Solver {
   FactorSet factors_;
   std::unique_ptr<Layout> layout_;
   bool dense_ = false;
+  std::optional<std::pair<std::uint64_t, SweepOptions>> last_sweep_;  // with the slabs' revision
+  std::optional<LaunchGraph> graph_;
 };
 
 }  // namespace

@@ -91,6 +91,7 @@ __global__ void __launch_bounds__(max_threads) solve_rows(Problem problem, KeptS
   __shared__ alignas(16) float total[partial_floats(Width)];
   __shared__ alignas(16) float scales[Width];
   __shared__ alignas(16) float columns[2][Cholesky<Width>::held * warp_lanes];
+  await_earlier_kernel();
   const std::size_t row = blockIdx.x;
   const unsigned column = threadIdx.x % Width;
   const float scale = problem.first_scales[column] * problem.second_scales[column];
@@ -161,7 +162,7 @@ void solve_with_width(const Device& device, const Problem& problem, std::uint32_
   const FactorView& factor = problem.factor;
   // Few rows have many partial sums each, and want many threads; many rows want many blocks in flight.
   const Grid grid{dim3(factor.rows),
-                  factor.rows <= 2 * device.multiprocessors() ? max_threads : 2 * warp_lanes};
+                  factor.rows <= 2 * device.multiprocessors() ? max_threads : 2 * warp_lanes, 0, true};
   const Buffer<KeptSystem<Width>> kept(device, problem.smoothness > 0 ? factor.rows : 0);
   launch(device, solve_rows<Width>, grid, problem, kept.data());
   if (kept.size() == 0) return;

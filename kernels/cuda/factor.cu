@@ -15,6 +15,7 @@ constexpr int least_exponent = -126;
 __global__ void __launch_bounds__(copy_threads) make_copies(FactorView factor, int width) {
   __shared__ unsigned warp_peaks[copy_threads / warp_lanes];
   static_assert(banks::stride_ways(sizeof(unsigned), 1) == 1);
+  await_earlier_kernel();
   const unsigned column = blockIdx.x;
 
   float peak = 0;
@@ -93,7 +94,7 @@ std::vector<float> Factor::unpadded() const {
 
 void Factor::refresh_copies() {
   const unsigned shares = std::max(1U, device_.multiprocessors() / width_);
-  launch(device_, make_copies, {dim3(width_, shares), copy_threads}, view(), width_);
+  launch(device_, make_copies, {dim3(width_, shares), copy_threads, 0, true}, view(), width_);
   stale_ = false;
 }
 

@@ -15,6 +15,7 @@ struct Grid {
   dim3 blocks;
   unsigned threads = 0;
   std::size_t shared_bytes = 0;  // dynamic
+  bool starts_early = false;     // only for a kernel that begins with await_earlier_kernel()
 };
 
 // One thread for each of `count` things.
@@ -32,9 +33,28 @@ void launch(const Device& device, void (*kernel)(Parameters...), Grid grid,
   const auto* function = reinterpret_cast<const void*>(kernel);
   if (grid.shared_bytes > plain_shared_bytes) device.allow_large_shared_memory(function);
   void* pointers[] = {static_cast<void*>(&arguments)...};
-  check(cudaLaunchKernel(function, grid.blocks, dim3(grid.threads), pointers, grid.shared_bytes,
-                         device.stream()),
-        "launching a kernel");
+  // A kernel that was compiled for an older card does not wait.
+  constexpr int first_waiting_version = 90;
+  cudaFuncAttributes compiled{};
+  if (grid.starts_early) check(cudaFuncGetAttributes(&compiled, function), "launching a kernel");
+  cudaLaunchAttribute early{};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{grid.blocks,
+                                  dim3(grid.threads),
+                                  grid.shared_bytes,
+                                  device.stream(),
+                                  &early,
+                                  compiled.ptxVersion >= first_waiting_version ? 1U : 0U};
+  check(cudaLaunchKernelExC(&config, function, pointers), "launching a kernel");
+}
+
+// From compute capability 9.0, a kernel can be put on the card while the one before it still runs. This waits
+// for that one to end, and then lets the next one come.
+__device__ inline void await_earlier_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
+#endif
 }
 
 __device__ inline std::size_t thread_index() {

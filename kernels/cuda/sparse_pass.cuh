@@ -110,6 +110,7 @@ template <int Width, typename Source, typename Sink>
 __global__ void __launch_bounds__(warps_per_block(Width) * warp_lanes, 1)
     sparse_pass(const __grid_constant__ SparsePass pass) {
   extern __shared__ uint4 cache[];
+  await_earlier_kernel();
   Source source(pass, cache);
   Sink sink(pass);
   walk_runs<Width>(pass, source, sink);
@@ -118,7 +119,7 @@ __global__ void __launch_bounds__(warps_per_block(Width) * warp_lanes, 1)
 template <int Width, typename Source, typename Sink>
 void launch_pass(const Device& device, const SparsePass& pass) {
   launch(device, sparse_pass<Width, Source, Sink>,
-         {dim3(pass.blocks), warps_per_block(Width) * warp_lanes, pass.cached.bytes}, pass);
+         {dim3(pass.blocks), warps_per_block(Width) * warp_lanes, pass.cached.bytes, true}, pass);
 }
 
 template <int Width, bool Robust, typename Sink>
