@@ -9,7 +9,7 @@ namespace lacuna::completion {
 namespace {
 
 constexpr struct RefitTuning {
-  // The time that a refit is given, in whole bins.
+  // The least time that a refit is given, in whole bins.
   Duration refit_delay = std::chrono::seconds(30);
   std::int64_t delays_per_window = 20;  // at least, so that a short window is not stale
   // With a window of a week, a refit comes every three hours and a fresh fit every day.
@@ -40,8 +40,10 @@ void RefitSchedule::begin_if_due(const Window& window, const std::function<Scali
       std::cmp_less(window.measured_bins(), scales_.warm_up() / 2)) {
     return;
   }
-  due_ = bin + delay_bins_;
-  next_refit_ = bin + std::min(interval_bins_, held / refit_tuning.refits_while_filling);
+  const std::int64_t interval = std::min(interval_bins_, held / refit_tuning.refits_while_filling);
+  next_refit_ = bin + interval;
+  // A fit ages slowly, so each has until the next begins, and a replay seldom waits for it.
+  due_ = bin + std::max(interval, delay_bins_);
 
   if (fit_ && bin < next_fresh_fit_) {
     running_ = std::async(std::launch::async,
