@@ -5,6 +5,7 @@ import argparse
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -66,8 +67,14 @@ def wait_for(log: Path, pattern: str) -> str:
 def send(options: argparse.Namespace, port: int, pid: int) -> tuple[dict[str, float], float]:
     """What was sent, and the CPU time that the receiver took meanwhile."""
     before = cpu_seconds(Path(f"/proc/{pid}"))
-    command = [options.build / "lacuna-flow-bench", "send", options.protocol, port, options.rate, options.seconds]
-    sent = json.loads(subprocess.check_output([str(word) for word in command]))
+    rate = options.rate / options.senders
+    command = [options.build / "lacuna-flow-bench", "send", options.protocol, port, rate, options.seconds]
+    senders = [
+        subprocess.Popen([str(word) for word in (*command, sender)], stdout=subprocess.PIPE)
+        for sender in range(options.senders)
+    ]
+    parts = [json.loads(sender.communicate()[0]) for sender in senders]
+    sent = {"records": sum(part["records"] for part in parts), "seconds": max(part["seconds"] for part in parts)}
     time.sleep(1)
     return sent, cpu_seconds(Path(f"/proc/{pid}")) - before
 
@@ -137,11 +144,16 @@ def main() -> None:
     parser.add_argument("--build", type=lambda name: Path(name).resolve(), default="build")
     parser.add_argument("--protocol", choices=["netflow5", "netflow9", "ipfix"], default="netflow9")
     parser.add_argument("--rate", type=int, default=1_000_000, help="records a second")
+    parser.add_argument("--senders", type=int, default=1, help="processes that share that rate, with 16 exporters each")
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--nodes", type=int, default=32)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        ours, theirs = run_lacuna(options, Path(folder)), run_nfcapd(options, Path(folder))
+        ours = run_lacuna(options, Path(folder))
+        if shutil.which("nfcapd") is None:
+            print(json.dumps({"lacuna": ours}))
+            return
+        theirs = run_nfcapd(options, Path(folder))
     ratio = round(ours["cpu_ns_per_record"] / theirs["cpu_ns_per_record"], 2)
     print(json.dumps({"lacuna": ours, "nfcapd": theirs, "cpu_ratio": ratio}))
 

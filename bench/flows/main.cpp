@@ -23,8 +23,8 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view usage = R"(usage: lacuna-flow-bench memory PROTOCOL NODES [PROTECTED_PREFIX...]
        lacuna-flow-bench prefixes NODES
-       lacuna-flow-bench send PROTOCOL PORT RECORDS_A_SECOND SECONDS
-PROTOCOL is netflow5, netflow9, ipfix or sflow. `send` sends to 127.0.0.1.)";
+       lacuna-flow-bench send PROTOCOL PORT RECORDS_A_SECOND SECONDS SENDER
+PROTOCOL is netflow5, netflow9, ipfix or sflow. `send` sends to 127.0.0.1, and each SENDER, from 0 on, plays other routers.)";
 
 wire::Protocol protocol_named(std::string_view name) {
   using enum wire::Protocol;
@@ -111,12 +111,14 @@ int connect_exporter(std::size_t exporter, std::uint16_t port) {
   return sender;
 }
 
-void send_evenly(wire::Protocol protocol, std::uint16_t port, double rate, double seconds) {
+void send_evenly(wire::Protocol protocol, std::uint16_t port, double rate, double seconds,
+                 std::size_t sender) {
   Workload workload(1);
   workload.prepare(protocol, 500ms);
   std::vector<int> senders;
   senders.reserve(Workload::exporters);
-  while (senders.size() < Workload::exporters) senders.push_back(connect_exporter(senders.size(), port));
+  while (senders.size() < Workload::exporters)
+    senders.push_back(connect_exporter(sender * Workload::exporters + senders.size(), port));
   const auto began = std::chrono::steady_clock::now();
   std::uint64_t records = 0;
   while (records < rate * seconds) {
@@ -138,8 +140,9 @@ void run(const std::vector<std::string>& words) {
                      std::span(words).subspan(3));
   } else if (words.size() == 2 && words[0] == "prefixes") {
     print_prefixes(Workload(std::max(std::stoul(words[1]), 1UL)));
-  } else if (words.size() == 5 && words[0] == "send") {
-    send_evenly(protocol_named(words[1]), std::stoi(words[2]), std::stod(words[3]), std::stod(words[4]));
+  } else if (words.size() == 6 && words[0] == "send") {
+    send_evenly(protocol_named(words[1]), std::stoi(words[2]), std::stod(words[3]), std::stod(words[4]),
+                std::stoul(words[5]));
   } else {
     throw Error(std::string(usage));
   }

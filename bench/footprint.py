@@ -1,0 +1,97 @@
+#!/usr/bin/env python3
+"""Posts nine days of generated traffic to a daemon, and prints its peak memory and its disk for each entry.
+
+footprint.py --lacuna PROGRAM [--nodes N] [--bin 5m]
+"""
+
+import argparse
+import itertools
+import json
+import re
+import subprocess
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+
+CONFIG = """
+listen.http = "127.0.0.1:0"
+state.directory = "state"
+model.backend = "cpu"
+window = {{bin = "{bin}", lateness = "0s"}}
+"""
+ROWS_A_BODY = 50_000
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def metric(url: str, name: str) -> float:
+    text = OPENER.open(f"{url}/metrics").read().decode()
+    return sum(map(float, re.findall(rf"^lacuna_{name}(?:{{.*}})? (\S+)$", text, re.MULTILINE)))
+
+
+def await_analysis(url: str) -> None:
+    while metric(url, "analysis_queue_length") > 0:
+        time.sleep(0.01)
+
+
+def post_trace(url: str, options: argparse.Namespace) -> None:
+    generate = [
+        options.lacuna,
+        "--quiet",
+        "generate",
+        "--duration",
+        "9d",
+        "--nodes",
+        options.nodes,
+        "--bin",
+        options.bin,
+    ]
+    with subprocess.Popen(generate, stdout=subprocess.PIPE) as generator:
+        assert generator.stdout is not None
+        header = generator.stdout.readline()
+        # A body holds whole bins, or the rest of its last one would be late.
+        body = [header]
+        for _, rows in itertools.groupby(generator.stdout, lambda row: row[: row.index(b",")]):
+            body.extend(rows)
+            if len(body) >= ROWS_A_BODY:
+                OPENER.open(f"{url}/api/v1/measurements", b"".join(body)).read()
+                await_analysis(url)
+                body = [header]
+
+
+def measure(options: argparse.Namespace, folder: Path) -> dict[str, float]:
+    (folder / "lacuna.toml").write_text(CONFIG.format(bin=options.bin))
+    command = [options.lacuna, "serve", "--config", folder / "lacuna.toml"]
+    log = folder / "log"
+    with log.open("w") as output, subprocess.Popen(command, stderr=output) as daemon:
+        try:
+            while not (found := re.search(r"serving on (http://\S+)", log.read_text())):
+                if daemon.poll() is not None:
+                    raise SystemExit(log.read_text())
+                time.sleep(0.1)
+            post_trace(found[1], options)
+            entries = metric(found[1], "window_entries")
+            peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.pid}/status").read_text())[0])
+        finally:
+            daemon.terminate()
+    disk = sum(file.stat().st_size for file in (folder / "state").iterdir())
+    return {
+        "entries": entries,
+        "peak_mb": round(peak / 1e6),
+        "peak_bytes_an_entry": round(peak / entries, 1),
+        "disk_mb": round(disk / 1e6),
+        "disk_bytes_an_entry": round(disk / entries, 1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--lacuna", metavar="PROGRAM", required=True)
+    parser.add_argument("--nodes", default="100")
+    parser.add_argument("--bin", default="5m")
+    with tempfile.TemporaryDirectory() as folder:
+        print(json.dumps(measure(parser.parse_args(), Path(folder))))
+
+
+if __name__ == "__main__":
+    main()
