@@ -28,7 +28,7 @@ struct TimeScales {
         has_days(day >= least_day_bins && static_cast<double>(window) >= day),
         memory(std::max(static_cast<float>(has_days ? memory_days * day : 0), memory_days * 24 * hour)),
         grid_(grid),
-        zone_(std::move(local)) {}
+        zone_(local) {}
 
   // The days from the epoch to a bin, by the wall clock.
   double local_days(BinIndex bin) const {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -35,7 +34,7 @@ class TimeZone {
  private:
   explicit TimeZone(const cctz::time_zone& rules);
 
-  std::shared_ptr<const cctz::time_zone> rules_;  // null for UTC
+  const cctz::time_zone* rules_ = nullptr;  // null for UTC
 };
 
 }  // namespace lacuna

@@ -88,7 +88,7 @@ std::vector<SeriesPoint> whole_series(Store& store, SeriesName name, BinRange ra
   auto next = stored.begin();
   for (const SeriesPoint& time : times()) {
     while (next != stored.end() && next->bin <= time.bin) points.push_back(*next++);
-    if (stored.empty()) {
+    if (stored.empty() && is_idle) {
       points.push_back({time.bin, *present});
     } else if (!points.empty() && points.back().bin < time.bin && (next != stored.end() || is_idle)) {
       points.push_back({time.bin, points.back().reading});

@@ -58,11 +58,10 @@ struct Member {
   float score = 0;
 
   // What it would carry under a later baseline, had nothing happened. A baseline learns from a lasting
-  // incident, so only this much of its change in that direction, in the logarithm, is believed.
+  // incident, so only this much of its change, in the logarithm, is believed.
   float expected_under(float later_baseline) const {
     constexpr float reach = 0.9F;
-    const auto sign = static_cast<float>(direction);
-    return expected * std::exp(sign * std::min(sign * (later_baseline - baseline), reach));
+    return expected * std::exp(std::clamp(later_baseline - baseline, -reach, reach));
   }
 
   template <typename Archive>

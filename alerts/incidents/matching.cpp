@@ -24,7 +24,10 @@ constexpr struct MatchingTuning {
   float least_block_density = 1 / 3.F;
   // A long-term level is this much less sure a guide to a pair's old rate than an incident's own record.
   double long_level_leeway = 2;
-  float step_back_leeway = 0.3F;  // in the logarithm
+  // A return from a new normal goes back by at least this share of its departure. A step within the second of
+  // that departure, in the logarithm, is always one.
+  float least_step_back = 0.5F;
+  float step_back_leeway = 0.45F;
   // Bytes and packets show the same fault unless one has changed by this many times as much.
   double other_measure_ratio = 3;
   // Floods on addresses explain a rise of up to this many times theirs, which in an open bin is a lower
@@ -178,12 +181,17 @@ bool undoes(const Finding& finding, const BinContext& context, const TrackedInci
     if ((old == nullptr && !past.members.empty()) || member.direction != direction) continue;
     observed += member.observed;
     forecast += member.expected;
-    expected += is_same_measure ? old->expected_under(member.baseline) : long_term_rate(context, member.pair);
+    expected += is_same_measure && old != nullptr ? old->expected_under(member.baseline)
+                                                  : long_term_rate(context, member.pair);
   }
-  // At another time of day, the step back says more than the old level does.
-  if (past.is_lasting && is_same_measure &&
-      direction * std::log(observed / forecast) < past.worst_departure + matching_tuning.step_back_leeway)
-    return true;
+  if (past.is_lasting && is_same_measure) {
+    const double step = direction * std::log(observed / forecast);
+    const bool is_whole = std::ranges::count(past.claims, finding.scope, &Claim::scope) > 0;
+    if (past.calm_bins == 0 && (!is_whole || step < matching_tuning.least_step_back * past.worst_departure))
+      return false;
+    // At another time of day, a step as large as the incident's own says more than the old level does.
+    if (is_whole && std::abs(step - past.worst_departure) < matching_tuning.step_back_leeway) return true;
+  }
   return direction > 0 ? observed < leeway * expected : observed * leeway >= expected;
 }
 

@@ -43,7 +43,7 @@ constexpr struct TrackerTuning {
   // A rebound ends within this many times the old level, which is less well known after a long incident.
   double rebound_leeway = 1.4;
   double long_rebound_leeway = 4;
-  double lasting_rebound_leeway = 2;
+
   // The old level's daily cycle is only roughly known. So a new normal is over at once only if it has fallen
   // back by a step of this share of its departure, and otherwise once it has stayed back for this long.
   float return_step_share = 0.5F;
@@ -219,7 +219,8 @@ std::vector<Pair> Tracker::follow(const ForecastFrame& frame, std::span<const Se
     if (context.bin < tracked.fired) return true;
     update(tracked, read_members(tracked, frame, scores, context), context, grid_.width);
     if (!is_over(tracked, context.bin)) return true;
-    remember(tracked, tracked.calm_bins == 0);
+    // After a mild new normal, a step back cannot be told from a new fault.
+    remember(tracked, tracked.calm_bins == 0 && tracked.departure > tracker_tuning.calm_departure);
     return false;
   });
   std::erase_if(incidents_.ended, [&](const TrackedIncident& past) {
@@ -248,7 +249,7 @@ std::vector<Pair> Tracker::follow_lasting(const ForecastFrame& frame, std::span<
     const float hours = is_step ? tracker_tuning.calm_hours : tracker_tuning.slow_return_hours;
     if (past.calm_bins < std::max(scales_.hours(hours), tracker_tuning.least_calm_bins)) continue;
     past.is_lasting = false;
-    past.fired = past.last_wrong = context.bin - past.calm_bins;
+    past.last_wrong = context.bin - past.calm_bins;
     for (const MemberReading& reading : readings) {
       if (reading.is_counted) returned.push_back(reading.member->pair);
     }
@@ -326,9 +327,9 @@ bool Tracker::is_young(const TrackedIncident& tracked, const BinContext& context
 bool Tracker::is_rebound(const Finding& finding, const BinContext& context) const {
   const auto explains = [&](const TrackedIncident& past) {
     const bool was_long = past.last_wrong - past.fired > scales_.hours(tracker_tuning.new_normal_hours);
-    const double leeway = was_long ? tracker_tuning.long_rebound_leeway : tracker_tuning.rebound_leeway;
-    return past.incident.measure->family == context.measure->family &&
-           undoes(finding, context, past, past.is_lasting ? tracker_tuning.lasting_rebound_leeway : leeway);
+    const double leeway =
+        was_long && !past.is_lasting ? tracker_tuning.long_rebound_leeway : tracker_tuning.rebound_leeway;
+    return past.incident.measure->family == context.measure->family && undoes(finding, context, past, leeway);
   };
   return std::ranges::any_of(incidents_.open, explains) || std::ranges::any_of(incidents_.ended, explains);
 }

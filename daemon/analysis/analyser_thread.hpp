@@ -35,7 +35,7 @@ class AnalyserThread final : public BinConsumer {
   void scan_open_bins(const std::function<std::vector<ClosedBin>()>& open_bins, Timestamp now) override;
   void reconfigure(const Options& options) override;
   CommandOutbox* outbox() override { return outbox_ ? &*outbox_ : nullptr; }
-  void obey(std::string_view command) override;
+  void obey(std::string_view text) override;
   void check() override;
   bool await_ready(Duration timeout) const override {
     return ready_.wait_for(timeout) == std::future_status::ready;

@@ -20,7 +20,7 @@ enum class DateOrder { day_first, month_first };
 class TimeParser {
  public:
   explicit TimeParser(std::optional<DateOrder> order = std::nullopt, TimeZone zone = {})
-      : order_(order), zone_(std::move(zone)) {}
+      : order_(order), zone_(zone) {}
 
   // Notes the order if this text, which may be anything, leaves no doubt about it.
   void learn(std::string_view text);

@@ -37,6 +37,7 @@ std::string as_name(std::string_view bytes, std::size_t most_bytes) {
   for (std::int32_t next = 0; next < std::ssize(bytes);) {
     const std::int32_t first = next;
     UChar32 letter = 0;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): inside the library's macro
     U8_NEXT(reinterpret_cast<const std::uint8_t*>(bytes.data()), next, std::ssize(bytes), letter);
     name += letter >= 0 && u_isprint(letter) != 0 ? bytes.substr(first, next - first) : "?";
   }

@@ -246,7 +246,8 @@ std::string compress(std::string_view bytes, std::size_t run_bytes) {
   ZSTD_outBuffer output{frame.data(), frame.size(), 0};
   for (bool is_last = false; !is_last; bytes.remove_prefix(std::min(run_bytes, bytes.size()))) {
     is_last = bytes.size() <= run_bytes;
-    ZSTD_inBuffer input{bytes.data(), std::min(run_bytes, bytes.size()), 0};
+    const std::string_view run = bytes.substr(0, run_bytes);
+    ZSTD_inBuffer input{run.data(), run.size(), 0};
     const std::size_t left =
         ZSTD_compressStream2(context.get(), &output, &input, is_last ? ZSTD_e_end : ZSTD_e_flush);
     if (left != 0) throw StorageError(ZSTD_getErrorName(left));

@@ -18,6 +18,7 @@ constexpr std::uint32_t nodes = 24;
 
 std::vector<Cell> cells_of(const std::function<double(std::uint32_t, std::uint32_t)>& logarithm) {
   std::vector<Cell> cells;
+  cells.reserve(std::size_t{nodes} * nodes);
   for (std::uint32_t pair = 0; pair < nodes * nodes; ++pair)
     cells.push_back(
         {{NodeId{pair / nodes}, NodeId{pair % nodes}}, std::exp(logarithm(pair / nodes, pair % nodes))});
