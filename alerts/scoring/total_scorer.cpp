@@ -25,6 +25,8 @@ constexpr struct TotalTuning {
   // changes.
   float node_deviation = 0.045F;
   float network_deviation = 0.12F;
+  // On the first day, nothing is known of when a node's own morning and evening come.
+  float first_day_deviation = 0.09F;
   // A total's usual variance begins at this, with the weight of this many bins. It is remembered this many
   // times as long as a normal level, and learns from departures up to this many deviations.
   float first_variance = 0.01F;
@@ -127,7 +129,9 @@ SeriesScore strongest(Lanes scores, Lanes departures) {
 }  // namespace
 
 TotalScorer::TotalScorer(const TimeScales& scales)
-    : hour_bins_(scales.hour), keep_variance_(keep_for(total_tuning.variance_memory * scales.memory)) {}
+    : hour_bins_(scales.hour),
+      first_day_bins_(scales.has_days ? static_cast<std::size_t>(scales.day) : 0),
+      keep_variance_(keep_for(total_tuning.variance_memory * scales.memory)) {}
 
 std::vector<SeriesScore> TotalScorer::score(const ForecastFrame& frame, const PairScorer& pairs,
                                             std::size_t node_count, const Workers& workers) {
@@ -150,8 +154,10 @@ std::vector<SeriesScore> TotalScorer::score(const ForecastFrame& frame, const Pa
                              total_tuning.widest_margin);
     // After an outage, a node's forecasts are stale together.
     const float stale = pool.gap_variance / static_cast<float>(pool.pairs + 1);
-    const Lanes deviation =
-        sqrt(margin * usual + 1 / (pool.weight + total_tuning.least_precision) + least * least + stale);
+    const float unlearnt =
+        total > 0 && frame.measured_bins + 1 < first_day_bins_ ? total_tuning.first_day_deviation : 0;
+    const Lanes deviation = sqrt(margin * usual + 1 / (pool.weight + total_tuning.least_precision) +
+                                 least * least + stale + unlearnt * unlearnt);
     const bool is_broad = pool.pairs >= least_pooled_pairs;
     variances_[total].add(
         square(clip(departures, total_tuning.variance_limit * sqrt(usual + 2 * least * least))),

@@ -36,6 +36,7 @@ class TotalScorer {
 
  private:
   float hour_bins_;
+  std::size_t first_day_bins_;
   float keep_variance_;
   std::vector<Average> variances_;  // mean squares; the lanes are the step tests
 };
