@@ -24,8 +24,9 @@ void print_needs(const daemon::Options& options) {
   const bool has_flows = options.flows.mapping || !options.receiver.addresses.empty();
   const std::size_t nodes =
       options.flows.mapping ? options.flows.mapping->nodes()->size() : options.flows.automatic_nodes + 1;
-  // Flows give bytes and packets. How many pairs will be posted is not known.
-  const std::size_t pairs = has_flows ? 2 * std::min(nodes * nodes, options.model.max_pairs) : 10'000;
+  // Flows give bytes and packets. How many pairs will be posted, or made by patterns, is not known.
+  const bool knows_nodes = has_flows && !(options.flows.mapping && options.flows.mapping->needs_names());
+  const std::size_t pairs = knows_nodes ? 2 * std::min(nodes * nodes, options.model.max_pairs) : 10'000;
   const BinGrid grid = options.timing().grid;
   const std::size_t entries = pairs * static_cast<std::size_t>(options.model.window / grid.width);
   const double readings =
@@ -34,7 +35,7 @@ void print_needs(const daemon::Options& options) {
   const std::size_t peak = budget.peak_bytes({pairs, entries});
   fmt::print(
       "{}, the model needs {} of memory, and its state {} of disk.\n",
-      has_flows ? fmt::format("If all pairs of its {} nodes are busy", nodes) : "With 10,000 busy pairs",
+      knows_nodes ? fmt::format("If all pairs of its {} nodes are busy", nodes) : "With 10,000 busy pairs",
       in_units(static_cast<double>(peak)),
       in_units(stored_cell_bytes * static_cast<double>(entries) + stored_reading_bytes * readings));
   fmt::print("Its memory budget is {}{}.{}\n", in_units(static_cast<double>(budget.bytes())),

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include "cli/commands.hpp"
 #include "cli/recording_flags.hpp"
 #include "config/config.hpp"
@@ -6,6 +8,10 @@
 namespace lacuna::cli {
 
 void serve(const ServeFlags& flags) {
+  // The allocator would otherwise keep the large blocks of each refit and checkpoint, in every thread's
+  // arena.
+  constexpr int least_returned_bytes = 1 << 20;
+  mallopt(M_MMAP_THRESHOLD, least_returned_bytes);  // NOLINT(concurrency-mt-unsafe): no thread has begun
   daemon::ServiceFiles files{.load = [&] { return config::load(flags.config); }};
   if (!flags.primer.empty()) {
     files.open_primer = [&](daemon::Options settings) {

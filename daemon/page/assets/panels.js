@@ -161,7 +161,7 @@ function busiestPairs(matrix, { origin, destination }) {
 
 export function showIncident({ incident, scope }, status) {
   const { id, kind, severity, origin, destination } = incident;
-  const own = scope.origin === origin && scope.destination === destination;
+  const own = !incident.address && scope.origin === origin && scope.destination === destination;
   fill("subject", element("a", { href: linkTo({ incident: id }) }, scopeLabel(incident)),
     pill(`${inWords(kind)}, ${severity}`, severity),
     marksOf(incident).map((mark) => pill(mark)), labelTexts(incident).map((label) => pill(nameLabel(label), "label")),
