@@ -9,9 +9,11 @@ namespace lacuna::cli {
 
 void serve(const ServeFlags& flags) {
   // The allocator would otherwise keep the large blocks of each refit and checkpoint, in every thread's
-  // arena.
-  constexpr int least_returned_bytes = 1 << 20;
-  mallopt(M_MMAP_THRESHOLD, least_returned_bytes);  // NOLINT(concurrency-mt-unsafe): no thread has begun
+  // arena. It does keep a few megabytes, or each bin would have to fetch its pages anew.
+  // NOLINTBEGIN(concurrency-mt-unsafe): no thread has begun
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  // NOLINTEND(concurrency-mt-unsafe)
   daemon::ServiceFiles files{.load = [&] { return config::load(flags.config); }};
   if (!flags.primer.empty()) {
     files.open_primer = [&](daemon::Options settings) {

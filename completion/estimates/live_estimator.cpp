@@ -11,10 +11,12 @@ namespace {
 using namespace lanes;
 
 constexpr struct EstimatorTuning {
-  // This many blocks of pairs are held back at a time, each for up to this long.
+  // This many blocks of pairs are held back at a time, each for up to this long. Where an hour has more bins
+  // than this, fewer give as many examples.
   std::size_t most_held_back = 128;
-
   float longest_hold_hours = 12;
+  float enough_bins_an_hour = 12;
+  std::size_t least_held_back = 16;
   // The regression remembers this many times as long as a pair's normal level does.
   float regression_memory = 3;
   // An example counts by its pair's size, up to this many typical pairs.
@@ -47,6 +49,12 @@ float rate_at(float logarithm, float offset) {
 Lanes steady_value(const ForecastBlock& bin) {
   return bin.baseline + bin.level +
          clip(bin.residual - bin.level, estimator_tuning.burst_deviations * sqrt(bin.variance));
+}
+
+std::size_t example_blocks(const TimeScales& scales) {
+  const float share = std::min(estimator_tuning.enough_bins_an_hour / scales.hour, 1.F);
+  return std::max(static_cast<std::size_t>(share * estimator_tuning.most_held_back),
+                  estimator_tuning.least_held_back);
 }
 
 }  // namespace
@@ -187,7 +195,7 @@ void LiveEstimator::for_each_example(const ForecastFrame& frame, std::span<const
   };
   for (const HeldBack& held : held_back_) try_anchor(held.anchor, held.block);
   // The true gaps are examples too. A large network takes turns.
-  const std::size_t stride = blocks_.size() / estimator_tuning.most_held_back + 1;
+  const std::size_t stride = blocks_.size() / example_blocks(scales_) + 1;
   for (std::size_t block = static_cast<std::size_t>(frame.bin) % stride; block < blocks_.size();
        block += stride)
     try_anchor(blocks_[block].anchor, block);
@@ -238,7 +246,7 @@ void LiveEstimator::learn(PairState& state, const ForecastBlock& bin, const Surr
 // The lengths are spread evenly in the logarithm. Two irrational steps spread both draws without a pattern.
 void LiveEstimator::hold_back(BinIndex bin) {
   constexpr std::array steps{0.7548776662466927, 0.5698402909980532};
-  held_back_.resize(std::min(blocks_.size(), estimator_tuning.most_held_back), {.until = bin});
+  held_back_.resize(std::min(blocks_.size(), example_blocks(scales_)), {.until = bin});
   for (HeldBack& held : held_back_) {
     if (held.until > bin) continue;
     const auto draw = [count = static_cast<double>(++draws_)](double step) {

@@ -1,5 +1,7 @@
 #include "pipeline/state/columns.hpp"
 
+#include <algorithm>
+
 #include "pipeline/state/database.hpp"
 #include "pipeline/state/packing.hpp"
 
@@ -13,7 +15,10 @@ std::string pack_columns(std::span<const Column> columns) {
   char* next = bytes.data();
   for (const Column& column : columns) {
     for (std::size_t byte = 0; byte < number_bytes; ++byte) {
-      for (const std::uint32_t number : column) *next++ = static_cast<char>(number >> (8 * byte));
+      next =
+          std::ranges::transform(column.data(), column.data() + length, next, [byte](std::uint32_t number) {
+            return static_cast<char>(number >> (8 * byte));
+          }).out;
     }
   }
   return compress(bytes, length);

@@ -1,7 +1,6 @@
 #include "pipeline/state/history.hpp"
 
 #include <algorithm>
-
 #include <map>
 #include <tuple>
 
@@ -73,7 +72,11 @@ void write_readings(Database& database, const BinReport& report) {
     const std::string form = stored_form(measure.measure);  // SQLite stores a code as a number
     std::vector<Reading> readings = measure.readings;
     std::erase_if(readings, [](const Reading& reading) { return reading.is_idle; });
-    std::ranges::stable_sort(readings, {}, [](const Reading& reading) { return reading.pair.key(); });
+    // All but the totals, which come last, are in order already.
+    const auto key = [](const Reading& reading) { return reading.pair.key(); };
+    const auto unsorted = std::ranges::is_sorted_until(readings, {}, key);
+    std::ranges::sort(unsorted, readings.end(), {}, key);
+    std::ranges::inplace_merge(readings, unsorted, {}, key);
     for (auto first = readings.begin(); first != readings.end();) {
       const NodeId last_origin = first[std::min(readings_per_row, readings.end() - first) - 1].pair.origin;
       const auto end = std::find_if(first, readings.end(),

@@ -36,13 +36,16 @@ std::uint16_t free_port() {
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t length = sizeof(address);
     auto* generic = reinterpret_cast<sockaddr*>(&address);
-    const int tcp = socket(AF_INET, SOCK_STREAM, 0);
+    const int tcp = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     const int udp = socket(AF_INET, SOCK_DGRAM, 0);
     const bool is_free = tcp >= 0 && udp >= 0 && bind(tcp, generic, length) == 0 &&
                          getsockname(tcp, generic, &length) == 0 && bind(udp, generic, length) == 0;
-    close(tcp);
     close(udp);
-    if (is_free) return ntohs(address.sin_port);
+    // While this socket stays bound, the kernel gives its port to nobody who does not ask for it by number.
+    constexpr int on = 1;
+    if (is_free && setsockopt(tcp, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0)
+      return ntohs(address.sin_port);
+    close(tcp);
   }
   throw std::system_error(errno, std::generic_category(), "no free port");
 }

@@ -20,7 +20,7 @@ namespace lacuna::test {
 bool eventually(const std::function<bool()>& condition,
                 std::chrono::seconds limit = std::chrono::seconds(60));
 
-// A port on 127.0.0.1 that was free, for TCP and for UDP, a moment ago.
+// A port on 127.0.0.1 that was free for UDP a moment ago, and is kept for a TCP server with SO_REUSEADDR.
 std::uint16_t free_port();
 
 // The full paths, by name, of real programs that are installed or that `scripts/setup peers` unpacked. If one
