@@ -47,7 +47,9 @@ class Direction {
 int attached_socket(decltype(&connect) attach, std::uint16_t port, int flags = 0) {
   const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
   const int own = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
-  if (own < 0 || attach(own, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+  constexpr int on = 1;
+  if (own < 0 || setsockopt(own, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+      attach(own, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
     throw std::system_error(errno, std::generic_category(), "the slow link cannot use its port");
   return own;
 }
