@@ -14,6 +14,7 @@ namespace lacuna {
 // A group of this many pairs, or blocks of them, takes long enough to be worth handing to another core.
 inline constexpr std::size_t pairs_per_group = 512;
 inline constexpr std::size_t blocks_per_group = 128;
+inline constexpr std::size_t cells_per_group = 2048;  // that are only copied or looked up
 
 class Workers {
  public:

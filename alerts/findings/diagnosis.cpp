@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <map>
 #include <optional>
 #include <vector>
 
@@ -57,37 +56,41 @@ void add_members(Finding& finding, Claim claim, std::size_t test, const ScoredBi
 std::optional<Pair> shift_partner(Pair scope, std::size_t test, const ScoredBin& scored) {
   const bool by_destination = scope.origin == any_node;
   const auto far_end = [&](Pair pair) { return by_destination ? pair.origin : pair.destination; };
-  std::map<NodeId, float> moved;
+  std::vector<float> moved;  // by far end, or NaN
   scored.frame.for_each_pair(scope, [&](const PairForecast& view) {
-    if (view.is_counted()) moved[far_end(view.pair)] = view.observed() - scored.expected_before(view, test);
+    if (!view.is_counted()) return;
+    moved.resize(index_of(far_end(view.pair)) + 1, NAN);  // they ascend
+    moved.back() = view.observed() - scored.expected_before(view, test);
   });
   const auto node_of = by_destination ? into : out_of;
   std::vector<bool> heard(total_count(std::numeric_limits<std::uint16_t>::max()));
   scored.frame.for_each_pair(whole_network, [&](const PairForecast& view) {
     if (view.is_counted()) heard[total_index(node_of(view.pair))] = true;
   });
-  std::map<Pair, float> evidence;
+  std::vector<float> evidence;  // by total
   scored.frame.for_each_pair(whole_network, [&](const PairForecast& view) {
-    const auto ours = moved.find(far_end(view.pair));
-    const Pair node = node_of(view.pair);
-    if (ours == moved.end() || node == scope || (!view.is_counted() && heard[total_index(node)])) return;
+    const std::size_t far = index_of(far_end(view.pair));
+    const float ours = far < moved.size() ? moved[far] : NAN;
+    const std::size_t node = total_index(node_of(view.pair));
+    if (std::isnan(ours) || node == total_index(scope) || (!view.is_counted() && heard[node])) return;
+    evidence.resize(std::max(evidence.size(), node + 1));
     const float observed = view.is_counted() ? view.observed() : 0;
     const float expected = scored.expected_before(view, test);
-    const float offset = view.offset + diagnosis_tuning.shift_mismatch * std::abs(ours->second);
+    const float offset = view.offset + diagnosis_tuning.shift_mismatch * std::abs(ours);
     const auto misfit = [&](float rate) {
       const float error = std::log((observed + offset) / (std::max(rate, 0.F) + offset));
       return 2 * std::log1p(
                      std::pow(error / (scored.deviation(view) + diagnosis_tuning.shift_deviation), 2.F) / 3);
     };
-    const float overdrawn = ours->second > diagnosis_tuning.overdrawn_ratio * expected ? 1 : 0;
+    const float overdrawn = ours > diagnosis_tuning.overdrawn_ratio * expected ? 1 : 0;
     evidence[node] +=
-        std::clamp(misfit(expected) - misfit(expected - ours->second), -diagnosis_tuning.pair_evidence_limit,
+        std::clamp(misfit(expected) - misfit(expected - ours), -diagnosis_tuning.pair_evidence_limit,
                    diagnosis_tuning.pair_evidence_limit) -
         overdrawn;
   });
-  const auto best = std::ranges::max_element(evidence, {}, [](const auto& entry) { return entry.second; });
-  if (best == evidence.end() || best->second < diagnosis_tuning.shift_evidence) return std::nullopt;
-  return best->first;
+  const auto best = std::ranges::max_element(evidence);
+  if (best == evidence.end() || *best < diagnosis_tuning.shift_evidence) return std::nullopt;
+  return total_scope(best - evidence.begin());
 }
 
 // A pair with one end in common that changed by the opposite amount.

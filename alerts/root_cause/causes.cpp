@@ -1,6 +1,6 @@
 #include "alerts/root_cause/causes.hpp"
 
-#include <map>
+#include <algorithm>
 #include <utility>
 
 namespace lacuna::alerts {
@@ -45,13 +45,20 @@ void Causes::add_routes(const Topology::Demands& demands, Topology::Router desti
 }
 
 void Causes::append(Pair pair, std::vector<kernels::Target>& causes) const {
-  std::map<std::size_t, float> shares;
-  const auto add = [&](std::size_t cause, float share) { shares[cause] += share; };
+  const std::ptrdiff_t first = std::ssize(causes);
+  const auto add = [&](std::size_t cause, float share) {
+    const auto place =
+        std::ranges::lower_bound(causes.begin() + first, causes.end(), cause, {}, &kernels::Target::vertex);
+    if (place != causes.end() && place->vertex == cause) {
+      place->weight += share;
+    } else {
+      causes.insert(place, {static_cast<std::uint32_t>(cause), share});
+    }
+  };
   add_ends(pair, 1, add);
   const auto origin = routers_[index_of(pair.origin)];
   const auto destination = routers_[index_of(pair.destination)];
   if (origin && destination) add_routes({{*origin, 1}}, *destination, add);
-  for (const auto& [cause, share] : shares) causes.push_back({static_cast<std::uint32_t>(cause), share});
 }
 
 std::vector<float> Causes::loads(std::span<const Amount> pairs) const {

@@ -57,18 +57,22 @@ struct AnomalousPair {
 // What all the incidents of a bin have in common.
 class BinEvidence {
  public:
-  BinEvidence(const ScoredBin& scored, NodeNames names, bool is_open, Topology& topology)
+  BinEvidence(const ScoredBin& scored, NodeNames names, bool is_open, Topology& topology,
+              const Workers& workers)
       : causes(std::move(names), topology), scored_(scored), is_open_(is_open) {
-    std::vector<Causes::Amount> busy;
-    scored.frame.for_each_pair(whole_network, [&](const PairForecast& view) {
+    const ForecastFrame& frame = scored.frame;
+    std::vector<Causes::Amount> busy(frame.pairs.size());
+    outliers_ = workers.collect<AnomalousPair>(busy.size(), [&](std::size_t index, auto& outliers) {
+      const PairForecast view = frame.at(frame.pairs[index]);
       if (view.usual <= 0 || (!view.is_counted() && !is_open)) return;
-      busy.push_back({view.pair, clarity_of(deviation(view))});
+      busy[index] = {view.pair, clarity_of(deviation(view))};
       if (is_open) return;
       const float expected = scored.expected_before(view, scored.scores[view.slot].test);
       const float residual = log_ratio(view.observed(), expected) / deviation(view);
       if (std::abs(residual) >= ranking_tuning.outsider_residual)
-        outliers_.push_back({view.pair, residual, busy.back().amount});
+        outliers.push_back({view.pair, residual, busy[index].amount});
     });
+    std::erase_if(busy, [](Causes::Amount own) { return own.amount == 0; });
     loads = causes.loads(busy);
   }
 
@@ -191,9 +195,12 @@ RootCause rank_causes(std::span<const Member> members, const BinEvidence& eviden
   }
   const std::vector<float> ranks = pagerank.rank(graph, seeds);
   // A walk can stray to another incident's cause, which none of this one's pairs depends on.
+  std::vector<bool> is_involved(evidence.causes.size());
   std::map<std::size_t, float> involved;
   for (const kernels::Target& edge : std::span(graph.targets).first(graph.starts[seeds.size()])) {
-    involved.try_emplace(edge.vertex - anomalous.size(), ranks[edge.vertex]);
+    const std::size_t cause = edge.vertex - anomalous.size();
+    if (!is_involved[cause]) involved.emplace(cause, ranks[edge.vertex]);
+    is_involved[cause] = true;
   }
   RootCause root_cause{.suspects = shortlist(involved, evidence.causes)};
   const float highest = std::ranges::max(involved | std::views::values);
@@ -209,8 +216,9 @@ RootCause rank_causes(std::span<const Member> members, const BinEvidence& eviden
 
 }  // namespace
 
-FindRootCause CauseRanker::finder_for(const ScoredBin& scored, NodeNames names, bool is_open) {
-  return [this, scored, names = std::move(names), is_open,
+FindRootCause CauseRanker::finder_for(const ScoredBin& scored, NodeNames names, bool is_open,
+                                      const Workers& workers) {
+  return [this, scored, names = std::move(names), is_open, &workers,
           evidence = std::shared_ptr<BinEvidence>()](std::span<const Member> members) mutable {
     if (!members.empty() && members.front().pair.is_total()) {
       const NodeId node = std::min(members.front().pair.origin, members.front().pair.destination);
@@ -218,7 +226,7 @@ FindRootCause CauseRanker::finder_for(const ScoredBin& scored, NodeNames names, 
                  ? RootCause{}
                  : RootCause{.suspects = {{SuspectKind::node, std::string(name_of(names, node)), 1}}};
     }
-    if (!evidence) evidence = std::make_shared<BinEvidence>(scored, names, is_open, topology_);
+    if (!evidence) evidence = std::make_shared<BinEvidence>(scored, names, is_open, topology_, workers);
     return rank_causes(members, *evidence, pagerank_);
   };
 }

@@ -31,7 +31,7 @@ class CauseRanker {
 
   // For the incidents of one bin, and good for as long as `scored` is. It does no work until it is called.
   // A bin that is still open has not been scored, so there only an incident's own pairs are looked at.
-  FindRootCause finder_for(const ScoredBin& scored, NodeNames names, bool is_open);
+  FindRootCause finder_for(const ScoredBin& scored, NodeNames names, bool is_open, const Workers& workers);
 
   std::optional<std::string> take_gpu_failure() { return pagerank_.take_gpu_failure(); }
 

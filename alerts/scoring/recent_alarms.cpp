@@ -27,31 +27,36 @@ void RecentAlarms::review(BinIndex bin, std::span<const Notable> notable, std::s
     return std::min<std::size_t>(node & UINT32_MAX, node_count);
   };
   float anywhere = 0;
-  for (auto& [key, strength] : strengths_) {
+  for (auto& [key, strength] : alarms_) {
     strength *= keep;
     anywhere = std::max(anywhere, strength);
     for (const std::size_t node : {place_of(key >> 32U), place_of(key)})
       at_node[node] = std::max(at_node[node], strength);
   }
   at_node.back() = 0;
-  std::vector<float> strengths;
-  strengths.reserve(notable.size());
+  std::vector<Alarm> latest;
+  latest.reserve(notable.size());
   for (const auto [scope, series] : notable) {
-    const float own = strengths_[scope.key()];
+    const auto past = std::ranges::lower_bound(alarms_, scope.key(), {}, &Alarm::key);
+    const float own = past != alarms_.end() && past->key == scope.key() ? past->strength : 0;
     const float nearby =
         std::max(at_node[place_of(index_of(scope.origin))], at_node[place_of(index_of(scope.destination))]);
-    strengths.push_back(std::min(series->score - notable_score, recent_alarm_tuning.most_strength));
+    latest.push_back(
+        {scope.key(), std::min(series->score - notable_score, recent_alarm_tuning.most_strength)});
     const float divisor = 1 + recent_alarm_tuning.node_share * std::max(nearby - own, 0.F) +
                           recent_alarm_tuning.network_share * (anywhere - own);
     series->score = std::max(series->score / divisor, std::min(series->score, notable_score));
   }
-  for (auto& [key, strength] : strengths_) strength *= std::exp(-1 / hour_bins_);
-  for (std::size_t index = 0; index < notable.size(); ++index) {
-    float& strength = strengths_[notable[index].scope.key()];
-    strength = std::max(strength, strengths[index]);
-  }
-  std::erase_if(strengths_,
-                [](const auto& series) { return series.second < recent_alarm_tuning.least_strength; });
+  const float fading = std::exp(-1 / hour_bins_);
+  for (Alarm& alarm : alarms_) alarm.strength *= fading;
+
+  // Of a series' two alarms, the stronger stays.
+  const auto order = [](Alarm alarm) { return std::pair(alarm.key, -alarm.strength); };
+  std::ranges::sort(latest, {}, order);
+  const auto first_latest = alarms_.insert(alarms_.end(), latest.begin(), latest.end());
+  std::ranges::inplace_merge(alarms_, first_latest, {}, order);
+  alarms_.erase(std::ranges::unique(alarms_, {}, &Alarm::key).begin(), alarms_.end());
+  std::erase_if(alarms_, [](Alarm alarm) { return alarm.strength < recent_alarm_tuning.least_strength; });
 }
 
 }  // namespace lacuna::alerts

@@ -4,8 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <span>
+#include <vector>
 
 #include "alerts/scoring/series_score.hpp"
 #include "core/time_scales.hpp"
@@ -29,13 +29,23 @@ class RecentAlarms {
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(last_bin_, strengths_);
+    archive(last_bin_, alarms_);
   }
 
  private:
+  struct Alarm {
+    std::uint64_t key = 0;  // of its series
+    float strength = 0;     // the score beyond the notable, fading
+
+    template <typename Archive>
+    void serialize(Archive& archive) {
+      archive(key, strength);
+    }
+  };
+
   float hour_bins_;
   BinIndex last_bin_{};
-  std::map<std::uint64_t, float> strengths_;  // by Pair::key: the score beyond the notable, fading
+  std::vector<Alarm> alarms_;  // ascending
 };
 
 }  // namespace lacuna::alerts

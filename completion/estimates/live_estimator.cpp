@@ -74,9 +74,11 @@ std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& frame, std::sp
   const double hours = (static_cast<double>(frame.bin - BinIndex{}) + 0.5) / scales_.day * 24;
   const auto phase = static_cast<std::size_t>((hours - std::floor(hours)) * hour_phases) % hour_phases;
 
+  const TimeOfDay time(scales_, frame.bin);
   std::vector<Surroundings> now(blocks_.size());
   std::vector<Lanes> moves(blocks_.size());
   workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
+    PairFilter::prefetch_after(filters, block, time);
     const PairState& state = blocks_[block];
     const ForecastBlock bin = frame.block(block);
     now[block].cycle = filters[block].cycle();
@@ -114,6 +116,7 @@ std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& frame, std::sp
     regression_.solve(keep_for(estimator_tuning.regression_memory * scales_.memory / scales_.hour));
 
   workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
+    PairFilter::prefetch_after(filters, block, time);
     learn(blocks_[block], frame.block(block), now[block], filters[block], phase);
   });
   hold_back(frame.bin);

@@ -43,7 +43,8 @@ std::vector<PeerMoves::Block> PeerMoves::of(const ForecastFrame& frame, std::spa
   });
   std::vector<Block> result(moves.size());
   const std::vector<Lanes> predicted = shared.predict_moves(moves, weights, workers);
-  for (std::size_t block = 0; block < predicted.size(); ++block) result[block][tensor] = predicted[block];
+  workers.for_each(predicted.size(), blocks_per_group,
+                   [&](std::size_t block) { result[block][tensor] = predicted[block]; });
 
   const auto own_of = [&](std::uint32_t slot) {
     const double weight = weights[slot / lane_count][slot % lane_count];

@@ -29,7 +29,7 @@ Model::Model(Measure measure, BinGrid grid, const Options& options)
 
 void Model::compare(BinIndex bin, std::span<const Cell> cells) {
   move_to(bin);
-  const std::vector<std::uint32_t> slots = pairs_.admit(cells, bin);
+  const std::vector<std::uint32_t> slots = pairs_.admit(cells, bin, workers_);
   filters_.resize(blocks_for(pairs_.capacity()));
   activities_.resize(filters_.size());
   frame_.bin = bin;
@@ -50,6 +50,7 @@ void Model::compare(BinIndex bin, std::span<const Cell> cells) {
   });
   const TimeOfDay time(scales_, bin);
   workers_.for_each(filters_.size(), blocks_per_group, [&](std::size_t block) {
+    PairFilter::prefetch_after(filters_, block, time);
     ForecastBlock forecast = frame_.block(block);
     filters_[block].follow_cycle(shared_.daily_move(block), rates_);
     filters_[block].forecast(forecast, time, rates_);
@@ -110,6 +111,7 @@ void Model::learn(std::span<const Cell> cells, std::span<const Cell> totals) {
   const TimeOfDay time(scales_, bin);
   std::vector<Lanes> last_values(filters_.size());
   workers_.for_each(filters_.size(), blocks_per_group, [&](std::size_t block) {
+    PairFilter::prefetch_after(filters_, block, time);
     last_values[block] = filters_[block].last_value();
     filters_[block].learn(frame_.block(block), time, rates_);
     activities_[block].add(frame_.block(block).value, scales_.memory);
@@ -118,7 +120,7 @@ void Model::learn(std::span<const Cell> cells, std::span<const Cell> totals) {
   if (refines_estimates_) shown_ = estimator_.add(frame_, filters_, shared_, workers_);
   if (!totals.empty()) reconcile(totals);
   measure_error(last_values);
-  put(bin, make_slab(cells));
+  put(bin, make_slab(cells, workers_));
   refits_.begin_if_due(window_, [this] { return candidates(); });
 }
 

@@ -9,6 +9,7 @@
 // forecasting this pair. While a pair is not measured, each average fades into the next slower one.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <optional>
@@ -85,6 +86,19 @@ class PairFilter {
   Lanes cycle() const { return cycle_; }  // the tensor's part of the baseline
   Lanes offset(const Rates& rates) const;
   Lanes last_value() const { return last_value_; }
+
+  // For a pass over all filters. Their profiles hold them so far apart that the processor would not fetch
+  // the next by itself. Unless it is inlined first, g++ removes the call.
+  [[gnu::always_inline]] static void prefetch_after(std::span<const PairFilter> filters, std::size_t block,
+                                                    TimeOfDay time) {
+    constexpr std::size_t lead = 2;
+    constexpr std::size_t cache_line = 64;
+    const PairFilter& next = filters[std::min(block + lead, filters.size() - 1)];
+    for (std::size_t at = 0; at < offsetof(PairFilter, profile_) + cache_line; at += cache_line)
+      __builtin_prefetch(reinterpret_cast<const char*>(&next) + at);
+    __builtin_prefetch(&next.profile_[time.before]);
+    __builtin_prefetch(&next.profile_[time.after]);
+  }
 
   template <typename Archive>
   void serialize(Archive& archive) {

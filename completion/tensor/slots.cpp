@@ -38,7 +38,6 @@ std::vector<Cell> take_totals(std::vector<Cell>& cells) {
 
 std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, std::span<const Cell> cells,
                                    const Workers& workers) {
-  constexpr std::size_t cells_per_group = 4 * pairs_per_group;
   const auto is_usable = [](const Cell& cell) { return std::isfinite(cell.value) && cell.value >= 0; };
   // These two are by the bin's numbers for its nodes, and have a last place for any_node.
   const std::size_t named = bin.nodes->size();
@@ -60,19 +59,28 @@ std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, std::span<const Cell> c
   }
 
   const auto has_room = [&](NodeId node) { return node == any_node || slots[index_of(node)] != any_node; };
+  const auto slots_of = [&](Pair pair) {
+    return Pair{slots[place_of(pair.origin)], slots[place_of(pair.destination)]};
+  };
   std::vector<Cell> admitted(cells.begin(), cells.end());
   std::atomic<bool> has_refused = false;
-  workers.for_each(admitted.size(), cells_per_group, [&](std::size_t index) {
-    Cell& cell = admitted[index];
-    if (!is_usable(cell) || !has_room(cell.pair.origin) || !has_room(cell.pair.destination)) {
-      cell.value = -1;
-      has_refused = true;
+  std::atomic<bool> is_ascending = true;
+  workers.for_groups(admitted.size(), cells_per_group, [&](std::size_t first, std::size_t end) {
+    std::uint64_t before = first > 0 ? slots_of(cells[first - 1].pair).key() : 0;
+    bool ascends = true;
+    for (Cell& cell : std::span(admitted).subspan(first, end - first)) {
+      if (!is_usable(cell) || !has_room(cell.pair.origin) || !has_room(cell.pair.destination)) {
+        cell.value = -1;
+        has_refused = true;
+      }
+      cell.pair = slots_of(cell.pair);
+      cell.value = std::min(cell.value, largest_value);
+      ascends &= std::exchange(before, cell.pair.key()) <= cell.pair.key();
     }
-    cell.pair = {slots[place_of(cell.pair.origin)], slots[place_of(cell.pair.destination)]};
-    cell.value = std::min(cell.value, largest_value);
+    if (!ascends) is_ascending = false;
   });
   if (has_refused) std::erase_if(admitted, [](const Cell& cell) { return cell.value < 0; });
-  if (std::ranges::is_sorted(admitted, {}, [](const Cell& cell) { return cell.pair.key(); })) return admitted;
+  if (is_ascending) return admitted;
   return sorted_by(&Pair::origin, sorted_by(&Pair::destination, admitted, size()), size());
 }
 
@@ -132,18 +140,31 @@ NodeNames NodeSlots::names() {
   return names_;
 }
 
-std::vector<std::uint32_t> PairSlots::admit(std::span<const Cell> cells, BinIndex bin) {
+std::vector<std::uint32_t> PairSlots::admit(std::span<const Cell> cells, BinIndex bin,
+                                            const Workers& workers) {
   std::vector<std::uint32_t> slots(cells.size());
+  std::atomic<bool> has_new = false;
+  workers.for_groups(cells.size(), cells_per_group, [&](std::size_t first, std::size_t end) {
+    auto next = std::ranges::lower_bound(known_, key_of(cells[first].pair), {}, &Known::key);
+    for (std::size_t index = first; index < end; ++index) {
+      const PairKey key = key_of(cells[index].pair);
+      while (next != known_.end() && next->key < key) ++next;
+      if (next != known_.end() && next->key == key) {
+        last_seen_[slots[index] = next++->slot] = bin;
+      } else {
+        slots[index] = no_slot;
+        has_new.store(true, std::memory_order_relaxed);
+      }
+    }
+  });
+  if (!has_new) return slots;
+
   const std::size_t old_count = known_.size();
-  std::size_t next = 0;
-  for (std::size_t index = 0; index < cells.size(); ++index) {
-    const PairKey key = key_of(cells[index].pair);
-    while (next < old_count && known_[next].key < key) ++next;
-    const bool found = next < old_count && known_[next].key == key;
-    const std::uint32_t slot = slots[index] = found ? known_[next++].slot : take_slot();
-    if (slot == no_slot) continue;
-    if (!found) known_.push_back({key, slot});
-    last_seen_[slot] = bin;
+  for (std::size_t index = 0; index < cells.size() && !is_full(); ++index) {
+    if (slots[index] != no_slot) continue;
+    slots[index] = take_slot();
+    known_.push_back({key_of(cells[index].pair), slots[index]});
+    last_seen_[slots[index]] = bin;
   }
   std::ranges::inplace_merge(known_, known_.begin() + static_cast<std::ptrdiff_t>(old_count), {},
                              &Known::key);
@@ -151,7 +172,6 @@ std::vector<std::uint32_t> PairSlots::admit(std::span<const Cell> cells, BinInde
 }
 
 std::uint32_t PairSlots::take_slot() {
-  if (is_full()) return no_slot;
   if (!free_.empty()) {
     const std::uint32_t slot = free_.back();
     free_.pop_back();

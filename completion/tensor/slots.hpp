@@ -103,7 +103,7 @@ class PairSlots {
   explicit PairSlots(std::size_t limit = max_pairs) : limit_(limit) {}
 
   // The slot of each cell, or no_slot if there is no room. Cells are in ascending order.
-  std::vector<std::uint32_t> admit(std::span<const Cell> cells, BinIndex bin);
+  std::vector<std::uint32_t> admit(std::span<const Cell> cells, BinIndex bin, const Workers& workers = {});
 
   // Frees, and returns, the slots of pairs that were last measured before this bin. No bin before `newest` is
   // admitted afterwards.

@@ -1,17 +1,20 @@
 #include "completion/tensor/window.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 namespace lacuna::completion {
 
-Slab make_slab(std::span<const Cell> cells) {
+Slab make_slab(std::span<const Cell> cells, const Workers& workers) {
   std::vector<Measurement> measurements(cells.size());
-  auto next = measurements.begin();
-  for (const Cell& cell : cells) {
-    if (!cell.lower_bound) *next++ = {key_of(cell.pair), static_cast<float>(cell.value)};
-  }
-  measurements.erase(next, measurements.end());
+  std::atomic<bool> has_bounds = false;
+  workers.for_each(cells.size(), cells_per_group, [&](std::size_t index) {
+    const Cell& cell = cells[index];
+    measurements[index] = {key_of(cell.pair), cell.lower_bound ? -1 : static_cast<float>(cell.value)};
+    if (cell.lower_bound) has_bounds.store(true, std::memory_order_relaxed);
+  });
+  if (has_bounds) std::erase_if(measurements, [](Measurement own) { return own.value < 0; });
   if (measurements.empty()) return nullptr;
   return std::make_shared<const std::vector<Measurement>>(std::move(measurements));
 }

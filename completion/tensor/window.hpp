@@ -11,6 +11,7 @@
 
 #include "completion/tensor/slots.hpp"
 #include "core/bin.hpp"
+#include "core/workers.hpp"
 
 namespace lacuna::completion {
 
@@ -24,7 +25,7 @@ struct Measurement {
 using Slab = std::shared_ptr<const std::vector<Measurement>>;
 
 // Leaves out lower bounds, which say too little to fit.
-Slab make_slab(std::span<const Cell> cells);
+Slab make_slab(std::span<const Cell> cells, const Workers& workers = {});
 
 class Window {
  public:

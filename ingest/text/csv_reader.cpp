@@ -51,11 +51,6 @@ void CsvReader::fail(std::string_view cause) const {
   throw InputError(input_.name(), line_, cause);
 }
 
-std::string_view CsvReader::peek(std::size_t least) {
-  skip(0, 0);
-  return input_.peek(least);
-}
-
 void CsvReader::skip(std::size_t bytes, std::size_t lines) {
   input_.consume(record_bytes_ + bytes);
   passed_bytes_ += record_bytes_ + bytes;

@@ -32,10 +32,8 @@ class CsvReader {
   // The line on which the record begins.
   std::size_t line() const { return line_; }
 
-  // For reading parts of the input elsewhere. The first leaves the current record, and shows at least this
-  // many of the bytes after it, unless the input ends sooner. The second passes over some of those, which
-  // must be whole records.
-  std::string_view peek(std::size_t least);
+  // For reading parts of the input elsewhere. Leaves the current record, and passes over bytes after it,
+  // which must be whole records.
   void skip(std::size_t bytes, std::size_t lines);
   // The bytes that have been passed, with those of the current record.
   std::uint64_t position() const { return passed_bytes_ + record_bytes_; }

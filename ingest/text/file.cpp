@@ -21,9 +21,11 @@ constexpr std::size_t block_bytes = std::size_t{64} << 10U;
 // This many leading bytes show both the compression and the byte-order mark.
 constexpr std::size_t signature_bytes = 4;
 
+using Counter = std::atomic<std::uint64_t>;
+
 class FileStream final : public ByteStream {
  public:
-  FileStream(const std::string& path, std::string name, std::shared_ptr<std::uint64_t> bytes_read)
+  FileStream(const std::string& path, std::string name, std::shared_ptr<Counter> bytes_read)
       : name_(std::move(name)),
         bytes_read_(std::move(bytes_read)),
         descriptor_(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
@@ -47,13 +49,13 @@ class FileStream final : public ByteStream {
   [[noreturn]] void fail() const { throw InputError(name_, std::generic_category().message(errno)); }
 
   std::string name_;
-  std::shared_ptr<std::uint64_t> bytes_read_;
+  std::shared_ptr<Counter> bytes_read_;
   int descriptor_;
 };
 
 class MemoryStream final : public ByteStream {
  public:
-  MemoryStream(std::string_view bytes, std::shared_ptr<std::uint64_t> bytes_read)
+  MemoryStream(std::string_view bytes, std::shared_ptr<Counter> bytes_read)
       : bytes_(bytes), bytes_read_(std::move(bytes_read)) {}
 
   std::size_t read(std::span<char> into) override {
@@ -64,7 +66,7 @@ class MemoryStream final : public ByteStream {
 
  private:
   std::string_view bytes_;
-  std::shared_ptr<std::uint64_t> bytes_read_;
+  std::shared_ptr<Counter> bytes_read_;
 };
 
 std::vector<std::string> files_below(const std::string& folder) {
@@ -94,12 +96,12 @@ File::File(std::string name, std::unique_ptr<ByteStream> stream, ByteCount store
 
 File File::open(const std::string& path) {
   const std::string name = path == "-" ? "standard input" : path;
-  const auto counter = std::make_shared<std::uint64_t>(0);
+  const auto counter = std::make_shared<Counter>(0);
   return unpacked(File(name, std::make_unique<FileStream>(path, name, counter), counter));
 }
 
 File File::from_memory(std::string name, std::string_view bytes) {
-  const auto counter = std::make_shared<std::uint64_t>(0);
+  const auto counter = std::make_shared<Counter>(0);
   return unpacked(File(std::move(name), std::make_unique<MemoryStream>(bytes, counter), counter));
 }
 
@@ -133,16 +135,34 @@ std::size_t File::read(std::span<char> into) {
 }
 
 void File::fill(std::size_t least) {
-  if (begin_ > 0) {
-    std::copy(buffer_.begin() + begin_, buffer_.begin() + end_, buffer_.begin());
-    end_ -= std::exchange(begin_, 0);
-  }
+  move_to_front();
   while (end_ < least && !ended_) {
     if (buffer_.size() < end_ + block_bytes) buffer_.resize(end_ + block_bytes);
-    const std::size_t count = stream_->read(std::span(buffer_).subspan(end_, block_bytes));
-    end_ += count;
-    ended_ = count == 0;
+    read_block();
   }
+}
+
+void File::make_room(std::size_t least) {
+  if (ended_ || begin_ + least + block_bytes <= buffer_.size()) return;
+  move_to_front();
+  // With room to spare, the bytes are seldom moved.
+  buffer_.resize(std::max(buffer_.size(), 2 * least + block_bytes));
+}
+
+void File::read_ahead(std::size_t least) {
+  while (end_ - begin_ < least && !ended_ && end_ + block_bytes <= buffer_.size()) read_block();
+}
+
+void File::move_to_front() {
+  if (begin_ == 0) return;
+  std::copy(buffer_.begin() + begin_, buffer_.begin() + end_, buffer_.begin());
+  end_ -= std::exchange(begin_, 0);
+}
+
+void File::read_block() {
+  const std::size_t count = stream_->read(std::span(buffer_).subspan(end_, block_bytes));
+  end_ += count;
+  ended_ = count == 0;
 }
 
 FileList::FileList(std::span<const std::string> paths) {

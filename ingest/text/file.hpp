@@ -1,6 +1,7 @@
 // A file, standard input or a block of memory, as a window of decompressed bytes that readers look through.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -46,6 +47,11 @@ class File {
   // Passes over bytes that peek has shown.
   void consume(std::size_t bytes) { begin_ += bytes; }
 
+  // Two steps of a later peek for `least` bytes. The first may move what peek has shown. The second does not,
+  // and so may run on one thread while others read that.
+  void make_room(std::size_t least);
+  void read_ahead(std::size_t least);
+
   // Copies and consumes. Returns 0 only at the end.
   std::size_t read(std::span<char> into);
 
@@ -53,11 +59,13 @@ class File {
   std::uint64_t stored_bytes_read() const { return *stored_bytes_read_; }
 
  private:
-  using ByteCount = std::shared_ptr<const std::uint64_t>;
+  using ByteCount = std::shared_ptr<const std::atomic<std::uint64_t>>;
 
   File(std::string name, std::unique_ptr<ByteStream> stream, ByteCount stored_bytes_read);
   static File unpacked(File stored);
   void fill(std::size_t least);
+  void move_to_front();
+  void read_block();
 
   std::string name_;
   std::unique_ptr<ByteStream> stream_;

@@ -281,9 +281,13 @@ struct TablePart {
 
 // Reads the next stretch of a table on all cores, and returns false at its end. `read_next` reads one record
 // in turn.
-bool read_stretch(text::CsvReader& reader, const RowReader& table, const std::function<bool()>& read_next,
-                  const Workers& workers, std::vector<TablePart>& parts, Rows& rows) {
-  std::string_view ahead = reader.peek(parts.size() * part_bytes);
+bool read_stretch(text::File& input, text::CsvReader& reader, const RowReader& table,
+                  const std::function<bool()>& read_next, const TraceContext& context,
+                  std::vector<TablePart>& parts, Rows& rows) {
+  const std::size_t stretch_bytes = parts.size() * part_bytes;
+  reader.skip(0, 0);
+  input.make_room(2 * stretch_bytes);
+  std::string_view ahead = input.peek(stretch_bytes);
   std::uint64_t first_byte = reader.position();
   for (TablePart& part : parts) {
     part.known = &rows;
@@ -291,10 +295,17 @@ bool read_stretch(text::CsvReader& reader, const RowReader& table, const std::fu
     part.first_byte = std::exchange(first_byte, first_byte + part.text.size());
     ahead.remove_prefix(part.text.size());
   }
-  workers.for_each(parts.size(), 1, [&](std::size_t index) {
-    TablePart own = std::move(parts[index]);  // neighbours share a cache line
-    own.read(table, reader.delimiter());
-    parts[index] = std::move(own);
+  // Meanwhile one core fetches the next stretch, and another hands on the rows of the last.
+  context.options.workers.for_each(parts.size() + 2, 1, [&](std::size_t turn) {
+    if (turn == 0) {
+      input.read_ahead(2 * stretch_bytes);
+    } else if (turn <= parts.size()) {
+      TablePart own = std::move(parts[turn - 1]);  // neighbours share a cache line
+      own.read(table, reader.delimiter());
+      parts[turn - 1] = std::move(own);
+    } else if (context.on_reading) {
+      context.on_reading();
+    }
   });
   for (TablePart& part : parts) {
     reader.skip(0, 0);
@@ -343,9 +354,8 @@ void read_csv_trace(text::File& input, const TraceContext& context, Rows& rows) 
       if (!read_next()) return;
     }
     std::vector<TablePart> parts(parts_per_stretch);
-    while (read_stretch(reader, table, read_next, context.options.workers, parts, rows)) {
-      if (context.on_reading) context.on_reading();
-    }
+    for (bool goes_on = true; goes_on;)
+      goes_on = read_stretch(input, reader, table, read_next, context, parts, rows);
   });
 }
 

@@ -164,7 +164,7 @@ alerts::BinContext Engine::State::context(const ClosedBin& bin, const MeasureSta
           .threshold = thresholds(scored.frame.measure).threshold,
           .typical_rate = scored.scorer.typical_rate(),
           .is_open = is_open,
-          .find_root_cause = ranker.finder_for(scored, nodes.names(), is_open),
+          .find_root_cause = ranker.finder_for(scored, nodes.names(), is_open, own.model.workers()),
           .pairs = &own.frame(),
           .totals = &own.totals.frame(),
           .total_scores = own.total_detector.scored(own.totals.frame()).scores,

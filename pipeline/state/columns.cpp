@@ -1,6 +1,8 @@
 #include "pipeline/state/columns.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "pipeline/state/database.hpp"
 #include "pipeline/state/packing.hpp"
@@ -14,11 +16,11 @@ std::string pack_columns(std::span<const Column> columns) {
   std::string bytes(columns.size() * number_bytes * length, '\0');
   char* next = bytes.data();
   for (const Column& column : columns) {
-    for (std::size_t byte = 0; byte < number_bytes; ++byte) {
-      next =
-          std::ranges::transform(column.data(), column.data() + length, next, [byte](std::uint32_t number) {
-            return static_cast<char>(number >> (8 * byte));
-          }).out;
+    const std::uint32_t used_bits = std::reduce(column.begin(), column.end(), 0U, std::bit_or{});
+    for (std::size_t shift = 0; shift < 8 * number_bytes; shift += 8, next += length) {
+      if ((used_bits >> shift & 0xFFU) == 0) continue;
+      std::ranges::transform(column, next,
+                             [shift](std::uint32_t number) { return static_cast<char>(number >> shift); });
     }
   }
   return compress(bytes, length);
