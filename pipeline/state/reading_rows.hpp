@@ -1,4 +1,4 @@
-// The rows of the table `readings`. docs/state.md describes both of their forms.
+// The rows of the table `readings`, which are packed columns or, from release 0.1.0, plain numbers.
 #pragma once
 
 #include <cstdint>
