@@ -5,6 +5,7 @@ footprint.py --lacuna PROGRAM [--nodes N] [--bin 5m]
 """
 
 import argparse
+import contextlib
 import itertools
 import json
 import re
@@ -12,6 +13,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
+from collections.abc import Iterator
 from pathlib import Path
 
 CONFIG = """
@@ -59,9 +61,15 @@ def post_trace(url: str, options: argparse.Namespace) -> None:
                 body = [header]
 
 
-def measure(options: argparse.Namespace, folder: Path) -> dict[str, float]:
-    (folder / "lacuna.toml").write_text(CONFIG.format(bin=options.bin))
-    command = [options.lacuna, "serve", "--config", folder / "lacuna.toml"]
+def peak_bytes(pid: int) -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
+
+
+@contextlib.contextmanager
+def serving(lacuna: str, width: str, folder: Path) -> Iterator[tuple[str, int]]:
+    """Yields the URL and the process id of a daemon whose state is in the folder."""
+    (folder / "lacuna.toml").write_text(CONFIG.format(bin=width))
+    command = [lacuna, "serve", "--config", str(folder / "lacuna.toml")]
     log = folder / "log"
     with log.open("w") as output, subprocess.Popen(command, stderr=output) as daemon:
         try:
@@ -69,11 +77,15 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, float]:
                 if daemon.poll() is not None:
                     raise SystemExit(log.read_text())
                 time.sleep(0.1)
-            post_trace(found[1], options)
-            entries = metric(found[1], "window_entries")
-            peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.pid}/status").read_text())[0])
+            yield found[1], daemon.pid
         finally:
             daemon.terminate()
+
+
+def measure(options: argparse.Namespace, folder: Path) -> dict[str, float]:
+    with serving(options.lacuna, options.bin, folder) as (url, pid):
+        post_trace(url, options)
+        entries, peak = metric(url, "window_entries"), peak_bytes(pid)
     disk = sum(file.stat().st_size for file in (folder / "state").iterdir())
     return {
         "entries": entries,

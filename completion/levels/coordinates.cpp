@@ -21,6 +21,9 @@ constexpr struct CoordinateTuning {
   float momentum = 0.8F;
   // A pair pulls no harder once it is off by this share, since routes often take detours.
   float huber = 0.05F;
+  // In a large mesh the pairs take turns, so that a step has about this many, and this many for each node.
+  std::size_t enough_pairs = 100'000;
+  std::size_t enough_node_pairs = 16;
 } coordinate_tuning;
 
 }  // namespace
@@ -43,8 +46,12 @@ Coordinates::Coordinates(const MeshLevels& mesh, std::size_t dimensions, std::ui
   }
   std::vector<float> velocities(positions_.size());
   std::vector<float> lifts(mesh.nodes);
+  const std::size_t turns =
+      std::max<std::size_t>(mesh.pairs.size() / std::max(coordinate_tuning.enough_pairs,
+                                                         coordinate_tuning.enough_node_pairs * mesh.nodes),
+                            1);
   for (int step = 0; step < coordinate_tuning.steps; ++step) {
-    for (std::size_t index = 0; index < mesh.pairs.size(); ++index) {
+    for (std::size_t index = step % turns; index < mesh.pairs.size(); index += turns) {
       const Pair pair = mesh.pairs[index].pair;
       const float apart = distance(pair);
       const float push =
@@ -65,7 +72,7 @@ Coordinates::Coordinates(const MeshLevels& mesh, std::size_t dimensions, std::ui
         coordinate_tuning.first_step * std::pow(coordinate_tuning.last_step / coordinate_tuning.first_step,
                                                 static_cast<float>(step) / coordinate_tuning.steps);
     for (std::size_t node = 0; node < mesh.nodes; ++node) {
-      const float rate = length / std::max(degrees[node], 1.F);
+      const float rate = length / std::max(degrees[node] / static_cast<float>(turns), 1.F);
       heights_[node] = std::max(heights_[node] + rate * std::exchange(lifts[node], 0), 0.F);
       for (std::size_t at = node * dimensions; at < (node + 1) * dimensions; ++at) {
         positions_[at] += rate * velocities[at];
