@@ -168,9 +168,9 @@ std::string suggest_config(const ExportSurvey& survey) {
       "[listen]\n# Use the port that your routers export to.\nflows = "
       "[\"0.0.0.0:2055\"]\n\n[state]\ndirectory = \"/var/lib/lacuna\"\n";
   text += lateness_lines(survey);
-  for (const auto& [address, exporter] : exporters) {
-    text += fmt::format("\n[[exporter]]\n# It sent {} flows as {}.\naddress = \"{}\"\n#name = \"edge-1\"\n",
-                        exporter.flows, fmt::join(exporter.protocols, " and "), to_string(address));
+  for (std::size_t number = 0; const auto& [address, exporter] : exporters) {
+    text += fmt::format("\n[[exporter]]\n# It sent {} flows as {}.\naddress = \"{}\"\n#name = \"edge-{}\"\n",
+                        exporter.flows, fmt::join(exporter.protocols, " and "), to_string(address), ++number);
     text += sampling_lines(exporter) + interface_lines(exporter, exporters);
   }
   const std::string patterns = pattern_tables(exporters);
