@@ -123,12 +123,12 @@ void describe_inner_packet(Bytes packet, Flow& flow) {
   for (int depth = 0; depth < most_nested_tunnels; ++depth) {
     const Bytes inner = ip_in_ip(read_ip(packet).value_or(IpPacket()));
     if (inner.empty()) return;
-    const auto header_bytes = static_cast<std::uint64_t>(inner.data() - packet.data());
+    const auto outer_bytes = static_cast<std::uint64_t>(inner.data() - packet.data());
     Flow inside = flow;
     // The router looked up the AS numbers of the tunnel's ends.
     inside.source_as = inside.destination_as = 0;
     inside.source_port = inside.destination_port = 0;
-    if (header_bytes >= flow.bytes || !describe_packet(inner, flow.bytes - header_bytes, inside)) return;
+    if (outer_bytes >= flow.bytes || !describe_packet(inner, flow.bytes - outer_bytes, inside)) return;
     flow = inside;
     packet = inner;
   }
