@@ -5,10 +5,6 @@
 #include <cmath>
 #include <limits>
 
-#include <random>
-
-#include "kernels/fallback.hpp"
-
 namespace lacuna::completion {
 
 namespace {
@@ -20,17 +16,9 @@ constexpr struct LevelTuning {
   float node_huber = 0.2F;
   float node_prior_pairs = 4.F;
 
-  // The kernels want values of about 1, so errors are given to them in this unit.
+  // Of the CP term.
   float unit = 0.2F;
   float huber = 0.05F;
-  // A pair that was not measured takes its reverse's error, with this weight.
-  float reverse_weight = 0.5F;
-  // A full ridge from a random start collapses the fit to zero, so it is brought in over the first sweeps.
-  int sweeps = 12;
-  int easing_sweeps = 3;
-  float easing_step = 0.25F;
-  // Below this many entries the GPU takes longer to start than the CPU to finish.
-  std::size_t least_gpu_entries = 200'000;
 
   // The candidates.
   std::array<std::size_t, 3> dimensions{0, 4, 8};
@@ -41,34 +29,6 @@ constexpr struct LevelTuning {
   std::size_t enough_held_back = 2000;
   std::size_t least_pairs = 30;
 } level_tuning;
-
-bool has_pair(const MeshLevels& mesh, Pair pair) {
-  return std::ranges::binary_search(mesh.pairs, pair, {}, &PairLevel::pair);
-}
-
-kernels::Factors fit_matrix(kernels::Solver& solver, std::size_t rank, float ridge) {
-  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): every fit must start alike
-  kernels::Factors factors{.rank = rank};
-  for (std::vector<float>* factor : {&factors.origin, &factors.destination}) {
-    factor->resize(solver.shape().origins * rank);
-    for (float& value : *factor)
-      value = 2 * static_cast<float>(random()) / static_cast<float>(std::minstd_rand::max()) - 1;
-  }
-  for (int sweep = 0; sweep < level_tuning.sweeps; ++sweep) {
-    // Left free, C would grow to let A and B escape their ridge.
-    factors.time.assign(rank, 1);
-    solver.set_factors(factors);
-    const float eased = ridge * std::pow(level_tuning.easing_step,
-                                         static_cast<float>(std::max(level_tuning.easing_sweeps - sweep, 0)));
-    solver.sweep({.ridge = eased,
-                  .time_ridge = eased,
-                  .huber = sweep == 0 ? std::numeric_limits<float>::infinity()
-                                      : level_tuning.huber / level_tuning.unit});
-    factors = solver.factors();
-  }
-  factors.time.assign(rank, 1);
-  return factors;
-}
 
 // The mesh without some of its pairs, and a model of the rest.
 struct Fold {
@@ -81,12 +41,9 @@ std::vector<Fold> folds_of(const MeshLevels& mesh) {
   std::vector<Fold> folds;
   for (std::size_t held = 0; held < level_tuning.enough_held_back && folds.size() < level_tuning.folds;) {
     Fold fold{.kept = {.nodes = mesh.nodes}};
-    for (const PairLevel& known : mesh.pairs) {
-      const std::size_t hash = PairHash{}(std::min(known.pair, reverse_of(known.pair)));
-      (PairHash{}({NodeId(hash >> 32U), NodeId(hash)}) % level_tuning.folds == folds.size() ? fold.held_back
-                                                                                            : fold.kept.pairs)
+    for (const PairLevel& known : mesh.pairs)
+      (fold_of(known.pair, level_tuning.folds) == folds.size() ? fold.held_back : fold.kept.pairs)
           .push_back(known);
-    }
     held += fold.held_back.size();
     folds.push_back(std::move(fold));
   }
@@ -128,29 +85,9 @@ void LevelModel::fit_node_terms(const MeshLevels& mesh) {
 }
 
 void LevelModel::fit_factors(const MeshLevels& mesh, std::size_t rank, float ridge, const Options& options) {
-  factors_ = {};
-  if (rank == 0) return;
-  std::vector<kernels::Entry> entries;
-  std::vector<float> weights;
-  for (const auto [pair, level] : mesh.pairs) {
-    const auto origin = static_cast<std::uint32_t>(pair.origin);
-    const auto destination = static_cast<std::uint32_t>(pair.destination);
-    const float error = (level - base(pair)) / level_tuning.unit;
-    entries.push_back({origin, destination, 0, error});
-    weights.push_back(1);
-    if (has_pair(mesh, reverse_of(pair))) continue;
-    entries.push_back({destination, origin, 0, error});
-    weights.push_back(level_tuning.reverse_weight);
-  }
-  kernels::Fallback<kernels::Solver> solvers(options.backend, [&](kernels::Backend backend) {
-    return options.make_solver(
-        {.backend = backend, .method = options.method, .rank = rank, .threads = options.threads});
-  });
-  factors_ = solvers.run(entries.size() >= level_tuning.least_gpu_entries, [&](kernels::Solver& solver) {
-    const auto nodes = static_cast<std::uint32_t>(mesh.nodes);
-    solver.load({nodes, nodes, 1}, entries, weights);
-    return fit_matrix(solver, rank, ridge / level_tuning.unit);
-  });
+  MeshLevels errors = mesh;
+  for (auto& [pair, level] : errors.pairs) level -= base(pair);
+  factors_ = MatrixFactors(errors, {rank, level_tuning.unit, ridge, level_tuning.huber}, options);
 }
 
 float LevelModel::base(Pair pair) const {
@@ -169,16 +106,6 @@ float LevelModel::disagreement(Pair pair) const {
     mean_square += level * level / static_cast<float>(coordinates_.size());
   }
   return std::sqrt(std::max(mean_square - mean * mean, 0.F));
-}
-
-// The mean over both directions, which see much the same detours.
-float LevelModel::factor_term(Pair pair) const {
-  const auto origin = static_cast<std::uint32_t>(pair.origin);
-  const auto destination = static_cast<std::uint32_t>(pair.destination);
-  float term = 0;
-  for (std::size_t r = 0; r < factors_.rank; ++r)
-    term += factors_.loading(origin, destination, r) + factors_.loading(destination, origin, r);
-  return term * level_tuning.unit / 2;
 }
 
 LevelChoice choose_level_settings(const MeshLevels& mesh, const Options& options) {

@@ -11,9 +11,7 @@
 #include <vector>
 
 #include "completion/levels/coordinates.hpp"
-#include "completion/levels/pair_level.hpp"
-#include "completion/options.hpp"
-#include "kernels/solver.hpp"
+#include "completion/levels/matrix_factors.hpp"
 
 namespace lacuna::completion {
 
@@ -33,21 +31,20 @@ class LevelModel {
   // Fits the CP term to the same mesh, in place of any earlier one.
   void fit_factors(const MeshLevels& mesh, std::size_t rank, float ridge, const Options& options);
 
-  float level(Pair pair) const { return base(pair) + factor_term(pair); }
+  float level(Pair pair) const { return base(pair) + factors_.value(pair); }
 
   // How far the fits from different starts are apart on a pair's level: their standard deviation.
   float disagreement(Pair pair) const;
 
  private:
   float base(Pair pair) const;
-  float factor_term(Pair pair) const;
   void fit_node_terms(const MeshLevels& mesh);
 
   float centre_ = 0;
   std::vector<Coordinates> coordinates_;
   std::vector<float> out_;
   std::vector<float> in_;
-  kernels::Factors factors_;
+  MatrixFactors factors_;
 };
 
 // The settings under which pairs that are held back are predicted best, and those predictions.

@@ -7,6 +7,9 @@
 #include <numeric>
 #include <set>
 
+#include "completion/levels/bin_changes.hpp"
+#include "completion/levels/quantile.hpp"
+
 namespace lacuna::completion {
 
 namespace {
@@ -22,22 +25,13 @@ constexpr struct MeshTuning {
   // A mesh too small to hold pairs back gets this interval, in the logarithm, beyond the spread of its
   // levels.
   float least_reach = 0.7F;
-  // A node has shifted by as much as all but this share of its pairs have, if it has this many.
-  float dissenting_share = 0.2F;
-  std::size_t least_node_pairs = 3;
 } mesh_tuning;
-
-// Reorders the values.
-float quantile(std::vector<float>& values, float share) {
-  const auto at = values.begin() + std::lround(share * static_cast<float>(values.size() - 1));
-  std::ranges::nth_element(values, at);
-  return *at;
-}
 
 }  // namespace
 
 MeshEstimator::MeshEstimator(Measure measure, const Window& window, const Options& options)
-    : measure_(measure) {
+    : measure_(measure), bin_options_(options) {
+  bin_options_.threads = 1;  // one bin's fit is over before other threads would have started
   std::map<PairKey, std::vector<float>> values;
   double total = 0;
   for (const Slab& slab : window.slabs()) {
@@ -95,9 +89,9 @@ void MeshEstimator::calibrate(const Window& window, std::span<const PairLevel> h
   float reverse_error = 0;
   for (const auto [pair, level] : held_back) {
     predicted.push_back({key_of(pair), level});
-    if (const PairLevel* reverse = find(reverse_of(pair))) {
-      model_error += std::abs(level - find(pair)->level);
-      reverse_error += std::abs(reverse->level - find(pair)->level);
+    if (const PairLevel* reverse = mesh_.find(reverse_of(pair))) {
+      model_error += std::abs(level - mesh_.find(pair)->level);
+      reverse_error += std::abs(reverse->level - mesh_.find(pair)->level);
     }
   }
   const float ratio = reverse_error / model_error;
@@ -118,33 +112,18 @@ std::size_t MeshEstimator::unmeasured_pairs() const {
          mesh_.pairs.size();
 }
 
-// In the measure's unit, since a slow access link adds the same to all of its node's pairs.
-std::vector<float> MeshEstimator::node_shifts(const Slab& bin) const {
-  std::vector<float> shifts(mesh_.nodes);
-  if (!bin) return shifts;
-  std::vector<std::vector<float>> changes(mesh_.nodes);
-  for (const auto [key, value] : *bin) {
-    const PairLevel* known = find(pair_of(key));
-    if (known == nullptr) continue;
-    for (const NodeId node : {known->pair.origin, known->pair.destination})
-      changes[index_of(node)].push_back(value + offset_ - std::exp(known->level));
-  }
-  for (std::size_t node = 0; node < mesh_.nodes; ++node) {
-    if (changes[node].size() < mesh_tuning.least_node_pairs) continue;
-    const float least = quantile(changes[node], mesh_tuning.dissenting_share);
-    shifts[node] = std::clamp(0.F, least, quantile(changes[node], 1 - mesh_tuning.dissenting_share));
-  }
-  return shifts;
-}
-
 void MeshEstimator::estimate(const Slab& bin, const std::function<void(const MeshEstimate&)>& visit) const {
   if (!model_) return;
-  const std::vector<float> shifts = node_shifts(bin);
+  MeshLevels probed{.nodes = mesh_.nodes};
+  for (const auto [key, value] : bin ? *bin : std::span<const Measurement>()) {
+    if (const PairLevel* known = mesh_.find(pair_of(key)))
+      probed.pairs.push_back({known->pair, value + offset_ - std::exp(known->level)});
+  }
+  const BinChanges changes(std::move(probed), bin_options_);
   for (const NodeId origin : origins_) {
     for (const NodeId destination : destinations_) {
       const Pair pair{origin, destination};
-      if (is_unmeasured(pair))
-        visit(estimate_of(pair, *model_, shifts[index_of(origin)] + shifts[index_of(destination)]));
+      if (is_unmeasured(pair)) visit(estimate_of(pair, *model_, changes.of(pair)));
     }
   }
 }
@@ -158,7 +137,7 @@ std::optional<MeshEstimate> MeshEstimator::estimate(Pair pair) const {
 
 MeshEstimate MeshEstimator::estimate_of(Pair pair, const LevelModel& model, float shift) const {
   float level = model.level(pair);
-  if (const PairLevel* reverse = find(reverse_of(pair)))
+  if (const PairLevel* reverse = mesh_.find(reverse_of(pair)))
     level = std::lerp(level, reverse->level, reverse_share_);
   const auto at = [&](float reach, float added) {
     return static_cast<float>(
@@ -171,11 +150,6 @@ MeshEstimate MeshEstimator::estimate_of(Pair pair, const LevelModel& model, floa
 
 float MeshEstimator::level_of(float value) const {
   return std::log(value + offset_);
-}
-
-const PairLevel* MeshEstimator::find(Pair pair) const {
-  const auto found = std::ranges::lower_bound(mesh_.pairs, pair, {}, &PairLevel::pair);
-  return found != mesh_.pairs.end() && found->pair == pair ? &*found : nullptr;
 }
 
 }  // namespace lacuna::completion

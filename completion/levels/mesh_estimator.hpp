@@ -32,8 +32,7 @@ class MeshEstimator {
   std::size_t unmeasured_pairs() const;
 
   // Calls `visit` for each pair that the window never measured, in ascending order. `bin` is what was
-  // measured in the bin in question: where nearly all of a node's pairs are slower or faster than usual, its
-  // others are too.
+  // measured in the bin in question, and the estimates follow its faults.
   void estimate(const Slab& bin, const std::function<void(const MeshEstimate&)>& visit) const;
 
   // One such pair at its usual level. Empty for any other.
@@ -44,15 +43,16 @@ class MeshEstimator {
   std::vector<MeshEstimate> suggest_probes(std::size_t most) const;
 
  private:
-  const PairLevel* find(Pair pair) const;
-  bool is_unmeasured(Pair pair) const { return pair.origin != pair.destination && find(pair) == nullptr; }
+  bool is_unmeasured(Pair pair) const {
+    return pair.origin != pair.destination && mesh_.find(pair) == nullptr;
+  }
   float level_of(float value) const;
   MeshEstimate estimate_of(Pair pair, const LevelModel& model, float shift) const;
   void find_ends();
   void calibrate(const Window& window, std::span<const PairLevel> held_back);
-  std::vector<float> node_shifts(const Slab& bin) const;
 
   Measure measure_;
+  Options bin_options_;
   float offset_ = 0;  // which keeps the logarithm of a zero finite
   MeshLevels mesh_;
   std::vector<NodeId> origins_;

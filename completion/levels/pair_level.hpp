@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -15,6 +16,10 @@ struct PairLevel {
 
 // The measured pairs of a mesh, ascending, between nodes that are numbered below `nodes`.
 struct MeshLevels {
+  const PairLevel* find(Pair pair) const {
+    const auto found = std::ranges::lower_bound(pairs, pair, {}, &PairLevel::pair);
+    return found != pairs.end() && found->pair == pair ? &*found : nullptr;
+  }
   std::size_t nodes = 0;
   std::vector<PairLevel> pairs;
 };

@@ -39,7 +39,7 @@ std::vector<MeshEstimate> MeshEstimator::suggest_probes(std::size_t most) const 
   for (const PairLevel& known : mesh_.pairs) count(known.pair);
   std::set<Pair> chosen;
   const auto gain_of = [&](Pair pair, float doubt) {
-    const bool has_reverse = find(reverse_of(pair)) != nullptr || chosen.contains(reverse_of(pair));
+    const bool has_reverse = mesh_.find(reverse_of(pair)) != nullptr || chosen.contains(reverse_of(pair));
     return doubt * (has_reverse ? 1 - reverse_share_ : 1) *
            (1 / degrees[index_of(pair.origin)] + 1 / degrees[index_of(pair.destination)]);
   };

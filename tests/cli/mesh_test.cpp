@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <random>
 #include <sstream>
 
 #include "tests/cli/program.hpp"
@@ -103,6 +104,38 @@ TEST(Mesh, CompleteEstimatesPairsThatWereNeverProbed) {
   const std::vector<Row> probes = rows_of(read_file(folder / "probes"));
   EXPECT_EQ(probes.size() * 6, errors.size()) << "a small mesh lists all of them";
   for (const Row& probe : probes) EXPECT_EQ(filled.at({truth[0][0], probe[0], probe[1]})[4], "1");
+}
+
+TEST(Mesh, PairsThatWereNeverProbedFollowAFaultBetweenGroups) {
+  // Four sites of eight hosts lie on a line. In the last bin, the first two are 40 ms further apart.
+  constexpr int hosts = 32;
+  constexpr int last_minute = 9;
+  const auto is_cut = [](int from, int to) { return from % 4 + to % 4 == 1; };
+  const auto usual = [](int from, int to) { return 5 + 20 * std::abs(from % 4 - to % 4); };
+  std::mt19937 random(seed());
+  std::string trace = "time,origin,destination,value\n";
+  for (int from = 0; from < hosts; ++from) {
+    for (int to = 0; to < hosts; ++to) {
+      if (from == to || random() % 3 != 0) continue;
+      for (int minute = 0; minute <= last_minute; ++minute) {
+        trace += fmt::format("{},{},{},{}\n", 1'700'000'040 + 60 * minute, from, to,
+                             usual(from, to) + (minute == last_minute && is_cut(from, to) ? 40 : 0));
+      }
+    }
+  }
+  const std::vector<Row> rows =
+      rows_of(lacuna({"complete", "-", "-o", "-", "--measure", "latency"}, trace).output);
+  std::map<bool, std::vector<double>> rises;
+  for (const Row& row : rows) {
+    const int from = std::stoi(row[1]);
+    const int to = std::stoi(row[2]);
+    if (row[0] == rows.back()[0] && row[4] == "1")
+      rises[is_cut(from, to)].push_back(std::stod(row[3]) - usual(from, to));
+  }
+  for (const bool cut : {false, true}) {
+    std::ranges::sort(rises[cut]);
+    EXPECT_NEAR(rises[cut].at(rises[cut].size() / 2), cut ? 40 : 0, cut ? 10 : 2);
+  }
 }
 
 TEST(Mesh, TheDaemonServesEveryPairOfEachMeasureAcrossARestart) {
