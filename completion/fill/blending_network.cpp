@@ -31,8 +31,10 @@ constexpr struct NetworkTuning {
   float drawing_power = 0.2F;
   double least_size = 0.01;
   double most_size = 30;
-  // The median's loss is rounded off within this many deviations of the truth.
+  // The median's loss is the absolute error, and that of the likeliest value is its square root. Both are
+  // rounded off within this many deviations of the truth, and the second has a sharper tip.
   float loss_rounding = 0.1F;
+  float tip_rounding = 0.01F;
   // The interval's losses weigh this much beside the median's, and it leaves out this share on each side.
   float interval_weight = 0.3F;
   float tail = 0.05F;
@@ -130,11 +132,16 @@ struct ForwardPass {
     above = width(outputs - 1);
   }
 
-  void add_gradient(const Weights& weights, const Example& example, Weights& gradient) const {
+  void add_gradient(const Weights& weights, const Example& example, Aim aim, Weights& gradient) const {
     Vector<outputs> slope{};
     const auto set = [&](std::size_t k, float value) { slope[k / lane_count][k % lane_count] = value; };
     const float error = median - example.truth;
-    const float pull = error / (std::abs(error) + network_tuning.loss_rounding * example.features.deviation);
+    const float deviations = error / example.features.deviation;
+    const float rounded = std::abs(deviations) + network_tuning.loss_rounding;
+    const float pull =
+        aim == Aim::median
+            ? deviations / rounded
+            : deviations / (std::abs(deviations) + network_tuning.tip_rounding) / std::sqrt(rounded);
     for (std::size_t k = 0; k < Features::candidate_count; ++k)
       set(k, pull * network_tuning.gate_scale * example.features.candidates[k]);
     if (!example.is_zero) {
@@ -191,12 +198,12 @@ double uniform(std::mt19937& random) {
 
 }  // namespace
 
-BlendingNetwork::BlendingNetwork(std::span<const Example> examples) {
-  if (examples.size() >= network_tuning.least_examples) train(examples);
+BlendingNetwork::BlendingNetwork(std::span<const Example> examples, Aim aim) {
+  if (examples.size() >= network_tuning.least_examples) train(examples, aim);
   calibrate(examples);
 }
 
-void BlendingNetwork::train(std::span<const Example> examples) {
+void BlendingNetwork::train(std::span<const Example> examples, Aim aim) {
   std::mt19937 random(examples.size());
   for (const std::span<Lanes> layer : {std::span<Lanes>(weights_.first), std::span<Lanes>(weights_.second)}) {
     for (Lanes& weights : layer) {
@@ -223,7 +230,7 @@ void BlendingNetwork::train(std::span<const Example> examples) {
     for (std::size_t drawn = 0; drawn < network_tuning.batch_size; ++drawn) {
       const Example& example =
           examples[std::ranges::lower_bound(chances, total * uniform(random)) - chances.begin()];
-      ForwardPass(weights_, example.features).add_gradient(weights_, example, gradient);
+      ForwardPass(weights_, example.features).add_gradient(weights_, example, aim, gradient);
     }
     optimiser.step(weights_, gradient,
                    network_tuning.learning_rate * (1 - static_cast<float>(batch) / batches));

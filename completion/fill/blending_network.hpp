@@ -3,12 +3,13 @@
 // Whether a gap beside a burst is best filled with the burst, the calm level or a straight line
 // depends on the network, so a small neural network is trained afresh on each recording. It reads a cell's
 // features and gives a weight to each candidate estimate, and a width to each side of the interval.
-// Untrained, it leaves the smoother's estimate as it is. The losses are those of the median and of the 5% and
-// 95% quantiles.
+// Untrained, it leaves the smoother's estimate as it is. The interval's losses are those of the 5% and 95%
+// quantiles.
 #pragma once
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #include "completion/fill/features.hpp"
@@ -23,6 +24,10 @@ struct Example {
   bool is_zero = false;
 };
 
+// What an estimate should be close to. The median keeps sums right. A latency often has one usual value and
+// rare ones far from it, and an estimate between the two is always wrong.
+enum class Aim : std::uint8_t { median, likeliest };
+
 struct Quantiles {
   float low = 0;
   float median = 0;
@@ -31,7 +36,7 @@ struct Quantiles {
 
 class BlendingNetwork {
  public:
-  explicit BlendingNetwork(std::span<const Example> examples);
+  BlendingNetwork(std::span<const Example> examples, Aim aim);
 
   Quantiles predict(const Features& features) const;
 
@@ -50,7 +55,7 @@ class BlendingNetwork {
   };
 
  private:
-  void train(std::span<const Example> examples);
+  void train(std::span<const Example> examples, Aim aim);
   void calibrate(std::span<const Example> examples);
 
   Weights weights_;

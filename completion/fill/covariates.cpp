@@ -101,6 +101,13 @@ Covariates::Covariates(const Panel& panel, std::span<const Dynamics> dynamics, c
     smoothed[block] = smooth(panel.blocks[block].values, panel.blocks[block].seen, dynamics[block]);
   });
   if (fit) tensor_ = tensor_covariate(panel, smoothed, *fit, workers);
+  // A peer that is missing too, as in an outage of the origin, is taken to follow the tensor.
+  workers.for_each(tensor_.size(), 1, [&](std::size_t block) {
+    Series rest = panel.blocks[block].values;
+    std::ranges::transform(rest, tensor_[block], rest.begin(), std::minus{});
+    Series& means = smoothed[block].means = smooth(rest, panel.blocks[block].seen, dynamics[block]).means;
+    std::ranges::transform(means, tensor_[block], means.begin(), std::plus{});
+  });
   for (std::size_t pair = 0; pair < panel.pairs.size(); ++pair) {
     const Pair nodes = pair_of(panel.pairs[pair].key);
     origins_.resize(std::max(origins_.size(), index_of(nodes.origin) + 1));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include "completion/normal_equations.hpp"
@@ -27,6 +28,8 @@ constexpr struct FeatureTuning {
   // How far each way the volatility, and the lasting level, look.
   float nearby_hours = 1.F;
   float lasting_hours = 8.F;
+  // A pair's quartiles are taken from at most this many of its values.
+  std::size_t enough_for_quartiles = 100;
   // The weight of a covariate's innovation, before its slope is added.
   float least_slope = 0.2F;
   // These keep sizes, deviations, differences and ratios above zero, in the logarithm.
@@ -89,6 +92,20 @@ Series mean_nearby(const Series& values, const Series& seen, float reach) {
     running.add(values[bin], seen[bin], keep);
   }
   return means;
+}
+
+// A latency often returns to one usual value, which traffic, with its daily cycle, does not. So it has three
+// more candidates: the lower quartile, the median and the upper quartile of the values at these bins.
+using Quartiles = std::array<float, 3>;
+
+Quartiles quartiles_of(const Series& series, std::size_t lane, std::span<const std::size_t> bins) {
+  const std::size_t stride = bins.size() / feature_tuning.enough_for_quartiles + 1;
+  std::vector<float> values;
+  for (std::size_t index = 0; index < bins.size(); index += stride)
+    values.push_back(series[bins[index]][lane]);
+  std::ranges::sort(values);
+  const std::size_t count = values.size();
+  return {values[count / 4], (values[count / 2] + values[(count - 1) / 2]) / 2, values[count * 3 / 4]};
 }
 
 // The series behind a block's features.
@@ -159,7 +176,8 @@ BlockAnalysis::BlockAnalysis(const PanelBlock& own, const CovariateSet& covariat
 
 // `near` holds the two measured bins before the cell and the two after, in order; at an end they repeat.
 Features features_at(const PanelBlock& own, const BlockAnalysis& analysis, std::size_t lane, std::size_t bin,
-                     std::array<std::size_t, 4> near, std::array<float, 2> measured_shares, float hour) {
+                     std::array<std::size_t, 4> near, const std::optional<Quartiles>& quartiles,
+                     std::array<float, 2> measured_shares, float hour) {
   const auto at = [&](const Series& series, std::size_t where) { return series[where][lane]; };
   const auto distance = [&](std::size_t other) {
     return std::abs(static_cast<float>(other) - static_cast<float>(bin));
@@ -176,6 +194,7 @@ Features features_at(const PanelBlock& own, const BlockAnalysis& analysis, std::
   Features features{
       .estimate = estimate,
       .deviation = noise * std::sqrt(at(analysis.smoothed.variances, bin)) + feature_tuning.least_deviation};
+  const Quartiles usual = quartiles.value_or(Quartiles{estimate, estimate, estimate});
   features.candidates = {
       at(analysis.rest, close) - rest,
       at(analysis.rest, far) - rest,
@@ -188,6 +207,9 @@ Features features_at(const PanelBlock& own, const BlockAnalysis& analysis, std::
       at(analysis.without_bursts, bin) - rest,
       at(analysis.lasting, bin) - rest,
       -rest,
+      usual[0] - estimate,
+      usual[1] - estimate,
+      usual[2] - estimate,
       features.deviation};
   for (std::size_t k = 0; k < Covariates::count; ++k) {
     features.candidates[Features::candidate_count - 1 - k] =
@@ -235,6 +257,8 @@ void for_each_missing_cell(const Panel& panel, std::size_t block, const Covariat
       if (panel.seen(pair, bin) > 0) measured.push_back(bin);
     }
     if (measured.empty()) continue;
+    std::optional<Quartiles> quartiles;
+    if (panel.kind == MeasureKind::latency) quartiles = quartiles_of(own.values, pair % lane_count, measured);
     std::ptrdiff_t next = 0;
     const auto nearby = [&](std::ptrdiff_t step) {
       return measured[static_cast<std::size_t>(
@@ -247,7 +271,7 @@ void for_each_missing_cell(const Panel& panel, std::size_t block, const Covariat
         visit(
             pair, bin,
             features_at(own, analysis, pair % lane_count, bin, {nearby(-2), nearby(-1), nearby(0), nearby(1)},
-                        covariates.measured_shares(pair, bin), scales.hour));
+                        quartiles, covariates.measured_shares(pair, bin), scales.hour));
       }
     }
   }

@@ -12,7 +12,7 @@ namespace lacuna::completion {
 // Values are a panel's centred logarithms.
 struct Features {
   // The candidates are whole estimates, then a step of one deviation, then each covariate's innovation.
-  static constexpr std::size_t whole_candidates = 11;
+  static constexpr std::size_t whole_candidates = 14;
   static constexpr std::size_t candidate_count = whole_candidates + 1 + Covariates::count;
   static constexpr std::size_t context_count = 18;
 

@@ -51,7 +51,8 @@ class Imputer {
       add_examples(fold, examples);
     }
     on_progress(static_cast<double>(imputer_tuning.most_folds) / (imputer_tuning.most_folds + 3));
-    const BlendingNetwork network(examples);
+    const BlendingNetwork network(examples,
+                                  measure_->kind == MeasureKind::latency ? Aim::likeliest : Aim::median);
     const Lanes unknown = lanes::all(std::numeric_limits<float>::quiet_NaN());
     std::vector<std::vector<Estimate>> estimates(panel_.blocks.size());
     workers_.for_each(estimates.size(), 1, [&](std::size_t block) {

@@ -15,6 +15,8 @@ using namespace lanes;
 constexpr struct PanelTuning {
   // Of the measured cells, in each fold.
   float held_back_share = 0.2F;
+  // Of any one pair's bins. With much less of it left, a pair would teach nothing about its real gaps.
+  float most_pair_share = 0.3F;
   // Gaps are copied at most this often; a recording with very few then holds back less.
   std::size_t most_copies = 16;
   // A bin in which this share of the pairs are this many times their usual size is a fault.
@@ -87,7 +89,10 @@ void for_each_gap(const Panel& panel, std::size_t pair, Visit visit) {
 }  // namespace
 
 Panel::Panel(Measure measure, const Window& window, std::span<const PairKey> keys, const Workers& workers)
-    : first(window.first()), bins(window.slabs().size()), blocks(blocks_for(keys.size())) {
+    : kind(measure->kind),
+      first(window.first()),
+      bins(window.slabs().size()),
+      blocks(blocks_for(keys.size())) {
   for (const PairKey key : keys) pairs.push_back({.key = key});
   constexpr std::size_t group_blocks = 16;  // whose newest cache lines stay in a core's first cache
   workers.for_groups(blocks.size(), group_blocks, [&](std::size_t from, std::size_t end) {
@@ -126,9 +131,13 @@ Window hold_back(const Window& window, const Panel& panel, std::uint32_t fold, c
   }
   std::vector<std::uint8_t> hidden(pairs * panel.bins);
   workers.for_each(pairs, blocks_per_group, [&](std::size_t pair) {
+    float missing_bins = least_weight;
+    for (std::size_t bin = 0; bin < panel.bins; ++bin) missing_bins += 1 - panel.seen(pair, bin);
+    const float own_wanted =
+        std::min(wanted, panel_tuning.most_pair_share * static_cast<float>(panel.bins) / missing_bins);
     for_each_gap(panel, pair, [&](std::size_t first, std::size_t end) {
       for (const auto& [shift, salt] : shifts_and_salts) {
-        if (random_share_of(first, end, salt) * static_cast<float>(copies) >= wanted) continue;
+        if (random_share_of(first, end, salt) * static_cast<float>(copies) >= own_wanted) continue;
         for (std::size_t bin = first; bin < end; ++bin) hidden[(bin + shift) % panel.bins * pairs + pair] = 1;
       }
     });

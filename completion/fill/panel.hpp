@@ -42,6 +42,7 @@ struct Panel {
     return std::max(std::exp(reached + pairs[pair].centre) - pairs[pair].offset, 0.F);
   }
 
+  MeasureKind kind;
   BinIndex first;
   std::size_t bins;
   Scaling pairs;  // each with a spread of 1
