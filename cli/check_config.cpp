@@ -12,7 +12,7 @@ namespace {
 
 // On the disk, for a cell of the window and for a reading of the history; docs/state.md has the measurements.
 constexpr double stored_cell_bytes = 8;
-constexpr double stored_reading_bytes = 9;
+constexpr double stored_reading_bytes = 6.5;
 
 std::string in_units(double bytes) {
   constexpr double gib = 1U << 30U;

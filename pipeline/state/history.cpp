@@ -13,7 +13,7 @@ namespace lacuna::pipeline {
 namespace {
 
 // A row ends with the origin that takes it past this many readings.
-constexpr std::ptrdiff_t readings_per_row = 2000;
+constexpr std::ptrdiff_t readings_per_row = 3000;
 
 template <class Enum>
 std::int64_t number(Enum value) {

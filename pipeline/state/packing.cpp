@@ -241,6 +241,9 @@ std::string compress(std::string_view bytes, std::size_t run_bytes) {
   ZSTD_CCtx_reset(context.get(), ZSTD_reset_session_only);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  // In runs of small numbers, a short match takes more bits than the numbers would.
+  constexpr int long_match = 7;
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_minMatch, run_bytes < bytes.size() ? long_match : 0);
   ZSTD_CCtx_setPledgedSrcSize(context.get(), bytes.size());
   run_bytes = std::max<std::size_t>(std::min(run_bytes, bytes.size()), 1);
   std::string frame(

@@ -17,8 +17,7 @@ constexpr std::int64_t packed_row_number(NodeId last_origin) {
   return (std::int64_t{1} << 32U) + static_cast<std::int64_t>(last_origin);
 }
 
-// The readings ascend by pair. What was observed, and all figures of totals, stay exact. A pair's forecast,
-// interval and score are rounded.
+// The readings ascend by pair. What was observed stays exact, and the other figures are rounded.
 std::string pack_readings(std::span<const Reading> readings);
 
 // Reads a row of either form. Throws DamageError.

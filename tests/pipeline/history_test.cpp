@@ -21,7 +21,7 @@ NodeNames names_of(std::vector<std::string> names) {
   return std::make_shared<const std::vector<std::string>>(std::move(names));
 }
 
-TEST(History, KeepsMeasurementsAndTotalsExactAndForecastsClose) {
+TEST(History, KeepsMeasurementsExactAndForecastsClose) {
   std::mt19937_64 random(test::seed());
   std::lognormal_distribution<float> any(0, 8);
   std::vector<Reading> readings;
@@ -32,15 +32,21 @@ TEST(History, KeepsMeasurementsAndTotalsExactAndForecastsClose) {
                           any(random), pair.is_total() ? 0.3F : 1});
     }
   }
+  // A steady latency has a narrow interval, and an idle pair has no forecast.
+  readings[0] = {readings[0].pair, 101.3F, 101.1F, 100.9F, 101.4F};
+  readings[1] = {readings[1].pair, 5, 0, 0, 3};
   const std::vector<Reading> read = unpack_readings(packed_row_number(any_node), pack_readings(readings));
   ASSERT_EQ(read.size(), readings.size());
   for (std::size_t at = 0; at < read.size(); ++at) {
     const Reading& own = readings[at];
-    const float rounding = own.pair.is_total() ? 0 : 0.004F;
-    EXPECT_EQ(std::tie(read[at].pair, read[at].observed, read[at].low, read[at].estimated_share),
-              std::tie(own.pair, own.observed, own.low, own.estimated_share));
-    EXPECT_NEAR(read[at].expected, own.expected, rounding * own.expected);
-    EXPECT_NEAR(read[at].high, own.high, rounding * own.high);
+    EXPECT_EQ(std::tie(read[at].pair, read[at].observed), std::tie(own.pair, own.observed));
+    EXPECT_EQ(read[at].low == 0, own.low == 0);
+    EXPECT_NEAR(read[at].estimated_share, own.estimated_share, 0.004 * own.estimated_share);
+    const float below = own.expected - own.low;
+    const float above = own.high - own.expected;
+    EXPECT_NEAR(read[at].expected, own.expected, std::min(own.expected / 128, below / 15));
+    EXPECT_NEAR(read[at].expected - read[at].low, below, 0.07 * below);
+    EXPECT_NEAR(read[at].high - read[at].expected, above, 0.07 * std::abs(above));
     EXPECT_LE(read[at].score, own.score);
     EXPECT_GE(read[at].score, 0.99F * own.score - 0.125F);
   }
