@@ -1,10 +1,10 @@
 #include "daemon/cluster/broker.hpp"
+#include "daemon/sleep.hpp"
 
 #include <nats/nats.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <mutex>
 #include <span>
 
@@ -286,8 +286,6 @@ void Broker::acknowledge() {
 void keep_connected(const ClusterOptions& options, Duration retention, const std::stop_token& stop,
                     std::atomic<bool>& connected, const std::function<void(Broker&)>& session) {
   std::string last_cause;
-  std::mutex mutex;
-  std::condition_variable_any never;
   while (!stop.stop_requested()) {
     try {
       Broker broker(options, retention, stop);
@@ -299,8 +297,7 @@ void keep_connected(const ClusterOptions& options, Duration retention, const std
       if (is_news && !stop.stop_requested()) spdlog::warn("NATS: {}; will keep trying", error.what());
       last_cause = error.what();
     }
-    std::unique_lock lock(mutex);
-    never.wait_for(lock, stop, reconnect_pause, [] { return false; });
+    sleep_unless_stopped(reconnect_pause, stop);
   }
 }
 

@@ -280,13 +280,16 @@ void Collector::receive(std::span<const wire::Datagram> datagrams) {
   state.expire_idle(state.timeline.now());
 }
 
-void Collector::decode(std::span<const wire::Datagram> datagrams, Decoded& decoded) {
+void Collector::decode(std::span<const wire::Datagram> datagrams, std::uint64_t drops, Timestamp now,
+                       Decoded& decoded) {
   State& state = *state_;
   decoded.clear();
   for (const wire::Datagram& datagram : datagrams) {
     const Timestamp arrival = decoded.arrivals.emplace_back(state.place(datagram.arrival, decoded.notices));
     state.decoder.decode({datagram.payload, datagram.source, datagram.source_port, arrival}, decoded);
   }
+  decoded.drops = drops;
+  if (drops > 0) decoded.dropped_by = state.place(now, decoded.notices);
   if (!decoded.batches.empty()) state.hold_timeline();
   if (state.as_numbering) state.as_numbering->complete(decoded.flows);
   state.expire_idle(state.timeline.now());
@@ -307,12 +310,14 @@ void Collector::count(Decoded& decoded) {
   for (const Timestamp arrival : decoded.arrivals) {
     if (state.live) state.sockets.add(arrival, 1, 0);
   }
+  if (state.live && decoded.drops > 0)
+    state.sockets.add(decoded.dropped_by, 0, static_cast<double>(decoded.drops));
   if (!decoded.arrivals.empty()) state.finish_counting(decoded.arrivals.back());
   decoded.mapping = state.counter.mapping();
 }
 
 void Collector::note_drops(std::uint64_t datagrams, Timestamp now) {
-  if (state_->live)
+  if (state_->live && datagrams > 0)
     state_->sockets.add(state_->place(now, state_->notices), 0, static_cast<double>(datagrams));
 }
 

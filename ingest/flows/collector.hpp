@@ -47,7 +47,8 @@ class Collector {
   void receive(const wire::Datagram& datagram) { receive(std::span(&datagram, 1)); }
   // The same in steps, for several threads, each with a Decoded of its own: decode(), Decoded::map() and
   // count(). One thread may decode while another counts. All other members need the collector to themselves.
-  void decode(std::span<const wire::Datagram> datagrams, Decoded& decoded);
+  void decode(std::span<const wire::Datagram> datagrams, std::uint64_t drops, Timestamp now,
+              Decoded& decoded);
   void count(Decoded& decoded);
 
   // Takes names that did not come from the exporters, or that were saved.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -45,6 +46,8 @@ struct Decoded final : wire::FlowSink {
   }
 
   std::vector<Timestamp> arrivals;  // of each datagram
+  std::uint64_t drops = 0;          // by the kernel, since the batch before
+  Timestamp dropped_by;
   std::vector<HeldBatch> batches;
   std::vector<mapping::Run> runs;  // one for each batch
   std::vector<wire::Flow> flows;

@@ -3,13 +3,13 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <functional>
 #include <utility>
 
 #include "daemon/inputs/flows/flow_metrics.hpp"
 #include "daemon/inputs/inputs.hpp"
 #include "daemon/inputs/prometheus/interface_names.hpp"
+#include "daemon/sleep.hpp"
 #include "ingest/flows/decoded.hpp"
 #include "ingest/flows/saved.hpp"
 #include "ingest/wire/decoder.hpp"
@@ -33,6 +33,17 @@ constexpr const char* interfaces_record = "intake/interfaces";
 
 constexpr Duration interface_poll_interval = std::chrono::minutes(10);
 constexpr Duration interface_retry_interval = std::chrono::minutes(1);
+
+// Waking a thread takes longer than a batch does, and the mutex would lie unused meanwhile.
+std::unique_lock<std::mutex> lock_eagerly(std::mutex& mutex) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(500);
+  std::unique_lock lock(mutex, std::defer_lock);
+  while (!lock.try_lock()) {
+    if (std::chrono::steady_clock::now() > deadline) return std::unique_lock(mutex);
+    std::this_thread::yield();
+  }
+  return lock;
+}
 
 void write_interfaces(JsonWriter& json, const mapping::InterfaceDirectory& directory,
                       wire::Address exporter) {
@@ -168,8 +179,6 @@ void FlowInput::reconfigure(const Options& options) {
 }
 
 void FlowInput::poll_interfaces(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::condition_variable_any never;
   std::vector<std::string> last_causes(interface_sources_.size());
   while (!stop.stop_requested()) {
     std::unique_lock health_lock(health_mutex_);
@@ -188,8 +197,7 @@ void FlowInput::poll_interfaces(const std::stop_token& stop) {
         pause = interface_retry_interval;
       }
     }
-    std::unique_lock lock(mutex);
-    never.wait_for(lock, stop, pause, [] { return false; });
+    sleep_unless_stopped(pause, stop);
   }
 }
 
@@ -197,20 +205,20 @@ void FlowInput::receive(std::span<wire::Datagram> datagrams, std::uint64_t drops
   thread_local flows::Decoded decoded;
   // Alone, a thread is quicker with each flow in one go.
   const bool is_alone = ++receiving_threads_ == 1;
-  std::unique_lock decoding(decoding_mutex_);
+  std::unique_lock decoding = lock_eagerly(decoding_mutex_);
   // Read under the lock, or a thread that was held up would look like a clock that was set back.
   const Timestamp now = inputs_.now();
   for (wire::Datagram& datagram : datagrams) datagram.arrival = now;
-  if (is_alone || drops > 0) {
+  if (is_alone) {
     const std::scoped_lock counting(counting_mutex_);
     collector_.receive(datagrams);
-    if (drops > 0) collector_.note_drops(drops, now);
+    collector_.note_drops(drops, now);
     decoded.mapping.reset();
   } else {
-    collector_.decode(datagrams, decoded);
+    collector_.decode(datagrams, drops, now, decoded);
     decoding.unlock();
     decoded.map();
-    const std::scoped_lock counting(counting_mutex_);
+    const std::unique_lock counting = lock_eagerly(counting_mutex_);
     collector_.count(decoded);
   }
   --receiving_threads_;

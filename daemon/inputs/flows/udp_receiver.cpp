@@ -265,7 +265,7 @@ UdpReceiver::UdpReceiver(const UdpOptions& options, Handler handler) : state_(st
   auto& sockets = state_->sockets;
   const std::size_t count = options.sockets > 0
                                 ? options.sockets
-                                : std::clamp<std::size_t>(std::thread::hardware_concurrency() / 4, 1, 4);
+                                : std::clamp<std::size_t>(std::thread::hardware_concurrency() / 2, 1, 8);
   for (Endpoint address : options.addresses) {
     // [::] takes IPv4 too, unless that is listed by itself.
     const bool v6_only = std::ranges::any_of(options.addresses, [&](const Endpoint& other) {

@@ -17,7 +17,7 @@ namespace lacuna::daemon {
 
 struct UdpOptions {
   std::vector<Endpoint> addresses;
-  std::size_t sockets = 0;  // for each address; 0 for one to every four cores, and at most four
+  std::size_t sockets = 0;  // for each address; 0 for one to every two cores, and at most eight
   std::size_t buffer_bytes = std::size_t{32} << 20U;  // for each socket
 
   bool operator==(const UdpOptions&) const = default;

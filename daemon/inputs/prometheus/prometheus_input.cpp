@@ -4,11 +4,11 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <utility>
 
 #include "daemon/http/url.hpp"
 #include "daemon/inputs/inputs.hpp"
+#include "daemon/sleep.hpp"
 
 namespace lacuna::daemon {
 namespace {
@@ -17,12 +17,6 @@ namespace {
 constexpr const char* backfill_record = "backfill";
 // A query that has nothing to fetch looks again this often.
 constexpr Duration idle_query_pause = std::chrono::milliseconds(100);
-
-void sleep_unless_stopped(Duration pause, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, pause, [] { return false; });
-}
 
 }  // namespace
 
