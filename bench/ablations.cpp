@@ -34,6 +34,7 @@ std::vector<Variant> all_variants() {
       {.name = "rank-8", .rank = 8},
       {.name = "rank-16", .rank = 16},
       {.name = "rank-64", .rank = 64},
+      {"no-wgmma", {.wgmma = false}},
       {"sparse", {.storage = sparse}},
       {"heat", {.storage = sparse, .time_parts = true}},
       {"equal-entries", {.storage = sparse, .balancing = Balancing::equal_entries, .time_parts = true}},
@@ -61,10 +62,12 @@ void run(const Arguments& arguments) {
         measure(problem, {.backend = kernels::Backend::cuda, .rank = variant.rank, .tuning = variant.tuning},
                 variant.sweep, arguments.sweeps);
     fmt::print(R"({{"variant": "{}", "ms_per_sweep": {:.4f}, "setup_ms": {:.1f}, "held_out_rmse": {:.6f}, )"
-               R"("peak_bytes": {}, "imbalance": {:.3f}, "measured_imbalance": {:.3f}}})"
+               R"("peak_bytes": {}, "imbalance": {:.3f}, "measured_imbalance": {:.3f}, )"
+               R"("dense_entries": {}}})"
                "\n",
                variant.name, result.ms_per_sweep, result.setup_ms, result.held_out_rmse, result.peak_bytes,
-               result.last_sweep.imbalance, result.last_sweep.measured_imbalance);
+               result.last_sweep.imbalance, result.last_sweep.measured_imbalance,
+               result.last_sweep.dense_entries);
     std::fflush(stdout);
   }
 }

@@ -98,6 +98,7 @@ struct SweepReport {
   double imbalance = 1;  // the hottest part's cost over the mean, in the worst pass
   // The same ratio of the parts' measured times; 0 unless Tuning::time_parts is set.
   double measured_imbalance = 0;
+  std::size_t dense_entries = 0;  // that the GPU held in its dense layout
 };
 
 // The GPU is absent, full or has failed. The solver that threw it is of no further use.
@@ -140,6 +141,7 @@ class Solver {
 };
 
 enum class Balancing : std::uint8_t { heat, equal_entries, row_per_block };
+// `dense` is for every pair that has an entry when the layout is chosen.
 enum class Storage : std::uint8_t { by_density, sparse, dense };
 
 namespace cuda {
@@ -154,7 +156,8 @@ struct Tuning {
   Balancing balancing = Balancing::heat;
   bool shared_cache = true;  // factor rows in shared memory
   bool bank_order = true;    // entries ordered so that their rows lie in different banks
-  // Takes the place of the kernel for sparse storage; cuda/ablations/ has two.
+  bool wgmma = true;         // Hopper's instructions for the dense products
+                             // Takes the place of the kernel for sparse storage; cuda/ablations/ has two.
   void (*sparse_kernel)(const cuda::Device&, const cuda::SparsePass&) = nullptr;
   bool time_parts = false;
 };

@@ -12,9 +12,6 @@
 namespace lacuna::kernels::cuda {
 namespace {
 
-// A larger sweep takes so long that its launches do not count.
-constexpr std::size_t most_graph_entries = 32'000'000;
-
 void check_node_counts(std::uint32_t origins, std::uint32_t destinations) {
   if (origins <= max_nodes && destinations <= max_nodes) return;
   throw DeviceError("the GPU back end takes at most " + std::to_string(max_nodes) + " nodes");
@@ -93,7 +90,7 @@ class CudaSolver final : public Solver {
   std::size_t peak_bytes() const override { return device_.peak_bytes(); }
 
  private:
-  // A small sweep that repeats the one before it, as in a fresh fit, is launched as a graph. The first has
+  // A sweep that repeats the one before it, as in a fresh fit, is launched as a graph. The first has
   // allocated what the layout needs.
   void queue_sweep(const SweepOptions& options) {
     const auto queue = [&] {
@@ -103,7 +100,7 @@ class CudaSolver final : public Solver {
       }
     };
     const std::pair sweep(slabs_.revision(), options);
-    if (std::exchange(last_sweep_, sweep) != sweep || entry_count() > most_graph_entries) {
+    if (std::exchange(last_sweep_, sweep) != sweep) {
       graph_.reset();
       queue();
       return;
@@ -111,14 +108,16 @@ class CudaSolver final : public Solver {
     (graph_ ? *graph_ : graph_.emplace(device_, queue)).launch();
   }
 
+  // Any choice of dense pairs gives the right sums, so it is made again only when much has changed.
   void update_layout() {
-    const bool dense = tuning_.storage == Storage::by_density
-                           ? suits_dense_layout(shape(), entry_count(), layout_ && dense_)
-                           : tuning_.storage == Storage::dense;
-    if (!layout_ || dense != dense_) {
+    if (!layout_ || slabs_.turnover() - turnover_at_choice_ > entry_count() / 2) {
       const Workspace workspace{device_, slabs_, factors_, tuning_};
-      layout_ = dense ? make_dense_layout(workspace) : make_sparse_layout(workspace);
-      dense_ = dense;
+      const std::vector<std::uint32_t> keys = choose_dense_pairs(workspace);
+      turnover_at_choice_ = slabs_.turnover();
+      if (std::exchange(dense_keys_, keys) != keys || !layout_) {
+        layout_.reset();
+        layout_ = keys.empty() ? make_sparse_layout(workspace) : make_dense_layout(workspace, keys);
+      }
     }
     layout_->update();
   }
@@ -129,7 +128,8 @@ class CudaSolver final : public Solver {
   Slabs slabs_;
   FactorSet factors_;
   std::unique_ptr<Layout> layout_;
-  bool dense_ = false;
+  std::vector<std::uint32_t> dense_keys_;
+  std::size_t turnover_at_choice_ = 0;
   std::optional<std::pair<std::uint64_t, SweepOptions>> last_sweep_;  // with the slabs' revision
   std::optional<LaunchGraph> graph_;
 };

@@ -45,7 +45,9 @@ GpuStatus probe_gpu() {
 
 Device::Device()
     : multiprocessors_(attribute(cudaDevAttrMultiProcessorCount)),
-      shared_bytes_per_block_(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)) {
+      shared_bytes_per_block_(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)),
+      has_wgmma_(attribute(cudaDevAttrComputeCapabilityMajor) == 9 &&
+                 attribute(cudaDevAttrComputeCapabilityMinor) == 0) {
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location.type = cudaMemLocationTypeDevice;

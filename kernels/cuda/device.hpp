@@ -30,6 +30,8 @@ class Device {
   unsigned multiprocessors() const { return multiprocessors_; }
   std::size_t shared_bytes_per_block() const { return shared_bytes_per_block_; }
 
+  bool has_wgmma() const { return has_wgmma_; }
+
   void* allocate(std::size_t bytes) const;
   void wait() const;
 
@@ -49,6 +51,7 @@ class Device {
   std::unique_ptr<std::remove_pointer_t<cudaStream_t>, Release> stream_;
   unsigned multiprocessors_ = 0;
   std::size_t shared_bytes_per_block_ = 0;
+  bool has_wgmma_ = false;
 };
 
 // An array in device memory, uninitialised unless it is made from host data. It must not outlive its device.

@@ -28,21 +28,43 @@ struct KeptSystem {
   float right[Width];
 };
 
-template <int Width>
+// The row with the most partial sums sets the time of all, so many loads are started at once.
+template <int Width, int Threads>
 __device__ void add_partials(Equations equations, std::size_t row, float* total) {
-  constexpr unsigned quads = partial_floats(Width) / 4;
+  constexpr int quads = partial_floats(Width) / 4;
+  constexpr int own_quads = divide_up(quads, Threads);
+  constexpr int batch = 24 / own_quads;
   static_assert(banks::stride_ways(sizeof(float4), 1) == 1);
-  const std::uint32_t first = equations.row_starts[row];
-  const std::uint32_t last = equations.row_starts[row + 1];
-  const auto* partials = reinterpret_cast<const float4*>(equations.partials);
-  for (unsigned quad = threadIdx.x; quad < quads; quad += blockDim.x) {
-    float4 sum{};
-#pragma unroll 8
-    for (std::size_t partial = first; partial < last; ++partial) {
-      const float4 term = __ldg(&partials[partial * quads + quad]);
-      sum = {sum.x + term.x, sum.y + term.y, sum.z + term.z, sum.w + term.w};
+  const auto range_in = [&](PartialSums sums) {
+    return sums.row_starts == nullptr ? uint2{} : uint2{sums.row_starts[row], sums.row_starts[row + 1]};
+  };
+  const uint2 sparse = range_in(equations.sparse);
+  const uint2 dense = range_in(equations.dense);
+  float4 sums[own_quads] = {};
+  const auto add = [&](const float* partials, uint2 range) {
+    for (std::uint32_t first = range.x; first < range.y; first += batch) {
+      const float4* own =
+          reinterpret_cast<const float4*>(partials) + std::size_t{first} * quads + threadIdx.x;
+      float4 terms[batch * own_quads];
+#pragma unroll
+      for (int at = 0; at < batch * own_quads; ++at) {
+        const int offset = at % own_quads * Threads;
+        const bool is_there = first + at / own_quads < range.y && offset + threadIdx.x < quads;
+        terms[at] = is_there ? __ldg(own + at / own_quads * quads + offset) : float4{};
+      }
+#pragma unroll
+      for (int at = 0; at < batch * own_quads; ++at) {
+        float4& sum = sums[at % own_quads];
+        sum = {sum.x + terms[at].x, sum.y + terms[at].y, sum.z + terms[at].z, sum.w + terms[at].w};
+      }
     }
-    reinterpret_cast<float4*>(total)[quad] = sum;
+  };
+  add(equations.sparse.partials, sparse);
+  add(equations.dense.partials, dense);
+#pragma unroll
+  for (int at = 0; at < own_quads; ++at) {
+    if (at * Threads + threadIdx.x < quads)
+      reinterpret_cast<float4*>(total)[at * Threads + threadIdx.x] = sums[at];
   }
 }
 
@@ -86,8 +108,8 @@ struct System {
 };
 
 // With `kept`, only factorises.
-template <int Width>
-__global__ void __launch_bounds__(max_threads) solve_rows(Problem problem, KeptSystem<Width>* kept) {
+template <int Width, int Threads>
+__global__ void __launch_bounds__(Threads) solve_rows(Problem problem, KeptSystem<Width>* kept) {
   __shared__ alignas(16) float total[partial_floats(Width)];
   __shared__ alignas(16) float scales[Width];
   __shared__ alignas(16) float columns[2][Cholesky<Width>::held * warp_lanes];
@@ -95,7 +117,7 @@ __global__ void __launch_bounds__(max_threads) solve_rows(Problem problem, KeptS
   const std::size_t row = blockIdx.x;
   const unsigned column = threadIdx.x % Width;
   const float scale = problem.first_scales[column] * problem.second_scales[column];
-  add_partials<Width>(problem.equations, row, total);
+  add_partials<Width, Threads>(problem.equations, row, total);
   if (threadIdx.x < Width) scales[column] = scale;
   __syncthreads();
   if (uniform_warp_index() > 0) return;
@@ -161,10 +183,12 @@ template <int Width>
 void solve_with_width(const Device& device, const Problem& problem, std::uint32_t smoothing_rounds) {
   const FactorView& factor = problem.factor;
   // Few rows have many partial sums each, and want many threads; many rows want many blocks in flight.
-  const Grid grid{dim3(factor.rows),
-                  factor.rows <= 2 * device.multiprocessors() ? max_threads : 2 * warp_lanes, 0, true};
+  const bool has_few = factor.rows <= 2 * device.multiprocessors();
+  constexpr unsigned few_threads = std::max<unsigned>(Width, warp_lanes);
+  const Grid grid{dim3(factor.rows), has_few ? max_threads : few_threads, 0, true};
   const Buffer<KeptSystem<Width>> kept(device, problem.smoothness > 0 ? factor.rows : 0);
-  launch(device, solve_rows<Width>, grid, problem, kept.data());
+  launch(device, has_few ? solve_rows<Width, max_threads> : solve_rows<Width, few_threads>, grid, problem,
+         kept.data());
   if (kept.size() == 0) return;
 
   const Buffer<float> before(device, std::size_t{factor.rows} * Width);

@@ -21,9 +21,14 @@ LACUNA_HOST_DEVICE constexpr int partial_floats(int width) {
 
 // Row i has the partial sums from row_starts[i] up to row_starts[i + 1]. Each has one writer and they are
 // added in order, which makes sweeps repeatable.
+struct PartialSums {
+  const float* partials = nullptr;
+  const std::uint32_t* row_starts = nullptr;  // null if there are none
+};
+
 struct Equations {
-  const float* partials;
-  const std::uint32_t* row_starts;
+  PartialSums sparse;
+  PartialSums dense;
 };
 
 // Overwrites the values of factors[mode].

@@ -9,20 +9,6 @@
 namespace lacuna::kernels::cuda {
 namespace {
 
-// How many of the ascending `values` are below `bound`.
-__device__ std::uint32_t count_below(const std::uint32_t* values, std::uint32_t size, std::uint32_t bound) {
-  std::uint32_t low = 0;
-  for (std::uint32_t high = size; low < high;) {
-    const std::uint32_t middle = low + (high - low) / 2;
-    if (values[middle] < bound) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
-}
-
 __global__ void find_starts(const std::uint32_t* sorted_rows, std::uint32_t size, std::uint32_t row_count,
                             std::uint32_t* starts) {
   const std::size_t row = thread_index();
@@ -34,6 +20,7 @@ __global__ void deal_records(const Record* records, std::uint32_t size, const st
   const std::size_t index = thread_index();
   if (index >= size) return;
   const std::uint32_t row = count_below(starts, row_count, index + 1) - 1;
+  if (targets[row].tiles == nullptr) return;
   write_record(targets[row].tiles, targets[row].first + (index - starts[row]), records[index]);
 }
 

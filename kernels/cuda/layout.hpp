@@ -1,8 +1,10 @@
 // An arrangement of the slabs' entries from which normal equations are quick to form.
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "kernels/cuda/device.hpp"
 #include "kernels/cuda/equations.hpp"
@@ -36,10 +38,9 @@ class Layout {
 };
 
 std::unique_ptr<Layout> make_sparse_layout(const Workspace& workspace);
-std::unique_ptr<Layout> make_dense_layout(const Workspace& workspace);
-
-// Whether the dense layout would be the faster. It leans to the one in use, so that a tensor on the edge is
-// not laid out afresh with every bin.
-bool suits_dense_layout(Shape shape, std::size_t entries, bool dense_now);
+// The keys of the pairs that have enough entries to be quicker in the dense layout, ascending. There may be
+// none. If there are some, that layout takes them.
+std::vector<std::uint32_t> choose_dense_pairs(const Workspace& workspace);
+std::unique_ptr<Layout> make_dense_layout(const Workspace& workspace, std::span<const std::uint32_t> keys);
 
 }  // namespace lacuna::kernels::cuda

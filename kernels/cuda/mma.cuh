@@ -121,7 +121,16 @@ __device__ inline void prefetch_to_l2(const void* global) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
 }
 
-// The root of Huber's weight, min(1, huber / |residual|). A residual that is not finite gets 0.
+// Huber's weight, min(1, huber / |residual|), and its root. A residual that is not finite gets 0.
+__device__ inline Pair huber_weights(Pair residuals, float huber) {
+  const auto weight = [&](float residual) {
+    float inverse = 0;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(fabsf(residual)));
+    return __saturatef(huber * inverse);
+  };
+  const float2 both = to_floats(residuals);
+  return to_pair(weight(both.x), weight(both.y));
+}
 __device__ inline float huber_root_weight(float residual, float root_huber) {
   float inverse_root = 0;
   asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse_root) : "f"(fabsf(residual)));

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/cuda/mma.cuh"
 #include "kernels/cuda/sparse_pass.hpp"
@@ -35,9 +36,19 @@ __device__ inline Packed<4> stream_words(const void* global) {
 // What a lane needs of a tile.
 struct TileShare {
   std::uint32_t key;  // of entry number `lane`
-
   Packed<4> values;
-  Packed<4> root_weights;
+};
+
+__device__ inline Packed<4> root_weights_of(const Tile* tile) {
+  return stream_words(&tile->root_weights[8 * member_index()]);
+}
+
+// In place of root weights that are all 1.
+struct UnitWeights {
+  __device__ explicit operator Packed<4>() const {
+    const Pair ones = to_pair(1, 1);
+    return {{ones, ones, ones, ones}};
+  }
 };
 
 // The lane's own key, and its group's key in each quarter.
@@ -55,11 +66,8 @@ class TileCursor {
         values_(&tile->values[8 * member_index()]) {}
 
   __device__ TileShare next() {
-    const TileShare share{__ldcs(key_),
-
-                          stream_words(values_), stream_words(values_ + tile_entries)};
+    const TileShare share{__ldcs(key_), stream_words(values_)};
     key_ += sizeof(Tile) / sizeof(*key_);
-
     values_ += sizeof(Tile) / sizeof(*values_);
     return share;
   }
@@ -204,7 +212,9 @@ class ImplicitProducts {
     }
   }
 
-  __device__ Products<Width> products(const TileShare& tile, std::uint32_t /*tile_number*/) const {
+  template <typename Weights>
+  __device__ Products<Width> products(const TileShare& tile, Weights given,
+                                      std::uint32_t /*tile_number*/) const {
     Keys keys{tile.key, {}};
     if constexpr (!FirstShared || !SecondShared) {
 #pragma unroll
@@ -229,7 +239,8 @@ class ImplicitProducts {
 
     if constexpr (!FirstShared && !SecondShared) transpose(products.h);
 
-    Packed<4> root_weights = tile.root_weights;
+    if constexpr (!Robust && std::is_same_v<Weights, UnitWeights>) return products;
+    auto root_weights = static_cast<Packed<4>>(given);
     if constexpr (Robust) reweight(root_weights, products, own_, pass_.root_huber);
 #pragma unroll
     for (int quarter = 0; quarter < quarters; ++quarter) {

@@ -1,6 +1,7 @@
 #include "kernels/cuda/slabs.hpp"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "kernels/cuda/grouping.hpp"
@@ -33,6 +34,15 @@ __global__ void encode_slab(const SlabEntry* entries, std::size_t size, Tile* ti
   write_record(tiles, index, make_record(entry.origin, entry.destination, entry.value, entry.weight));
 }
 
+// The entries of listed pairs go to the row `listed_row`.
+__global__ void sort_out(const Tile* tiles, std::uint32_t entries, PairList pairs, std::uint32_t row,
+                         std::uint32_t listed_row, std::uint32_t* rows, Record* records) {
+  const std::size_t entry = thread_index();
+  if (entry >= entries) return;
+  records[entry] = read_record(tiles, entry);
+  rows[entry] = pairs.find(records[entry].key) < pairs.count ? listed_row : row;
+}
+
 Grouping group_by_bin(const Device& device, std::span<const Entry> entries, std::span<const float> weights,
                       std::uint32_t bin_count) {
   Buffer<std::uint32_t> bins(device, entries.size());
@@ -47,6 +57,7 @@ Grouping group_by_bin(const Device& device, std::span<const Entry> entries, std:
 Slab Slabs::blank_slab(std::uint32_t entries) {
   Slab slab{Buffer<Tile>(device_, divide_up(entries, tile_entries)), entries, ++revision_};
   slab.tiles.zero();
+  turnover_ += entries;
   return slab;
 }
 
@@ -55,6 +66,7 @@ void Slabs::load(Shape shape, std::span<const Entry> entries, std::span<const fl
   origins_ = shape.origins;
   destinations_ = shape.destinations;
   entry_count_ = entries.size();
+  is_weighted_ = std::ranges::any_of(weights, [](float weight) { return weight != 1; });
   evicted_ = 0;
   ++revision_;
 
@@ -84,6 +96,7 @@ void Slabs::append(std::span<const SlabEntry> entries) {
 }
 
 void Slabs::replace(std::uint32_t bin, std::span<const SlabEntry> entries) {
+  is_weighted_ |= std::ranges::any_of(entries, [](const SlabEntry& entry) { return entry.weight != 1; });
   Slab slab = blank_slab(entries.size());
   launch(device_, encode_slab, grid_over(entries.size()), Buffer<SlabEntry>(device_, entries).data(),
          entries.size(), slab.tiles.data());
@@ -94,6 +107,7 @@ void Slabs::replace(std::uint32_t bin, std::span<const SlabEntry> entries) {
 void Slabs::evict(std::uint32_t oldest_bins) {
   for (std::uint32_t bin = 0; bin < oldest_bins; ++bin) {
     entry_count_ -= slabs_.front().entries;
+    turnover_ += slabs_.front().entries;
     slabs_.pop_front();
   }
   evicted_ += oldest_bins;
@@ -104,6 +118,45 @@ void Slabs::grow(std::uint32_t origins, std::uint32_t destinations) {
   origins_ = origins;
   destinations_ = destinations;
   ++revision_;
+}
+
+void Slabs::copy_unlisted(const Slabs& whole, PairList pairs) {
+  evict(std::min<std::uint64_t>(whole.evicted_ - evicted_, slabs_.size()));
+  evicted_ = whole.evicted_;
+  grow(whole.origins_, whole.destinations_);
+  is_weighted_ = whole.is_weighted_;
+  slabs_.resize(whole.slabs_.size());
+  std::vector<std::uint32_t> bins;
+  std::size_t entries = 0;
+  for (std::uint32_t bin = 0; bin < slabs_.size(); ++bin) {
+    if (whole[bin].revision <= copied_revision_) continue;
+    bins.push_back(bin);
+    entries += whole[bin].entries;
+    if (entries >= batch_entries)
+      copy_batch(whole, pairs, std::exchange(bins, {}), std::exchange(entries, 0));
+  }
+  if (!bins.empty()) copy_batch(whole, pairs, bins, entries);
+  copied_revision_ = whole.revision_;
+}
+
+void Slabs::copy_batch(const Slabs& whole, PairList pairs, std::span<const std::uint32_t> bins,
+                       std::size_t entries) {
+  Buffer<std::uint32_t> rows(device_, entries);
+  Buffer<Record> records(device_, entries);
+  for (std::size_t row = 0, first = 0; row < bins.size(); first += whole[bins[row++]].entries) {
+    const Slab& slab = whole[bins[row]];
+    launch(device_, sort_out, grid_over(slab.entries), slab.tiles.data(), slab.entries, pairs, row,
+           bins.size(), rows.data() + first, records.data() + first);
+  }
+  const Grouping grouping(device_, std::move(rows), std::move(records), bins.size() + 1);
+  std::vector<Target> targets(bins.size() + 1);
+  for (std::size_t row = 0; row < bins.size(); ++row) {
+    Slab& slab = slabs_[bins[row]];
+    entry_count_ = entry_count_ - slab.entries + grouping.count(row);
+    slab = blank_slab(grouping.count(row));
+    targets[row].tiles = slab.tiles.data();
+  }
+  grouping.deal(device_, targets);
 }
 
 }  // namespace lacuna::kernels::cuda

@@ -6,6 +6,7 @@
 #include <deque>
 #include <span>
 
+#include "kernels/cuda/dense/pair_list.hpp"
 #include "kernels/cuda/device.hpp"
 #include "kernels/cuda/tile.hpp"
 #include "kernels/solver.hpp"
@@ -30,9 +31,19 @@ class Slabs {
   void evict(std::uint32_t oldest_bins);
   void grow(std::uint32_t origins, std::uint32_t destinations);
 
+  // Becomes a copy of `whole` without the listed pairs. It copies only what has changed since the last call,
+  // which must have had the same arguments.
+  void copy_unlisted(const Slabs& whole, PairList pairs);
+
   const Slab& operator[](std::uint32_t bin) const { return slabs_[bin]; }
   Shape shape() const { return {origins_, destinations_, static_cast<std::uint32_t>(slabs_.size())}; }
   std::size_t entry_count() const { return entry_count_; }
+
+  // Whether any weight since the load has been other than 1.
+  bool is_weighted() const { return is_weighted_; }
+
+  // How many entries have been written or evicted, in all.
+  std::size_t turnover() const { return turnover_; }
 
   // Bins evicted since the load. Added to a bin, it gives a number that stays as the window slides.
   std::uint64_t evicted() const { return evicted_; }
@@ -42,13 +53,18 @@ class Slabs {
 
  private:
   Slab blank_slab(std::uint32_t entries);
+  void copy_batch(const Slabs& whole, PairList pairs, std::span<const std::uint32_t> bins,
+                  std::size_t entries);
 
   const Device& device_;
   std::deque<Slab> slabs_;
   std::uint32_t origins_ = 0;
   std::uint32_t destinations_ = 0;
   std::size_t entry_count_ = 0;
+  std::size_t turnover_ = 0;
+  bool is_weighted_ = false;
   std::uint64_t evicted_ = 0;
+  std::uint64_t copied_revision_ = 0;  // of the whole
   std::uint64_t revision_ = 0;
 };
 

@@ -42,6 +42,7 @@ class SparseLayout final : public Layout {
 
   Equations form(Mode mode, float huber) override {
     Pass& pass = passes_[mode];
+    if (pass.tiles == 0) return {};
     pass.block_cycles.zero();
     const SparsePass arguments{.runs = pass.runs.data(),
                                .warp_starts = pass.warp_starts.data(),
@@ -52,16 +53,18 @@ class SparseLayout final : public Layout {
                                .width = width_,
                                .cached = cached(mode),
                                .root_huber = std::sqrt(huber),
+                               .is_weighted = slabs_.is_weighted(),
                                .partials = partials_.data(),
                                .block_cycles = pass.block_cycles.data(),
                                .tiles = pass.tiles};
     (tuning_.sparse_kernel != nullptr ? tuning_.sparse_kernel : run_pass)(device_, arguments);
-    return {partials_.data(), pass.row_starts.data()};
+    return {.sparse = {partials_.data(), pass.row_starts.data()}};
   }
 
   void describe(SweepReport& report) const override {
     for (const Pass& pass : passes_) {
       report.imbalance = std::max(report.imbalance, pass.imbalance);
+      if (pass.tiles == 0) continue;
       const std::vector<std::uint32_t> cycles = pass.block_cycles.download();
       const double total = std::accumulate(cycles.begin(), cycles.end(), 0.0);
       if (total == 0) continue;

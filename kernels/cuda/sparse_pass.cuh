@@ -66,7 +66,8 @@ __device__ inline void prefetch(const Run& run, std::uint32_t first) {
   if (offset < run.count * sizeof(Tile)) prefetch_to_l2(reinterpret_cast<const char*>(run.tiles) + offset);
 }
 
-// Tiles come to the L2 cache several steps ahead, and to registers one step ahead.
+// Tiles come to the L2 cache several steps ahead, and to registers one step ahead. If all weights are 1, only
+// a run's last tile needs its own, since it may have unused places.
 template <int Width, typename Source, typename Sink>
 __device__ void walk_runs(const SparsePass& pass, Source& source, Sink& sink) {
   const auto start_cycle = static_cast<std::uint32_t>(clock());
@@ -79,23 +80,30 @@ __device__ void walk_runs(const SparsePass& pass, Source& source, Sink& sink) {
   prefetch(run, 0);
   typename Source::Cursor cursor(run.tiles);
   auto fetched = cursor.next();
-  const auto take = [&](std::uint32_t tile) {
+  const auto take = [&](std::uint32_t tile, auto root_weights) {
     const auto current = fetched;
     fetched = cursor.next();
-    sink.add(source.products(current, run.tiles_before + tile), run.tiles_before + tile);
+    sink.add(source.products(current, root_weights, run.tiles_before + tile), run.tiles_before + tile);
   };
   for (std::uint32_t index = first; index < end; ++index) {
     const Run following = pass.runs[min(index + 1, end - 1)];
     source.begin(run);
+    const std::uint32_t unweighted = pass.is_weighted ? 0 : run.count - 1;
+    Packed<4> root_weights = root_weights_of(run.tiles + unweighted);
     for (std::uint32_t batch = 0; batch < run.count; batch += prefetch_tiles) {
       prefetch(run, batch + prefetch_tiles);
       if (batch + prefetch_tiles >= run.count) prefetch(following, 0);
-      const std::uint32_t batch_end = min(batch + prefetch_tiles, run.count - 1);
+      const std::uint32_t batch_end = min(batch + prefetch_tiles, run.count);
+      std::uint32_t tile = batch;
 #pragma unroll 2
-      for (std::uint32_t tile = batch; tile < batch_end; ++tile) take(tile);
+      for (; tile < min(batch_end, unweighted); ++tile) take(tile, UnitWeights{});
+#pragma unroll 1
+      for (; tile < batch_end; ++tile) {
+        if (tile + 1 == run.count) cursor = typename Source::Cursor(following.tiles);
+        take(tile, root_weights);
+        if (tile + 1 < run.count) root_weights = root_weights_of(run.tiles + tile + 1);
+      }
     }
-    cursor = typename Source::Cursor(following.tiles);
-    take(run.count - 1);
     if (run.partial != keep_summing) {
       sink.flush(pass.partials + std::size_t{run.partial} * partial_floats(Width));
     }

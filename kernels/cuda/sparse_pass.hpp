@@ -32,6 +32,7 @@ struct SparsePass {
   int width;
   Cached cached;
   float root_huber;  // infinite for none
+  bool is_weighted;
   float* partials;
   std::uint32_t* block_cycles;  // null, or zeros that become each block's time
   std::size_t tiles;            // in all the runs

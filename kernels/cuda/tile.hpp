@@ -32,6 +32,21 @@ LACUNA_HOST_DEVICE constexpr std::uint32_t second_index(std::uint32_t key) {
   return key >> 16;
 }
 
+// How many of the ascending `values` are below `bound`.
+LACUNA_HOST_DEVICE inline std::uint32_t count_below(const std::uint32_t* values, std::uint32_t size,
+                                                    std::uint32_t bound) {
+  std::uint32_t low = 0;
+  for (std::uint32_t high = size; low < high;) {
+    const std::uint32_t middle = low + (high - low) / 2;
+    if (values[middle] < bound) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
 // Entries of one row. Unused places are all zero, and so have no weight.
 struct alignas(256) Tile {
   std::uint32_t keys[tile_entries];

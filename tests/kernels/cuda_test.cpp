@@ -205,13 +205,17 @@ TEST_F(Cuda, FactorsFarOutsideHalfPrecision) {
 // Above the planted rank of 3, two components become nearly equal. Dense storage rounds each product of two
 // columns, which moves weight between them by a few percent; so there it is judged by its predictions.
 TEST_F(Cuda, AWindowThatSlidesAcrossBlocksOfBins) {
-  for (const auto& [storage, nodes, rank] :
-       {std::tuple(Storage::sparse, 7U, 5U), {Storage::dense, 7U, 3U}, {Storage::dense, 20U, 5U}}) {
+  for (const auto& [storage, nodes, rank, is_weighted] : {std::tuple(Storage::sparse, 7U, 5U, true),
+                                                          {Storage::dense, 7U, 3U, true},
+                                                          {Storage::dense, 20U, 5U, true},
+                                                          {Storage::dense, 20U, 5U, false}}) {
     const auto check = storage == Storage::dense && rank > 3 ? predict_alike : have_close_rows;
     SCOPED_TRACE(testing::Message() << nodes << " nodes, rank " << rank);
     Problem trace({nodes, nodes - 1, 1400}, uniform(0.6), random);
-    trace.weigh(0.2, random);
-    start(Problem({nodes, nodes - 1, 600}, uniform(0.5), random), rank, {.storage = storage});
+    if (is_weighted) trace.weigh(0.2, random);
+    // The pairs that are missing at first go to the sparse layout, until the dense ones are chosen again.
+    const auto at_first = [](auto i, auto j, auto) { return (i + j) % 5 == 0 ? 0 : 0.5; };
+    start(Problem({nodes, nodes - 1, 600}, at_first, random), rank, {.storage = storage});
     for (std::uint32_t bin = 0; bin < trace.shape.bins; ++bin) {
       const std::vector<SlabEntry> slab = trace.slab(bin);
       on_both([&](Solver& s) {
@@ -238,34 +242,34 @@ TEST_F(Cuda, SmoothingAcrossBlocksAndLaunches) {
   }
 }
 
+// On Hopper, entries without weights take other kernels.
 TEST_F(Cuda, DenseStorage) {
   for (const Shape shape : {Shape{23, 27, 70}, {15, 18, 300}, {0, 3, 2}, {3, 3, 0}}) {
     Problem problem(shape, [](auto i, auto, auto t) { return i == 2 || t == 9 ? 0 : 0.8; }, random);
-    problem.weigh(0.3, random);
-    for (const std::size_t rank : {5, 30, 41}) {
-      start(problem, rank, {.storage = Storage::dense});
-      EXPECT_TRUE(sweeps_agree({})) << shape.origins << " origins, rank " << rank;
-      EXPECT_TRUE(sweeps_agree(robust)) << shape.origins << " origins, rank " << rank;
+    for (std::size_t index = 0; index < problem.entries.size(); index += 7) problem.entries[index].value = 0;
+    for (const bool is_weighted : {false, true}) {
+      if (is_weighted) problem.weigh(0.3, random);
+      for (const std::size_t rank : {5, 30, 41}) {
+        SCOPED_TRACE(testing::Message()
+                     << shape.origins << " origins, rank " << rank << ", weighted " << is_weighted);
+        start(problem, rank, {.storage = Storage::dense});
+        EXPECT_TRUE(sweeps_agree({}));
+        EXPECT_TRUE(sweeps_agree(robust));
+      }
     }
   }
 }
 
-// Large enough to be dense by choice, until it grows idle nodes.
-TEST_F(Cuda, StorageFollowsTheDensity) {
-  const Problem problem({64, 64, 1100}, uniform(0.97), random);
+// The pairs of the first 64 origins are nearly always measured, and the others seldom.
+TEST_F(Cuda, OnlyFrequentPairsAreDense) {
+  const Problem problem({128, 130, 1100}, [](auto i, auto, auto) { return i < 64 ? 0.97 : 0.05; }, random);
   start(problem, 3);
-  const auto is_dense = [&] {
-    const auto dense =
-        make_solver({.backend = Backend::cuda, .rank = 3, .tuning = {.storage = Storage::dense}});
-    dense->load(solver->shape(), problem.entries, {});
-    dense->set_factors(solver->factors());
-    dense->sweep(robust);
-    EXPECT_TRUE(sweeps_agree(robust));
-    return static_cast<bool>(have_same_bits(solver->factors(), dense->factors()));
-  };
-  EXPECT_TRUE(is_dense());
-  on_both([](Solver& s) { s.grow(200, 64); });
-  EXPECT_FALSE(is_dense());
+  EXPECT_TRUE(sweeps_agree({}));
+  EXPECT_TRUE(sweeps_agree(robust));
+  EXPECT_EQ(solver->sweep({}).dense_entries,
+            std::ranges::count_if(problem.entries, [](const Entry& entry) { return entry.origin < 64; }));
+  on_both([](Solver& s) { s.evict(1000); });
+  EXPECT_EQ(solver->sweep({}).dense_entries, 0U);
 }
 
 // Small enough for compute-sanitizer's racecheck.

@@ -89,7 +89,9 @@ class ProductReader {
 
   __device__ void begin(const Run& /*run*/) {}
 
-  __device__ Products<width> products(std::nullptr_t /*tile*/, std::uint32_t tile_number) const {
+  template <typename Weights>
+  __device__ Products<width> products(std::nullptr_t /*tile*/, Weights /*given*/,
+                                      std::uint32_t tile_number) const {
     const auto unpack = [](Pair(&pairs)[quarters], const uint4* stored) {
       const Packed<4> words = stream_words(stored);
 #pragma unroll

@@ -1,11 +1,10 @@
 // The dense layout's two matrix products, cells × operand, on the tensor cores. A block takes 256 rows of the
 // result and either 176 columns of the triangle (from the weights) or the vector (from the values). The
 // second kind waits on memory and the first on arithmetic, so they share a launch.
+#include "kernels/cuda/dense/mma_products.hpp"
+
 #include <algorithm>
-
 #include <type_traits>
-
-#include "kernels/cuda/dense.hpp"
 #include "kernels/cuda/equations.hpp"
 #include "kernels/cuda/mma.cuh"
 
@@ -278,23 +277,22 @@ void launch_product(const Device& device, const Product& product, int width) {
 
 }  // namespace
 
-void sum_over_bins(const Device& device, Cells cells, const std::uint16_t* time_operand, int width,
-                   Gains gains, std::uint16_t* pair_sums) {
+void multiply_over_bins(const Device& device, Cells cells, const std::uint16_t* time_operand, int width,
+                        Gains gains, std::uint16_t* pair_sums) {
   const auto row_tiles = static_cast<std::uint32_t>(cells.pairs / dense_tile);
   launch_product<true>(device, {cells, time_operand, gains, row_tiles, 1, 0, pair_sums, nullptr}, width);
 }
 
-// Two blocks for each multiprocessor, and sums short enough that rounding toward zero does no harm.
+// Two blocks for each multiprocessor.
 std::uint32_t parts_over_pairs(const Device& device, Cells cells, int width) {
   constexpr double vector_block_cost = 0.3;
-  constexpr std::size_t max_terms = 65536;
   const double blocks = (column_tiles(width) + vector_block_cost) * cells.ring.slots / dense_tile;
   const auto to_fill = static_cast<std::size_t>(2 * device.multiprocessors() / blocks + 0.01);
-  return std::clamp(to_fill, divide_up(cells.pairs, max_terms), cells.pairs / dense_tile);
+  return std::clamp(to_fill, divide_up(cells.pairs, max_dense_terms), cells.pairs / dense_tile);
 }
 
-void sum_over_pairs(const Device& device, Cells cells, const std::uint16_t* pair_operand, int width,
-                    Gains gains, std::uint32_t bins, std::uint32_t parts, float* partials) {
+void multiply_over_pairs(const Device& device, Cells cells, const std::uint16_t* pair_operand, int width,
+                         Gains gains, std::uint32_t bins, std::uint32_t parts, float* partials) {
   launch_product<false>(
       device, {cells, pair_operand, gains, cells.ring.slots / dense_tile, parts, bins, nullptr, partials},
       width);
