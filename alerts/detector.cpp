@@ -162,7 +162,8 @@ std::vector<Anomaly> Detector::anomalies(const ScoredBin& scored, float least_sc
 }
 
 std::vector<Finding> Detector::findings(const ForecastFrame& frame, Thresholds thresholds,
-                                        GroupMerger& merger, std::size_t* left_out) const {
+                                        GroupMerger& merger, std::size_t* left_out,
+                                        const Workers& workers) const {
   const std::vector<Anomaly> all =
       anomalies(scored(frame), detector_tuning.support_share * thresholds.threshold);
   std::vector<Finding> findings;
@@ -171,7 +172,7 @@ std::vector<Finding> Detector::findings(const ForecastFrame& frame, Thresholds t
   std::ranges::stable_partition(groups, &Pair::is_total, &Group::scope);
   for (const Group& group : groups) {
     if (should_wait(group, groups, findings, thresholds)) continue;
-    Finding finding = diagnose(group, all, scored(frame));
+    Finding finding = diagnose(group, all, scored(frame), workers);
     finding.is_recurring = habits_.has_precedent(group.members.front().scope, frame.bin, finding.direction(),
                                                  thresholds.threshold);
     if (is_large_enough(finding, thresholds)) findings.push_back(std::move(finding));

@@ -44,10 +44,12 @@ class Detector {
 
   // In these, `frame` is the one that was last scored.
   std::vector<Finding> findings(const ForecastFrame& frame, Thresholds thresholds, GroupMerger& merger,
-                                std::size_t* left_out = nullptr) const;
+                                std::size_t* left_out = nullptr, const Workers& workers = {}) const;
   // The number of series that would be in alarm but for a habit.
   std::size_t habitual_alarms(float threshold) const;
-  ScoredBin scored(const ForecastFrame& frame) const { return {frame, scales_, pair_scorer_, pairs_}; }
+  ScoredBin scored(const ForecastFrame& frame) const {
+    return {frame, scales_, pair_scorer_, pairs_, totals_.size()};
+  }
   float total_score(std::size_t index) const { return totals_[index].score; }
 
   // The floods in a later bin that is still open.

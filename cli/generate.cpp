@@ -1,12 +1,14 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "cli/commands.hpp"
 #include "cli/output_file.hpp"
 #include "cli/progress.hpp"
+#include "cli/read_ahead.hpp"
 #include "core/error.hpp"
 #include "ingest/generator/generator.hpp"
 #include "ingest/generator/mesh_generator.hpp"
@@ -15,9 +17,9 @@ namespace lacuna::cli {
 namespace {
 
 template <typename Generator>
-Generator make_generator(const ingest::GeneratorOptions& options) {
+std::unique_ptr<Generator> make_generator(const ingest::GeneratorOptions& options) {
   try {
-    return Generator(options);
+    return std::make_unique<Generator>(options);
   } catch (const Error& error) {
     throw UsageError(error.what());
   }
@@ -54,10 +56,11 @@ void write_files(const GenerateFlags& flags) {
   std::optional<OutputFile> labels;
   if (!flags.labels.empty()) {
     labels.emplace(flags.labels);
-    for (const auto& incident : generator.incidents()) labels->write(to_json(incident) + '\n');
+    for (const auto& incident : generator->incidents()) labels->write(to_json(incident) + '\n');
     labels->flush();
   }
-  write_trace(generator, flags.options.measure, trace);
+  ReadAhead bins(std::move(generator));
+  write_trace(bins, flags.options.measure, trace);
   trace.commit();
   if (labels) labels->commit();
 }

@@ -1,7 +1,7 @@
 #include "completion/normal_equations.hpp"
 
 #include <Eigen/Cholesky>
-#include <algorithm>
+#include <utility>
 
 namespace lacuna::completion {
 
@@ -35,14 +35,20 @@ NormalEquations::NormalEquations(std::size_t unknowns, std::span<const Lanes> re
                                  std::span<const Lanes> targets, std::span<const Lanes> weights,
                                  const Workers& workers)
     : NormalEquations(unknowns) {
-  std::vector groups(targets.size() / blocks_per_group + 1, *this);
-  workers.for_each(targets.size(), blocks_per_group, [&](std::size_t block) {
-    groups[block / blocks_per_group].add(&regressors[block * unknowns], targets[block], weights[block]);
+  std::vector<NormalEquations> groups(targets.size() / blocks_per_group + 1, NormalEquations(0));
+  workers.for_groups(targets.size(), blocks_per_group, [&](std::size_t first, std::size_t end) {
+    NormalEquations own(unknowns);
+    for (std::size_t block = first; block < end; ++block)
+      own.add(&regressors[block * unknowns], targets[block], weights[block]);
+    groups[first / blocks_per_group] = std::move(own);
   });
-  for (const NormalEquations& group : groups) {
-    std::ranges::transform(gram_, group.gram_, gram_.begin(), std::plus{});
-    std::ranges::transform(moments_, group.moments_, moments_.begin(), std::plus{});
-  }
+  workers.for_each(unknowns, blocks_per_group / groups.size() + 1, [&](std::size_t row) {
+    for (const NormalEquations& group : groups) {
+      if (group.moments_.empty()) continue;
+      moments_[row] += group.moments_[row];
+      for (std::size_t at = row * unknowns; at <= row * unknowns + row; ++at) gram_[at] += group.gram_[at];
+    }
+  });
 }
 
 std::vector<double> NormalEquations::solve(std::span<const double> ridge,

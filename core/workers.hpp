@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <span>
@@ -14,7 +15,8 @@ namespace lacuna {
 // A group of this many pairs, or blocks of them, takes long enough to be worth handing to another core.
 inline constexpr std::size_t pairs_per_group = 512;
 inline constexpr std::size_t blocks_per_group = 128;
-inline constexpr std::size_t cells_per_group = 2048;  // that are only copied or looked up
+inline constexpr std::size_t cells_per_group = 2048;   // that are only copied or checked
+inline constexpr std::size_t lookups_per_group = 128;  // of pairs, each of which is searched for
 
 class Workers {
  public:
@@ -43,6 +45,15 @@ class Workers {
     for_groups(turns, group_size, [&](std::size_t first, std::size_t end) {
       for (std::size_t turn = first; turn < end; ++turn) visit(turn);
     });
+  }
+
+  template <typename Item, typename Test>
+  bool any_of(const std::vector<Item>& items, const Test& test) const {
+    std::atomic<bool> is_found = false;
+    for_groups(items.size(), cells_per_group, [&](std::size_t first, std::size_t end) {
+      if (std::ranges::any_of(std::span(items).subspan(first, end - first), test)) is_found = true;
+    });
+    return is_found;
   }
 
   // Calls add(turn, sums) for each turn, with `count` sums that begin at zero, and returns those. Each group

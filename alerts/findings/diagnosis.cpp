@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <optional>
 #include <vector>
 
@@ -53,7 +52,8 @@ void add_members(Finding& finding, Claim claim, std::size_t test, const ScoredBi
 
 // The other node whose pairs each changed by the opposite of what this node's did. One that has
 // fallen wholly silent may have lost all that it carried, as when its router has died.
-std::optional<Pair> shift_partner(Pair scope, std::size_t test, const ScoredBin& scored) {
+std::optional<Pair> shift_partner(Pair scope, std::size_t test, const ScoredBin& scored,
+                                  const Workers& workers) {
   const bool by_destination = scope.origin == any_node;
   const auto far_end = [&](Pair pair) { return by_destination ? pair.origin : pair.destination; };
   std::vector<float> moved;  // by far end, or NaN
@@ -63,33 +63,45 @@ std::optional<Pair> shift_partner(Pair scope, std::size_t test, const ScoredBin&
     moved.back() = view.observed() - scored.expected_before(view, test);
   });
   const auto node_of = by_destination ? into : out_of;
-  std::vector<bool> heard(total_count(std::numeric_limits<std::uint16_t>::max()));
-  scored.frame.for_each_pair(whole_network, [&](const PairForecast& view) {
-    if (view.is_counted()) heard[total_index(node_of(view.pair))] = true;
-  });
-  std::vector<float> evidence;  // by total
-  scored.frame.for_each_pair(whole_network, [&](const PairForecast& view) {
-    const std::size_t far = index_of(far_end(view.pair));
-    const float ours = far < moved.size() ? moved[far] : NAN;
-    const std::size_t node = total_index(node_of(view.pair));
-    if (std::isnan(ours) || node == total_index(scope) || (!view.is_counted() && heard[node])) return;
-    evidence.resize(std::max(evidence.size(), node + 1));
-    const float observed = view.is_counted() ? view.observed() : 0;
-    const float expected = scored.expected_before(view, test);
-    const float offset = view.offset + diagnosis_tuning.shift_mismatch * std::abs(ours);
-    const auto misfit = [&](float rate) {
-      const float error = std::log((observed + offset) / (std::max(rate, 0.F) + offset));
-      return 2 * std::log1p(
+  struct Evidence {
+    Evidence& operator+=(const Evidence& other) {
+      measured += other.measured;
+      missing += other.missing;
+      is_heard |= other.is_heard;
+      return *this;
+    }
+    float total() const { return is_heard ? measured : missing; }
+
+    float measured = 0;
+    float missing = 0;
+    bool is_heard = false;
+  };
+  const std::vector<PairSlot>& pairs = scored.frame.pairs;
+  const std::vector<Evidence> evidence = workers.sums<Evidence>(
+      pairs.size(), scored.total_count, [&](std::size_t index, std::span<Evidence> by_total) {
+        const PairForecast view = scored.frame.at(pairs[index]);
+        Evidence& own = by_total[total_index(node_of(view.pair))];
+        own.is_heard |= view.is_counted();
+        const std::size_t far = index_of(far_end(view.pair));
+        const float ours = far < moved.size() ? moved[far] : NAN;
+        if (std::isnan(ours) || node_of(view.pair) == scope) return;
+        const float observed = view.is_counted() ? view.observed() : 0;
+        const float expected = scored.expected_before(view, test);
+        const float offset = view.offset + diagnosis_tuning.shift_mismatch * std::abs(ours);
+        const auto misfit = [&](float rate) {
+          const float error = std::log((observed + offset) / (std::max(rate, 0.F) + offset));
+          return 2 *
+                 std::log1p(
                      std::pow(error / (scored.deviation(view) + diagnosis_tuning.shift_deviation), 2.F) / 3);
-    };
-    const float overdrawn = ours > diagnosis_tuning.overdrawn_ratio * expected ? 1 : 0;
-    evidence[node] +=
-        std::clamp(misfit(expected) - misfit(expected - ours), -diagnosis_tuning.pair_evidence_limit,
-                   diagnosis_tuning.pair_evidence_limit) -
-        overdrawn;
-  });
-  const auto best = std::ranges::max_element(evidence);
-  if (best == evidence.end() || *best < diagnosis_tuning.shift_evidence) return std::nullopt;
+        };
+        const float overdrawn = ours > diagnosis_tuning.overdrawn_ratio * expected ? 1 : 0;
+        (view.is_counted() ? own.measured : own.missing) +=
+            std::clamp(misfit(expected) - misfit(expected - ours), -diagnosis_tuning.pair_evidence_limit,
+                       diagnosis_tuning.pair_evidence_limit) -
+            overdrawn;
+      });
+  const auto best = std::ranges::max_element(evidence, {}, &Evidence::total);
+  if (best == evidence.end() || best->total() < diagnosis_tuning.shift_evidence) return std::nullopt;
   return total_scope(best - evidence.begin());
 }
 
@@ -183,7 +195,8 @@ IncidentKind plain_kind(Pair scope, int direction) {
   return scope.origin == any_node ? IncidentKind::fan_in : IncidentKind::fan_out;
 }
 
-Finding diagnose(const Group& group, std::span<const Anomaly> anomalies, const ScoredBin& scored) {
+Finding diagnose(const Group& group, std::span<const Anomaly> anomalies, const ScoredBin& scored,
+                 const Workers& workers) {
   const Anomaly& lead = group.members.front();
   const Pair scope = scope_of(group, scored);
   Finding finding{.scope = scope, .kind = plain_kind(scope, lead.direction)};
@@ -197,7 +210,7 @@ Finding diagnose(const Group& group, std::span<const Anomaly> anomalies, const S
   }
   if (scope != whole_network) {
     const std::optional<Pair> partner =
-        scope.is_total() ? shift_partner(scope, lead.test, scored) : shift_partner(lead, anomalies);
+        scope.is_total() ? shift_partner(scope, lead.test, scored, workers) : shift_partner(lead, anomalies);
     if (partner) {
       finding.kind = IncidentKind::shift;
       add_members(finding, {*partner, -lead.direction}, lead.test, scored);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <optional>
 
 namespace lacuna::alerts {
 
@@ -55,7 +56,7 @@ std::vector<Anomaly> find_floods(std::span<const PairRate> rates, const ScoredBi
     return {};
   const auto first_day = std::min(scored.scales.hours(flood_tuning.new_node_hours), scored.scales.window / 2);
   const auto is_new = [&](NodeId node) { return frame.bin - first_seen[index_of(node)] < first_day; };
-  const float newcomer_line = flood_tuning.newcomer_ratio * std::ranges::max(frame.columns.usual);
+  std::optional<float> largest;  // of the usual rates, once it is needed
 
   std::vector<Anomaly> floods;
   std::map<Pair, float> weights;  // of the floods to and from each node; 1 matters
@@ -65,6 +66,8 @@ std::vector<Anomaly> find_floods(std::span<const PairRate> rates, const ScoredBi
                            (view.history < flood_tuning.least_idle_history && is_often_zero(view, scored));
     if (is_unseen && !frame.measure->unseen_is_idle) continue;
     const bool is_newcomer = is_unseen && (is_new(pair.origin) || is_new(pair.destination));
+    if (is_newcomer && !largest) largest = std::ranges::max(frame.columns.usual);
+    const float newcomer_line = flood_tuning.newcomer_ratio * largest.value_or(0);
     const float line =
         std::max(flood_line(view, scored),
                  is_newcomer ? std::max(newcomer_line, flood_tuning.peak_ratio * view.peak) : 0);

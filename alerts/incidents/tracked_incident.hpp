@@ -11,6 +11,7 @@
 #include "alerts/policies.hpp"
 #include "core/forecast.hpp"
 #include "core/incident.hpp"
+#include "core/workers.hpp"
 
 namespace lacuna::alerts {
 
@@ -69,6 +70,7 @@ struct BinContext {
   std::span<const SeriesScore> total_scores;
   const Policies* policies = nullptr;
   std::function<bool(Pair)> is_muted;  // by maintenance
+  Workers workers;
 
   Treatment treatment_of(Pair scope) const { return policies != nullptr ? policies->of(scope) : Treatment(); }
 };

@@ -99,19 +99,21 @@ std::vector<MemberReading> read_members(TrackedIncident& tracked, const Forecast
   const auto view_of = [&](Pair series) {
     return (series.is_total() && context.totals != nullptr ? *context.totals : frame).at(series);
   };
-  std::erase_if(tracked.members, [&](const Member& member) { return view_of(member.pair).slot == no_slot; });
-  std::vector<MemberReading> readings;
-  readings.reserve(tracked.members.size());
-  for (Member& member : tracked.members) {
+  std::vector<MemberReading> readings(tracked.members.size());
+  context.workers.for_each(readings.size(), lookups_per_group, [&](std::size_t index) {
+    const Member& member = tracked.members[index];
     const PairForecast view = view_of(member.pair);
+    if (view.slot == no_slot) return;
     const float expected = member.expected_under(view.baseline);
     const bool bound_tells = view.is_counted() && member.direction > 0 &&
                              view.observed() > tracker_tuning.telling_bound * expected;
-    readings.push_back({&member, view.observed(), expected,
-                        (member.pair.is_total() ? context.total_scores : scores)[view.slot].score,
-                        view.is_measured() || bound_tells});
-  }
-  return readings;
+    readings[index] = {&member, view.observed(), expected,
+                       (member.pair.is_total() ? context.total_scores : scores)[view.slot].score,
+                       view.is_measured() || bound_tells};
+  });
+  if (std::ranges::all_of(readings, &MemberReading::member)) return readings;
+  std::erase_if(tracked.members, [&](const Member& member) { return view_of(member.pair).slot == no_slot; });
+  return read_members(tracked, frame, scores, context);
 }
 
 double excess_of(std::span<const MemberReading> readings, const TrackedIncident& tracked) {

@@ -5,7 +5,6 @@
 #include <limits>
 #include <map>
 #include <memory>
-#include <ranges>
 #include <utility>
 
 #include "alerts/root_cause/causes.hpp"
@@ -44,7 +43,9 @@ struct AnomalousPair {
   Pair pair;
   float residual = 0;  // in deviations; for an incident, in the incident's direction
   float clarity = 1;
-  bool is_member = false;
+  int direction = 0;  // as a member of the incident, if it is one
+
+  bool is_member() const { return direction != 0; }
 
   float certainty() const {
     return std::min((residual - ranking_tuning.doubtful_residual) /
@@ -59,7 +60,7 @@ class BinEvidence {
  public:
   BinEvidence(const ScoredBin& scored, NodeNames names, bool is_open, Topology& topology,
               const Workers& workers)
-      : causes(std::move(names), topology), scored_(scored), is_open_(is_open) {
+      : causes(std::move(names), topology), scored_(scored), is_open_(is_open), workers_(workers) {
     const ForecastFrame& frame = scored.frame;
     std::vector<Causes::Amount> busy(frame.pairs.size());
     outliers_ = workers.collect<AnomalousPair>(busy.size(), [&](std::size_t index, auto& outliers) {
@@ -78,24 +79,27 @@ class BinEvidence {
 
   // The anomalous members, then the other pairs that moved as most of them did; the strongest first.
   std::vector<AnomalousPair> anomalous_pairs(std::span<const Member> members) const {
-    std::vector<AnomalousPair> pairs;
+    std::vector<AnomalousPair> pairs =
+        workers_.collect<AnomalousPair>(members.size(), [&](std::size_t index, auto& list) {
+          const Member& member = members[index];
+          const float noise = deviation(scored_.frame.at(member.pair));
+          const float residual =
+              static_cast<float>(member.direction) * log_ratio(member.observed, member.expected) / noise;
+          if (residual <= ranking_tuning.doubtful_residual || !std::isfinite(residual)) return;
+          list.push_back({member.pair, residual, clarity_of(noise), member.direction});
+        });
     float balance = 0;
-    for (const Member& member : members) {
-      const float noise = deviation(scored_.frame.at(member.pair));
-      const float residual =
-          static_cast<float>(member.direction) * log_ratio(member.observed, member.expected) / noise;
-      if (residual <= ranking_tuning.doubtful_residual || !std::isfinite(residual)) continue;
-      pairs.push_back({member.pair, residual, clarity_of(noise), true});
-      balance += static_cast<float>(member.direction) * pairs.back().weight();
-    }
+    for (const AnomalousPair& member : pairs)
+      balance += static_cast<float>(member.direction) * member.weight();
     for (AnomalousPair outlier : outliers_) {
       outlier.residual *= std::copysign(1.F, balance);
       if (outlier.residual > 0 && !std::ranges::binary_search(members, outlier.pair, {}, &Member::pair)) {
         pairs.push_back(outlier);
       }
     }
-    std::ranges::stable_sort(pairs, std::greater{},
-                             [](const AnomalousPair& one) { return std::pair(one.is_member, one.residual); });
+    std::ranges::stable_sort(pairs, std::greater{}, [](const AnomalousPair& one) {
+      return std::pair(one.is_member(), one.residual);
+    });
     return pairs;
   }
 
@@ -109,6 +113,7 @@ class BinEvidence {
 
   ScoredBin scored_;
   bool is_open_;
+  const Workers& workers_;
   std::vector<AnomalousPair> outliers_;
 };
 
@@ -151,12 +156,13 @@ CauseGraph build_graph(std::vector<AnomalousPair>& anomalous, const BinEvidence&
 }
 
 // Each suspect has the rank of its likeliest cause.
-std::vector<Suspect> shortlist(const std::map<std::size_t, float>& ranks, const Causes& causes) {
+std::vector<Suspect> shortlist(std::span<const float> ranks, const Causes& causes) {
   std::map<std::pair<SuspectKind, std::string>, double> best;
-  for (const auto& [cause, rank] : ranks) {
+  for (std::size_t cause = 0; cause < ranks.size(); ++cause) {
+    if (ranks[cause] == 0) continue;
     const Suspect suspect = causes.suspect(cause);
     double& score = best[{suspect.kind, suspect.name}];
-    score = std::max<double>(score, rank);
+    score = std::max<double>(score, ranks[cause]);
   }
   double total = std::numeric_limits<float>::min();
   for (const auto& [suspect, score] : best) total += score;
@@ -187,26 +193,22 @@ bool explains(std::size_t cause_vertex, std::span<const AnomalousPair> members, 
 RootCause rank_causes(std::span<const Member> members, const BinEvidence& evidence,
                       kernels::PageRank& pagerank) {
   std::vector<AnomalousPair> anomalous = evidence.anomalous_pairs(members);
-  if (anomalous.empty() || !anomalous.front().is_member) return {};
+  if (anomalous.empty() || !anomalous.front().is_member()) return {};
   const auto [graph, affected] = build_graph(anomalous, evidence);
   std::vector<kernels::Target> seeds;
-  for (std::uint32_t vertex = 0; vertex < anomalous.size() && anomalous[vertex].is_member; ++vertex) {
+  for (std::uint32_t vertex = 0; vertex < anomalous.size() && anomalous[vertex].is_member(); ++vertex) {
     seeds.push_back({vertex, anomalous[vertex].weight()});
   }
   const std::vector<float> ranks = pagerank.rank(graph, seeds);
   // A walk can stray to another incident's cause, which none of this one's pairs depends on.
-  std::vector<bool> is_involved(evidence.causes.size());
-  std::map<std::size_t, float> involved;
-  for (const kernels::Target& edge : std::span(graph.targets).first(graph.starts[seeds.size()])) {
-    const std::size_t cause = edge.vertex - anomalous.size();
-    if (!is_involved[cause]) involved.emplace(cause, ranks[edge.vertex]);
-    is_involved[cause] = true;
-  }
+  std::vector<float> involved(evidence.causes.size());  // by cause: its rank
+  for (const kernels::Target& edge : std::span(graph.targets).first(graph.starts[seeds.size()]))
+    involved[edge.vertex - anomalous.size()] = std::max(ranks[edge.vertex], lanes::tiny);
   RootCause root_cause{.suspects = shortlist(involved, evidence.causes)};
-  const float highest = std::ranges::max(involved | std::views::values);
-  for (const auto& [cause, rank] : involved) {
+  const float highest = std::ranges::max(involved);
+  for (std::size_t cause = 0; cause < involved.size(); ++cause) {
     if (evidence.causes.is_on_route(cause) && affected[cause] >= ranking_tuning.confirming_share &&
-        rank >= ranking_tuning.confirming_rank * highest &&
+        involved[cause] >= ranking_tuning.confirming_rank * highest &&
         explains(anomalous.size() + cause, std::span(anomalous).first(seeds.size()), graph)) {
       root_cause.confirmed.push_back(evidence.causes.suspect(cause));
     }

@@ -16,6 +16,7 @@ struct ScoredBin {
   const TimeScales& scales;
   const PairScorer& scorer;
   std::span<const SeriesScore> scores;  // by slot
+  std::size_t total_count = 0;          // of the nodes and the network
 
   // A pair's residual before the change that a test looks for.
   float level_before(const PairForecast& view, std::size_t test) const {

@@ -39,15 +39,25 @@ std::vector<float> usual_move(const Fit& fit, const TimeScales& scales, BinIndex
 }
 
 // How far each component's moves have come true as the other days foretold them, from 0 to 1.
-std::vector<float> cycle_trust(const Fit& fit, const TimeScales& scales) {
+std::vector<float> cycle_trust(const Fit& fit, const TimeScales& scales, const Workers& workers) {
   const std::size_t rank = fit.factors.rank;
   const std::int64_t span = shared_term_tuning.trial_periods * fit.period_bins;
   const double prior_share =
       shared_term_tuning.first_trust_days * scales.day / static_cast<double>(fit.end_bin() - fit.first_bin());
   std::vector<double> products(rank);
   std::vector<double> squares(rank, lanes::least_value);
-  for (BinIndex from = fit.first_bin(); from + span < fit.end_bin(); from = from + fit.period_bins) {
-    const std::vector<float> foretold = usual_move(fit, scales, from, from + span);
+  constexpr std::size_t moves_per_group = 32;
+  const auto start_of = [&](std::size_t period) {
+    return fit.first_bin() + static_cast<std::int64_t>(period) * fit.period_bins;
+  };
+  std::vector<std::vector<float>> usual_moves(
+      fit.periods() - std::min<std::size_t>(shared_term_tuning.trial_periods, fit.periods()));
+  workers.for_each(usual_moves.size(), moves_per_group, [&](std::size_t period) {
+    usual_moves[period] = usual_move(fit, scales, start_of(period), start_of(period) + span);
+  });
+  for (std::size_t period = 0; period < usual_moves.size(); ++period) {
+    const BinIndex from = start_of(period);
+    const std::vector<float>& foretold = usual_moves[period];
     std::vector<float> move(rank);
     fit.add_time_row(from + span, 1, move);
     fit.add_time_row(from, -1, move);
@@ -68,19 +78,25 @@ std::vector<float> cycle_trust(const Fit& fit, const TimeScales& scales) {
 void SharedTerm::adopt(const Fit& fit, const TimeScales& scales, const PairSlots& slots,
                        const Workers& workers) {
   const std::size_t rank = fit.factors.rank;
-  loadings_.assign(blocks_for(slots.capacity()) * rank, Lanes{});
-  std::vector<const PairScale*> by_slot(slots.capacity());
-  auto fitted = fit.pairs.begin();
-  for (const auto [key, slot] : slots.known()) {
-    while (fitted != fit.pairs.end() && fitted->key < key) ++fitted;
-    if (fitted != fit.pairs.end() && fitted->key == key) by_slot[slot] = &*fitted;
-  }
+  loadings_.resize(blocks_for(slots.capacity()) * rank);
+  std::vector<const PairScale*> by_slot(blocks_for(slots.capacity()) * lane_count);
+  const std::span known = slots.known();
+  workers.for_groups(known.size(), cells_per_group, [&](std::size_t first, std::size_t end) {
+    auto fitted = std::ranges::lower_bound(fit.pairs, known[first].key, {}, &PairScale::key);
+    for (const auto [key, slot] : known.subspan(first, end - first)) {
+      while (fitted != fit.pairs.end() && fitted->key < key) ++fitted;
+      if (fitted != fit.pairs.end() && fitted->key == key) by_slot[slot] = &*fitted;
+    }
+  });
   workers.for_each(by_slot.size(), pairs_per_group, [&](std::size_t slot) {
     const PairScale* pair = by_slot[slot];
-    for (std::size_t r = 0; pair != nullptr && r < rank; ++r)
-      loadings_[slot / lane_count * rank + r][slot % lane_count] = pair->spread * fit.loading(pair->key, r);
+    for (std::size_t r = 0; r < rank; ++r)
+      loadings_[slot / lane_count * rank + r][slot % lane_count] =
+          pair != nullptr ? pair->spread * fit.loading(pair->key, r) : 0;
   });
-  cycle_trust_ = scales.has_days ? cycle_trust(fit, scales) : std::vector<float>(rank);
+  cycle_trust_ = scales.has_days
+                     ? cycle_trust(fit, scales, known.size() > pairs_per_group ? workers : Workers())
+                     : std::vector<float>(rank);
   const std::vector<float>& time = fit.factors.time;
   move_precision_.resize(rank);
   for (std::size_t r = 0; r < rank; ++r) {

@@ -36,8 +36,8 @@ std::vector<Cell> take_totals(std::vector<Cell>& cells) {
   return totals;
 }
 
-std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, std::span<const Cell> cells,
-                                   const Workers& workers) {
+std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, std::span<const Cell> cells, const Workers& workers,
+                                   std::vector<Cell> room) {
   const auto is_usable = [](const Cell& cell) { return std::isfinite(cell.value) && cell.value >= 0; };
   // These two are by the bin's numbers for its nodes, and have a last place for any_node.
   const std::size_t named = bin.nodes->size();
@@ -62,13 +62,15 @@ std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, std::span<const Cell> c
   const auto slots_of = [&](Pair pair) {
     return Pair{slots[place_of(pair.origin)], slots[place_of(pair.destination)]};
   };
-  std::vector<Cell> admitted(cells.begin(), cells.end());
+  std::vector<Cell> admitted = std::move(room);
+  admitted.resize(cells.size());
   std::atomic<bool> has_refused = false;
   std::atomic<bool> is_ascending = true;
   workers.for_groups(admitted.size(), cells_per_group, [&](std::size_t first, std::size_t end) {
     std::uint64_t before = first > 0 ? slots_of(cells[first - 1].pair).key() : 0;
     bool ascends = true;
-    for (Cell& cell : std::span(admitted).subspan(first, end - first)) {
+    for (std::size_t index = first; index < end; ++index) {
+      Cell& cell = admitted[index] = cells[index];
       if (!is_usable(cell) || !has_room(cell.pair.origin) || !has_room(cell.pair.destination)) {
         cell.value = -1;
         has_refused = true;

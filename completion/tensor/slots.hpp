@@ -40,8 +40,10 @@ std::vector<Cell> take_totals(std::vector<Cell>& cells);
 class NodeSlots {
  public:
   // Cells of a bin, put between slots, in ascending order, with slots given to new nodes. Values that are
-  // negative or not finite count as missing.
-  std::vector<Cell> admit(const ClosedBin& bin, std::span<const Cell> cells, const Workers& workers = {});
+  // negative or not finite count as missing. An earlier result may be handed back as `room`, which saves one
+  // core from clearing a new one.
+  std::vector<Cell> admit(const ClosedBin& bin, std::span<const Cell> cells, const Workers& workers = {},
+                          std::vector<Cell> room = {});
 
   // The slot of a node that was measured in this bin, or any_node if there is no room.
   NodeId admit(const std::string& name, BinIndex bin);

@@ -146,7 +146,7 @@ void File::make_room(std::size_t least) {
   if (ended_ || begin_ + least + block_bytes <= buffer_.size()) return;
   move_to_front();
   // With room to spare, the bytes are seldom moved.
-  buffer_.resize(std::max(buffer_.size(), 2 * least + block_bytes));
+  buffer_.resize(std::max(buffer_.size(), 3 * least + block_bytes));
 }
 
 void File::read_ahead(std::size_t least) {

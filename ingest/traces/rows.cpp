@@ -64,14 +64,14 @@ std::optional<std::uint32_t> Rows::find(std::string_view origin, std::string_vie
   return found == series_indices_.end() ? std::nullopt : std::optional(found->second);
 }
 
-bool Rows::append(std::span<Row> more, std::size_t first_line) {
-  const std::size_t before = inputs_.back().lines_before + first_line - 1;
-  if (taken_rows + rows.size() + more.size() > limits_.values ||
-      (!more.empty() && before + more.back().position > most_lines))
-    return false;
-  for (Row& row : more) row.position += before;
+void Rows::append(std::span<Row> more, std::size_t first_line) {
+  for (Row& row : more) row.position += inputs_.back().lines_before + first_line - 1;
   rows.insert(rows.end(), more.begin(), more.end());
-  return true;
+}
+
+bool Rows::has_room(std::size_t more, std::size_t last_line) const {
+  return taken_rows + rows.size() + more <= limits_.values &&
+         inputs_.back().lines_before + last_line <= most_lines;
 }
 
 std::string Rows::place_of(std::uint32_t position) const {

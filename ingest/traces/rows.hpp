@@ -73,9 +73,10 @@ class Rows {
   std::optional<std::uint32_t> find(std::string_view origin, std::string_view destination, Measure measure,
                                     std::uint32_t previous) const;
 
-  // Adds rows of such series, whose positions are lines counted from `first_line`, which is line 1. Returns
-  // false, and adds none, if they would pass a limit.
-  bool append(std::span<Row> more, std::size_t first_line);
+  // Adds rows of such series, whose positions are lines counted from `first_line`, which is line 1. There
+  // must be room for them: for this many more rows, up to this line.
+  void append(std::span<Row> more, std::size_t first_line);
+  bool has_room(std::size_t more, std::size_t last_line) const;
 
   // As "input:line".
   std::string place_of(std::uint32_t position) const;

@@ -1,5 +1,6 @@
 #include "ingest/traces/table_parts.hpp"
 
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -51,40 +52,77 @@ struct TablePart {
   std::optional<std::size_t> lines;  // empty if the hope failed
 };
 
+// The rows of parts that were read well. They join the table while the next stretch is read.
+class WaitingRows {
+ public:
+  WaitingRows(Rows& rows, const TraceContext& context) : rows_(rows), context_(context) {}
+
+  // Returns false, and takes none, if they would pass a limit.
+  bool take(TablePart& part, std::size_t first_line) {
+    if (!part.lines || !rows_.has_room(row_count_ + part.rows.size(), first_line + *part.lines)) return false;
+    row_count_ += part.rows.size();
+    Run& run = runs_.at(run_count_++);
+    run.rows.swap(part.rows);
+    run.first_line = first_line;
+    return true;
+  }
+
+  // One part at a time, so that its rows are still in the cache when they are passed on.
+  void hand_on() {
+    for (Run& run : std::span(runs_).first(std::exchange(run_count_, 0))) {
+      rows_.append(run.rows, run.first_line);
+      if (context_.on_reading) context_.on_reading();
+    }
+    row_count_ = 0;
+  }
+
+ private:
+  struct Run {
+    std::vector<Row> rows;
+    std::size_t first_line = 0;
+  };
+
+  Rows& rows_;
+  const TraceContext& context_;
+  std::array<Run, parts_per_stretch> runs_;
+  std::size_t run_count_ = 0;
+  std::size_t row_count_ = 0;
+};
+
 // Returns false at the end of the table.
 bool read_stretch(text::File& input, text::CsvReader& reader, const RowReader& table,
                   const std::function<bool()>& read_next, const TraceContext& context,
-                  std::vector<TablePart>& parts, Rows& rows) {
+                  std::vector<TablePart>& parts, WaitingRows& waiting) {
   const std::size_t stretch_bytes = parts.size() * part_bytes;
   reader.skip(0, 0);
   input.make_room(2 * stretch_bytes);
   std::string_view ahead = input.peek(stretch_bytes);
   std::uint64_t first_byte = reader.position();
   for (TablePart& part : parts) {
-    part.known = &rows;
     part.text = ahead.substr(0, ahead.substr(0, part_bytes).rfind('\n') + 1);
     part.first_byte = std::exchange(first_byte, first_byte + part.text.size());
     ahead.remove_prefix(part.text.size());
   }
-  // Meanwhile one core fetches the next stretch, and another hands on the rows of the last.
+  // Meanwhile one core hands on the rows of the last stretch, and another fetches the next.
   context.options.workers.for_each(parts.size() + 2, 1, [&](std::size_t turn) {
     if (turn == 0) {
-      input.read_ahead(2 * stretch_bytes);
+      waiting.hand_on();
     } else if (turn <= parts.size()) {
       TablePart own = std::move(parts[turn - 1]);  // neighbours share a cache line
       own.read(table, reader.delimiter());
       parts[turn - 1] = std::move(own);
-    } else if (context.on_reading) {
-      context.on_reading();
+    } else {
+      input.read_ahead(2 * stretch_bytes);
     }
   });
   for (TablePart& part : parts) {
     reader.skip(0, 0);
     // A part that begins inside quotes is no run of records, and the reader will have passed its first byte.
-    if (part.lines && reader.position() == part.first_byte && rows.append(part.rows, reader.line())) {
+    if (part.lines && reader.position() == part.first_byte && waiting.take(part, reader.line())) {
       reader.skip(part.text.size(), *part.lines);
       continue;
     }
+    waiting.hand_on();
     const std::uint64_t end = part.first_byte + (part.text.empty() ? part_bytes : part.text.size());
     while (reader.position() < end) {
       if (!read_next()) return false;
@@ -100,9 +138,10 @@ void read_in_parts(text::File& input, text::CsvReader& reader, const RowReader& 
   while (reader.position() < parts_per_stretch * part_bytes) {
     if (!read_next()) return;
   }
-  std::vector<TablePart> parts(parts_per_stretch);
+  std::vector<TablePart> parts(parts_per_stretch, {.known = &rows});
+  WaitingRows waiting(rows, context);
   for (bool goes_on = true; goes_on;)
-    goes_on = read_stretch(input, reader, table, read_next, context, parts, rows);
+    goes_on = read_stretch(input, reader, table, read_next, context, parts, waiting);
 }
 
 }  // namespace lacuna::ingest

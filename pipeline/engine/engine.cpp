@@ -69,6 +69,8 @@ AdmittedCells Engine::State::admit(const ClosedBin& bin, const MeasureState& own
       return !cell.pair.is_total() && own.frame().slot_of(cell.pair) == no_slot;
     });
   }
+  const auto is_special = [](const Cell& cell) { return cell.rescaled || cell.pair.is_total(); };
+  if (!muted_in(bin.index) && !own.model.workers().any_of(admitted.cells, is_special)) return admitted;
   mute(admitted, bin.index);
   admitted.totals = completion::take_totals(admitted.cells);
   return admitted;
@@ -95,8 +97,8 @@ std::vector<Pair> Engine::State::detect(const ClosedBin& bin, MeasureState& own)
   }
   std::vector<Pair> remapped;
   tracker.suppressed.habit += own.detector.habitual_alarms(now.threshold);
-  for (alerts::Finding& finding :
-       own.detector.findings(own.frame(), thresholds(now.measure), merger, &tracker.suppressed.limit)) {
+  for (alerts::Finding& finding : own.detector.findings(own.frame(), thresholds(now.measure), merger,
+                                                        &tracker.suppressed.limit, now.workers)) {
     if (!is_from_node_change(finding, own)) {
       tracker.raise(std::move(finding), now);
       continue;
@@ -169,7 +171,8 @@ alerts::BinContext Engine::State::context(const ClosedBin& bin, const MeasureSta
           .totals = &own.totals.frame(),
           .total_scores = own.total_detector.scored(own.totals.frame()).scores,
           .policies = &policies,
-          .is_muted = [muted](Pair scope) { return muted && muted(scope); }};
+          .is_muted = [muted](Pair scope) { return muted && muted(scope); },
+          .workers = own.model.workers()};
 }
 
 Engine::Engine(const EngineOptions& options) : state_(std::make_unique<State>(options)) {}
@@ -183,7 +186,7 @@ BinReport Engine::add(const ClosedBin& bin) {
   state.address_floods.detect(bin, state.flood_targets(bin), state.tracker);
   std::map<std::string_view, std::vector<Pair>> renewed;  // by family
   for (auto& [measure, own] : state.measures) {
-    const AdmittedCells admitted = state.score(bin, own);
+    AdmittedCells admitted = state.score(bin, own);
     std::ranges::copy(state.detect(bin, own), std::back_inserter(renewed[measure->family]));
     own.learn(admitted);
     MeasureReport& own_report = report.measures.emplace_back(
@@ -191,6 +194,7 @@ BinReport Engine::add(const ClosedBin& bin) {
     if (state.options.makes_readings)
       own_report.readings =
           readings_of(own, admitted.muted, state.tracker.incidents(), state.nodes.size(), state.scales);
+    state.spare_cells = std::move(admitted.cells);
   }
   for (const auto& [family, pairs] : renewed) state.rebase(pairs, family);
   state.end_bin(bin);

@@ -55,7 +55,8 @@ bool Engine::State::is_from_node_change(const alerts::Finding& finding, const Me
 std::vector<Cell> Engine::State::admit_nodes(const ClosedBin& bin, std::span<const Cell> given,
                                              const Workers& workers) {
   const NodeChanges& changes = options.nodes;
-  if (changes.new_names.empty() && changes.retired.empty()) return nodes.admit(bin, given, workers);
+  if (changes.new_names.empty() && changes.retired.empty())
+    return nodes.admit(bin, given, workers, std::exchange(spare_cells, {}));
   NodeTable present;
   std::vector<NodeId> numbers;
   for (const std::string& name : *bin.nodes) {

@@ -88,6 +88,7 @@ struct Engine::State : LearntState {
     std::optional<BinIndex> bin;
   };
   std::vector<RetiredPair> retired_pairs;  // lately
+  std::vector<Cell> spare_cells;           // the last bin's, whose room the next one takes
   alerts::Policies policies;
   alerts::Tracker tracker;
   alerts::GroupMerger merger{options.model.backend};
