@@ -19,7 +19,7 @@ from pathlib import Path
 CONFIG = """
 listen.http = "127.0.0.1:0"
 state.directory = "state"
-model.backend = "cpu"
+model.backend = "{backend}"
 window = {{bin = "{bin}", lateness = "0s"}}
 """
 ROWS_A_BODY = 50_000
@@ -66,10 +66,10 @@ def peak_bytes(pid: int) -> int:
 
 
 @contextlib.contextmanager
-def serving(lacuna: str, width: str, folder: Path) -> Iterator[tuple[str, int]]:
+def serving(lacuna: str, width: str, folder: Path, *flags: str, backend: str = "cpu") -> Iterator[tuple[str, int]]:
     """Yields the URL and the process id of a daemon whose state is in the folder."""
-    (folder / "lacuna.toml").write_text(CONFIG.format(bin=width))
-    command = [lacuna, "serve", "--config", str(folder / "lacuna.toml")]
+    (folder / "lacuna.toml").write_text(CONFIG.format(bin=width, backend=backend))
+    command = [lacuna, "serve", "--config", str(folder / "lacuna.toml"), *flags]
     log = folder / "log"
     with log.open("w") as output, subprocess.Popen(command, stderr=output) as daemon:
         try:

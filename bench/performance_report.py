@@ -46,6 +46,10 @@ def ms(workload: Results, variant: str = "plain") -> float:
     return float(workload["variants"][variant]["ms_per_sweep"])
 
 
+def dense_share(workload: Results) -> float:
+    return float(workload["variants"]["plain"]["dense_entries"] / workload["entries"])
+
+
 def speed_row(name: str, workload: Results) -> list[str]:
     plain = workload["variants"]["plain"]
     return [
@@ -61,9 +65,9 @@ def speed_row(name: str, workload: Results) -> list[str]:
 
 def limits_row(name: str, workload: Results, card: Results) -> list[str]:
     origins, destinations, bins = workload["shape"]
-    # The cheaper of three passes over 8-byte entries, and two over 4-byte cells.
+    # The cheaper of three passes over 8-byte entries, and two over 2-byte cells.
     cells = origins * destinations * bins
-    bytes_moved = min(3 * 8 * workload["entries"], 2 * 4 * cells)
+    bytes_moved = min(3 * 8 * workload["entries"], 2 * 2 * cells)
     flops = FLOPS_PER_ENTRY * min(3 * workload["entries"], 2 * cells)
     floors = [1e3 * bytes_moved / card["bytes_per_second"], 1e3 * flops / card["flops_per_second"]]
     return [name, *map(figure, floors), f"{ms(workload) / max(floors):.1f}×"]
@@ -93,7 +97,12 @@ def print_sweep_tables(results: Results) -> None:
 
 def print_idea_tables(results: Results) -> None:
     workloads = results["workloads"]
-    rows = [["Sparse layout, all on (ms)", *(figure(ms(w, "sparse")) for w in workloads.values())]]
+    dense_rows = [["Entries in the dense layout", *(f"{dense_share(w):.0%}" for w in workloads.values())]]
+    for variant, label in [("sparse", "No dense layout"), ("no-wgmma", "No `wgmma`")]:
+        dense_rows.append([label, *(f"{ms(w, variant) / ms(w):.2f}×" for w in workloads.values())])
+    print_table("The dense layout", ["", *workloads], dense_rows)
+
+rows = [["Sparse layout, all on (ms)", *(figure(ms(w, "sparse")) for w in workloads.values())]]
     for variant, label in ABLATIONS.items():
         rows.append([label, *(f"{ms(w, variant) / ms(w, 'sparse'):.2f}×" for w in workloads.values())])
     print_table("Each technique turned off", ["", *workloads], rows)

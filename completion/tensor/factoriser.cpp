@@ -165,6 +165,7 @@ FitResult Factoriser::refit(const Window& window, const Fit& last) {
 }
 
 void Factoriser::load(const Window& window, const Scaling& pairs, std::size_t rank) {
+  unload();
   kernels::Shape shape{.origins = 1, .destinations = 1};
   shape.bins = static_cast<std::uint32_t>(window.slabs().size());
   for (const PairScale& scale : pairs) {
@@ -183,7 +184,6 @@ void Factoriser::load(const Window& window, const Scaling& pairs, std::size_t ra
     for (const kernels::SlabEntry& entry : scaled_slab(window.slabs()[bin], pairs))
       entries[next++] = {entry.origin, entry.destination, static_cast<std::uint32_t>(bin), entry.value};
   });
-  solver_.reset();  // before the next one takes its memory
   solver_ = options_.make_solver(
       {.backend = options_.backend, .method = options_.method, .rank = rank, .threads = options_.threads});
   solver_->load(shape, entries, {});

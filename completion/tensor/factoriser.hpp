@@ -21,6 +21,9 @@ class Factoriser {
   // Loads the window under a new scaling and fits it from a fixed start, which also ends any drift.
   FitResult fit(const Window& window, Scaling pairs, FitSettings settings);
 
+  // Frees the solver's memory. The next refit loads the window again.
+  void unload() { solver_.reset(); }
+
   // One sweep from `last`, under its scaling. The solver is sent only the slabs that it does not hold.
   FitResult refit(const Window& window, const Fit& last);
 

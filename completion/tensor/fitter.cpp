@@ -25,6 +25,7 @@ FitResult Fitter::timed(const Window& window, Factorise factorise) {
 
 FitResult Fitter::fit(const Window& window, Scaling candidates, FitSettings settings, Search search) {
   settings.rank = options_.rank.value_or(settings.rank);
+  factoriser_.unload();  // before the trials take their memory
   return timed(window, [&](const Window& periods) {
     Scaling busy = scale_busy_pairs(std::move(candidates), periods, workers_);
     settings = choose_fit_settings(periods, busy, settings, search, hour_, options_, workers_);

@@ -23,7 +23,7 @@ struct TraceLimits {
   std::size_t name_bytes = 1024;
   std::size_t nodes = 1'000'000;
   std::size_t pairs = 20'000'000;  // a pair counts once for each measure
-  std::size_t values = 500'000'000;
+  std::size_t values = 2'000'000'000;
   std::size_t memory_rows = 4'000'000;  // further rows in order of time wait in a temporary file
   std::int64_t bins = 10'000'000;       // from the first to the last, measured or not
   std::size_t xml_bytes = std::size_t{64} << 20U;

@@ -58,7 +58,7 @@ class Factor {
   FactorView view() const;
   int width() const { return width_; }
   std::uint32_t rows() const { return rows_; }
-  std::size_t copy_bytes() const { return copies_.size() / 2 * sizeof(std::uint16_t); }
+  std::size_t rank() const { return rank_; }
 
  private:
   void copy_rows(float* to, const float* from, std::size_t rows) const;

@@ -123,13 +123,17 @@ __device__ inline void prefetch_to_l2(const void* global) {
 
 // Huber's weight, min(1, huber / |residual|), and its root. A residual that is not finite gets 0.
 __device__ inline Pair huber_weights(Pair residuals, float huber) {
-  const auto weight = [&](float residual) {
+  const auto inverse_size = [](float residual) {
     float inverse = 0;
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(fabsf(residual)));
-    return __saturatef(huber * inverse);
+    return inverse;
   };
   const float2 both = to_floats(residuals);
-  return to_pair(weight(both.x), weight(both.y));
+  Pair weights = 0;
+  asm("mul.sat.f16x2 %0, %1, %2;"
+      : "=r"(weights)
+      : "r"(to_pair(inverse_size(both.x), inverse_size(both.y))), "r"(to_pair(huber, huber)));
+  return weights;
 }
 __device__ inline float huber_root_weight(float residual, float root_huber) {
   float inverse_root = 0;

@@ -91,9 +91,9 @@ __device__ inline void transpose(Pair& first, Pair& second) {
 template <int Planes>
 __device__ void transpose(Pair (&rows)[Planes][quarters]) {
 #pragma unroll
-  for (int quarter = 0; quarter < quarters; ++quarter) {
+  for (int quarter = 0; quarter < quarters; quarter += 2) {
 #pragma unroll
-    for (int plane = 0; plane < Planes; plane += 2) transpose(rows[plane][quarter], rows[plane + 1][quarter]);
+    for (auto& plane : rows) transpose(plane[quarter], plane[quarter + 1]);
   }
 }
 
@@ -110,7 +110,8 @@ class Rows<Width, true> {
   __device__ Rows(const FactorView& factor, uint4*& cache) : address_(shared_address(cache)) {
     const unsigned size = factor.copy_rows() * (Width / 8);
     for (unsigned index = threadIdx.x; index < size; index += blockDim.x) {
-      copy_async(cache + index, reinterpret_cast<const uint4*>(factor.planes) + index);
+      const unsigned source = index / Width * width_for(Width) + index % Width;
+      copy_async(cache + index, reinterpret_cast<const uint4*>(factor.planes) + source);
     }
     cache += size;
   }
@@ -136,7 +137,8 @@ template <int Width>
 class Rows<Width, false> {
  public:
   __device__ Rows(const FactorView& factor, uint4*& /*cache*/)
-      : shares_(reinterpret_cast<const Share*>(factor.interleaved) + member_index()) {}
+      : shares_(reinterpret_cast<const Share*>(factor.interleaved) +
+                member_index() * (width_for(Width) / Width)) {}
 
   template <typename RowOf>
   __device__ void gather(Pair (&rows)[Width / 8][quarters], const Keys& keys, RowOf row_of) const {
@@ -145,7 +147,7 @@ class Rows<Width, false> {
       const std::uint32_t row = row_of(keys.of_group[quarter]);
 #pragma unroll
       for (int plane = 0; plane < Width / 8; plane += share_planes) {
-        const Share share = shares_[std::size_t{row} * (Width / 2 / share_planes) + plane];
+        const Share share = shares_[std::size_t{row} * (width_for(Width) / 2 / share_planes) + plane];
 #pragma unroll
         for (int word = 0; word < share_planes; ++word) rows[plane + word][quarter] = share.at[word];
       }
@@ -206,7 +208,8 @@ class ImplicitProducts {
       for (int plane = 0; plane < Width / 8; ++plane) {
         const int column = 8 * plane + group_index();
         const float scale = pass_.first.scales[column] * pass_.second.scales[column];
-        const float value = fit_half(pass_.own.values[std::size_t{run.row} * Width + column] * scale);
+        const float value =
+            fit_half(pass_.own.values[std::size_t{run.row} * width_for(Width) + column] * scale);
         own_[plane] = to_pair(value, value);
       }
     }

@@ -26,7 +26,7 @@ class SparseLayout final : public Layout {
         slabs_(workspace.slabs),
         factors_(workspace.factors),
         tuning_(workspace.tuning),
-        width_(factors_[origin_mode].width()) {
+        width_(pass_width_for(factors_[origin_mode].rank())) {
     while (passes_.size() < modes.size()) {
       passes_.push_back({Planner(tuning_.balancing, device_.multiprocessors(), warps_per_block(width_))});
     }
@@ -95,7 +95,8 @@ class SparseLayout final : public Layout {
   Cached cached(Mode mode) const {
     Cached cached;
     const auto take = [&](Mode other) {
-      const std::size_t bytes = cached.bytes + factors_[other].copy_bytes();
+      const std::size_t bytes =
+          cached.bytes + factors_[other].view().copy_rows() * width_ * sizeof(std::uint16_t);
       if (!tuning_.shared_cache || bytes > device_.shared_bytes_per_block()) return false;
       cached.bytes = bytes;
       return true;
@@ -170,7 +171,8 @@ class SparseLayout final : public Layout {
     pass.blocks = plan.blocks;
     pass.tiles = plan.tiles;
     pass.imbalance = plan.imbalance;
-    reserve(device_, partials_, std::size_t{plan.row_starts.back()} * partial_floats(width_));
+    reserve(device_, partials_, std::size_t{plan.row_starts.back()} * partial_floats(width_for(width_)));
+    if (width_ == narrow_width) partials_.zero();
   }
 
   const Device& device_;

@@ -57,6 +57,33 @@ class TensorSums {
   float right_[bands][4] = {};
 };
 
+// One block holds both: G in its upper half, and the right-hand side in each row of its lower half.
+template <>
+class TensorSums<narrow_width> {
+ public:
+  __device__ explicit TensorSums(const SparsePass& /*pass*/) {}
+
+  __device__ void add(const Products<narrow_width>& products, std::uint32_t /*tile_number*/) {
+    const auto& [h, x] = products;
+#pragma unroll
+    for (int q = 0; q < quarters; q += 2)
+      mma(sums_, {h[0][q], x[q], h[0][q + 1], x[q + 1]}, h[0][q], h[0][q + 1]);
+  }
+
+  __device__ void flush(float* partial) {
+#pragma unroll
+    for (int cell = 0; cell < 2; ++cell) {
+      const int column = 2 * member_index() + cell;
+      if (column <= group_index()) partial[triangle(group_index()) + column] = sums_[cell];
+      if (group_index() == 0) partial[triangle(width_for(narrow_width)) + column] = sums_[2 + cell];
+      sums_[cell] = sums_[2 + cell] = 0;
+    }
+  }
+
+ private:
+  float sums_[4] = {};
+};
+
 inline constexpr std::uint32_t cache_line_bytes = 128;
 inline constexpr std::uint32_t prefetch_tiles = warp_lanes * cache_line_bytes / sizeof(Tile);
 
@@ -105,7 +132,7 @@ __device__ void walk_runs(const SparsePass& pass, Source& source, Sink& sink) {
       }
     }
     if (run.partial != keep_summing) {
-      sink.flush(pass.partials + std::size_t{run.partial} * partial_floats(Width));
+      sink.flush(pass.partials + std::size_t{run.partial} * partial_floats(width_for(Width)));
     }
     run = following;
   }

@@ -90,15 +90,6 @@ __device__ void take_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
 }
 
-// Two warp groups take turns. The one that does not begin must first pass its turn.
-__device__ inline void await_turn(int group) {
-  asm volatile("bar.sync %0, %1;" ::"r"(1 + group), "n"(2 * warp_group_threads) : "memory");
-}
-
-__device__ inline void pass_turn(int group) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(2 - group), "n"(2 * warp_group_threads) : "memory");
-}
-
 // In shared memory. A phase ends once all arrivals, and all bytes that they have announced, have come.
 class Barrier {
  public:
@@ -146,6 +137,13 @@ __device__ inline Pair one_unless_zero(Pair pair) {
   Pair ones = 0;
   asm("set.ne.f16x2.f16x2 %0, %1, %2;" : "=r"(ones) : "r"(pair), "r"(0U));
   return ones;
+}
+
+// The halves of `pair`, but 0 where those of `test` are.
+__device__ inline Pair zero_where_zero(Pair pair, Pair test) {
+  std::uint32_t mask = 0;
+  asm("set.ne.u32.f16x2 %0, %1, %2;" : "=r"(mask) : "r"(test), "r"(0U));
+  return pair & mask;
 }
 
 }  // namespace lacuna::kernels::cuda

@@ -5,8 +5,8 @@
 // from the cells. A robust product thus reads no more than a plain one, and writes nothing.
 //
 // Both matrices lie in global memory as they are wanted in shared memory. One thread has the copy engine
-// fetch them, a *step* of 64 terms at a time, for two warp groups that each sum 64 rows. Those take turns at
-// the tensor cores, so that one works out its weights while the other multiplies.
+// fetch them, a *step* of 64 terms at a time, for two warp groups that each sum 64 rows. While one of those
+// works out its weights, the other has the tensor cores.
 #pragma once
 
 #include "kernels/cuda/dense/vectors.cuh"
@@ -113,7 +113,6 @@ class GroupProduct {
   }
 
   __device__ void sum() {
-    if (group() == 1) pass_turn(1);
     for (std::uint32_t number = blockIdx.x; number < task_count(); number += gridDim.x) {
       const Task task(product_, number);
       const std::uint32_t row = task.row_tile * task_rows + 16 * warp_index() + group_index();
@@ -135,7 +134,6 @@ class GroupProduct {
       write(task, row, 0, sums);
       write(task, row + 8, 2, sums);
     }
-    if (group() == 0) await_turn(0);
   }
 
  private:
@@ -231,11 +229,12 @@ class GroupProduct {
     Robust ? load_cells(taken_, values) : await_cells(taken_, values);
 #pragma unroll
     for (int word = 0; word < 4 * beats; ++word) {
-      weights[word] = one_unless_zero(values[word]);
       if constexpr (Robust) {
         const Pair robustness = huber_weights(residuals[word], product_.huber);
-        weights[word] = multiply(weights[word], robustness);
+        weights[word] = zero_where_zero(robustness, values[word]);
         values[word] = multiply(values[word], robustness);
+      } else {
+        weights[word] = one_unless_zero(values[word]);
       }
     }
     pin(weights);
@@ -243,7 +242,6 @@ class GroupProduct {
     if constexpr (Robust) await_cells(next, residuals);
     pin(sums.gram);
     pin(sums.right);
-    await_turn(group());
     begin_products();
     if constexpr (Robust) subtract_predictions(next, own, residuals);
     const std::uint64_t first = describe_matrix(operand_address(taken_), Cut::band_bytes, square_bytes);
@@ -256,7 +254,6 @@ class GroupProduct {
         multiply_async(sums.gram[span], beat_of(weights, beat), band + span * Cut::span_columns);
       multiply_async(sums.right, beat_of(values, beat), band + Cut::gram_columns + 16 * strip % Width);
     }
-    pass_turn(group());
     finish_products();
     if constexpr (Robust) pin(residuals);
     pin(sums.gram);
