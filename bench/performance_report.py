@@ -102,7 +102,7 @@ def print_idea_tables(results: Results) -> None:
         dense_rows.append([label, *(f"{ms(w, variant) / ms(w):.2f}×" for w in workloads.values())])
     print_table("The dense layout", ["", *workloads], dense_rows)
 
-rows = [["Sparse layout, all on (ms)", *(figure(ms(w, "sparse")) for w in workloads.values())]]
+    rows = [["Sparse layout, all on (ms)", *(figure(ms(w, "sparse")) for w in workloads.values())]]
     for variant, label in ABLATIONS.items():
         rows.append([label, *(f"{ms(w, variant) / ms(w, 'sparse'):.2f}×" for w in workloads.values())])
     print_table("Each technique turned off", ["", *workloads], rows)

@@ -3,7 +3,7 @@
 
 traffic_scale.py --lacuna PROGRAM [--nodes 2048] [--backend cuda] [--bins 20]
 
-The week is one generated day, repeated. At the default size it has a billion values, and needs 30 GB of temporary files.
+The week is one generated day, repeated. By default it has a billion values, and needs 30 GB of temporary files.
 """
 
 import argparse

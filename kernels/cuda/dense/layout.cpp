@@ -9,7 +9,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "kernels/cuda/dense/cells.hpp"
@@ -54,7 +54,7 @@ class DenseLayout final : public Layout {
     }
     if (shape.origins != shape_.origins || shape.destinations != shape_.destinations) {
       for (const Mode mode : {origin_mode, destination_mode})
-        folds_[mode].emplace(workspace_.device, workspace_.factors, mode, keys_);
+        folds_[mode] = std::make_unique<PairFold>(workspace_.device, workspace_.factors, mode, keys_);
     }
     plan_bins(shape.bins);
     rest_.copy_unlisted(slabs, pairs());
@@ -116,7 +116,7 @@ class DenseLayout final : public Layout {
   bool uses_wgmma_ = false;
   std::unique_ptr<DenseCells> cells_;
   const std::uint16_t* pair_sums_ = nullptr;
-  std::array<std::optional<PairFold>, 2> folds_;
+  std::array<std::unique_ptr<PairFold>, 2> folds_;
   Buffer<std::uint32_t> bin_starts_;
   Buffer<float> bin_partials_;
 };

@@ -18,7 +18,7 @@ __device__ inline std::uint64_t describe_matrix(std::uint32_t address, std::uint
   return std::uint64_t{across >> 4} << 32 | down >> 4 << 16 | address >> 4;
 }
 
-#define LACUNA_4(kind, d, i) kind(d[i]), kind(d[(i) + 1]), kind(d[(i) + 2]), kind(d[(i) + 3])
+#define LACUNA_4(kind, d, i) kind((d)[i]), kind((d)[(i) + 1]), kind((d)[(i) + 2]), kind((d)[(i) + 3])
 #define LACUNA_16(kind, d, i) \
   LACUNA_4(kind, d, i), LACUNA_4(kind, d, (i) + 4), LACUNA_4(kind, d, (i) + 8), LACUNA_4(kind, d, (i) + 12)
 
