@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 TRACE = "--nodes 400 --duration 10d --calm 5d --incidents-per-day 10"
-FLOWS = "--rate 25000000 --senders 8 --seconds 10"
+FLOWS = "--rate 15000000 --senders 6 --seconds 10"
 ARROW = """
 import sys, time, pyarrow.csv
 began = time.monotonic()
