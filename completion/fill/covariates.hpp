@@ -25,6 +25,11 @@ class Covariates {
 
   std::array<Series, count> of(std::size_t block) const;
 
+  // The first of those, in one cell.
+  float tensor(std::size_t pair, std::size_t bin) const {
+    return tensor_.empty() ? 0 : tensor_[pair / lane_count][bin][pair % lane_count];
+  }
+
   // The share of the pairs from a pair's origin, and to its destination, that a bin measured.
   std::array<float, 2> measured_shares(std::size_t pair, std::size_t bin) const;
 

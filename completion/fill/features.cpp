@@ -193,7 +193,8 @@ Features features_at(const PanelBlock& own, const BlockAnalysis& analysis, std::
   const float noise = analysis.noise[lane];
   Features features{
       .estimate = estimate,
-      .deviation = noise * std::sqrt(at(analysis.smoothed.variances, bin)) + feature_tuning.least_deviation};
+      .deviation = noise * std::sqrt(at(analysis.smoothed.variances, bin)) + feature_tuning.least_deviation,
+      .bins_away = distance(close)};
   const Quartiles usual = quartiles.value_or(Quartiles{estimate, estimate, estimate});
   features.candidates = {
       at(analysis.rest, close) - rest,

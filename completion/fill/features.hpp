@@ -19,6 +19,7 @@ struct Features {
   // From a regression on the covariates, with a Kalman smoother over what they leave.
   float estimate = 0;
   float deviation = 0;
+  float bins_away = 0;  // from the nearest measured value
   // What other ways to fill the cell would add to the estimate: the nearest values, straight lines, and so
   // on.
   std::array<float, candidate_count> candidates{};

@@ -6,6 +6,7 @@
 
 #include "completion/fill/blending_network.hpp"
 #include "completion/fill/features.hpp"
+#include "completion/fill/thin_pairs.hpp"
 #include "completion/tensor/fitter.hpp"
 #include "completion/workers.hpp"
 
@@ -58,23 +59,25 @@ class Imputer {
     workers_.for_each(estimates.size(), 1, [&](std::size_t block) {
       estimates[block].assign(panel_.bins, {unknown, unknown, unknown});
     });
+    const Covariates covariates = covariates_of(window_, panel_);
+    const ThinPairs thin(panel_, covariates, scales_.hour, workers_);
     for_each_missing(
-        window_, panel_, [](std::size_t, std::size_t) { return true; },
+        panel_, covariates, [](std::size_t, std::size_t) { return true; },
         [&](std::size_t pair, std::size_t bin, const Features& features) {
-          const auto [low, median, high] = network.predict(features);
+          const Quantiles own = network.predict(features);
+          const auto [low, median, high] = thin.leaned(
+              pair, bin, features.bins_away,
+              {panel_.rate(pair, own.low), panel_.rate(pair, own.median), panel_.rate(pair, own.high)});
           Estimate& estimate = estimates[pair / lane_count][bin];
-          estimate.value[pair % lane_count] = panel_.rate(pair, median);
-          estimate.low[pair % lane_count] = panel_.rate(pair, low);
-          estimate.high[pair % lane_count] = panel_.rate(pair, high);
+          estimate.value[pair % lane_count] = median;
+          estimate.low[pair % lane_count] = low;
+          estimate.high[pair % lane_count] = high;
         });
     return estimates;
   }
 
  private:
-  // The two functions are called for several blocks of pairs at once.
-  void for_each_missing(const Window& window, const Panel& panel,
-                        const std::function<bool(std::size_t, std::size_t)>& wanted,
-                        const std::function<void(std::size_t, std::size_t, const Features&)>& visit) {
+  Covariates covariates_of(const Window& window, const Panel& panel) {
     std::optional<Fit> fit;
     if (options_.rank != 0U) {
       const std::int64_t period_bins =
@@ -86,7 +89,13 @@ class Imputer {
                 .fit;
       if (fit) settings_ = fit->settings();
     }
-    const Covariates covariates(panel, alone_, fit, scales_, workers_);
+    return {panel, alone_, fit, scales_, workers_};
+  }
+
+  // The two functions are called for several blocks of pairs at once.
+  void for_each_missing(const Panel& panel, const Covariates& covariates,
+                        const std::function<bool(std::size_t, std::size_t)>& wanted,
+                        const std::function<void(std::size_t, std::size_t, const Features&)>& visit) {
     workers_.for_each(panel.blocks.size(), 1, [&](std::size_t block) {
       for_each_missing_cell(panel, block, covariates, dynamics_[block], scales_, wanted, visit);
     });
@@ -100,7 +109,7 @@ class Imputer {
         (window_.entries() - rest.entries()) / static_cast<std::size_t>(imputer_tuning.enough_examples) + 1;
     std::vector<std::vector<Example>> by_block(panel.blocks.size());
     for_each_missing(
-        rest, panel,
+        panel, covariates_of(rest, panel),
         [&](std::size_t pair, std::size_t bin) {
           return panel_.seen(pair, bin) > 0 && (pair + bin) % stride == 0;
         },

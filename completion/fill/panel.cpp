@@ -58,7 +58,12 @@ void hide_if_fault(std::span<PanelBlock> blocks, std::size_t bin, float offset_s
 }
 
 void take_logarithms(PanelBlock& block) {
-  for (Lanes& value : block.values) value = log(value + block.offset);
+  Average busy;
+  for (std::size_t bin = 0; bin < block.values.size(); ++bin) {
+    busy.add(one_if(block.values[bin] > 0), block.seen[bin], 1);
+    block.values[bin] = log(block.values[bin] + block.offset);
+  }
+  block.busy_share = busy.mean;
   block.centre = mean_of(block.values, block.seen);
   Lanes count{};
   for (std::size_t bin = 0; bin < block.values.size(); ++bin) {

@@ -17,6 +17,7 @@ namespace lacuna::completion {
 struct PanelBlock {
   Series values;  // ln(rate + offset) − centre, or 0 where `seen` is 0
   Series seen;
+  Lanes busy_share{};  // of its measured bins, that are above zero
   Lanes offset{};
   Lanes centre{};
   Lanes spread{};   // the mean absolute value
@@ -34,6 +35,10 @@ struct Panel {
 
   float seen(std::size_t pair, std::size_t bin) const {
     return blocks[pair / lane_count].seen[bin][pair % lane_count];
+  }
+
+  bool is_busy(std::size_t pair) const {
+    return blocks[pair / lane_count].busy_share[pair % lane_count] >= least_busy_share;
   }
 
   float value(std::size_t pair, float rate) const { return pairs[pair].scaled(rate); }

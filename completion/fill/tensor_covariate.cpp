@@ -26,12 +26,12 @@ constexpr struct TensorTuning {
 std::vector<Lanes> loadings_of(const Panel& panel, const Fit& fit) {
   const std::size_t rank = fit.factors.rank;
   std::vector<Lanes> loadings(panel.blocks.size() * rank);
-  for (const PairScale& fitted : fit.pairs) {
-    const auto pair = static_cast<std::size_t>(
-        std::ranges::lower_bound(panel.pairs, fitted.key, {}, &PairScale::key) - panel.pairs.begin());
-    for (std::size_t r = 0; r < rank; ++r) {
-      loadings[pair / lane_count * rank + r][pair % lane_count] = fitted.spread * fit.loading(fitted.key, r);
-    }
+  for (std::size_t pair = 0; pair < panel.pairs.size(); ++pair) {
+    // A few latencies are better left as they are: the nodes' term would move each off its usual value.
+    const bool may_follow_nodes = panel.is_busy(pair) && panel.kind != MeasureKind::latency;
+    fit.write_loadings(panel.pairs[pair].key,
+                       may_follow_nodes ? std::optional(panel.pairs[pair].centre) : std::nullopt,
+                       std::span(loadings).subspan(pair / lane_count * rank), pair % lane_count);
   }
   return loadings;
 }

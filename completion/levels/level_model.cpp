@@ -11,8 +11,7 @@ namespace {
 
 // Errors and penalties are in the logarithm.
 constexpr struct LevelTuning {
-  // A node's term is a robust mean of its pairs' errors, shrunk as if this many more had none.
-  int node_rounds = 10;
+  // Of the node terms.
   float node_huber = 0.2F;
   float node_prior_pairs = 4.F;
 
@@ -52,46 +51,27 @@ std::vector<Fold> folds_of(const MeshLevels& mesh) {
 
 }  // namespace
 
-LevelModel::LevelModel(const MeshLevels& mesh, std::size_t dimensions, std::size_t starts)
-    : out_(mesh.nodes), in_(mesh.nodes) {
+LevelModel::LevelModel(const MeshLevels& mesh, std::size_t dimensions, std::size_t starts) {
   for (const PairLevel& known : mesh.pairs) centre_ += known.level / static_cast<float>(mesh.pairs.size());
   MeshLevels centred = mesh;
   for (PairLevel& known : centred.pairs) known.level -= centre_;
   for (std::uint32_t start = 0; dimensions > 0 && start < starts; ++start)
     coordinates_.emplace_back(centred, dimensions, start);
-  fit_node_terms(mesh);
+  node_terms_ = NodeTerms(errors_of_base(mesh), level_tuning.node_huber, level_tuning.node_prior_pairs);
 }
 
-void LevelModel::fit_node_terms(const MeshLevels& mesh) {
-  std::vector<float> errors;
-  errors.reserve(mesh.pairs.size());
-  for (const auto [pair, level] : mesh.pairs) errors.push_back(level - base(pair));
-  const auto update = [&](std::vector<float>& terms, NodeId Pair::* end) {
-    std::vector<float> sums(mesh.nodes);
-    std::vector<float> weights(mesh.nodes, level_tuning.node_prior_pairs);
-    for (std::size_t index = 0; index < errors.size(); ++index) {
-      const Pair pair = mesh.pairs[index].pair;
-      const float error = errors[index] - out_[index_of(pair.origin)] - in_[index_of(pair.destination)];
-      const float weight = level_tuning.node_huber / std::max(std::abs(error), level_tuning.node_huber);
-      sums[index_of(pair.*end)] += weight * (error + terms[index_of(pair.*end)]);
-      weights[index_of(pair.*end)] += weight;
-    }
-    std::ranges::transform(sums, weights, terms.begin(), std::divides{});
-  };
-  for (int round = 0; round < level_tuning.node_rounds; ++round) {
-    update(out_, &Pair::origin);
-    update(in_, &Pair::destination);
-  }
+MeshLevels LevelModel::errors_of_base(MeshLevels mesh) const {
+  for (auto& [pair, level] : mesh.pairs) level -= base(pair);
+  return mesh;
 }
 
 void LevelModel::fit_factors(const MeshLevels& mesh, std::size_t rank, float ridge, const Options& options) {
-  MeshLevels errors = mesh;
-  for (auto& [pair, level] : errors.pairs) level -= base(pair);
-  factors_ = MatrixFactors(errors, {rank, level_tuning.unit, ridge, level_tuning.huber}, options);
+  factors_ =
+      MatrixFactors(errors_of_base(mesh), {rank, level_tuning.unit, ridge, level_tuning.huber}, options);
 }
 
 float LevelModel::base(Pair pair) const {
-  float level = centre_ + out_[index_of(pair.origin)] + in_[index_of(pair.destination)];
+  float level = centre_ + node_terms_.of(pair);
   for (const Coordinates& coordinates : coordinates_)
     level += coordinates.level(pair) / static_cast<float>(coordinates_.size());
   return level;

@@ -12,6 +12,7 @@
 
 #include "completion/levels/coordinates.hpp"
 #include "completion/levels/matrix_factors.hpp"
+#include "completion/levels/node_terms.hpp"
 
 namespace lacuna::completion {
 
@@ -38,12 +39,11 @@ class LevelModel {
 
  private:
   float base(Pair pair) const;
-  void fit_node_terms(const MeshLevels& mesh);
+  MeshLevels errors_of_base(MeshLevels mesh) const;
 
   float centre_ = 0;
   std::vector<Coordinates> coordinates_;
-  std::vector<float> out_;
-  std::vector<float> in_;
+  NodeTerms node_terms_;
   MatrixFactors factors_;
 };
 

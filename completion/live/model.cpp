@@ -1,6 +1,7 @@
 #include "completion/live/model.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "completion/workers.hpp"
@@ -11,6 +12,8 @@ namespace {
 
 // How far back the errors in the status reach.
 constexpr float error_memory_hours = 6;
+
+const PairPrior no_prior;
 
 }  // namespace
 
@@ -24,6 +27,7 @@ Model::Model(Measure measure, BinGrid grid, const Options& options)
       refits_(grid, options),
       refines_estimates_(options.refines_estimates),
       estimator_(measure, scales_),
+      histories_(scales_),
       reconciler_(scales_),
       status_{.backend = options.backend} {}
 
@@ -33,7 +37,10 @@ void Model::compare(BinIndex bin, std::span<const Cell> cells) {
   filters_.resize(blocks_for(pairs_.capacity()));
   activities_.resize(filters_.size());
   frame_.bin = bin;
-  if (frame_.pairs.size() != pairs_.known().size() || !frame_.freed_slots.empty()) list_pairs();
+  if (frame_.pairs.size() != pairs_.known().size() || !frame_.freed_slots.empty()) {
+    list_pairs();
+    admit_to_tensor(cells, slots);
+  }
   frame_.resize(filters_.size());
   auto& columns = frame_.columns;
   workers_.for_groups(columns.value.size(), pairs_per_group, [&](std::size_t first, std::size_t end) {
@@ -70,8 +77,30 @@ void Model::move_to(BinIndex bin) {
     shared_.forget(slot);
   }
   advance(filters_, scales_, last, bin, rates_, workers_);
-  if (refits_.collect(bin, status_)) shared_.adopt(*refits_.fit(), scales_, pairs_, workers_);
+  if (refits_.collect(bin, status_))
+    shared_.adopt(*refits_.fit(), scales_, pairs_, std::bind_front(&Model::level_if_busy, this), workers_);
   if (refits_.fit() != nullptr) shared_.advance(*refits_.fit(), scales_, last, bin);
+}
+
+// A pair's nodes give it a daily cycle from its first bin.
+void Model::admit_to_tensor(std::span<const Cell> cells, std::span<const std::uint32_t> slots) {
+  if (refits_.fit() == nullptr) return;
+  for (std::size_t index = 0; index < cells.size(); ++index) {
+    const std::uint32_t slot = slots[index];
+    if (slot == no_slot || cells[index].value == 0) continue;
+    const Activity& own = activities_[slot / lane_count];
+    if ((own.busy_bins + own.idle_run)[slot % lane_count] > 0) continue;
+    const auto level = static_cast<float>(std::log(cells[index].value * (1 + rates_.offset_share)));
+    shared_.admit(*refits_.fit(), {key_of(cells[index].pair), slot}, level);
+  }
+}
+
+std::optional<float> Model::level_if_busy(std::uint32_t slot) const {
+  const PairFilter& filter = filters_[slot / lane_count];
+  const std::size_t lane = slot % lane_count;
+  if (activities_[slot / lane_count].busy_bins[lane] <= least_busy_share * filter.measured_bins()[lane])
+    return std::nullopt;
+  return std::log((filter.usual() + filter.offset(rates_))[lane]);
 }
 
 void Model::put(BinIndex bin, Slab slab) {
@@ -117,7 +146,10 @@ void Model::learn(std::span<const Cell> cells, std::span<const Cell> totals) {
     activities_[block].add(frame_.block(block).value, scales_.memory);
   });
   shown_.clear();
-  if (refines_estimates_) shown_ = estimator_.add(frame_, filters_, shared_, workers_);
+  if (refines_estimates_) {
+    shown_ = estimator_.add(frame_, filters_, shared_, workers_);
+    histories_.add(frame_, refits_.fit() != nullptr ? refits_.fit()->prior : no_prior, shown_, workers_);
+  }
   if (!totals.empty()) reconcile(totals);
   measure_error(last_values);
   put(bin, make_slab(cells, workers_));

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "completion/estimates/live_estimator.hpp"
+#include "completion/estimates/pair_histories.hpp"
 #include "completion/estimates/total_reconciler.hpp"
 #include "completion/live/pair_filter.hpp"
 #include "completion/live/refit_schedule.hpp"
@@ -90,7 +91,8 @@ class Model {
       frame_.set_block(index, bin);
       archive(activities_[index].busy_bins, activities_[index].idle_run);
     }
-    archive(shared_, refits_, estimator_, reconciler_, last_bin_, status_, error_, naive_error_, volume_);
+    archive(shared_, refits_, estimator_, histories_, reconciler_, last_bin_, status_, error_, naive_error_,
+            volume_);
     list_pairs();
   }
 
@@ -111,6 +113,8 @@ class Model {
   void move_to(BinIndex bin);
   void put(BinIndex bin, Slab slab);
   void list_pairs();
+  void admit_to_tensor(std::span<const Cell> cells, std::span<const std::uint32_t> slots);
+  std::optional<float> level_if_busy(std::uint32_t slot) const;
 
   void measure_error(std::span<const Lanes> last_values);
   Scaling candidates() const;
@@ -127,6 +131,7 @@ class Model {
   RefitSchedule refits_;
   bool refines_estimates_;
   LiveEstimator estimator_;
+  PairHistories histories_;
   TotalReconciler reconciler_;
   std::vector<LiveEstimate> shown_;  // by slot; empty if the frame's values stand
 

@@ -86,6 +86,8 @@ class PairFilter {
   Lanes cycle() const { return cycle_; }  // the tensor's part of the baseline
   Lanes offset(const Rates& rates) const;
   Lanes last_value() const { return last_value_; }
+  Lanes usual() const { return usual_.mean; }
+  Lanes measured_bins() const { return history_; }
 
   // For a pass over all filters. Their profiles hold them so far apart that the processor would not fetch
   // the next by itself. Unless it is inlined first, g++ removes the call.

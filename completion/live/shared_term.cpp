@@ -76,23 +76,18 @@ std::vector<float> cycle_trust(const Fit& fit, const TimeScales& scales, const W
 }  // namespace
 
 void SharedTerm::adopt(const Fit& fit, const TimeScales& scales, const PairSlots& slots,
+                       const std::function<std::optional<float>(std::uint32_t)>& level_of,
                        const Workers& workers) {
   const std::size_t rank = fit.factors.rank;
   loadings_.resize(blocks_for(slots.capacity()) * rank);
-  std::vector<const PairScale*> by_slot(blocks_for(slots.capacity()) * lane_count);
   const std::span known = slots.known();
-  workers.for_groups(known.size(), cells_per_group, [&](std::size_t first, std::size_t end) {
-    auto fitted = std::ranges::lower_bound(fit.pairs, known[first].key, {}, &PairScale::key);
-    for (const auto [key, slot] : known.subspan(first, end - first)) {
-      while (fitted != fit.pairs.end() && fitted->key < key) ++fitted;
-      if (fitted != fit.pairs.end() && fitted->key == key) by_slot[slot] = &*fitted;
-    }
-  });
+  std::vector<const PairSlots::Known*> by_slot(blocks_for(slots.capacity()) * lane_count);
+  for (const PairSlots::Known& pair : known) by_slot[pair.slot] = &pair;
   workers.for_each(by_slot.size(), pairs_per_group, [&](std::size_t slot) {
-    const PairScale* pair = by_slot[slot];
-    for (std::size_t r = 0; r < rank; ++r)
-      loadings_[slot / lane_count * rank + r][slot % lane_count] =
-          pair != nullptr ? pair->spread * fit.loading(pair->key, r) : 0;
+    const std::span own = std::span(loadings_).subspan(slot / lane_count * rank, rank);
+    if (slot % lane_count == 0) std::ranges::fill(own, Lanes{});
+    if (const PairSlots::Known* pair = by_slot[slot])
+      fit.write_loadings(pair->key, level_of(pair->slot), own, slot % lane_count);
   });
   cycle_trust_ = scales.has_days
                      ? cycle_trust(fit, scales, known.size() > pairs_per_group ? workers : Workers())
@@ -105,6 +100,12 @@ void SharedTerm::adopt(const Fit& fit, const TimeScales& scales, const PairSlots
       squares += (time[index] - time[index - rank]) * (time[index] - time[index - rank]);
     move_precision_[r] = static_cast<double>(fit.periods()) / (shared_term_tuning.lasting_steps * squares);
   }
+}
+
+void SharedTerm::admit(const Fit& fit, PairSlots::Known pair, float level) {
+  const std::size_t block = pair.slot / lane_count;
+  loadings_.resize(std::max(loadings_.size(), (block + 1) * rank()));
+  fit.write_loadings(pair.key, level, std::span(loadings_).subspan(block * rank()), pair.slot % lane_count);
 }
 
 void SharedTerm::advance(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to) {

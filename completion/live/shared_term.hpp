@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,8 +20,12 @@ namespace lacuna::completion {
 
 class SharedTerm {
  public:
-  // Takes the loadings of a new fit.
-  void adopt(const Fit& fit, const TimeScales& scales, const PairSlots& slots, const Workers& workers);
+  // Takes the loadings of a new fit. `level_of` gives the level of the pair in a slot, if it is busy.
+  void adopt(const Fit& fit, const TimeScales& scales, const PairSlots& slots,
+             const std::function<std::optional<float>(std::uint32_t)>& level_of, const Workers& workers);
+
+  // Gives a new pair its loadings under the fit that was adopted.
+  void admit(const Fit& fit, PairSlots::Known pair, float level);
 
   // Works out how the time factor moved between these times on earlier days.
   void advance(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to);
@@ -29,7 +35,7 @@ class SharedTerm {
     return block < block_count() ? dot(&loadings_[block * rank()], daily_step_) : Lanes{};
   }
 
-  // What the other pairs' moves say of each pair's own. Pairs that came after the fit are left off the end.
+  // What the other pairs' moves say of each pair's own. Pairs without loadings are left off the end.
   std::vector<Lanes> predict_moves(std::span<const Lanes> moves, std::span<const Lanes> weights,
                                    const Workers& workers) const;
 

@@ -209,6 +209,7 @@ FitResult Factoriser::finish(const Fit& start, const kernels::SweepReport& repor
   kernels::Factors factors = solver_->factors();
   if (is_sound(factors)) {
     result.fit = Fit{.pairs = start.pairs,
+                     .prior = start.prior,
                      .factors = std::move(factors),
                      .first = held_.first(),
                      .penalty = start.penalty};

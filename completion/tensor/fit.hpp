@@ -10,6 +10,7 @@
 #include <string>
 
 #include "completion/tensor/scaling.hpp"
+#include "core/lanes.hpp"
 #include "kernels/solver.hpp"
 
 namespace lacuna::completion {
@@ -24,6 +25,7 @@ struct FitSettings {
 // The scaled value of pair (i, j) in a period is about Σᵣ A(i, r) · B(j, r) · C(period − first, r).
 struct Fit {
   Scaling pairs;
+  PairPrior prior;  // for the pairs that are not among those, or are thin
   kernels::Factors factors;
   BinIndex first{};  // a period
   std::int64_t period_bins = 1;
@@ -56,9 +58,24 @@ struct Fit {
                            static_cast<std::uint32_t>(pair.destination), component);
   }
 
+  // Writes what each component adds to a pair's logarithm into one lane of `loadings`. A pair that is not in
+  // the fit follows its two nodes, if it is busy and so has a level.
+  void write_loadings(PairKey key, std::optional<float> level, std::span<Lanes> loadings,
+                      std::size_t lane) const {
+    const Pair pair = pair_of(key);
+    if (index_of(pair.origin) * factors.rank >= factors.origin.size() ||
+        index_of(pair.destination) * factors.rank >= factors.destination.size())
+      return;
+    const auto fitted = std::ranges::lower_bound(pairs, key, {}, &PairScale::key);
+    const bool is_fitted = fitted != pairs.end() && fitted->key == key;
+    if (!is_fitted && !level) return;
+    const float spread = is_fitted ? fitted->spread : prior.spread(pair, level.value_or(0));
+    for (std::size_t r = 0; r < factors.rank; ++r) loadings[r][lane] = spread * loading(key, r);
+  }
+
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(pairs, factors.rank, factors.origin, factors.destination, factors.time, factors.pair_keys,
+    archive(pairs, prior, factors.rank, factors.origin, factors.destination, factors.time, factors.pair_keys,
             factors.pair, first, period_bins, penalty);
   }
 };

@@ -27,9 +27,11 @@ FitResult Fitter::fit(const Window& window, Scaling candidates, FitSettings sett
   settings.rank = options_.rank.value_or(settings.rank);
   factoriser_.unload();  // before the trials take their memory
   return timed(window, [&](const Window& periods) {
-    Scaling busy = scale_busy_pairs(std::move(candidates), periods, workers_);
-    settings = choose_fit_settings(periods, busy, settings, search, hour_, options_, workers_);
-    return factoriser_.fit(periods, std::move(busy), settings);
+    BusyPairs busy = scale_busy_pairs(std::move(candidates), periods, hour_, workers_);
+    settings = choose_fit_settings(periods, busy.pairs, settings, search, hour_, options_, workers_);
+    FitResult result = factoriser_.fit(periods, std::move(busy.pairs), settings);
+    if (result.fit) result.fit->prior = std::move(busy.prior);
+    return result;
   });
 }
 

@@ -4,10 +4,12 @@
 #include <chrono>
 #include <cmath>
 #include <map>
+#include <numbers>
 #include <random>
 
 #include "completion/fill/fill.hpp"
 #include "completion/fill/smoother.hpp"
+#include "completion/live/model.hpp"
 #include "completion/tensor/scaling.hpp"
 #include "completion/tensor/window.hpp"
 #include "tests/support/support.hpp"
@@ -77,7 +79,8 @@ TEST(Scaling, LeavesNearlyIdlePairsOutOfTheFit) {
     window.put(BinIndex{bin},
                make_slab(std::vector<Cell>{{between(0, 1), bin % 40 == 0 ? 9.0 : 0}, {between(1, 0), 9}}));
   }
-  const Scaling busy = scale_busy_pairs({{key_of(between(0, 1)), 1}, {key_of(between(1, 0)), 1}}, window);
+  const Scaling busy =
+      scale_busy_pairs({{key_of(between(0, 1)), 1}, {key_of(between(1, 0)), 1}}, window, 12).pairs;
   ASSERT_EQ(busy.size(), 1);
   EXPECT_EQ(busy[0].key, key_of(between(1, 0)));
   EXPECT_NEAR(busy[0].scaled(9), 0, 1e-4);
@@ -167,6 +170,85 @@ TEST(Fill, BridgesOutagesFromTheOtherPairsWithHonestIntervals) {
   EXPECT_EQ(hidden, 399 * 6);
   EXPECT_LT(error / hidden, 0.08) << "the noise alone gives 0.04, and a straight line about 0.3";
   EXPECT_NEAR(covered / hidden, 0.9, 0.06);
+}
+
+// Each pair is its nodes' product times a daily cycle and noise. One is measured only once, at the day's low
+// and at half of its usual rate for that hour.
+struct NetworkWithAThinPair {
+  static constexpr std::uint32_t nodes = 8;
+  static constexpr std::uint32_t day = 96;
+  static constexpr std::uint32_t measured_bin = 4 * day + 3 * day / 4;
+  static constexpr Pair thin{NodeId{2}, NodeId{5}};
+
+  static double usual(Pair pair, std::uint32_t bin) {
+    return static_cast<double>((1 + index_of(pair.origin)) * (9 - index_of(pair.destination))) *
+           std::exp(0.6 * std::sin(2 * std::numbers::pi * bin / day));
+  }
+
+  NetworkWithAThinPair() {
+    std::mt19937_64 random(test::seed());
+    std::lognormal_distribution<double> noise(0, 0.15);
+    const NodeNames names = named({"a", "b", "c", "d", "e", "f", "g", "h"});
+    for (std::uint32_t bin = 0; bin < 6 * day; ++bin) {
+      std::vector<Cell>& cells = bins.emplace_back(ClosedBin{BinIndex{bin}, names, {{}}}).matrices[0].cells;
+      for (std::uint32_t index = 0; index < nodes * nodes; ++index) {
+        const Pair pair = between(index / nodes, index % nodes);
+        if (pair != thin) cells.push_back({pair, usual(pair, bin) * noise(random)});
+        if (pair == thin && bin == measured_bin) cells.push_back({pair, usual(pair, bin) / 2});
+      }
+    }
+  }
+
+  std::vector<ClosedBin> bins;
+};
+
+TEST(Fill, GivesAThinPairTheCycleAndLevelOfItsNodes) {
+  using Network = NetworkWithAThinPair;
+  const Filled cells = filled(Network().bins);
+  constexpr std::uint32_t high = Network::day / 4;
+  constexpr std::uint32_t low = 3 * Network::day / 4;
+  const FilledCell at_high = cells.at({BinIndex{high}, Network::thin});
+  const FilledCell at_low = cells.at({BinIndex{low}, Network::thin});
+  EXPECT_GT(at_high.value, 1.6 * at_low.value) << "the true ratio is 3.3";
+  EXPECT_NEAR(at_low.value / Network::usual(Network::thin, low), 1, 0.35) << "its one value says 0.5";
+}
+
+TEST(Fill, GivesThinPairsHonestIntervals) {
+  std::vector<ClosedBin> bins = NetworkWithAThinPair().bins;
+  std::map<std::pair<BinIndex, Pair>, double> hidden;
+  for (ClosedBin& bin : bins) {
+    std::erase_if(bin.matrices[0].cells, [&](const Cell& cell) {
+      const auto [origin, destination] =
+          std::pair(index_of(cell.pair.origin), index_of(cell.pair.destination));
+      const bool is_kept = static_cast<std::size_t>(bin.index) / 4 == 17 * origin + destination;  // an hour
+      if ((origin + destination) % 4 != 0 || is_kept) return false;
+      return hidden.emplace(std::pair(bin.index, cell.pair), cell.value).second;
+    });
+  }
+  const Filled cells = filled(bins);
+  const auto covered = std::ranges::count_if(hidden, [&](const auto& truth) {
+    return cells.at(truth.first).low <= truth.second && truth.second <= cells.at(truth.first).high;
+  });
+  EXPECT_NEAR(static_cast<double>(covered) / static_cast<double>(hidden.size()), 0.9, 0.09);
+}
+
+TEST(Model, GivesANewPairTheCycleAndLevelOfItsNodes) {
+  using Network = NetworkWithAThinPair;
+  Model model(Measure::value, {15min}, {.threads = 1});
+  std::map<std::uint32_t, double> estimates;  // by the bins since it was measured
+  const Network network;
+  for (std::uint32_t bin = 0; const ClosedBin& closed : network.bins) {
+    model.compare(closed.index, closed.matrices[0].cells);
+    model.learn(closed.matrices[0].cells);
+    if (bin > Network::measured_bin)
+      estimates[bin - Network::measured_bin] = model.shown(model.frame().slot_of(Network::thin)).estimate;
+    ++bin;
+  }
+  const double usual = Network::usual(Network::thin, Network::measured_bin);
+  EXPECT_NEAR(estimates.at(1) / usual, 0.5, 0.1);
+  EXPECT_GT(estimates.at(Network::day / 2), 2 * estimates.at(Network::day)) << "the true ratio is 3.3";
+  EXPECT_GT(estimates.at(Network::day), 1.1 * estimates.at(1)) << "a day on, it is nearer to its usual rate";
+  EXPECT_LT(estimates.at(Network::day), usual);
 }
 
 TEST(Fill, CoversEveryBinOfEveryPairHoweverLittleIsKnown) {
