@@ -108,10 +108,9 @@ Lanes variance_of(const Average& squares) {
 }
 
 Lanes standardise(Lanes change, Lanes variance) {
-  return change /
+  return change / 2 *
          power(variance + pair_tuning.least_deviation * pair_tuning.least_deviation,
-               pair_tuning.variance_power) /
-         2;
+               -pair_tuning.variance_power);
 }
 
 template <std::size_t size>
@@ -124,6 +123,7 @@ void push_where(LaneMask mask, std::array<Lanes, size>& newest_first, Lanes valu
 
 // The most that sampled counts can prove of a fall over this many bins: the root of their Poisson deviance.
 Lanes sampling_limit(const ForecastBlock& bin, Lanes fall, Lanes bins) {
+  if (!any(bin.quantum > 0)) return all(pair_tuning.many_samples);
   const Lanes expected = bin.expected / (bin.quantum + tiny);
   const Lanes share = max(((bin.expected + bin.offset) * exp(fall) - bin.offset) / (bin.expected + tiny),
                           1 / pair_tuning.many_samples);
@@ -208,9 +208,12 @@ void PairScorer::score_block(const ForecastBlock& bin, Measure measure, bool end
                                  min(bin.value, pair_tuning.surge_size_limit * bin.usual) / typical,
                              1)) +
                      least_weight;
-  outcome.score *= power(size, pair_tuning.size_power);
-  if (measure->zero_is_outage)
-    consider(-test_zeros(bin, memory) * power(size, pair_tuning.zero_size_power), 1);
+  const Lanes log_size = log(size);
+  outcome.score *= exp(pair_tuning.size_power * log_size);
+  if (measure->zero_is_outage) {
+    const Lanes zeros = test_zeros(bin, memory);
+    if (any(zeros > 0)) consider(-zeros * exp(pair_tuning.zero_size_power * log_size), 1);
+  }
   outcome.score *= seen * one_if(bin.history >= static_cast<float>(scales_.warm_up()));
 }
 

@@ -241,12 +241,16 @@ void PairFilter::learn_usual(const ForecastBlock& bin, Lanes weight, const Rates
   usual_.mean = usual_.mean > least_offset ? usual_.mean : Lanes{};
   // The levels are logarithms with the old offset in them.
   const Lanes new_offset = offset(rates);
-  const Lanes first_level = log(usual_.mean + new_offset) - bin.baseline;
-  for (Average& level : levels_) {
-    const Lanes rate = to_rate(level.mean + bin.baseline, old_offset);
-    level.mean = is_first ? first_level : level.mean + log((rate + new_offset) / (rate + old_offset));
-    level.weight = is_first ? all(1) : level.weight;
+  // Each step is taken for all levels before the next, so that the processor can overlap them.
+  std::array<Lanes, level_count> ratios{};
+  for (std::size_t k = 0; k < level_count; ++k) {
+    const Lanes rate = to_rate(levels_[k].mean + bin.baseline, old_offset);
+    ratios[k] = (rate + new_offset) / (rate + old_offset);
   }
+  for (std::size_t k = 0; k < level_count; ++k) levels_[k].mean += log(ratios[k]);
+  if (!any(is_first)) return;
+  const Average first{log(usual_.mean + new_offset) - bin.baseline, all(1)};
+  for (Average& level : levels_) level = choose_lanes(is_first, first, level);
 }
 
 void PairFilter::skip(float bins, const Rates& rates) {

@@ -70,14 +70,15 @@ std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, std::span<const Cell> c
     std::uint64_t before = first > 0 ? slots_of(cells[first - 1].pair).key() : 0;
     bool ascends = true;
     for (std::size_t index = first; index < end; ++index) {
-      Cell& cell = admitted[index] = cells[index];
-      if (!is_usable(cell) || !has_room(cell.pair.origin) || !has_room(cell.pair.destination)) {
-        cell.value = -1;
-        has_refused = true;
-      }
-      cell.pair = slots_of(cell.pair);
-      cell.value = std::min(cell.value, largest_value);
-      ascends &= std::exchange(before, cell.pair.key()) <= cell.pair.key();
+      const Cell& given = cells[index];
+      const bool is_taken =
+          is_usable(given) && has_room(given.pair.origin) && has_room(given.pair.destination);
+      if (!is_taken) has_refused = true;
+      const Pair pair = slots_of(given.pair);
+      Cell& cell = admitted[index] = given;
+      cell.pair = pair;
+      cell.value = is_taken ? std::min(given.value, largest_value) : -1;
+      ascends &= std::exchange(before, pair.key()) <= pair.key();
     }
     if (!ascends) is_ascending = false;
   });

@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <limits>
 #include <string>
 
 #include "core/error.hpp"
@@ -67,6 +68,14 @@ void NumberParser::learn(std::string_view text) {
   const bool with_point = read_number(DecimalMark::point, text).has_value();
   const bool with_comma = read_number(DecimalMark::comma, text).has_value();
   if (with_point != with_comma) mark_ = with_point ? DecimalMark::point : DecimalMark::comma;
+}
+
+double NumberParser::parse_plain(std::string_view text) const {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  const bool is_plain = error == std::errc() && end == text.end() &&
+                        (mark_ == DecimalMark::point || text.find('.') == std::string_view::npos);
+  return is_plain ? number : std::numeric_limits<double>::quiet_NaN();
 }
 
 std::optional<double> NumberParser::parse(std::string_view text) {

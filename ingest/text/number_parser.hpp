@@ -26,6 +26,10 @@ class NumberParser {
   // Returns nothing if the text is no finite number. Throws Error where the mark is in doubt.
   std::optional<double> parse(std::string_view text);
 
+  // Quickly reads a number that has no thousands separator and settles nothing. Returns NaN for any other
+  // text.
+  double parse_plain(std::string_view text) const;
+
   std::optional<DecimalMark> mark() const { return mark_; }
 
  private:

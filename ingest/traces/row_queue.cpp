@@ -46,7 +46,7 @@ bool RowQueue::push(const Row& row) {
   if (runs_.back().time != row.time) return false;
   ++runs_.back().rows;
   ++size_;
-  open_.push_back({row.value, row.series, row.position});
+  open_.emplace_back(row.value, row.series, row.position);
   if (open_.size() == block_rows) close_block();
   if (!row.is_measured()) return true;
   if (row.series >= last_times_.size()) last_times_.resize(row.series + 1, Timestamp::max());

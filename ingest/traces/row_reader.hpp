@@ -87,7 +87,7 @@ class RowReader {
         measure_named(layout_.measure ? row[*layout_.measure] : std::string_view(), context_.options.measure);
     bool any_measured = false;
     if (!layout_.estimated || !is_estimated(row[*layout_.estimated])) {
-      const std::optional<double> samples = samples_of(row, measure);
+      const double samples = samples_of(row, measure);
       for (const ValueColumn& column : layout_.values) {
         if (samples == 0) break;  // nothing was probed, whatever the value says
         const auto value = values_.value(row[column.index], measure);
@@ -95,7 +95,7 @@ class RowReader {
         any_measured = true;
         into.add(time, layout_.ends ? name_in(row[layout_.ends->origin]) : column.origin,
                  layout_.ends ? name_in(row[layout_.ends->destination]) : column.destination, measure,
-                 {*value, samples.value_or(0)}, line);
+                 {*value, std::max(samples, 0.0)}, line);
       }
     }
     if (!any_measured) into.add_missing(time, line);
@@ -131,11 +131,12 @@ class RowReader {
     return guarded_ ? without_formula_guard(field) : field;
   }
 
-  std::optional<double> samples_of(Fields row, Measure measure) {
-    if (measure->kind == MeasureKind::traffic || layout_.samples.empty()) return std::nullopt;
+  // Negative if the row does not say.
+  double samples_of(Fields row, Measure measure) {
+    if (measure->kind == MeasureKind::traffic || layout_.samples.empty()) return -1;
     if (layout_.samples.size() > 1) throw Error("several columns are named samples; keep one");
     const std::size_t column = layout_.samples.front();
-    return column < row.size() ? values_.samples(row[column]) : std::nullopt;
+    return column < row.size() ? values_.samples(row[column]).value_or(-1) : -1;
   }
 
   Timestamp time_of(Fields row) {

@@ -18,9 +18,9 @@ void Rows::begin_input(std::string name) {
 
 void Rows::add(Timestamp time, std::string_view origin, std::string_view destination, Measure measure,
                SampledValue value, std::size_t line) {
-  if (const auto known =
-          find_soon_after(origin, destination, measure, rows.empty() ? Row::no_series : rows.back().series)) {
-    push(time, values.keep(value), *known, line);
+  const std::uint32_t previous = rows.empty() ? Row::no_series : rows.back().series;
+  if (const auto known = find_soon_after(origin, destination, measure, previous); known != Row::no_series) {
+    push(time, values.keep(value), known, line);
     return;
   }
   const Series key{measure, {node_named(origin), node_named(destination)}};
@@ -40,8 +40,8 @@ void Rows::add_missing(Timestamp time, std::size_t line) {
   if (rows.empty() || rows.back().time != time) push(time, 0, Row::no_series, line);
 }
 
-std::optional<std::uint32_t> Rows::find_soon_after(std::string_view origin, std::string_view destination,
-                                                   Measure measure, std::uint32_t previous) const {
+std::uint32_t Rows::find_soon_after(std::string_view origin, std::string_view destination, Measure measure,
+                                    std::uint32_t previous) const {
   constexpr std::uint32_t reach = 3;
   const auto is_named = [&](NodeId node, std::string_view name) {
     return name == (node == any_node ? any_node_name : names_[index_of(node)]);
@@ -52,16 +52,17 @@ std::optional<std::uint32_t> Rows::find_soon_after(std::string_view origin, std:
         is_named(own.pair.origin, origin))
       return next;
   }
-  return std::nullopt;
+  return Row::no_series;
 }
 
-std::optional<std::uint32_t> Rows::find(std::string_view origin, std::string_view destination,
-                                        Measure measure, std::uint32_t previous) const {
-  if (const auto known = find_soon_after(origin, destination, measure, previous)) return known;
+std::uint32_t Rows::find(std::string_view origin, std::string_view destination, Measure measure,
+                         std::uint32_t previous) const {
+  if (const auto known = find_soon_after(origin, destination, measure, previous); known != Row::no_series)
+    return known;
   const std::optional<NodeId> from = nodes.find(origin);
   const std::optional<NodeId> to = nodes.find(destination);
   const auto found = from && to ? series_indices_.find({measure, {*from, *to}}) : series_indices_.end();
-  return found == series_indices_.end() ? std::nullopt : std::optional(found->second);
+  return found == series_indices_.end() ? Row::no_series : found->second;
 }
 
 void Rows::append(std::span<Row> more, std::size_t first_line) {
@@ -105,7 +106,7 @@ void Rows::push(Timestamp time, double value, std::uint32_t index, std::size_t l
   if (position > most_lines) throw Error(fmt::format("more than the limit of {} lines", most_lines));
   if (taken_rows + rows.size() == limits_.values)
     throw Error(fmt::format("more than the limit of {} values", limits_.values));
-  rows.push_back({time, value, index, static_cast<std::uint32_t>(position)});
+  rows.emplace_back(time, value, index, static_cast<std::uint32_t>(position));
 }
 
 }  // namespace lacuna::ingest

@@ -68,10 +68,11 @@ class Rows {
            SampledValue value, std::size_t line);
   void add_missing(Timestamp time, std::size_t line);
 
-  // The number of a series that has been added before. Any number of threads may ask while none adds.
-  // `previous` is that of the row before, since most traces list their series in the same order each time.
-  std::optional<std::uint32_t> find(std::string_view origin, std::string_view destination, Measure measure,
-                                    std::uint32_t previous) const;
+  // The number of a series that has been added before, or else no_series. Any number of threads may ask while
+  // none adds. `previous` is that of the row before, since most traces list their series in the same order
+  // each time.
+  std::uint32_t find(std::string_view origin, std::string_view destination, Measure measure,
+                     std::uint32_t previous) const;
 
   // Adds rows of such series, whose positions are lines counted from `first_line`, which is line 1. There
   // must be room for them: for this many more rows, up to this line.
@@ -102,8 +103,8 @@ class Rows {
     }
   };
 
-  std::optional<std::uint32_t> find_soon_after(std::string_view origin, std::string_view destination,
-                                               Measure measure, std::uint32_t previous) const;
+  std::uint32_t find_soon_after(std::string_view origin, std::string_view destination, Measure measure,
+                                std::uint32_t previous) const;
   NodeId node_named(std::string_view name);
   void push(Timestamp time, double value, std::uint32_t index, std::size_t line);
 

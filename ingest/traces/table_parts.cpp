@@ -17,10 +17,10 @@ struct TablePart {
   // Throws Error if they do.
   void add(Timestamp time, std::string_view origin, std::string_view destination, Measure measure,
            SampledValue value, std::size_t line) {
-    const std::optional<std::uint32_t> series =
+    const std::uint32_t series =
         known->find(origin, destination, measure, rows.empty() ? Row::no_series : rows.back().series);
-    if (!series || value.samples > 0) throw Error("this needs the whole table");
-    rows.push_back({time, value.value, *series, static_cast<std::uint32_t>(line)});
+    if (series == Row::no_series || value.samples > 0) throw Error("this needs the whole table");
+    rows.emplace_back(time, value.value, series, static_cast<std::uint32_t>(line));
   }
   void add_missing(Timestamp time, std::size_t line) {
     if (rows.empty() || rows.back().time != time)

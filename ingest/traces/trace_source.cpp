@@ -82,7 +82,7 @@ class TraceSource final : public Recording {
     for (Timestamp time = reader_.next_time(); !reader_.is_done();) {
       if (std::exchange(time, reader_.next_time()) != reader_.next_time() && bin_of(time) != bin.index) break;
       const Row row = reader_.next();
-      if (row.is_measured()) batch_.emplace_back(row).series = ranks_[row.series];
+      if (row.is_measured()) batch_.emplace_back(row.time, row.value, ranks_[row.series], row.position);
     }
     if (!std::ranges::is_sorted(batch_, {}, &Row::series)) {
       std::ranges::sort(batch_, {},
@@ -99,8 +99,8 @@ class TraceSource final : public Recording {
         bin.matrices.emplace_back(Matrix{series.measure})
             .cells.reserve(std::partition_point(first, batch_.end(), is_same_measure) - first);
       }
-      bin.matrices.back().cells.push_back(
-          value_of({first, last}, series.measure).to_cell(series.measure, series.pair));
+      const Cell cell = value_of({first, last}, series.measure).to_cell(series.measure, series.pair);
+      bin.matrices.back().cells.emplace_back(cell.pair, cell.value, cell.quantum);
       first = last;
     }
     return bin;

@@ -13,8 +13,6 @@ namespace {
 
 using text::BaseUnit;
 
-// Far above any traffic, and low enough that sums of such values still fit in a float.
-constexpr double largest_value = 1e30;
 // Far above any count of probes or requests, and low enough that sums of such counts stay exact.
 constexpr double most_samples = 1e12;
 
@@ -30,7 +28,7 @@ bool ValueReader::is_declared_missing(std::string_view field) const {
   return field.empty() || std::ranges::find(options_.missing, field) != options_.missing.end();
 }
 
-std::optional<double> ValueReader::value(std::string_view field, Measure measure) {
+std::optional<double> ValueReader::checked_value(std::string_view field, Measure measure) {
   field = text::trim(field);
   if (is_declared_missing(field)) return std::nullopt;
   const auto refuse = [&](std::string_view fault) {
