@@ -1,6 +1,8 @@
 #include "completion/normal_equations.hpp"
 
 #include <Eigen/Cholesky>
+#include <algorithm>
+#include <array>
 #include <utility>
 
 namespace lacuna::completion {
@@ -38,8 +40,7 @@ NormalEquations::NormalEquations(std::size_t unknowns, std::span<const Lanes> re
   std::vector<NormalEquations> groups(targets.size() / blocks_per_group + 1, NormalEquations(0));
   workers.for_groups(targets.size(), blocks_per_group, [&](std::size_t first, std::size_t end) {
     NormalEquations own(unknowns);
-    for (std::size_t block = first; block < end; ++block)
-      own.add(&regressors[block * unknowns], targets[block], weights[block]);
+    own.add_blocks(&regressors[first * unknowns], targets.subspan(first, end - first), &weights[first]);
     groups[first / blocks_per_group] = std::move(own);
   });
   workers.for_each(unknowns, blocks_per_group / groups.size() + 1, [&](std::size_t row) {
@@ -49,6 +50,48 @@ NormalEquations::NormalEquations(std::size_t unknowns, std::span<const Lanes> re
       for (std::size_t at = row * unknowns; at <= row * unknowns + row; ++at) gram_[at] += group.gram_[at];
     }
   });
+}
+
+// A few rows and columns at a time, so that their sums stay in registers while the blocks go by. A tile
+// that passes the edge repeats the last row or column.
+void NormalEquations::add_blocks(const Lanes* regressors, std::span<const Lanes> targets,
+                                 const Lanes* weights) {
+  constexpr std::size_t rows = 2;
+  constexpr std::size_t columns = 4;
+  constexpr std::size_t cached_blocks = 32;
+  const std::size_t size = moments_.size();
+  std::vector<std::array<Lanes, rows>> weighted(cached_blocks);
+  for (std::size_t first = 0; first < targets.size(); first += cached_blocks) {
+    const std::size_t count = std::min(cached_blocks, targets.size() - first);
+    const Lanes* const own = regressors + first * size;
+    for (std::size_t row = 0; row < size; row += rows) {
+      const std::array at_rows{row, std::min(row + 1, size - 1)};
+      std::array moments{moments_[at_rows[0]], moments_[at_rows[1]]};
+      for (std::size_t block = 0; block < count; ++block) {
+#pragma GCC unroll 2
+        for (std::size_t r = 0; r < rows; ++r) {
+          weighted[block][r] = weights[first + block] * own[block * size + at_rows[r]];
+          moments[r] += weighted[block][r] * targets[first + block];
+        }
+      }
+      for (std::size_t r = 0; r < rows; ++r) moments_[at_rows[r]] = moments[r];
+      for (std::size_t column = 0; column <= at_rows[1]; column += columns) {
+        const auto column_at = [&](std::size_t k) { return std::min(column + k % columns, size - 1); };
+        std::array<Lanes, rows * columns> sums{};
+#pragma GCC unroll 8
+        for (std::size_t k = 0; k < sums.size(); ++k)
+          sums[k] = gram_[at_rows[k / columns] * size + column_at(k)];
+        for (std::size_t block = 0; block < count; ++block) {
+#pragma GCC unroll 8
+          for (std::size_t k = 0; k < sums.size(); ++k)
+            sums[k] += weighted[block][k / columns] * own[block * size + column_at(k)];
+        }
+#pragma GCC unroll 8
+        for (std::size_t k = 0; k < sums.size(); ++k)
+          gram_[at_rows[k / columns] * size + column_at(k)] = sums[k];
+      }
+    }
+  }
 }
 
 std::vector<double> NormalEquations::solve(std::span<const double> ridge,

@@ -40,6 +40,8 @@ class NormalEquations {
   std::vector<double> covariance(std::span<const double> ridge) const;
 
  private:
+  void add_blocks(const Lanes* regressors, std::span<const Lanes> targets, const Lanes* weights);
+
   std::vector<Lanes> gram_;  // its lower triangle, by rows
   std::vector<Lanes> moments_;
 };

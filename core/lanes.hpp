@@ -99,8 +99,6 @@ inline Lanes sqrt(Lanes a) {
 inline constexpr float ln2 = std::numbers::ln2_v<float>;
 inline constexpr int mantissa_bits = 23;
 
-// The polynomials of these two are summed in pairs of terms, so that few steps must wait for one another.
-
 // For positive, normal x. With x = m · 2ᵉ and m in [√½, √2), ln m = 2 atanh((m − 1) / (m + 1)).
 inline Lanes log(Lanes x) {
   const auto bits = std::bit_cast<LaneMask>(x);
@@ -109,18 +107,16 @@ inline Lanes log(Lanes x) {
   const Lanes s = (m - 1) / (m + 1);
   const Lanes q = s * s;
   return __builtin_convertvector(exponent, Lanes) * ln2 +
-         s * ((2 + q * (2 / 3.F)) + q * q * (2 / 5.F + q * (2 / 7.F)));
+         s * (2 + q * (2 / 3.F + q * (2 / 5.F + q * (2 / 7.F))));
 }
 
 // Saturates beyond ±80, so that it neither overflows nor returns a subnormal.
 inline Lanes exp(Lanes x) {
   x = clip(x, 80);
-  const LaneMask biased = __builtin_convertvector(x * (1 / ln2) + 127.5F, LaneMask);
+  const LaneMask biased = __builtin_convertvector(x / ln2 + 127.5F, LaneMask);
   const Lanes r = x - __builtin_convertvector(biased - 127, Lanes) * ln2;
-  const Lanes q = r * r;
-  const Lanes high = 1 / 24.F + r * (1 / 120.F) + q * (1 / 720.F);
   return std::bit_cast<Lanes>(biased << mantissa_bits) *
-         (1 + (r + q * (1 / 2.F + r * (1 / 6.F)) + q * q * high));
+         (1 + r * (1 + r * (1 / 2.F + r * (1 / 6.F + r * (1 / 24.F + r * (1 / 120.F + r / 720))))));
 }
 
 }  // namespace lanes

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <utility>
 
 #include "completion/fill/tensor_covariate.hpp"
 
@@ -105,7 +106,8 @@ Covariates::Covariates(const Panel& panel, std::span<const Dynamics> dynamics, c
   workers.for_each(tensor_.size(), 1, [&](std::size_t block) {
     Series rest = panel.blocks[block].values;
     std::ranges::transform(rest, tensor_[block], rest.begin(), std::minus{});
-    Series& means = smoothed[block].means = smooth(rest, panel.blocks[block].seen, dynamics[block]).means;
+    Series& means = smoothed[block].means =
+        smooth(std::move(rest), panel.blocks[block].seen, dynamics[block]).means;
     std::ranges::transform(means, tensor_[block], means.begin(), std::plus{});
   });
   for (std::size_t pair = 0; pair < panel.pairs.size(); ++pair) {

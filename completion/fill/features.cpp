@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "completion/normal_equations.hpp"
@@ -48,9 +49,9 @@ Lanes mean_size(const Series& values, const Series& seen) {
 // Generalised least squares with a ridge: on whitened series, since what the covariates leave is persistent.
 Slopes regress(const PanelBlock& own, const CovariateSet& covariates, const Dynamics& dynamics) {
   constexpr std::size_t size = Covariates::count;
-  const Series target = whiten(own.values, own.seen, dynamics);
-  CovariateSet white;
-  for (std::size_t k = 0; k < size; ++k) white[k] = whiten(covariates[k], own.seen, dynamics);
+  std::vector<Series> white(covariates.begin(), covariates.end());
+  const Series& target = white.emplace_back(own.values);
+  whiten(white, own.seen, dynamics);
   const Lanes noise = mean_size(target, own.seen);
   Slopes slopes{};
   const std::vector<double> ridge(size, 1 / (feature_tuning.slope_prior * feature_tuning.slope_prior));
@@ -159,8 +160,12 @@ BlockAnalysis::BlockAnalysis(const PanelBlock& own, const CovariateSet& covariat
   }
   if (!block_dynamics.regressed) block_dynamics.regressed = choose_dynamics(rest, own.seen, scales.hour);
   const Dynamics& dynamics = *block_dynamics.regressed;
-  smoothed = smooth(rest, own.seen, dynamics);
-  without_bursts = smooth(clipped, own.seen, dynamics).means;
+  std::vector<Series> means(covariates.begin(), covariates.end());
+  means.push_back(rest);
+  means.push_back(clipped);
+  smoothed.variances = smooth_in_place(means, own.seen, dynamics);
+  smoothed.means = std::move(means[Covariates::count]);
+  without_bursts = std::move(means.back());
   lasting = mean_nearby(clipped, own.seen, feature_tuning.lasting_hours * scales.hour);
   Series errors(bins);
   for (std::size_t bin = 0; bin < bins; ++bin) {
@@ -169,7 +174,7 @@ BlockAnalysis::BlockAnalysis(const PanelBlock& own, const CovariateSet& covariat
   noise = mean_size(errors, own.seen);
   volatility = mean_nearby(errors, own.seen, feature_tuning.nearby_hours * scales.hour);
   for (std::size_t k = 0; k < Covariates::count; ++k) {
-    innovations[k] = smooth(covariates[k], own.seen, dynamics).means;
+    innovations[k] = std::move(means[k]);
     std::ranges::transform(covariates[k], innovations[k], innovations[k].begin(), std::minus{});
   }
 }

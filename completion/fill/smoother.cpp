@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <utility>
 
 namespace lacuna::completion {
 
@@ -18,48 +19,67 @@ constexpr struct SmootherTuning {
   std::array<float, 3> strides{4.F, 2.F, 1.5F};
 } smoother_tuning;
 
-struct Step {
-  Lanes forecast{};
-  Lanes error{};  // 0 where nothing was seen
-  Lanes variance{};
+// What the filter knows of a bin before it has any values. It depends only on which bins were seen, so series
+// of the same pairs share it.
+struct Gain {
+  Lanes variance{};    // of the forecast
   Lanes quick_lead{};  // each state's covariance with the forecast
   Lanes slow_lead{};
+  Lanes quick{};  // how far each state follows an error
+  Lanes slow{};
 };
 
-// Calls visit(bin, Step) for each bin in turn.
+// Calls visit(bin, Gain) for each bin in turn.
 template <typename Visit>
-void filter(const Series& values, const Series& seen, const Dynamics& dynamics, Visit visit) {
+void for_each_gain(const Series& seen, const Dynamics& dynamics, Visit visit) {
   const auto [a, b, slow_variance, noise] = dynamics;
-  Lanes quick{};
-  Lanes slow{};
   Lanes qq = all(1);
   Lanes qs{};
   Lanes ss = slow_variance;
-  for (std::size_t bin = 0; bin < values.size(); ++bin) {
-    Step step{.forecast = quick + slow, .quick_lead = qq + qs, .slow_lead = qs + ss};
-    step.error = seen[bin] * (values[bin] - step.forecast);
-    step.variance = step.quick_lead + step.slow_lead + noise;
-    visit(bin, step);
-    const Lanes precision = seen[bin] / step.variance;
-    const Lanes quick_gain = step.quick_lead * precision;
-    const Lanes slow_gain = step.slow_lead * precision;
-    quick = a * (quick + quick_gain * step.error) + least_value;
-    slow = b * (slow + slow_gain * step.error) + least_value;
-    qq = a * a * (qq - quick_gain * step.quick_lead - 1) + 1;
-    qs = a * b * (qs - quick_gain * step.slow_lead) - least_value;
-    ss = b * b * (ss - slow_gain * step.slow_lead - slow_variance) + slow_variance;
+  for (std::size_t bin = 0; bin < seen.size(); ++bin) {
+    Gain gain{.quick_lead = qq + qs, .slow_lead = qs + ss};
+    gain.variance = gain.quick_lead + gain.slow_lead + noise;
+    const Lanes precision = seen[bin] / gain.variance;
+    gain.quick = gain.quick_lead * precision;
+    gain.slow = gain.slow_lead * precision;
+    visit(bin, gain);
+    qq = a * a * (qq - gain.quick * gain.quick_lead - 1) + 1;
+    qs = a * b * (qs - gain.quick * gain.slow_lead) - least_value;
+    ss = b * b * (ss - gain.slow * gain.slow_lead - slow_variance) + slow_variance;
   }
 }
+
+// The two processes of one series.
+struct States {
+  Lanes forecast() const { return quick + slow; }
+
+  // Moves on by a bin.
+  void advance(Lanes quick_step, Lanes slow_step, const Dynamics& dynamics) {
+    quick = dynamics.quick_decay * (quick + quick_step) + least_value;
+    slow = dynamics.slow_decay * (slow + slow_step) + least_value;
+  }
+
+  // Takes a bin's value, and returns the forecast's error, which is 0 where nothing was seen.
+  Lanes learn(Lanes value, Lanes seen, const Gain& gain, const Dynamics& dynamics) {
+    const Lanes error = seen * (value - forecast());
+    advance(gain.quick * error, gain.slow * error, dynamics);
+    return error;
+  }
+
+  Lanes quick{};
+  Lanes slow{};
+};
 
 // The negative log-likelihood under Laplace errors, with their scale at its best.
 Lanes cost_of(const Series& values, const Series& seen, const Dynamics& dynamics) {
   Lanes count{};
   Lanes logs{};
   Lanes errors{};
-  filter(values, seen, dynamics, [&](std::size_t bin, const Step& step) {
+  States states;
+  for_each_gain(seen, dynamics, [&](std::size_t bin, const Gain& gain) {
     count += seen[bin];
-    logs += seen[bin] * log(step.variance);
-    errors += abs(step.error) / sqrt(step.variance);
+    logs += seen[bin] * log(gain.variance);
+    errors += abs(states.learn(values[bin], seen[bin], gain, dynamics)) / sqrt(gain.variance);
   });
   return logs / 2 + count * log(errors / max(count, 1) + least_weight);
 }
@@ -90,45 +110,64 @@ Dynamics choose_dynamics(const Series& values, const Series& seen, float hour) {
   return best;
 }
 
-Series whiten(const Series& values, const Series& seen, const Dynamics& dynamics) {
-  Series white(values.size());
-  filter(values, seen, dynamics,
-         [&](std::size_t bin, const Step& step) { white[bin] = step.error / sqrt(step.variance); });
-  return white;
+void whiten(std::span<Series> series, const Series& seen, const Dynamics& dynamics) {
+  std::vector<States> states(series.size());
+  for_each_gain(seen, dynamics, [&](std::size_t bin, const Gain& gain) {
+    const Lanes deviation = sqrt(gain.variance);
+    for (std::size_t k = 0; k < series.size(); ++k)
+      series[k][bin] = states[k].learn(series[k][bin], seen[bin], gain, dynamics) / deviation;
+  });
 }
 
-// The backward pass of de Jong's smoother, with his deletion residuals for the measured bins.
-Smoothed smooth(const Series& values, const Series& seen, const Dynamics& dynamics) {
-  std::vector<Step> steps(values.size());
-  filter(values, seen, dynamics, [&](std::size_t bin, const Step& step) { steps[bin] = step; });
-  Smoothed smoothed{Series(steps.size()), Series(steps.size())};
+// The backward pass is de Jong's smoother, with his deletion residuals for the measured bins.
+Series smooth_in_place(std::span<Series> series, const Series& seen, const Dynamics& dynamics) {
+  const std::size_t count = series.size();
+  std::vector<Gain> gains;
+  gains.reserve(seen.size());
+  Series forecasts;  // by bin, and then by series
+  forecasts.reserve(seen.size() * count);
+  std::vector<States> states(count);
+  for_each_gain(seen, dynamics, [&](std::size_t bin, const Gain& gain) {
+    gains.push_back(gain);
+    for (std::size_t k = 0; k < count; ++k) {
+      forecasts.push_back(states[k].forecast());
+      states[k].learn(series[k][bin], seen[bin], gain, dynamics);
+    }
+  });
+  Series variances(seen.size());
   const Lanes a = dynamics.quick_decay;
   const Lanes b = dynamics.slow_decay;
-  Lanes quick{};  // the later errors' pull on each state,
-  Lanes slow{};
-  Lanes qq{};  // and its variance
+  std::vector<States> pulls(count);  // of the later errors on each state,
+  Lanes qq{};                        // and their variance
   Lanes qs{};
   Lanes ss{};
-  for (std::size_t bin = steps.size(); bin-- > 0;) {
-    const Step& step = steps[bin];
+  for (std::size_t bin = seen.size(); bin-- > 0;) {
+    const Gain& gain = gains[bin];
     const Lanes known = seen[bin];
-    const Lanes precision = 1 / step.variance;
-    const Lanes quick_reach = qq * step.quick_lead + qs * step.slow_lead;
-    const Lanes slow_reach = qs * step.quick_lead + ss * step.slow_lead;
-    const Lanes reach = step.quick_lead * quick_reach + step.slow_lead * slow_reach;
-    const Lanes pull = step.quick_lead * quick + step.slow_lead * slow;
-    const Lanes surprise = (step.error - pull) * precision;
+    const Lanes precision = 1 / gain.variance;
+    const Lanes quick_reach = qq * gain.quick_lead + qs * gain.slow_lead;
+    const Lanes slow_reach = qs * gain.quick_lead + ss * gain.slow_lead;
+    const Lanes reach = gain.quick_lead * quick_reach + gain.slow_lead * slow_reach;
     const Lanes information = precision * (1 + precision * reach);
-    smoothed.means[bin] = known > 0 ? values[bin] - surprise / information : step.forecast + pull;
-    smoothed.variances[bin] =
-        known > 0 ? 1 / information : max(step.variance - reach, dynamics.noise_variance);
-    quick = a * (quick + known * surprise) + least_value;
-    slow = b * (slow + known * surprise) + least_value;
+    variances[bin] = known > 0 ? 1 / information : max(gain.variance - reach, dynamics.noise_variance);
     qq = a * a * (qq + known * (information - 2 * precision * quick_reach)) + least_value;
     qs = a * b * (qs + known * (information - precision * (quick_reach + slow_reach))) + least_value;
     ss = b * b * (ss + known * (information - 2 * precision * slow_reach)) + least_value;
+    for (std::size_t k = 0; k < count; ++k) {
+      Lanes& value = series[k][bin];
+      const Lanes forecast = forecasts[bin * count + k];
+      const Lanes pull = gain.quick_lead * pulls[k].quick + gain.slow_lead * pulls[k].slow;
+      const Lanes surprise = (known * (value - forecast) - pull) * precision;
+      value = known > 0 ? value - surprise / information : forecast + pull;
+      pulls[k].advance(known * surprise, known * surprise, dynamics);
+    }
   }
-  return smoothed;
+  return variances;
+}
+
+Smoothed smooth(Series values, const Series& seen, const Dynamics& dynamics) {
+  Series variances = smooth_in_place({&values, 1}, seen, dynamics);
+  return {std::move(values), std::move(variances)};
 }
 
 }  // namespace lacuna::completion

@@ -2,6 +2,7 @@
 // autoregressive process, plus noise.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "core/lanes.hpp"
@@ -30,9 +31,13 @@ struct Smoothed {
 // The dynamics under which each series is likeliest, with heavy-tailed errors.
 Dynamics choose_dynamics(const Series& values, const Series& seen, float hour);
 
-// Each forecast's error over its standard deviation: the series with its persistence taken out.
-Series whiten(const Series& values, const Series& seen, const Dynamics& dynamics);
+// Replaces each value by its forecast's error over its standard deviation, which takes out the persistence.
+// Several series cost little more than one, here and in the next.
+void whiten(std::span<Series> series, const Series& seen, const Dynamics& dynamics);
 
-Smoothed smooth(const Series& values, const Series& seen, const Dynamics& dynamics);
+// Replaces each series by its smoothed means, and returns the variances, which they share.
+Series smooth_in_place(std::span<Series> series, const Series& seen, const Dynamics& dynamics);
+
+Smoothed smooth(Series values, const Series& seen, const Dynamics& dynamics);
 
 }  // namespace lacuna::completion
