@@ -235,7 +235,10 @@ void Broker::subscribe(std::uint64_t position, std::optional<Timestamp> stamp) {
   options.Stream = state_->stream.c_str();
   if (stamp && !is_same) {
     options.Config.DeliverPolicy = js_DeliverByStartTime;
-    options.Config.OptStartTime = nanoseconds(stamp->time_since_epoch());
+    // Whole seconds, since libnats drops the leading zeros of a fraction, and would start up to a second
+    // late.
+    options.Config.OptStartTime =
+        nanoseconds(std::chrono::floor<std::chrono::seconds>(stamp->time_since_epoch()));
   } else {
     options.Config.DeliverPolicy = js_DeliverByStartSequence;
     options.Config.OptStartSeq = std::min(position, newest) + 1;
