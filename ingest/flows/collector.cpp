@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -36,6 +37,10 @@ Duration disorder_in(Mode mode, const Timing& timing) {
   if (mode == Mode::live) return live_disorder;
   return mode == Mode::replay ? std::max(timing.lateness, timing.grid.width) + timing.grid.width
                               : Duration::max();
+}
+
+wire::Datagram dated(const wire::Datagram& datagram, Timestamp arrival) {
+  return {datagram.payload, datagram.source, datagram.source_port, arrival};
 }
 
 struct FeedActivity {
@@ -106,6 +111,16 @@ struct Collector::State final : wire::FlowSink {
     last_naming = now;
     naming.update();
     reconfigure_counter(now);
+  }
+
+  void finish_decoding(Decoded& decoded) {
+    if (decoded.batches.empty()) return;
+    if (as_numbering) {
+      const std::scoped_lock lock(numbering_mutex);
+      as_numbering->complete(decoded.flows);
+    }
+    const std::scoped_lock lock(timeline_mutex);
+    hold_timeline();
   }
 
   void finish_counting(Timestamp now) {
@@ -227,6 +242,8 @@ struct Collector::State final : wire::FlowSink {
   Naming naming;
   FlowCounter counter;
   Timeline timeline;
+  std::mutex timeline_mutex;  // these two are for threads that decode at once
+  std::mutex numbering_mutex;
   LossLog sockets;
   std::map<wire::FeedKey, FeedActivity> feeds;
 
@@ -271,7 +288,7 @@ void Collector::receive(std::span<const wire::Datagram> datagrams) {
   State& state = *state_;
   for (const wire::Datagram& datagram : datagrams) {
     state.arrival = state.place(datagram.arrival, state.notices);
-    state.decoder.decode({datagram.payload, datagram.source, datagram.source_port, state.arrival}, state);
+    state.decoder.decode(dated(datagram, state.arrival), state);
     if (!state.live) continue;
     state.sockets.add(state.arrival, 1, 0);
     state.hold_timeline();
@@ -280,19 +297,31 @@ void Collector::receive(std::span<const wire::Datagram> datagrams) {
   state.expire_idle(state.timeline.now());
 }
 
-void Collector::decode(std::span<const wire::Datagram> datagrams, std::uint64_t drops, Timestamp now,
-                       Decoded& decoded) {
+std::span<const wire::Datagram> Collector::decode_shared(std::span<const wire::Datagram> datagrams,
+                                                         std::uint64_t drops,
+                                                         const std::function<Timestamp()>& clock,
+                                                         Decoded& decoded) {
   State& state = *state_;
   decoded.clear();
-  for (const wire::Datagram& datagram : datagrams) {
-    const Timestamp arrival = decoded.arrivals.emplace_back(state.place(datagram.arrival, decoded.notices));
-    state.decoder.decode({datagram.payload, datagram.source, datagram.source_port, arrival}, decoded);
-  }
+  decoded.datagrams = datagrams.size();
   decoded.drops = drops;
-  if (drops > 0) decoded.dropped_by = state.place(now, decoded.notices);
-  if (!decoded.batches.empty()) state.hold_timeline();
-  if (state.as_numbering) state.as_numbering->complete(decoded.flows);
-  state.expire_idle(state.timeline.now());
+  {
+    // Read under the lock, or a thread that was held up would look like a clock that was set back.
+    const std::scoped_lock lock(state.timeline_mutex);
+    decoded.arrival = state.place(clock(), decoded.notices);
+  }
+  while (!datagrams.empty() &&
+         state.decoder.decode_shared(dated(datagrams.front(), decoded.arrival), decoded.buffers, decoded))
+    datagrams = datagrams.subspan(1);
+  if (datagrams.empty()) state.finish_decoding(decoded);
+  return datagrams;
+}
+
+void Collector::decode_rest(std::span<const wire::Datagram> datagrams, Decoded& decoded) {
+  for (const wire::Datagram& datagram : datagrams)
+    state_->decoder.decode(dated(datagram, decoded.arrival), decoded);
+  state_->finish_decoding(decoded);
+  state_->expire_idle(state_->timeline.now());
 }
 
 void Collector::count(Decoded& decoded) {
@@ -302,17 +331,15 @@ void Collector::count(Decoded& decoded) {
   const bool is_mapped = !decoded.pairs.empty() && decoded.mapping == state.counter.mapping();
   for (std::size_t index = 0, first = 0; index < decoded.batches.size();
        first += decoded.runs[index++].flows) {
-    auto& [batch, arrival] = decoded.batches[index];
+    wire::Batch& batch = decoded.batches[index];
     batch.flows = std::span(decoded.flows).subspan(first, decoded.runs[index].flows);
-    state.count(batch, arrival,
+    state.count(batch, decoded.arrival,
                 is_mapped ? std::span(decoded.pairs).subspan(first, batch.flows.size()) : std::span<Pair>());
   }
-  for (const Timestamp arrival : decoded.arrivals) {
-    if (state.live) state.sockets.add(arrival, 1, 0);
-  }
-  if (state.live && decoded.drops > 0)
-    state.sockets.add(decoded.dropped_by, 0, static_cast<double>(decoded.drops));
-  if (!decoded.arrivals.empty()) state.finish_counting(decoded.arrivals.back());
+  if (state.live)
+    state.sockets.add(decoded.arrival, static_cast<double>(decoded.datagrams),
+                      static_cast<double>(decoded.drops));
+  if (decoded.datagrams > 0) state.finish_counting(decoded.arrival);
   decoded.mapping = state.counter.mapping();
 }
 

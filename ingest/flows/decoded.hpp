@@ -1,4 +1,5 @@
-// Datagrams between being decoded and being counted. Mapping them needs nothing that threads share.
+// Datagrams that arrived together, between being decoded and being counted. Mapping them needs nothing that
+// threads share.
 #pragma once
 
 #include <cstddef>
@@ -10,18 +11,14 @@
 
 #include "ingest/mapping/mapping.hpp"
 #include "ingest/wire/flow.hpp"
+#include "ingest/wire/protocols.hpp"
 
 namespace lacuna::flows {
 
 // It is meant to be used again and again, by one thread.
 struct Decoded final : wire::FlowSink {
-  struct HeldBatch {
-    wire::Batch batch;  // whose spans are empty
-    Timestamp datagram_arrival;
-  };
-
   void take(const wire::Batch& batch) override {
-    wire::Batch& held = batches.emplace_back(HeldBatch{batch, arrivals.back()}).batch;
+    wire::Batch& held = batches.emplace_back(batch);
     held.flows = {};
     held.interfaces = {};
     runs.push_back({batch.feed.exporter, batch.flows.size()});
@@ -36,7 +33,6 @@ struct Decoded final : wire::FlowSink {
   }
 
   void clear() {
-    arrivals.clear();
     batches.clear();
     runs.clear();
     flows.clear();
@@ -45,11 +41,12 @@ struct Decoded final : wire::FlowSink {
     notices.clear();
   }
 
-  std::vector<Timestamp> arrivals;  // of each datagram
-  std::uint64_t drops = 0;          // by the kernel, since the batch before
-  Timestamp dropped_by;
-  std::vector<HeldBatch> batches;
-  std::vector<mapping::Run> runs;  // one for each batch
+  Timestamp arrival;
+  std::size_t datagrams = 0;
+  std::uint64_t drops = 0;  // by the kernel, since the batch before
+  wire::DecodeBuffers buffers;
+  std::vector<wire::Batch> batches;  // whose spans are empty
+  std::vector<mapping::Run> runs;    // one for each batch
   std::vector<wire::Flow> flows;
   std::vector<Pair> pairs;  // empty until map()
   std::vector<wire::InterfaceName> interfaces;

@@ -1,6 +1,9 @@
 #include "ingest/wire/decoder.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <optional>
 #include <utility>
 
 #include "ingest/wire/feed.hpp"
@@ -19,6 +22,22 @@ std::string_view why_unrecognised(std::uint32_t first_word) {
     return "it looks like NetFlow v1, v7 or v8; export v9 instead";
   if (first_word == 2 || first_word == 4) return "it looks like sFlow v2 or v4; export v5 instead";
   return "it is not NetFlow v5 or v9, IPFIX or sFlow v5";
+}
+
+// Empty if the datagram is of no known protocol.
+std::optional<Outcome> read_datagram(const Datagram& datagram, FeedAccess& feeds, DecodeBuffers& buffers,
+                                     FlowSink& sink) {
+  // Each length in a datagram says where to read next, so its cache lines would otherwise load one by one.
+  for (std::size_t at = 0; at < datagram.payload.size(); at += cache_line_bytes) {
+    __builtin_prefetch(&datagram.payload[at]);
+  }
+  const std::uint32_t first_word = ByteCursor(datagram.payload).u32();
+  const std::uint32_t version = first_word >> 16U;
+  if (version == ipfix_version) return read_ipfix(datagram, feeds, buffers, sink);
+  if (version == netflow9_version) return read_netflow9(datagram, feeds, buffers, sink);
+  if (version == netflow5_version) return read_netflow5(datagram, feeds, buffers.draft, sink);
+  if (first_word == sflow_version) return read_sflow(datagram, feeds, buffers.draft, sink);
+  return std::nullopt;
 }
 
 }  // namespace
@@ -45,6 +64,8 @@ struct Decoder::State {
   Observers observers;
   DecodeBuffers buffers;
   DecoderHealth totals;
+  std::mutex totals_mutex;  // while threads share the decoder
+  alignas(cache_line_bytes) std::atomic<std::uint64_t> shared_datagrams = 0;
 };
 
 Decoder::Decoder(DecoderOptions options) : state_(std::make_unique<State>(std::move(options))) {}
@@ -62,23 +83,25 @@ void Decoder::decode(const Datagram& datagram, FlowSink& sink) {
   if (!state.feeds.allows(datagram.source)) {
     return state.refuse(state.totals.not_allowed, datagram.source, "its source is not on the allow-list");
   }
-  // Each length in a datagram says where to read next, so its cache lines would otherwise load one by one.
-  for (std::size_t at = 0; at < datagram.payload.size(); at += cache_line_bytes) {
-    __builtin_prefetch(&datagram.payload[at]);
-  }
-  const std::uint32_t first_word = ByteCursor(datagram.payload).u32();
-  const std::uint32_t version = first_word >> 16U;
-  if (version == ipfix_version) {
-    state.count(read_ipfix(datagram, state.feeds, state.buffers, sink), datagram.source);
-  } else if (version == netflow9_version) {
-    state.count(read_netflow9(datagram, state.feeds, state.buffers, sink), datagram.source);
-  } else if (version == netflow5_version) {
-    state.count(read_netflow5(datagram, state.feeds, state.buffers.draft, sink), datagram.source);
-  } else if (first_word == sflow_version) {
-    state.count(read_sflow(datagram, state.feeds, state.buffers.draft, sink), datagram.source);
-  } else {
-    state.refuse(state.totals.unrecognised, datagram.source, why_unrecognised(first_word));
-  }
+  FeedAccess access(state.feeds, FeedAccess::Mode::exclusive);
+  if (const std::optional<Outcome> outcome = read_datagram(datagram, access, state.buffers, sink))
+    return state.count(*outcome, datagram.source);
+  state.refuse(state.totals.unrecognised, datagram.source,
+               why_unrecognised(ByteCursor(datagram.payload).u32()));
+}
+
+bool Decoder::decode_shared(const Datagram& datagram, DecodeBuffers& buffers, FlowSink& sink) {
+  State& state = *state_;
+  if (!state.feeds.allows(datagram.source)) return false;
+  FeedAccess access(state.feeds, FeedAccess::Mode::shared);
+  const Outcome outcome = read_datagram(datagram, access, buffers, sink).value_or(Outcome::needs_table());
+  // No reader changes anything before it has its feed.
+  if (!access.holds_feed() || outcome.result == Outcome::DecodeResult::needs_table) return false;
+  state.shared_datagrams.fetch_add(1, std::memory_order_relaxed);
+  if (outcome.result == Outcome::DecodeResult::decoded) return true;
+  const std::scoped_lock lock(state.totals_mutex);
+  state.count(outcome, datagram.source);
+  return true;
 }
 
 void Decoder::accept(const LoggedFlow& logged, FlowSink& sink) {
@@ -106,6 +129,7 @@ void Decoder::expire(Timestamp now) {
 
 DecoderHealth Decoder::health() const {
   DecoderHealth health = state_->totals;
+  health.datagrams += state_->shared_datagrams;
   health.forgotten_connections = state_->feeds.shared().connections.forgotten();
   health.unchecked_logged_flows = state_->observers.unchecked();
   for (const Feed* feed : state_->feeds.sorted()) {

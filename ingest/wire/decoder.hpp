@@ -13,6 +13,8 @@
 
 namespace lacuna::wire {
 
+struct DecodeBuffers;
+
 class Decoder {
  public:
   explicit Decoder(DecoderOptions options = {});
@@ -26,6 +28,11 @@ class Decoder {
   // Tells the protocol from the content. A bad datagram is counted, and gives no batch. Data that was waiting
   // for a template in this datagram follows in batches of its own, with its own, earlier, arrival.
   void decode(const Datagram& datagram, FlowSink& sink);
+
+  // The same for the commonest datagram, which has only flows of a feed that is known. Threads may call this
+  // at once, each with its own buffers, while no other member is in use. For any other datagram it does
+  // nothing, and returns false.
+  bool decode_shared(const Datagram& datagram, DecodeBuffers& buffers, FlowSink& sink);
 
   // Gives a record from a flow log the configured rates, a feed and a batch.
   void accept(const LoggedFlow& logged, FlowSink& sink);

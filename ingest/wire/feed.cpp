@@ -316,7 +316,8 @@ void FeedTable::configure(DecoderOptions options) {
   shared_.options = std::move(options);
   const DecoderLimits& limits = shared_.options.limits;
   const auto limit = [](Quota& quota, std::size_t most, std::size_t most_each) {
-    quota = {most, most_each, quota.used};
+    quota.most = most;
+    quota.most_each = most_each;
   };
   limit(shared_.template_bytes, limits.template_bytes, limits.template_bytes / feeds_to_fill_templates);
   limit(shared_.waiting_bytes, limits.waiting_bytes, limits.waiting_bytes_per_feed);

@@ -1,9 +1,11 @@
 // All that the decoder knows of one feed, and the table of feeds. The protocols' readers work on these.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -85,7 +87,8 @@ struct SharedState {
   Quota waiting_bytes;
   Quota rates;
   Connections connections;
-  std::uint64_t revision = 0;
+  std::mutex connections_mutex;
+  std::atomic<std::uint64_t> revision = 0;
 };
 
 class Feed {
@@ -152,7 +155,12 @@ class Feed {
   TemplateStore& templates() { return templates_; }
   const TemplateStore& templates() const { return templates_; }
   WaitingSets& waiting() { return waiting_; }
-  Connections& connections() { return shared_.connections; }
+  Connections::Increase report_connection(std::uint64_t key, Connections::Report kind, const Counts& counts,
+                                          Timestamp time) {
+    const std::scoped_lock lock(shared_.connections_mutex);
+    return shared_.connections.report(key, kind, counts, time);
+  }
+  std::mutex& mutex() { return mutex_; }
 
  private:
   void count_implausible(double rate);
@@ -160,6 +168,7 @@ class Feed {
   void correct_flows(Draft& draft);
   Batch count_records(Draft& draft);
 
+  std::mutex mutex_;  // for FeedAccess
   SharedState& shared_;
   Address source_;
   FeedHealth health_;
@@ -221,6 +230,33 @@ class FeedTable {
   std::unordered_map<FeedKey, Feed, FeedKeyHash> feeds_;
   std::map<Address, std::size_t> feeds_of_source_;
   std::map<Address, std::weak_ptr<RateTable>> device_rates_;
+};
+
+// How one datagram gets at its feed. While threads share the table, it may use only one feed that is already
+// there, and holds that feed's lock from then on. All that it can change beyond that feed is safe for
+// threads.
+class FeedAccess {
+ public:
+  enum class Mode : std::uint8_t { exclusive, shared };
+
+  FeedAccess(FeedTable& table, Mode mode) : table_(table), mode_(mode) {}
+
+  bool is_shared() const { return mode_ == Mode::shared; }
+  bool holds_feed() const { return lock_.owns_lock(); }
+  FeedTable& table() const { return table_; }
+
+  // Returns null if there are too many feeds, or if the table is shared and lacks this one.
+  Feed* open(const FeedKey& key, Address source) {
+    if (!is_shared()) return table_.find_or_add(key, source);
+    Feed* const feed = table_.find(key);
+    if (feed != nullptr) lock_ = std::unique_lock(feed->mutex());
+    return feed;
+  }
+
+ private:
+  FeedTable& table_;
+  Mode mode_;
+  std::unique_lock<std::mutex> lock_;
 };
 
 }  // namespace lacuna::wire

@@ -146,17 +146,29 @@ class MessageReader {
   Origins origins_;
 };
 
-Outcome read_message(const Datagram& datagram, const ExportMessage& message, FeedTable& feeds,
+// Whether a message holds nothing but flows of the feed that carried it.
+bool has_only_own_flows(const Feed& feed, const DecodeBuffers& buffers) {
+  const auto is_plain = [&](const DataSet& set) {
+    const auto [first, end] = feed.templates().entries().equal_range(set.id);
+    return std::none_of(first, end, [](const auto& entry) {
+      return entry.second.definition.is_options || static_cast<bool>(entry.second.layout.exporter);
+    });
+  };
+  return buffers.templates.empty() && feed.senders().empty() && std::ranges::all_of(buffers.sets, is_plain);
+}
+
+Outcome read_message(const Datagram& datagram, const ExportMessage& message, FeedAccess& feeds,
                      DecodeBuffers& buffers, FlowSink& sink) {
   if (const std::string_view fault = split_sets(message, buffers); !fault.empty()) {
     return Outcome::malformed(fault, message.feed);
   }
-  Feed* const feed = feeds.find_or_add(message.feed, datagram.source);
+  Feed* const feed = feeds.open(message.feed, datagram.source);
   if (feed == nullptr) return Outcome::over_feed_limit();
+  if (feeds.is_shared() && !has_only_own_flows(*feed, buffers)) return Outcome::needs_table();
   if (feed->is_copy(message.number, message.sets, datagram.arrival)) return {};
   const ExportTime time = feed->clock().read_header(datagram.arrival, message.stated, message.uptime_ms);
   const bool restarted = feed->open(buffers.draft, message.number, time);
-  MessageReader reader(feeds, *feed, datagram.source_port, buffers);
+  MessageReader reader(feeds.table(), *feed, datagram.source_port, buffers);
   if (!reader.read(restarted))
     return Outcome::malformed("a record runs past the end of its set", message.feed);
   reader.close(sink);
@@ -165,7 +177,7 @@ Outcome read_message(const Datagram& datagram, const ExportMessage& message, Fee
 
 }  // namespace
 
-Outcome read_netflow9(const Datagram& datagram, FeedTable& feeds, DecodeBuffers& buffers, FlowSink& sink) {
+Outcome read_netflow9(const Datagram& datagram, FeedAccess& feeds, DecodeBuffers& buffers, FlowSink& sink) {
   ByteCursor cursor(datagram.payload);
   // Exporters disagree on what the header's count counts, so it is of no use.
   cursor.skip(4);
@@ -179,7 +191,7 @@ Outcome read_netflow9(const Datagram& datagram, FeedTable& feeds, DecodeBuffers&
   return read_message(datagram, message, feeds, buffers, sink);
 }
 
-Outcome read_ipfix(const Datagram& datagram, FeedTable& feeds, DecodeBuffers& buffers, FlowSink& sink) {
+Outcome read_ipfix(const Datagram& datagram, FeedAccess& feeds, DecodeBuffers& buffers, FlowSink& sink) {
   ByteCursor cursor(datagram.payload);
   Outcome outcome;
   // A datagram should hold one message, but relays from TCP put in several.
@@ -195,6 +207,7 @@ Outcome read_ipfix(const Datagram& datagram, FeedTable& feeds, DecodeBuffers& bu
       return Outcome::malformed("its length is not what its header says", message.feed);
     }
     message.sets = cursor.take(length - ipfix_header_bytes);
+    if (feeds.is_shared() && cursor.left() >= ipfix_header_bytes) return Outcome::needs_table();
     outcome = read_message(datagram, message, feeds, buffers, sink);
   } while (outcome.result == Outcome::DecodeResult::decoded && cursor.left() >= ipfix_header_bytes &&
            load16(cursor.rest().data()) == ipfix_version);

@@ -38,7 +38,7 @@ void read_record(const std::uint8_t* record, std::uint32_t uptime_ms, Rate rate,
 
 }  // namespace
 
-Outcome read_netflow5(const Datagram& datagram, FeedTable& feeds, Draft& draft, FlowSink& sink) {
+Outcome read_netflow5(const Datagram& datagram, FeedAccess& feeds, Draft& draft, FlowSink& sink) {
   ByteCursor cursor(datagram.payload);
   cursor.skip(2);
   const std::size_t count = cursor.u16();
@@ -54,7 +54,7 @@ Outcome read_netflow5(const Datagram& datagram, FeedTable& feeds, Draft& draft, 
     return Outcome::malformed("it holds fewer records than its header says", key);
   }
 
-  Feed* const feed = feeds.find_or_add(key, datagram.source);
+  Feed* const feed = feeds.open(key, datagram.source);
   if (feed == nullptr) return Outcome::over_feed_limit();
   if (feed->is_copy(number, datagram.payload, datagram.arrival)) return {};
   const Timestamp stated(seconds + fraction);

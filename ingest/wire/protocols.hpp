@@ -19,12 +19,15 @@ inline constexpr std::uint16_t ipfix_version = 10;
 inline constexpr std::uint32_t sflow_version = 5;
 
 struct Outcome {
-  enum class DecodeResult : std::uint8_t { decoded, malformed, over_feed_limit };
+  enum class DecodeResult : std::uint8_t { decoded, malformed, over_feed_limit, needs_table };
 
   static Outcome malformed(std::string_view cause, std::optional<FeedKey> feed = std::nullopt) {
     return {DecodeResult::malformed, cause, feed};
   }
   static Outcome over_feed_limit() { return {DecodeResult::over_feed_limit, "there are too many feeds"}; }
+
+  // It is unread, since it may change more than its own feed, and the table is shared.
+  static Outcome needs_table() { return {DecodeResult::needs_table}; }
 
   DecodeResult result = DecodeResult::decoded;
   std::string_view cause;  // static text
@@ -47,9 +50,9 @@ struct DecodeBuffers {
   std::vector<std::uint8_t> gathered;
 };
 
-Outcome read_netflow5(const Datagram& datagram, FeedTable& feeds, Draft& draft, FlowSink& sink);
-Outcome read_netflow9(const Datagram& datagram, FeedTable& feeds, DecodeBuffers& buffers, FlowSink& sink);
-Outcome read_ipfix(const Datagram& datagram, FeedTable& feeds, DecodeBuffers& buffers, FlowSink& sink);
-Outcome read_sflow(const Datagram& datagram, FeedTable& feeds, Draft& draft, FlowSink& sink);
+Outcome read_netflow5(const Datagram& datagram, FeedAccess& feeds, Draft& draft, FlowSink& sink);
+Outcome read_netflow9(const Datagram& datagram, FeedAccess& feeds, DecodeBuffers& buffers, FlowSink& sink);
+Outcome read_ipfix(const Datagram& datagram, FeedAccess& feeds, DecodeBuffers& buffers, FlowSink& sink);
+Outcome read_sflow(const Datagram& datagram, FeedAccess& feeds, Draft& draft, FlowSink& sink);
 
 }  // namespace lacuna::wire

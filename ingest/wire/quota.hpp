@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 
 namespace lacuna::wire {
@@ -8,7 +9,7 @@ namespace lacuna::wire {
 struct Quota {
   std::size_t most = 0;
   std::size_t most_each = 0;
-  std::size_t used = 0;
+  std::atomic<std::size_t> used = 0;
 };
 
 // One holder's part of a quota, which goes back with the holder.
@@ -20,8 +21,11 @@ class QuotaShare {
   QuotaShare& operator=(const QuotaShare&) = delete;
 
   bool take(std::size_t amount) {
-    if (quota_.used + amount > quota_.most || held_ + amount > quota_.most_each) return false;
-    quota_.used += amount;
+    if (held_ + amount > quota_.most_each) return false;
+    if ((quota_.used += amount) > quota_.most) {
+      quota_.used -= amount;
+      return false;
+    }
     held_ += amount;
     return true;
   }

@@ -252,7 +252,7 @@ class FlowReader {
     const auto kind = layout_.firewall_event(record) == element::flow_deleted ? final_total
                       : is_firewall                                           ? increment
                                                                               : total;
-    const Connections::Increase increase = feed_.connections().report(key, kind, counts, flow.last);
+    const Connections::Increase increase = feed_.report_connection(key, kind, counts, flow.last);
     flow.first = std::clamp(increase.since, flow.first, flow.last);
     flow.exact_span = true;
     return increase.counts;

@@ -260,7 +260,7 @@ bool read_sample(const TaggedBody& sample, Feed& feed, Draft& draft) {
 
 }  // namespace
 
-Outcome read_sflow(const Datagram& datagram, FeedTable& feeds, Draft& draft, FlowSink& sink) {
+Outcome read_sflow(const Datagram& datagram, FeedAccess& feeds, Draft& draft, FlowSink& sink) {
   ByteCursor cursor(datagram.payload);
   cursor.skip(4);
   if (ByteCursor(cursor.rest()).u32() > 2)
@@ -275,7 +275,7 @@ Outcome read_sflow(const Datagram& datagram, FeedTable& feeds, Draft& draft, Flo
   for (std::uint32_t index = 0; index < count && !framing.failed(); ++index) take_tagged(framing);
   if (framing.failed()) return Outcome::malformed("a sample runs past the end of the datagram", key);
 
-  Feed* const feed = feeds.find_or_add(key, datagram.source);
+  Feed* const feed = feeds.open(key, datagram.source);
   if (feed == nullptr) return Outcome::over_feed_limit();
   if (feed->is_copy(number, datagram.payload, datagram.arrival)) return {};
   feed->open(draft, number, feed->clock().read_header(datagram.arrival, Timestamp(), uptime_ms));

@@ -97,9 +97,11 @@ Response list_exporters(const flows::Health& health) {
 
 }  // namespace
 
+// One after the other, since under a heavy load both are seldom free at once.
 template <class Use>
 auto FlowInput::with_collector(Use use) {
-  const std::scoped_lock lock(decoding_mutex_, counting_mutex_);
+  const std::scoped_lock decoding(decoding_mutex_);
+  const std::scoped_lock counting(counting_mutex_);
   return use(collector_);
 }
 
@@ -146,15 +148,16 @@ void FlowInput::save(pipeline::Changes& changes) {
   if (const auto interfaces = health()->interfaces;
       std::exchange(saved_interfaces_, interfaces) != interfaces && !interfaces->entries().empty())
     changes.records[interfaces_record] = flows::save(*interfaces);
-  const std::scoped_lock collector_lock(decoding_mutex_, counting_mutex_);
-  const wire::Decoder& decoder = collector_.decoder();
-  if (std::exchange(saved_templates_, decoder.revision()) != decoder.revision()) {
-    changes.records[templates_record] = decoder.save();
-  }
-  const mapping::Choice* choice = collector_.choice();
-  if (choice != nullptr && std::exchange(saved_nodes_, choice->nodes.size()) != choice->nodes.size()) {
-    changes.records[mapping_record] = flows::save(*choice);
-  }
+  with_collector([&](flows::Collector& collector) {
+    const wire::Decoder& decoder = collector.decoder();
+    if (std::exchange(saved_templates_, decoder.revision()) != decoder.revision()) {
+      changes.records[templates_record] = decoder.save();
+    }
+    const mapping::Choice* choice = collector.choice();
+    if (choice != nullptr && std::exchange(saved_nodes_, choice->nodes.size()) != choice->nodes.size()) {
+      changes.records[mapping_record] = flows::save(*choice);
+    }
+  });
 }
 
 void FlowInput::start() {
@@ -204,19 +207,22 @@ void FlowInput::poll_interfaces(const std::stop_token& stop) {
 void FlowInput::receive(std::span<wire::Datagram> datagrams, std::uint64_t drops) {
   thread_local flows::Decoded decoded;
   // Alone, a thread is quicker with each flow in one go.
-  const bool is_alone = ++receiving_threads_ == 1;
-  std::unique_lock decoding = lock_eagerly(decoding_mutex_);
-  // Read under the lock, or a thread that was held up would look like a clock that was set back.
-  const Timestamp now = inputs_.now();
-  for (wire::Datagram& datagram : datagrams) datagram.arrival = now;
-  if (is_alone) {
-    const std::scoped_lock counting(counting_mutex_);
-    collector_.receive(datagrams);
-    collector_.note_drops(drops, now);
+  if (++receiving_threads_ == 1) {
+    with_collector([&](flows::Collector& collector) {
+      const Timestamp now = inputs_.now();
+      for (wire::Datagram& datagram : datagrams) datagram.arrival = now;
+      collector.receive(datagrams);
+      collector.note_drops(drops, now);
+    });
     decoded.mapping.reset();
   } else {
-    collector_.decode(datagrams, drops, now, decoded);
-    decoding.unlock();
+    std::shared_lock sharing(decoding_mutex_);
+    const auto rest = collector_.decode_shared(datagrams, drops, [this] { return inputs_.now(); }, decoded);
+    sharing.unlock();
+    if (!rest.empty()) {
+      const std::scoped_lock lock(decoding_mutex_);
+      collector_.decode_rest(rest, decoded);
+    }
     decoded.map();
     const std::unique_lock counting = lock_eagerly(counting_mutex_);
     collector_.count(decoded);
@@ -227,9 +233,10 @@ void FlowInput::receive(std::span<wire::Datagram> datagrams, std::uint64_t drops
 ingest::Receipt FlowInput::post(std::span<const wire::LoggedFlow> logged, Timestamp now) {
   ingest::Receipt receipt;
   for (std::size_t next = 0; next < logged.size();) {
-    const std::scoped_lock lock(decoding_mutex_, counting_mutex_);
     const std::size_t end = std::min(next + flows_per_lock, logged.size());
-    for (; next < end; ++next) receipt += collector_.post(logged[next], now);
+    with_collector([&](flows::Collector& collector) {
+      for (; next < end; ++next) receipt += collector.post(logged[next], now);
+    });
   }
   return receipt;
 }

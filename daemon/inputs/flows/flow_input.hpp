@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <shared_mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -63,9 +64,8 @@ class FlowInput final : public ServiceInput {
   Duration bin_width_;
 
   // The sockets' threads take these mutexes and no other, so whatever is slow is done without them. While
-  // several are at work, one decodes, another counts, and the rest map or read their sockets. All else takes
-  // both.
-  std::mutex decoding_mutex_;
+  // several are at work, they all decode and map, and take turns to count. All else takes both, exclusively.
+  std::shared_mutex decoding_mutex_;
   std::mutex counting_mutex_;
   std::atomic<int> receiving_threads_ = 0;
   flows::Collector collector_;
