@@ -41,17 +41,38 @@ std::size_t GapRegression::bucket_of(float gap_bins) {
   return std::bit_width(bins - 1);
 }
 
-GapRegression::Prediction GapRegression::predict(float gap_bins, const Features& features) const {
-  const Bucket& bucket = buckets_[bucket_of(gap_bins)];
-  const float move =
-      std::transform_reduce(features.begin(), features.end(), bucket.coefficients.begin(), 0.F);
-  return {std::clamp(move, -regression_tuning.largest_move, regression_tuning.largest_move), bucket.below,
-          bucket.above};
+float GapRegression::Bucket::move(const Features& features) const {
+  return std::clamp(std::transform_reduce(features.begin(), features.end(), coefficients.begin(), 0.F),
+                    -regression_tuning.largest_move, regression_tuning.largest_move);
+}
+
+// Once for each length of gap in the block, which mostly has only one.
+GapRegression::Prediction GapRegression::predict(Lanes gap_bins, const BlockFeatures& features) const {
+  LaneMask numbers{};
+  for (std::size_t lane = 0; lane < lane_count; ++lane)
+    numbers[lane] = static_cast<int>(bucket_of(gap_bins[lane]));
+  Prediction prediction;
+  for (std::size_t lane = 0; lane < lane_count; ++lane) {
+    if (numbers[lane] < 0) continue;
+    const Bucket& bucket = buckets_[numbers[lane]];
+    static_assert(feature_count % 2 == 0);
+    std::array<Lanes, 2> sums{};
+    for (std::size_t k = 0; k < feature_count; k += 2) {
+      sums[0] += bucket.coefficients[k] * features[k];
+      sums[1] += bucket.coefficients[k + 1] * features[k + 1];
+    }
+    const Prediction own{lanes::clip(sums[0] + sums[1], regression_tuning.largest_move),
+                         lanes::all(bucket.below), lanes::all(bucket.above)};
+    const LaneMask is_own = numbers == numbers[lane];
+    prediction = choose_lanes(is_own, own, prediction);
+    numbers |= is_own;  // −1 marks a lane that is done
+  }
+  return prediction;
 }
 
 void GapRegression::add(float gap_bins, const Features& features, float move, float deviation, float weight) {
   Bucket& bucket = buckets_[bucket_of(gap_bins)];
-  const float error = move - predict(gap_bins, features).move;
+  const float error = move - bucket.move(features);
   const float robust_weight = weight / std::max(std::abs(error), regression_tuning.least_error * deviation);
   const Features own = features;  // a copy cannot overlap the sums, so the loop becomes vector code
   for (std::size_t row = 0; row < feature_count; ++row) {
@@ -65,7 +86,7 @@ void GapRegression::add(float gap_bins, const Features& features, float move, fl
 
 void GapRegression::calibrate(float gap_bins, const Features& features, float move, float deviation) {
   Bucket& bucket = buckets_[bucket_of(gap_bins)];
-  const float error = move - predict(gap_bins, features).move;
+  const float error = move - bucket.move(features);
   const auto follow = [&](float& reach, float beyond) {
     reach *= 1 + regression_tuning.reach_step *
                      ((beyond > reach * deviation ? 1.F : 0.F) - regression_tuning.tail);

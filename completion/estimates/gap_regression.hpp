@@ -7,24 +7,27 @@
 #include <array>
 #include <cstddef>
 
+#include "core/lanes.hpp"
+
 namespace lacuna::completion {
 
 class GapRegression {
  public:
   static constexpr std::size_t feature_count = 26;
   using Features = std::array<float, feature_count>;
+  using BlockFeatures = std::array<Lanes, feature_count>;
 
   // The median move, and how far the 90% interval reaches on each side of it, in the pair's deviations.
   struct Prediction {
-    float move = 0;
-    float below = 0;
-    float above = 0;
+    Lanes move{};
+    Lanes below{};
+    Lanes above{};
   };
 
   // `prior` holds the coefficients that stand until examples say otherwise.
   explicit GapRegression(const Features& prior);
 
-  Prediction predict(float gap_bins, const Features& features) const;
+  Prediction predict(Lanes gap_bins, const BlockFeatures& features) const;
 
   void add(float gap_bins, const Features& features, float move, float deviation, float weight);
 
@@ -42,6 +45,8 @@ class GapRegression {
 
  private:
   struct Bucket {
+    float move(const Features& features) const;
+
     std::array<Features, feature_count> gram{};
     Features moments{};
     float examples = 0;

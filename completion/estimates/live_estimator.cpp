@@ -40,10 +40,6 @@ GapRegression::Features lane_of(std::span<const Lanes> block, std::size_t lane) 
   return features;
 }
 
-float rate_at(float logarithm, float offset) {
-  return std::max(std::exp(logarithm) - offset, 0.F);
-}
-
 // The pair's value without what is too far from its forecast. Its profile stays in, since a pair that follows
 // it may be missing at the same hours every day, and have no profile for them.
 Lanes steady_value(const ForecastBlock& bin) {
@@ -140,18 +136,9 @@ std::vector<LiveEstimate> LiveEstimator::forecast(const ForecastFrame& frame,
   std::vector<LiveEstimate> estimates(blocks_.size() * lane_count);
   workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
     const Anchor& anchor = blocks_[block].anchor;
-    const BlockFeatures features = features_of(anchor, now[block]);
     const ForecastBlock bin = frame.block(block);
-    Lanes level = anchor.level;
-    Lanes below{};
-    Lanes above{};
-    for (std::size_t lane = 0; lane < lane_count; ++lane) {
-      const GapRegression::Prediction prediction =
-          regression_.predict(anchor.age[lane], lane_of(features, lane));
-      level[lane] += prediction.move;
-      below[lane] = prediction.below;
-      above[lane] = prediction.above;
-    }
+    const auto [move, below, above] = regression_.predict(anchor.age, features_of(anchor, now[block]));
+    const Lanes level = anchor.level + move;
     const Lanes deviation = sqrt(max(square(anchor.deviation), bin.sampling_variance));
     const auto rate_or = [&](Lanes reach, Lanes fallback) {
       return anchor.is_set > 0 ? max(exp(level + reach * deviation) - anchor.offset, 0) : fallback;
@@ -171,11 +158,10 @@ void LiveEstimator::estimate(const ForecastFrame& frame, std::span<const Surroun
     const Anchor& anchor = blocks_[block].anchor;
     const Lanes wanted = anchor.is_set * (1 - frame.block(block).seen);
     if (sum(wanted) == 0) return;
-    const BlockFeatures features = features_of(anchor, now[block]);
+    const Lanes move = regression_.predict(anchor.age, features_of(anchor, now[block])).move;
+    const Lanes rates = max(exp(anchor.level + move) - anchor.offset, 0);
     for (std::size_t lane = 0; lane < lane_count; ++lane) {
-      if (wanted[lane] == 0) continue;
-      const float move = regression_.predict(anchor.age[lane], lane_of(features, lane)).move;
-      estimates[block * lane_count + lane].estimate = rate_at(anchor.level[lane] + move, anchor.offset[lane]);
+      if (wanted[lane] > 0) estimates[block * lane_count + lane].estimate = rates[lane];
     }
   });
 }

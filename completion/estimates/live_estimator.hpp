@@ -105,7 +105,7 @@ class LiveEstimator {
     PeerMoves::Block slopes{};
   };
 
-  using BlockFeatures = std::array<Lanes, GapRegression::feature_count>;
+  using BlockFeatures = GapRegression::BlockFeatures;
   static BlockFeatures features_of(const Anchor& anchor, const Surroundings& now);
 
   std::vector<LiveEstimate> forecast(const ForecastFrame& frame, std::span<const Surroundings> now,

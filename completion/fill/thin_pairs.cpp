@@ -71,7 +71,7 @@ PairSummary ThinPairs::summary_of(std::size_t pair, std::size_t mask) const {
 }
 
 float ThinPairs::deviation(const PairSummary& own) const {
-  return prior_.spread(own) * std::sqrt(1 + 1 / own.history);
+  return std::max(own.spread, prior_.spread(own)) * std::sqrt(1 + 1 / own.history);
 }
 
 // In each trial, a pair that is well known keeps only the bins of a thin one, and is judged on others.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
-#include <map>
 #include <numeric>
 #include <set>
 
@@ -27,30 +26,46 @@ constexpr struct MeshTuning {
   float least_reach = 0.7F;
 } mesh_tuning;
 
+// One measurement of each pair of two different nodes, ascending.
+std::vector<Measurement> probed_pairs(const Window& window) {
+  std::vector<Measurement> pairs;
+  std::vector<Measurement> merged;
+  for (const Slab& slab : window.slabs()) {
+    if (!slab) continue;
+    merged.clear();
+    std::ranges::set_union(pairs, *slab, std::back_inserter(merged), {}, &Measurement::key,
+                           &Measurement::key);
+    pairs.swap(merged);
+  }
+  std::erase_if(pairs,
+                [](Measurement own) { return pair_of(own.key).origin == pair_of(own.key).destination; });
+  return pairs;
+}
+
 }  // namespace
 
 MeshEstimator::MeshEstimator(Measure measure, const Window& window, const Options& options)
     : measure_(measure), bin_options_(options) {
   bin_options_.threads = 1;  // one bin's fit is over before other threads would have started
-  std::map<PairKey, std::vector<float>> values;
+  const std::vector<Measurement> pairs = probed_pairs(window);
+  if (pairs.empty()) return;
+  std::vector<std::vector<float>> values(pairs.size());
   double total = 0;
   for (const Slab& slab : window.slabs()) {
-    if (!slab) continue;
-    for (const auto [key, value] : *slab) {
-      if (pair_of(key).origin == pair_of(key).destination) continue;
-      values[key].push_back(value);
+    for_each_match(slab, pairs, [&](std::size_t index, float value) {
+      values[index].push_back(value);
       total += value;
-    }
+    });
   }
-  if (values.empty()) return;
   const bool is_ratio = measure->kind == MeasureKind::ratio;
   offset_ = (is_ratio ? mesh_tuning.ratio_offset_share : mesh_tuning.latency_offset_share) *
                 static_cast<float>(total / static_cast<double>(window.entries())) +
             lanes::least_value;
-  for (auto& [key, own] : values) {
+  for (std::size_t index = 0; index < pairs.size(); ++index) {
+    std::vector<float>& own = values[index];
     const float usual =
         is_ratio ? std::reduce(own.begin(), own.end()) / static_cast<float>(own.size()) : quantile(own, 0.5F);
-    mesh_.pairs.push_back({pair_of(key), level_of(usual)});
+    mesh_.pairs.push_back({pair_of(pairs[index].key), level_of(usual)});
   }
   find_ends();
   if (unmeasured_pairs() == 0) return;

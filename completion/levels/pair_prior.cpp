@@ -98,13 +98,13 @@ float PairPrior::spread(Pair pair, float level) const {
 
 float PairPrior::spread(const PairSummary& own) const {
   const float share = thinness(own.history);
-  return share > 0 ? std::lerp(own.spread, std::max(own.spread, spread(own.pair, own.level)), share)
-                   : own.spread;
+  return share > 0 ? std::lerp(own.spread, spread(own.pair, own.level), share) : own.spread;
 }
 
 // The two levels are weighted by the inverses of their variances.
 float PairPrior::shift(const PairSummary& own, float hours_away) const {
-  const float own_variance = std::pow(spread(own.pair, own.level), 2.F) / std::max(own.history, 1.F);
+  const float own_variance =
+      std::pow(std::max(own.spread, spread(own.pair, own.level)), 2.F) / std::max(own.history, 1.F);
   const float share = thinness(own.history) * own_variance / (own_variance + level_error_ * level_error_);
   return -share * excess(own.pair, own.level) * hours_away / (hours_away + prior_tuning.lasting_hours);
 }
