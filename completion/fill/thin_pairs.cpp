@@ -17,7 +17,6 @@ constexpr struct ThinTuning {
   float near_hours = 0.5F;
   // A term that is known only from the pair's nodes comes true by about this share.
   float term_share = 0.8F;
-
   float least_spread = 1e-3F;
   // The interval leaves out this share on each side, of this many cells in each of this many trials. It is
   // less than 5%, since the pairs in the trials have helped to make the fit.

@@ -22,7 +22,7 @@ class QuotaShare {
 
   bool take(std::size_t amount) {
     if (held_ + amount > quota_.most_each) return false;
-    if ((quota_.used += amount) > quota_.most) {
+    if (quota_.used.fetch_add(amount) + amount > quota_.most) {
       quota_.used -= amount;
       return false;
     }
