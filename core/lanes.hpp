@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <numbers>
+#include <type_traits>
 
 namespace lacuna {
 
@@ -23,12 +24,28 @@ constexpr std::size_t blocks_for(std::size_t series) {
   return (series + lane_count - 1) / lane_count;
 }
 
-// Zeroes one series in a struct of nothing but Lanes. Zero is the state of a series that was never seen.
+// One series of a struct of nothing but Lanes.
+template <typename Block>
+using LaneOf = std::array<float, sizeof(Block) / sizeof(Lanes)>;
+
+template <typename Block>
+LaneOf<Block> lane_of(const Block& block, std::size_t lane) {
+  LaneOf<Block> own{};
+  const auto* floats = reinterpret_cast<const float*>(&block);
+  for (std::size_t field = 0; field < own.size(); ++field) own[field] = floats[field * lane_count + lane];
+  return own;
+}
+
+template <typename Block>
+void set_lane(Block& block, std::size_t lane, const LaneOf<Block>& own) {
+  auto* floats = reinterpret_cast<float*>(&block);
+  for (std::size_t field = 0; field < own.size(); ++field) floats[field * lane_count + lane] = own[field];
+}
+
+// Zero is the state of a series that was never seen.
 template <typename Block>
 void clear_lane(Block& block, std::size_t lane) {
-  auto fields = std::bit_cast<std::array<Lanes, sizeof(Block) / sizeof(Lanes)>>(block);
-  for (Lanes& field : fields) field[lane] = 0;
-  block = std::bit_cast<Block>(fields);
+  set_lane(block, lane, {});
 }
 
 // Lane by lane, one of two such structs.
@@ -49,6 +66,13 @@ inline constexpr float tiny = 1e-30F;
 // Added to a weight, and to a value, that decay toward zero. Arithmetic on subnormal numbers is slow.
 inline constexpr float least_weight = 1e-9F;
 inline constexpr float least_value = 1e-12F;
+
+// Of consecutive Lanes, or arrays of them.
+template <typename Range>
+auto* floats_of(Range& range) {
+  constexpr bool is_const = std::is_const_v<std::remove_pointer_t<decltype(range.data())>>;
+  return reinterpret_cast<std::conditional_t<is_const, const float, float>*>(range.data());
+}
 
 inline Lanes all(float value) {
   return Lanes{} + value;

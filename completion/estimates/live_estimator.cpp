@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "completion/tensor/scaling.hpp"
+
 namespace lacuna::completion {
 
 namespace {
@@ -13,39 +15,26 @@ using namespace lanes;
 constexpr struct EstimatorTuning {
   // This many blocks of pairs are held back at a time, each for up to this long. Where an hour has more bins
   // than this, fewer give as many examples.
-  std::size_t most_held_back = 128;
+  std::size_t most_held_back = 64;
   float longest_hold_hours = 12;
   float enough_bins_an_hour = 12;
   std::size_t least_held_back = 16;
-  // The regression remembers this many times as long as a pair's normal level does.
-  float regression_memory = 3;
-  // An example counts by its pair's size, up to this many typical pairs.
-  float largest_size = 3;
-  // A measurement counts as a move of up to this many deviations. The rest of it is a burst.
-  float burst_deviations = 2;
-  // A slope on the peers' moves is shrunk to zero as if the peers had also made moves with this sum of
-  // squares that the pair did not follow.
-  float slope_prior = 0.05F;
-  float largest_slope = 3;
-  // What a part of the hour adds is shrunk as if this many more bins had shown nothing.
+  // The network's pace halves after this many steps, and goes on falling until it reaches this.
+  float halving_steps = 2000;
+  float least_pace = 0.1F;
+  // A pair's traits are remembered this many times as long as its normal level is.
+  float trait_memory = 3;
+  // In the logarithm: what a new pair's noise is taken to be.
+  float first_noise = 0.1F;
+  // What a part of the hour adds is learnt up to this many times the noise, and shrunk as if this many more
+  // bins had shown nothing.
+  float phase_limit = 3;
   float phase_prior = 10;
+  // No estimate is more than this many times both the pair's peak and its last value.
+  float headroom = 2;
+  // A normal error's mean size, in standard deviations.
+  float mean_error = 0.8F;
 } estimator_tuning;
-
-// Until something is learnt, a pair follows its daily cycle.
-constexpr GapRegression::Features prior_coefficients{1, 1};
-
-GapRegression::Features lane_of(std::span<const Lanes> block, std::size_t lane) {
-  GapRegression::Features features{};
-  std::ranges::transform(block, features.begin(), [&](Lanes feature) { return feature[lane]; });
-  return features;
-}
-
-// The pair's value without what is too far from its forecast. Its profile stays in, since a pair that follows
-// it may be missing at the same hours every day, and have no profile for them.
-Lanes steady_value(const ForecastBlock& bin) {
-  return bin.baseline + bin.level +
-         clip(bin.residual - bin.level, estimator_tuning.burst_deviations * sqrt(bin.variance));
-}
 
 std::size_t example_blocks(const TimeScales& scales) {
   const float share = std::min(estimator_tuning.enough_bins_an_hour / scales.hour, 1.F);
@@ -53,13 +42,36 @@ std::size_t example_blocks(const TimeScales& scales) {
                   estimator_tuning.least_held_back);
 }
 
+constexpr Side no_side;
+
+// A group's features stay in a core's second cache.
+constexpr std::size_t estimator_group_blocks = 64;
+
 }  // namespace
 
+Lanes LiveEstimator::Anchor::value_of(const ForecastBlock& bin) const {
+  return side.has_seen() ? log(bin.value + offset + least_offset) - bin.baseline - level : Lanes{};
+}
+
+Lanes LiveEstimator::Anchor::rate_of(Lanes value, const ForecastBlock& bin) const {
+  return max(exp(value + bin.baseline + level) - offset, 0);
+}
+
+Lanes LiveEstimator::Anchor::median_rate_of(Lanes value, const ForecastBlock& bin) const {
+  return min(rate_of(value, bin),
+             estimator_tuning.headroom * max(bin.peak, rate_of(side.nearest.value, bin)));
+}
+
 LiveEstimator::LiveEstimator(Measure measure, const TimeScales& scales)
-    : scales_(scales), rates_(measure, scales), regression_(prior_coefficients) {}
+    : scales_(scales),
+      rates_(measure, scales),
+      step_(scales.hour),
+      keep_traits_(keep_for(estimator_tuning.trait_memory * scales.memory)),
+      keep_phases_(keep_for(estimator_tuning.trait_memory * scales.memory / hour_phases)),
+      network_(measure->kind) {}
 
 std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& frame, std::span<const PairFilter> filters,
-                                             const SharedTerm& shared, const Workers& workers) {
+                                             const Loadings& loadings, const Workers& workers) {
   blocks_.resize(frame.block_count());
   for (const std::uint32_t slot : frame.freed_slots) {
     forget_anchor(slot);
@@ -67,169 +79,181 @@ std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& frame, std::sp
   }
   const std::int64_t elapsed = frame.bin - std::exchange(last_bin_, frame.bin).value_or(frame.bin - 1);
   if (blocks_.empty()) return {};
+  if (elapsed > 1) skip(static_cast<float>(elapsed - 1));
   const double hours = (static_cast<double>(frame.bin - BinIndex{}) + 0.5) / scales_.day * 24;
-  const auto phase = static_cast<std::size_t>((hours - std::floor(hours)) * hour_phases) % hour_phases;
+  Present now{frame, loadings,
+              static_cast<std::size_t>((hours - std::floor(hours)) * hour_phases) % hour_phases,
+              std::vector<Lanes>(blocks_.size()), std::vector<Lanes>(blocks_.size())};
 
-  const TimeOfDay time(scales_, frame.bin);
-  std::vector<Surroundings> now(blocks_.size());
-  std::vector<Lanes> moves(blocks_.size());
-  workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
-    PairFilter::prefetch_after(filters, block, time);
-    const PairState& state = blocks_[block];
-    const ForecastBlock bin = frame.block(block);
-    now[block].cycle = filters[block].cycle();
-    now[block].profile = bin.baseline - now[block].cycle;
-    now[block].phase = state.phases[phase].toward(Lanes{}, estimator_tuning.phase_prior);
-    for (std::size_t peers = 0; peers < PeerMoves::count; ++peers) {
-      const Lanes weight = state.squares[peers].weight;
-      now[block].slopes[peers] = clip(state.products[peers].mean * weight /
-                                          (state.squares[peers].mean * weight + estimator_tuning.slope_prior),
-                                      estimator_tuning.largest_slope);
-    }
-    moves[block] = bin.seen * state.anchor.is_set * (steady_value(bin) - state.last);
-  });
-  const auto for_each_anchor = [&](const auto& visit) {
-    workers.for_each(blocks_.size(), blocks_per_group,
-                     [&](std::size_t block) { visit(blocks_[block].anchor, block); });
-    for (HeldBack& held : held_back_) visit(held.anchor, held.block);
-  };
-
-  for_each_anchor([&](Anchor& anchor, std::size_t /*block*/) { anchor.age += static_cast<float>(elapsed); });
-  std::vector<LiveEstimate> estimates = forecast(frame, now, workers);
-  for_each_example(frame, now,
-                   [&](float gap, const GapRegression::Features& features, float move, float deviation,
-                       float /*weight*/) { regression_.calibrate(gap, features, move, deviation); });
-  const std::vector<PeerMoves::Block> peers = peer_moves_.of(frame, moves, shared, workers);
-  for_each_anchor([&](Anchor& anchor, std::size_t block) {
-    std::ranges::transform(anchor.peers, peers[block], anchor.peers.begin(), std::plus{});
-  });
-  estimate(frame, now, estimates, workers);
-
-  for_each_example(frame, now,
-                   [&](float gap, const GapRegression::Features& features, float move, float deviation,
-                       float weight) { regression_.add(gap, features, move, deviation, weight); });
-  if ((frame.bin - BinIndex{}) % scales_.hours(1) == 0)
-    regression_.solve(keep_for(estimator_tuning.regression_memory * scales_.memory / scales_.hour));
-
-  workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
-    PairFilter::prefetch_after(filters, block, time);
-    learn(blocks_[block], frame.block(block), now[block], filters[block], phase);
+  std::vector<LiveEstimate> estimates(blocks_.size() * lane_count);
+  workers.for_groups(blocks_.size(), estimator_group_blocks,
+                     [&](std::size_t first, std::size_t end) { forecast(now, first, end, estimates); });
+  weigh_peers(now, workers);
+  now.peers = peers_.add_up(now.told, now.seen, loadings, workers);
+  train(now);
+  for (HeldBack& held : held_back_) held.anchor.side.skip(traits_of(held.block), step_);
+  workers.for_groups(blocks_.size(), estimator_group_blocks, [&](std::size_t first, std::size_t end) {
+    estimate(now, first, end, estimates);
+    for (std::size_t block = first; block < end; ++block) learn(now, block, filters[block]);
   });
   hold_back(frame.bin);
   return estimates;
 }
 
-LiveEstimator::BlockFeatures LiveEstimator::features_of(const Anchor& anchor, const Surroundings& now) {
-  BlockFeatures features{now.profile - anchor.profile, now.cycle - anchor.cycle, now.phase, anchor.phase,
-                         anchor.deviation};
-  constexpr std::size_t named = 5;
-  static_assert(named + standing_count + 2 * std::size_t{PeerMoves::count} == GapRegression::feature_count);
-  auto* next = std::ranges::copy(anchor.standing, &features[named]).out;
-  next = std::ranges::copy(anchor.peers, next).out;
-  std::ranges::transform(anchor.peers, now.slopes, next, std::multiplies{});
-  return features;
+Traits LiveEstimator::traits_of(std::size_t block) const {
+  const PairState& state = blocks_[block];
+  return state.regression.traits(state.dynamics.dynamics(scales_.hour), estimator_tuning.first_noise);
 }
 
-std::vector<LiveEstimate> LiveEstimator::forecast(const ForecastFrame& frame,
-                                                  std::span<const Surroundings> now,
-                                                  const Workers& workers) const {
-  std::vector<LiveEstimate> estimates(blocks_.size() * lane_count);
-  workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
-    const Anchor& anchor = blocks_[block].anchor;
-    const ForecastBlock bin = frame.block(block);
-    const auto [move, below, above] = regression_.predict(anchor.age, features_of(anchor, now[block]));
-    const Lanes level = anchor.level + move;
-    const Lanes deviation = sqrt(max(square(anchor.deviation), bin.sampling_variance));
-    const auto rate_or = [&](Lanes reach, Lanes fallback) {
-      return anchor.is_set > 0 ? max(exp(level + reach * deviation) - anchor.offset, 0) : fallback;
-    };
-    const Lanes expected = rate_or(Lanes{}, bin.expected);
-    const Lanes low = rate_or(-below, bin.low);
-    const Lanes high = rate_or(above, bin.high);
-    for (std::size_t lane = 0; lane < lane_count; ++lane)
-      estimates[block * lane_count + lane] = {expected[lane], low[lane], high[lane], bin.expected[lane]};
-  });
-  return estimates;
+Surroundings LiveEstimator::surroundings_of(const Present& now, std::size_t block, Sight sight) const {
+  const PairState& state = blocks_[block];
+  const auto told = [&](std::size_t other) { return now.told[other]; };
+  return {sight == Sight::same_bin ? peers_.of(block, now.peers, told, now.seen[block], now.loadings)
+                                   : Peers::Block{state.last_peers},
+          now.frame.block(block).baseline,
+          state.phases[now.phase].toward(Lanes{}, estimator_tuning.phase_prior)};
 }
 
-void LiveEstimator::estimate(const ForecastFrame& frame, std::span<const Surroundings> now,
-                             std::span<LiveEstimate> estimates, const Workers& workers) const {
+Features LiveEstimator::features(const Anchor& anchor, const Present& now, std::size_t block,
+                                 Sight sight) const {
+  Features own = features_of(anchor.side, no_side, surroundings_of(now, block, sight), traits_of(block),
+                             nullptr, scales_.hour);
+  own.deviation =
+      max(own.deviation, estimator_tuning.mean_error * sqrt(now.frame.block(block).sampling_variance));
+  return own;
+}
+
+void LiveEstimator::skip(float bins) {
+  const Side::Step step(scales_.hour, bins);
+  for (std::size_t block = 0; block < blocks_.size(); ++block) {
+    blocks_[block].anchor.side.skip(traits_of(block), step);
+    blocks_[block].dynamics.restart();
+  }
+  for (HeldBack& held : held_back_) held.anchor.side.skip(traits_of(held.block), step);
+}
+
+// The weights change slowly and the tensor's equations depend on them, so they are renewed only every hour.
+void LiveEstimator::weigh_peers(const Present& now, const Workers& workers) {
+  if (peers_.pair_count() != now.frame.pairs.size() || !now.frame.freed_slots.empty()) {
+    peers_ = Peers(now.frame.pairs, blocks_.size(), workers);
+    are_peers_weighed_ = false;
+  }
+  const bool is_due = (now.frame.bin - BinIndex{}) % scales_.hours(1) == 0;
+  if (std::exchange(are_peers_weighed_, true) && !is_due) return;
+  std::vector<Lanes> weights(blocks_.size());
   workers.for_each(blocks_.size(), blocks_per_group, [&](std::size_t block) {
-    const Anchor& anchor = blocks_[block].anchor;
-    const Lanes wanted = anchor.is_set * (1 - frame.block(block).seen);
-    if (sum(wanted) == 0) return;
-    const Lanes move = regression_.predict(anchor.age, features_of(anchor, now[block])).move;
-    const Lanes rates = max(exp(anchor.level + move) - anchor.offset, 0);
-    for (std::size_t lane = 0; lane < lane_count; ++lane) {
-      if (wanted[lane] > 0) estimates[block * lane_count + lane].estimate = rates[lane];
+    if (is_due) {
+      const Traits traits = traits_of(block);
+      blocks_[block].peer_weight = Peers::weight_of(traits.spread, traits.count);
     }
+    weights[block] = blocks_[block].peer_weight;
   });
+  peers_.set_weights(std::move(weights), now.loadings, workers);
 }
 
-void LiveEstimator::for_each_example(const ForecastFrame& frame, std::span<const Surroundings> now,
-                                     const ExampleVisitor& visit) const {
-  Lanes rates{};
-  for (std::size_t block = 0; block < blocks_.size(); ++block) rates += frame.block(block).usual;
-  const float typical = sum(rates) / static_cast<float>(frame.pairs.size() + 1) + tiny;
-  const auto try_anchor = [&](const Anchor& anchor, std::size_t block) {
-    const ForecastBlock bin = frame.block(block);
-    const BlockFeatures features = features_of(anchor, now[block]);
-    const Lanes moves = log(bin.value + anchor.offset + tiny) - anchor.level;
-    const Lanes sizes =
-        anchor.is_set * bin.seen * min(exp(anchor.level) / typical, estimator_tuning.largest_size);
+// Also notes what each pair tells its peers.
+void LiveEstimator::forecast(Present& now, std::size_t first, std::size_t end,
+                             std::span<LiveEstimate> estimates) const {
+  std::vector<Features> group;
+  group.reserve(end - first);
+  for (std::size_t block = first; block < end; ++block)
+    group.push_back(features(blocks_[block].anchor, now, block, Sight::earlier_bins));
+  for (std::size_t block = first; const Quantiles& own : network_.predict(group)) {
+    const Anchor& anchor = blocks_[block].anchor;
+    const ForecastBlock bin = now.frame.block(block);
+    const LaneMask is_known = anchor.side.has_seen();
+    const Lanes expected = is_known ? anchor.median_rate_of(own.median, bin) : bin.expected;
+    const Lanes low = is_known ? min(anchor.rate_of(own.low, bin), expected) : bin.low;
+    const Lanes high = is_known ? anchor.rate_of(own.high, bin) : bin.high;
+    for (std::size_t lane = 0; lane < lane_count; ++lane)
+      estimates[block * lane_count + lane] = {expected[lane], low[lane], high[lane], expected[lane]};
+    now.seen[block] = bin.seen;
+    now.told[block] = Peers::value_told(anchor.value_of(bin), bin.seen, anchor.side.values.forecast(),
+                                        blocks_[block].regression.spread());
+    ++block;
+  }
+}
+
+void LiveEstimator::estimate(const Present& now, std::size_t first, std::size_t end,
+                             std::span<LiveEstimate> estimates) const {
+  std::vector<std::size_t> wanted;
+  for (std::size_t block = first; block < end; ++block) {
+    if (any(blocks_[block].anchor.side.has_seen() & (now.seen[block] == 0))) wanted.push_back(block);
+  }
+  std::vector<Features> group;
+  group.reserve(wanted.size());
+  for (const std::size_t block : wanted)
+    group.push_back(features(blocks_[block].anchor, now, block, Sight::same_bin));
+  const std::vector<Quantiles> predicted = network_.predict(group);
+  for (std::size_t index = 0; index < wanted.size(); ++index) {
+    const Anchor& anchor = blocks_[wanted[index]].anchor;
+    const Lanes rates = anchor.median_rate_of(predicted[index].median, now.frame.block(wanted[index]));
     for (std::size_t lane = 0; lane < lane_count; ++lane) {
-      if (sizes[lane] > 0)
-        visit(anchor.age[lane], lane_of(features, lane), moves[lane], anchor.deviation[lane], sizes[lane]);
+      if (anchor.side.has_seen()[lane] != 0)
+        estimates[wanted[index] * lane_count + lane].estimate = rates[lane];
+    }
+  }
+}
+
+// An example is a measured pair, as seen from its true side or from one that was held back. Half of them are
+// forecasts.
+void LiveEstimator::train(const Present& now) {
+  std::vector<Example> batch;
+  batch.reserve(BlendingNetwork::batch_blocks);
+  std::size_t cells = 0;
+  const auto train_on_batch = [&] {
+    network_.train(batch, std::max(1 / (1 + network_.steps() / estimator_tuning.halving_steps),
+                                   estimator_tuning.least_pace));
+    batch.clear();
+  };
+  std::uint64_t turn = mixed_bits(static_cast<std::uint64_t>(now.frame.bin));
+  const auto add = [&](const Anchor& anchor, std::size_t block) {
+    const ForecastBlock bin = now.frame.block(block);
+    const LaneMask is_example = anchor.side.has_seen() & (bin.seen > 0);
+    if (!any(is_example)) return;
+    const Features own =
+        features(anchor, now, block, ++turn % 2 == 0 ? Sight::same_bin : Sight::earlier_bins);
+    const Example example{own, anchor.value_of(bin), anchor.median_rate_of(own.estimate, bin) + anchor.offset,
+                          one_if(bin.value > 0)};
+    for (std::size_t lane = 0; lane < lane_count; ++lane) {
+      if (is_example[lane] == 0) continue;
+      if (cells % lane_count == 0) batch.push_back({.features = {.deviation = all(1)}});
+      set_lane(batch.back(), cells % lane_count, lane_of(example, lane));
+      if (++cells % (BlendingNetwork::batch_blocks * lane_count) == 0) train_on_batch();
     }
   };
-  for (const HeldBack& held : held_back_) try_anchor(held.anchor, held.block);
-  // The true gaps are examples too. A large network takes turns.
+  // A large network's true sides take turns.
   const std::size_t stride = blocks_.size() / example_blocks(scales_) + 1;
-  for (std::size_t block = static_cast<std::size_t>(frame.bin) % stride; block < blocks_.size();
-       block += stride)
-    try_anchor(blocks_[block].anchor, block);
+  std::size_t block = static_cast<std::size_t>(now.frame.bin) % stride;
+  for (const HeldBack& held : held_back_) {
+    add(held.anchor, held.block);
+    if (block < blocks_.size()) add(blocks_[block].anchor, block);
+    block += stride;
+  }
+  if (!batch.empty()) train_on_batch();
 }
 
-void LiveEstimator::learn(PairState& state, const ForecastBlock& bin, const Surroundings& now,
-                          const PairFilter& filter, std::size_t phase) const {
-  const Lanes seen = bin.seen * one_if(bin.usual > 0);
-  const Lanes steady = steady_value(bin);
-  for (std::size_t kind = 0; kind < PeerMoves::count; ++kind) {
-    const Lanes weight = seen * state.anchor.is_set;
-    state.products[kind].add((steady - state.last) * state.anchor.peers[kind], weight, rates_.keep_long);
-    state.squares[kind].add(square(state.anchor.peers[kind]), weight, rates_.keep_long);
-  }
+void LiveEstimator::learn(const Present& now, std::size_t block, const PairFilter& filter) {
+  PairState& state = blocks_[block];
+  Anchor& anchor = state.anchor;
+  const ForecastBlock bin = now.frame.block(block);
+  const Lanes seen = bin.seen * one_if(filter.usual() > 0);
+  const Lanes known = anchor.side.has_seen() ? seen : Lanes{};
+  const Lanes value = anchor.value_of(bin);
+  const Covariates covariates = surroundings_of(now, block, Sight::same_bin).covariates;
+  const Traits traits = traits_of(block);
+  const Innovations innovations = anchor.side.pass(value, seen, covariates, traits, step_);
+  state.regression.learn(value, known, covariates, innovations, keep_traits_);
+  state.dynamics.learn(value, known, scales_.hour, keep_traits_);
+  const Lanes departure = value + anchor.level - filter.slow_level();
+  state.phases[now.phase].add(clip(departure, estimator_tuning.phase_limit * traits.noise), known,
+                              keep_phases_);
+  std::copy_n(covariates.begin(), Peers::count, state.last_peers.begin());
 
-  state.last = seen > 0 ? steady : state.last;
-
-  const PairFilter::Standing own = filter.standing();
-  const Lanes offset = filter.offset(rates_);
-  const Lanes deviation = sqrt(bin.variance - min(bin.gap_variance, bin.variance / 2));
-  const Lanes latest = log(bin.value + offset) - bin.baseline - own.blend;
-  const Lanes steady_part = clip(latest, estimator_tuning.burst_deviations * deviation);
-  state.phases[phase].add(
-      clip(latest + own.blend - own.levels[2], estimator_tuning.burst_deviations * deviation), seen,
-      keep_for(estimator_tuning.regression_memory * scales_.memory / hour_phases));
-  const Lanes below_usual = own.levels[3] - own.blend;
-  const Anchor fresh{
-      .is_set = all(1),
-      .offset = offset,
-      .level = bin.baseline + own.blend,
-      .deviation = deviation,
-      .standing =
-          {// Its levels.
-           own.levels[0] - own.blend, own.levels[1] - own.blend, own.levels[2] - own.blend, below_usual,
-           // A small departure, and a fall, last longer than a large one and a rise.
-           clip(below_usual, own.misses[3]), min(below_usual, 0),
-           // A pair whose slow levels forecast it well returns to them sooner.
-           below_usual * own.misses[2] / own.misses[3],
-           (own.levels[2] - own.blend) * own.misses[0] / own.misses[2],
-           // Its last value, and the burst in it, up and down.
-           steady_part, max(latest - steady_part, 0), min(latest - steady_part, 0)},
-      .profile = now.profile,
-      .cycle = now.cycle,
-      .phase = now.phase};
-  state.anchor = choose_lanes(seen > 0, fresh, state.anchor);
+  // The filter has just moved the offset and the level that values are measured from.
+  anchor.offset = seen > 0 ? filter.offset(rates_) : anchor.offset;
+  anchor.level = seen > 0 ? filter.long_level() : anchor.level;
+  anchor.side.shift(seen * (anchor.value_of(bin) - value));
 }
 
 // The lengths are spread evenly in the logarithm. Two irrational steps spread both draws without a pattern.
@@ -250,9 +274,9 @@ void LiveEstimator::hold_back(BinIndex bin) {
 
 void LiveEstimator::forget_anchor(std::uint32_t slot) {
   if (slot / lane_count >= blocks_.size()) return;
-  blocks_[slot / lane_count].anchor.is_set[slot % lane_count] = 0;
+  clear_lane(blocks_[slot / lane_count].anchor, slot % lane_count);
   for (HeldBack& held : held_back_) {
-    if (held.block == slot / lane_count) held.anchor.is_set[slot % lane_count] = 0;
+    if (held.block == slot / lane_count) clear_lane(held.anchor, slot % lane_count);
   }
 }
 

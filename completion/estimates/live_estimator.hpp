@@ -1,23 +1,21 @@
 // The values that the daemon shows: a forecast for every pair, and an estimate for each that was not
-// measured.
+// measured. They come from the model in completion/gaps, with only the side before each bin. A pair's centre
+// is its baseline and long-term level, as its filter has them.
 //
-// Both start from the pair's *anchor*, which is what its filter knew when it was last measured, and add a
-// learnt move. The move depends on how the pair stood against its own levels then, on the time of day, and on
-// how its peers have moved since. To learn it, some anchors are held back: they are kept for up to half a day
-// as if their pairs were missing, and tried against each measurement. What does not help there, the tensor
-// included, gets no weight.
+// To train the blending network, some sides are held back: they are kept for up to half a day as if their
+// pairs were missing, and tried against each measurement.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "completion/estimates/gap_regression.hpp"
-#include "completion/estimates/peer_moves.hpp"
+#include "completion/gaps/blending_network.hpp"
+#include "completion/gaps/dynamics_learner.hpp"
+#include "completion/gaps/regression.hpp"
 #include "completion/live/pair_filter.hpp"
 #include "core/forecast.hpp"
 #include "core/time_scales.hpp"
@@ -38,51 +36,48 @@ class LiveEstimator {
 
   // Takes a frame, and the filters that made it and have since learnt it. Returns the estimates by slot.
   std::vector<LiveEstimate> add(const ForecastFrame& frame, std::span<const PairFilter> filters,
-                                const SharedTerm& shared, const Workers& workers);
+                                const Loadings& loadings, const Workers& workers);
 
   // Until the pair is measured again, its filter's forecast stands.
   void forget_anchor(std::uint32_t slot);
 
+  void note_new_loadings() { are_peers_weighed_ = false; }
+
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(last_bin_, blocks_, held_back_, regression_, draws_);
+    archive(last_bin_, blocks_, held_back_, network_, draws_);
   }
 
  private:
-  static constexpr std::size_t standing_count = 11;
   static constexpr std::size_t hour_phases = 12;
 
-  // In the logarithm.
+  // A side, with the offset and the long-term level that its values are measured from.
   struct Anchor {
-    Lanes is_set{};
-    Lanes age{};  // in bins
-    Lanes offset{};
-    Lanes level{};  // the filter's forecast for the bin itself, once it had learnt it
-    Lanes deviation{};
-    std::array<Lanes, standing_count> standing{};  // where the pair stood against that level
-    Lanes profile{};
-    Lanes cycle{};
-    Lanes phase{};
-    PeerMoves::Block peers{};  // summed since then
+    Lanes value_of(const ForecastBlock& bin) const;
+    Lanes rate_of(Lanes value, const ForecastBlock& bin) const;
+    Lanes median_rate_of(Lanes value, const ForecastBlock& bin) const;
 
     template <typename Archive>
     void serialize(Archive& archive) {
-      archive(is_set, age, offset, level, deviation, standing, profile, cycle, phase, peers);
+      archive(side, offset, level);
     }
+
+    Side side;
+    Lanes offset{};
+    Lanes level{};
   };
 
   struct PairState {
     Anchor anchor;
-    Lanes last{};  // the last value, with outliers cut
-    // How its moves go with each kind of peers' moves: the means of their product, and of the peers' square.
-    std::array<Average, PeerMoves::count> products;
-    std::array<Average, PeerMoves::count> squares;
-
+    DynamicsLearner dynamics;
+    Regression regression;
+    Lanes peer_weight{};
+    std::array<Lanes, Peers::count> last_peers{};
     std::array<Average, hour_phases> phases;  // what each part of the hour adds, as scheduled jobs do
 
     template <typename Archive>
     void serialize(Archive& archive) {
-      archive(anchor, last, products, squares, phases);
+      archive(anchor, dynamics, regression, peer_weight, last_peers, phases);
     }
   };
 
@@ -97,39 +92,45 @@ class LiveEstimator {
     }
   };
 
-  // What is known of a block's bin without its own measurements.
-  struct Surroundings {
-    Lanes profile{};  // the pair's own part of the baseline
-    Lanes cycle{};    // and the tensor's
-    Lanes phase{};
-    PeerMoves::Block slopes{};
+  // The bin at hand.
+  struct Present {
+    const ForecastFrame& frame;
+    const Loadings& loadings;
+    std::size_t phase;
+    std::vector<Lanes> told;  // to the peers, by block
+    std::vector<Lanes> seen;
+    Peers::Bin peers;
   };
 
-  using BlockFeatures = GapRegression::BlockFeatures;
-  static BlockFeatures features_of(const Anchor& anchor, const Surroundings& now);
+  // A forecast takes the peers to stand where they did in the last bin.
+  enum class Sight : std::uint8_t { earlier_bins, same_bin };
 
-  std::vector<LiveEstimate> forecast(const ForecastFrame& frame, std::span<const Surroundings> now,
-                                     const Workers& workers) const;
-  void estimate(const ForecastFrame& frame, std::span<const Surroundings> now,
-                std::span<LiveEstimate> estimates, const Workers& workers) const;
-  // An example is a measured pair, as seen from its true anchor or from one that was held back.
-  using ExampleVisitor = std::function<void(float gap, const GapRegression::Features&, float move,
-                                            float deviation, float weight)>;
-  void for_each_example(const ForecastFrame& frame, std::span<const Surroundings> now,
-                        const ExampleVisitor& visit) const;
-  void learn(PairState& state, const ForecastBlock& bin, const Surroundings& now, const PairFilter& filter,
-             std::size_t phase) const;
+  Traits traits_of(std::size_t block) const;
+  Surroundings surroundings_of(const Present& now, std::size_t block, Sight sight) const;
+  Features features(const Anchor& anchor, const Present& now, std::size_t block, Sight sight) const;
+
+  void skip(float bins);
+  void weigh_peers(const Present& now, const Workers& workers);
+  void forecast(Present& now, std::size_t first, std::size_t end, std::span<LiveEstimate> estimates) const;
+  void estimate(const Present& now, std::size_t first, std::size_t end,
+                std::span<LiveEstimate> estimates) const;
+  void train(const Present& now);
+  void learn(const Present& now, std::size_t block, const PairFilter& filter);
   void hold_back(BinIndex bin);
 
   TimeScales scales_;
   PairFilter::Rates rates_;
+  Side::Step step_;
+  float keep_traits_;
+  float keep_phases_;
   std::optional<BinIndex> last_bin_;
 
   std::vector<PairState> blocks_;
   std::vector<HeldBack> held_back_;
-  GapRegression regression_;
+  BlendingNetwork network_;
   std::uint64_t draws_ = 0;
-  PeerMoves peer_moves_;
+  Peers peers_;
+  bool are_peers_weighed_ = false;
 };
 
 }  // namespace lacuna::completion

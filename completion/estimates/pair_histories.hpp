@@ -1,7 +1,6 @@
 // Counts each pair's history in the daemon, and moves the estimates of thin pairs toward their prior level.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 

@@ -130,13 +130,13 @@ class Filler {
   FilledCell fill_cell(std::size_t place, BinIndex bin, const Cell* cell) const {
     const Pair pair = pair_of(pairs_[place]);
     if (cell != nullptr && !cell->lower_bound) return {pair, cell->value, cell->value, cell->value, false};
-    const Estimate& estimate = estimates_[place / lane_count][static_cast<std::size_t>(bin - first_)];
-    const std::size_t lane = place % lane_count;
+    const BlockEstimates& block = estimates_[place / lane_count];
+    const auto found = std::ranges::lower_bound(block.bins, static_cast<std::size_t>(bin - first_));
+    const auto [low, median, high] = lane_of(block.rates[found - block.bins.begin()], place % lane_count);
     const Range& range = ranges_[place];
-    FilledCell out =
-        std::isnan(estimate.value[lane])
-            ? FilledCell{pair, range.sum / static_cast<double>(range.count), range.least, range.most, true}
-            : FilledCell{pair, estimate.value[lane], estimate.low[lane], estimate.high[lane], true};
+    FilledCell out = std::isnan(median) ? FilledCell{pair, range.sum / static_cast<double>(range.count),
+                                                     range.least, range.most, true}
+                                        : FilledCell{pair, median, low, high, true};
     for (double* value : {&out.value, &out.low, &out.high})
       *value = std::min(std::max(*value, cell != nullptr ? cell->value : 0), measure_->most);
     return out;
@@ -196,7 +196,7 @@ class Filler {
   std::optional<MeshEstimator> mesh_;
   TotalReconciler reconciler_;
   BinIndex first_{};
-  std::vector<std::vector<Estimate>> estimates_;
+  std::vector<BlockEstimates> estimates_;
   std::vector<FilledCell> filled_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
 #include <random>
 #include <utility>
 
@@ -61,18 +60,23 @@ void take_logarithms(PanelBlock& block) {
   Average busy;
   for (std::size_t bin = 0; bin < block.values.size(); ++bin) {
     busy.add(one_if(block.values[bin] > 0), block.seen[bin], 1);
-    block.values[bin] = log(block.values[bin] + block.offset);
+    block.values[bin] = block.value_of(block.values[bin]);
   }
   block.busy_share = busy.mean;
-  block.centre = mean_of(block.values, block.seen);
-  Lanes count{};
+}
+
+// Moves the centre to the mean of the values that are seen, and measures them from there.
+void recentre(PanelBlock& block) {
+  const Lanes mean = mean_of(block.values, block.seen);
+  block.centre += mean;
+  block.spread = block.ceiling = block.count = Lanes{};
   for (std::size_t bin = 0; bin < block.values.size(); ++bin) {
-    block.values[bin] = block.seen[bin] * (block.values[bin] - block.centre);
+    block.values[bin] = block.seen[bin] * (block.values[bin] - mean);
     block.spread += abs(block.values[bin]);
     block.ceiling = max(block.ceiling, block.values[bin] + panel_tuning.headroom);
-    count += block.seen[bin];
+    block.count += block.seen[bin];
   }
-  block.spread = block.spread / max(count, 1) + panel_tuning.least_spread;
+  block.spread = block.spread / max(block.count, 1) + panel_tuning.least_spread;
 }
 
 // From 0 to 1, and the same for gaps that begin and end together, so that an outage is copied whole.
@@ -93,11 +97,11 @@ void for_each_gap(const Panel& panel, std::size_t pair, Visit visit) {
 
 }  // namespace
 
-Panel::Panel(Measure measure, const Window& window, std::span<const PairKey> keys, const Workers& workers)
-    : kind(measure->kind),
-      first(window.first()),
-      bins(window.slabs().size()),
-      blocks(blocks_for(keys.size())) {
+Panel make_panel(Measure measure, const Window& window, std::span<const PairKey> keys,
+                 const Workers& workers) {
+  const std::size_t bins = window.slabs().size();
+  Scaling pairs;
+  std::vector<PanelBlock> blocks(blocks_for(keys.size()));
   for (const PairKey key : keys) pairs.push_back({.key = key});
   constexpr std::size_t group_blocks = 16;  // whose newest cache lines stay in a core's first cache
   workers.for_groups(blocks.size(), group_blocks, [&](std::size_t from, std::size_t end) {
@@ -113,18 +117,29 @@ Panel::Panel(Measure measure, const Window& window, std::span<const PairKey> key
     }
     for (PanelBlock& block : own) set_offset(block, measure->offset_share);
   });
-  workers.for_each(bins, bins_per_group,
+  constexpr std::size_t group_bins = 32;  // so that two cores seldom write to one cache line
+  workers.for_each(bins, group_bins,
                    [&](std::size_t bin) { hide_if_fault(blocks, bin, measure->offset_share); });
-  workers.for_each(blocks.size(), group_blocks, [&](std::size_t block) { take_logarithms(blocks[block]); });
+  workers.for_each(blocks.size(), group_blocks, [&](std::size_t block) {
+    take_logarithms(blocks[block]);
+    recentre(blocks[block]);
+  });
   for (std::size_t pair = 0; pair < pairs.size(); ++pair) {
     pairs[pair].offset = blocks[pair / lane_count].offset[pair % lane_count];
     pairs[pair].centre = blocks[pair / lane_count].centre[pair % lane_count];
   }
+  return {measure->kind, bins, std::move(pairs), std::move(blocks)};
 }
 
-Window hold_back(const Window& window, const Panel& panel, std::uint32_t fold, const Workers& workers) {
+std::size_t Panel::seen_cells() const {
+  std::size_t cells = 0;
+  for (const PanelBlock& block : blocks) cells += static_cast<std::size_t>(sum(block.count));
+  return cells;
+}
+
+Panel hold_back(const Panel& panel, std::uint32_t fold, const Workers& workers) {
   const std::size_t pairs = panel.pairs.size();
-  const float missing = 1 - static_cast<float>(window.entries()) / static_cast<float>(pairs * panel.bins);
+  const float missing = 1 - static_cast<float>(panel.seen_cells()) / static_cast<float>(pairs * panel.bins);
   const float wanted = panel_tuning.held_back_share /
                        std::max(missing, panel_tuning.held_back_share / panel_tuning.most_copies);
   const auto copies = static_cast<std::size_t>(std::ceil(wanted));
@@ -134,28 +149,24 @@ Window hold_back(const Window& window, const Panel& panel, std::uint32_t fold, c
     const std::size_t shift = random() % panel.bins;
     shifts_and_salts.emplace_back(shift, random());
   }
-  std::vector<std::uint8_t> hidden(pairs * panel.bins);
-  workers.for_each(pairs, blocks_per_group, [&](std::size_t pair) {
-    float missing_bins = least_weight;
-    for (std::size_t bin = 0; bin < panel.bins; ++bin) missing_bins += 1 - panel.seen(pair, bin);
-    const float own_wanted =
-        std::min(wanted, panel_tuning.most_pair_share * static_cast<float>(panel.bins) / missing_bins);
-    for_each_gap(panel, pair, [&](std::size_t first, std::size_t end) {
-      for (const auto& [shift, salt] : shifts_and_salts) {
-        if (random_share_of(first, end, salt) * static_cast<float>(copies) >= own_wanted) continue;
-        for (std::size_t bin = first; bin < end; ++bin) hidden[(bin + shift) % panel.bins * pairs + pair] = 1;
-      }
-    });
+  Panel rest{panel.kind, panel.bins, panel.pairs, std::vector<PanelBlock>(panel.blocks.size())};
+  workers.for_each(rest.blocks.size(), 1, [&](std::size_t block) {
+    PanelBlock& own = rest.blocks[block] = panel.blocks[block];
+    for (std::size_t pair = block * lane_count; pair < std::min((block + 1) * lane_count, pairs); ++pair) {
+      const auto bins = static_cast<float>(panel.bins);
+      const float own_wanted = std::min(
+          wanted, panel_tuning.most_pair_share * bins / (bins - own.count[pair % lane_count] + least_weight));
+      for_each_gap(panel, pair, [&](std::size_t first, std::size_t end) {
+        for (const auto& [shift, salt] : shifts_and_salts) {
+          if (random_share_of(first, end, salt) * static_cast<float>(copies) >= own_wanted) continue;
+          for (std::size_t bin = first; bin < end; ++bin)
+            own.seen[(bin + shift) % panel.bins][pair % lane_count] = 0;
+        }
+      });
+    }
+    recentre(own);
   });
-  std::vector<Slab> slabs(panel.bins);
-  workers.for_each(panel.bins, bins_per_group(window), [&](std::size_t bin) {
-    auto kept = std::make_shared<std::vector<Measurement>>();
-    for_each_match(window.slabs()[bin], panel.pairs, [&](std::size_t pair, float value) {
-      if (hidden[bin * pairs + pair] == 0) kept->push_back({panel.pairs[pair].key, value});
-    });
-    slabs[bin] = std::move(kept);
-  });
-  return {window.first(), std::move(slabs)};
+  return rest;
 }
 
 }  // namespace lacuna::completion

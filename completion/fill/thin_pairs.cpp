@@ -27,8 +27,15 @@ constexpr struct ThinTuning {
 
 }  // namespace
 
-ThinPairs::ThinPairs(const Panel& panel, const Covariates& covariates, float hour, const Workers& workers)
-    : panel_(panel), covariates_(covariates), hour_(hour), summaries_(panel.pairs.size()) {
+ThinPairs::ThinPairs(const Panel& panel, const PanelCovariates& covariates, float hour,
+                     const Workers& workers)
+    : panel_(panel), covariates_(covariates), hour_(hour) {
+  const auto may_be_thin = [&](const PanelBlock& block) {
+    return lanes::any((block.count > 0) &
+                      (block.count * history_gained(1 / hour) < PairPrior::most_needed_history));
+  };
+  if (std::ranges::none_of(panel.blocks, may_be_thin)) return;
+  summaries_.resize(panel.pairs.size());
   workers.for_each(summaries_.size(), blocks_per_group,
                    [&](std::size_t pair) { summaries_[pair] = summary_of(pair, pair); });
   std::vector<PairSummary> busy;
@@ -45,7 +52,8 @@ ThinPairs::ThinPairs(const Panel& panel, const Covariates& covariates, float hou
 }
 
 float ThinPairs::term(std::size_t pair, std::size_t bin) const {
-  return thin_tuning.term_share * covariates_.tensor(pair, bin);
+  return thin_tuning.term_share *
+         covariates_.peers(pair / lane_count, bin).values[Peers::tensor][pair % lane_count];
 }
 
 float ThinPairs::residual(std::size_t pair, std::size_t bin) const {
@@ -90,7 +98,16 @@ void ThinPairs::calibrate(std::span<const std::size_t> known, std::span<const st
   above_ = std::max(quantile(errors, 1 - thin_tuning.tail), 0.F);
 }
 
-Quantiles ThinPairs::leaned(std::size_t pair, std::size_t bin, float bins_away, Quantiles own) const {
+void ThinPairs::lean(std::size_t block, std::size_t bin, Lanes bins_away, Quantiles& rates) const {
+  for (std::size_t pair = block * lane_count; pair < std::min((block + 1) * lane_count, summaries_.size());
+       ++pair) {
+    const std::size_t lane = pair % lane_count;
+    set_lane(rates, lane, leaned(pair, bin, bins_away[lane], lane_of(rates, lane)));
+  }
+}
+
+LaneOf<Quantiles> ThinPairs::leaned(std::size_t pair, std::size_t bin, float bins_away,
+                                    LaneOf<Quantiles> own) const {
   const PairSummary& summary = summaries_[pair];
   const float hours_away = bins_away / hour_;
   const float share = prior_.thinness(summary.history) * hours_away / (hours_away + thin_tuning.near_hours);
@@ -98,13 +115,15 @@ Quantiles ThinPairs::leaned(std::size_t pair, std::size_t bin, float bins_away, 
   const float offset = panel_.pairs[pair].offset;
   const float factor = std::exp(prior_.shift(summary, hours_away));
   const float spread = deviation(summary);
+  const float centre = summary.level + term(pair, bin);
   const auto blend = [&](float rate, float spreads) {
-    const float prior = summary.level + term(pair, bin) + spreads * spread;
+    const float prior = centre + spreads * spread;
     return factor * std::max(std::exp(std::lerp(std::log(rate + offset), prior, share)) - offset, 0.F);
   };
   // A latency returns to the values that it has shown, so it keeps its likeliest one.
-  const float median = panel_.kind == MeasureKind::latency ? own.median : blend(own.median, 0);
-  return {std::min(blend(own.low, below_), median), median, std::max(blend(own.high, above_), median)};
+  const auto [low, own_median, high] = own;
+  const float median = panel_.kind == MeasureKind::latency ? own_median : blend(own_median, 0);
+  return {std::min(blend(low, below_), median), median, std::max(blend(high, above_), median)};
 }
 
 }  // namespace lacuna::completion

@@ -10,9 +10,7 @@ namespace lacuna::completion {
 namespace {
 
 constexpr struct PriorTuning {
-  // A pair is thin with less history than this, and less than this share of the way from one value to the
-  // best tenth.
-  float enough_history = 4;
+  // A pair is thin only with less than this share of the way from one value to the best tenth's history.
   float enough_share = 0.5F;
   float best_quantile = 0.9F;
   // Node terms are fitted only if there are this many pairs for each term.
@@ -50,7 +48,7 @@ PairPrior::PairPrior(std::span<const PairSummary> pairs) {
   std::vector<float> histories(pairs.size());
   std::ranges::transform(pairs, histories.begin(), &PairSummary::history);
   const float enough =
-      std::min(prior_tuning.enough_history,
+      std::min(most_needed_history,
                std::lerp(1.F, quantile(histories, prior_tuning.best_quantile), prior_tuning.enough_share));
   if (enough <= 1) return;
   MeshLevels levels;

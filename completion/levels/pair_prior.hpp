@@ -28,6 +28,9 @@ struct PairSummary {
 
 class PairPrior {
  public:
+  // No pair with this much history is thin.
+  static constexpr float most_needed_history = 4;
+
   PairPrior() = default;  // under which no pair is thin
   explicit PairPrior(std::span<const PairSummary> pairs);
 

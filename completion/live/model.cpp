@@ -77,8 +77,10 @@ void Model::move_to(BinIndex bin) {
     shared_.forget(slot);
   }
   advance(filters_, scales_, last, bin, rates_, workers_);
-  if (refits_.collect(bin, status_))
+  if (refits_.collect(bin, status_)) {
     shared_.adopt(*refits_.fit(), scales_, pairs_, std::bind_front(&Model::level_if_busy, this), workers_);
+    estimator_.note_new_loadings();
+  }
   if (refits_.fit() != nullptr) shared_.advance(*refits_.fit(), scales_, last, bin);
 }
 
@@ -92,6 +94,7 @@ void Model::admit_to_tensor(std::span<const Cell> cells, std::span<const std::ui
     if ((own.busy_bins + own.idle_run)[slot % lane_count] > 0) continue;
     const auto level = static_cast<float>(std::log(cells[index].value * (1 + rates_.offset_share)));
     shared_.admit(*refits_.fit(), {key_of(cells[index].pair), slot}, level);
+    estimator_.note_new_loadings();
   }
 }
 
@@ -112,8 +115,9 @@ void Model::put(BinIndex bin, Slab slab) {
 void Model::list_pairs() {
   frame_.bin = window_.end() - 1;
   frame_.pairs.resize(pairs_.known().size());
-  std::ranges::transform(pairs_.known(), frame_.pairs.begin(),
-                         [](PairSlots::Known known) { return PairSlot{pair_of(known.key), known.slot}; });
+  std::ranges::transform(pairs_.known(), frame_.pairs.begin(), [](PairSlots::Known known) {
+    return PairSlot{pair_of(known.key), known.slot};
+  });
 }
 
 void Model::measure_error(std::span<const Lanes> last_values) {
@@ -147,7 +151,7 @@ void Model::learn(std::span<const Cell> cells, std::span<const Cell> totals) {
   });
   shown_.clear();
   if (refines_estimates_) {
-    shown_ = estimator_.add(frame_, filters_, shared_, workers_);
+    shown_ = estimator_.add(frame_, filters_, shared_.loadings(), workers_);
     histories_.add(frame_, refits_.fit() != nullptr ? refits_.fit()->prior : no_prior, shown_, workers_);
   }
   if (!totals.empty()) reconcile(totals);

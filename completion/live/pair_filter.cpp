@@ -112,28 +112,23 @@ Lanes PairFilter::profile_trust() const {
              filter_tuning.most_profile_trust);
 }
 
-PairFilter::Standing PairFilter::standing() const {
-  const std::array<Lanes, level_count> level = levels();
-  Lanes blend{};
+Lanes PairFilter::blend(const std::array<Lanes, level_count>& level) const {
+  Lanes sum{};
   Lanes shares{};
   for (std::size_t k = 0; k < level_count; ++k) {
     const Lanes ratio =
         (misses_[0].mean + filter_tuning.least_deviation) / (misses_[k].mean + filter_tuning.least_deviation);
     const Lanes held = min(max(ratio, 1 / filter_tuning.most_error_ratio), filter_tuning.most_error_ratio);
     const Lanes share = square(square(held * held * held));
-    blend += share * level[k];
+    sum += share * level[k];
     shares += share;
   }
-  Standing own{level, blend / shares};
-  for (std::size_t k = 0; k < level_count; ++k)
-    own.misses[k] = misses_[k].mean + filter_tuning.least_deviation;
-  return own;
+  return sum / shares;
 }
 
 void PairFilter::forecast(ForecastBlock& bin, TimeOfDay time, const Rates& rates) const {
-  const Standing own = standing();
-  bin.level = own.blend;
-  bin.long_level = own.levels.back();
+  bin.level = blend(levels());
+  bin.long_level = long_level();
   bin.usual = usual_.mean;
   bin.offset = offset(rates);
   bin.peak = peak_;

@@ -17,6 +17,7 @@
 
 #include "core/forecast.hpp"
 #include "core/lanes.hpp"
+#include "core/prefetch.hpp"
 #include "core/time_scales.hpp"
 #include "core/workers.hpp"
 
@@ -75,31 +76,23 @@ class PairFilter {
   // Takes this rate, or else a pair's last measurement, as its normal from now on.
   void rebase(std::size_t lane, std::optional<float> rate, const Rates& rates);
 
-  // The levels of the residual, the fastest first, and their blend.
-  struct Standing {
-    std::array<Lanes, level_count> levels{};
-    Lanes blend{};
-    std::array<Lanes, level_count> misses{};  // the mean error of each level
-  };
-  Standing standing() const;
-
-  Lanes cycle() const { return cycle_; }  // the tensor's part of the baseline
+  // The residual's means over the last days, and over the last hours.
+  Lanes long_level() const { return levels_.back().mean; }
+  Lanes slow_level() const { return levels_[level_count - 2].mean; }
   Lanes offset(const Rates& rates) const;
   Lanes last_value() const { return last_value_; }
   Lanes usual() const { return usual_.mean; }
   Lanes measured_bins() const { return history_; }
 
   // For a pass over all filters. Their profiles hold them so far apart that the processor would not fetch
-  // the next by itself. Unless it is inlined first, g++ removes the call.
+  // the next by itself.
   [[gnu::always_inline]] static void prefetch_after(std::span<const PairFilter> filters, std::size_t block,
                                                     TimeOfDay time) {
     constexpr std::size_t lead = 2;
-    constexpr std::size_t cache_line = 64;
     const PairFilter& next = filters[std::min(block + lead, filters.size() - 1)];
-    for (std::size_t at = 0; at < offsetof(PairFilter, profile_) + cache_line; at += cache_line)
-      __builtin_prefetch(reinterpret_cast<const char*>(&next) + at);
-    __builtin_prefetch(&next.profile_[time.before]);
-    __builtin_prefetch(&next.profile_[time.after]);
+    prefetch(next, offsetof(PairFilter, profile_) + sizeof(Average));
+    prefetch(next.profile_[time.before]);
+    prefetch(next.profile_[time.after]);
   }
 
   template <typename Archive>
@@ -110,6 +103,7 @@ class PairFilter {
 
  private:
   std::array<Lanes, level_count> levels() const;
+  Lanes blend(const std::array<Lanes, level_count>& level) const;
   Lanes profile(TimeOfDay time) const;  // what it adds to the tensor's cycle
   Lanes profile_trust() const;
   void learn_profile(const ForecastBlock& bin, Lanes weight, TimeOfDay time, const Rates& rates);

@@ -16,7 +16,7 @@ constexpr struct SharedTermTuning {
   std::int64_t trial_periods = 4;
   float first_trust = 0.5F;
   float first_trust_days = 0.5F;
-  // Moves are added up over a gap, so their prior has the variance of this many steps of the time factor.
+  // What a component adds to the pairs' baselines has the variance of this many steps of the time factor.
   float lasting_steps = 8.F;
 } shared_term_tuning;
 
@@ -79,12 +79,13 @@ void SharedTerm::adopt(const Fit& fit, const TimeScales& scales, const PairSlots
                        const std::function<std::optional<float>(std::uint32_t)>& level_of,
                        const Workers& workers) {
   const std::size_t rank = fit.factors.rank;
-  loadings_.resize(blocks_for(slots.capacity()) * rank);
+  loadings_.precisions.resize(rank);
+  loadings_.by_block.resize(blocks_for(slots.capacity()) * rank);
   const std::span known = slots.known();
   std::vector<const PairSlots::Known*> by_slot(blocks_for(slots.capacity()) * lane_count);
   for (const PairSlots::Known& pair : known) by_slot[pair.slot] = &pair;
   workers.for_each(by_slot.size(), pairs_per_group, [&](std::size_t slot) {
-    const std::span own = std::span(loadings_).subspan(slot / lane_count * rank, rank);
+    const std::span own = loadings_.of(slot / lane_count);
     if (slot % lane_count == 0) std::ranges::fill(own, Lanes{});
     if (const PairSlots::Known* pair = by_slot[slot])
       fit.write_loadings(pair->key, level_of(pair->slot), own, slot % lane_count);
@@ -93,36 +94,29 @@ void SharedTerm::adopt(const Fit& fit, const TimeScales& scales, const PairSlots
                      ? cycle_trust(fit, scales, known.size() > pairs_per_group ? workers : Workers())
                      : std::vector<float>(rank);
   const std::vector<float>& time = fit.factors.time;
-  move_precision_.resize(rank);
   for (std::size_t r = 0; r < rank; ++r) {
     double squares = lanes::least_value;
     for (std::size_t index = rank + r; index < time.size(); index += rank)
       squares += (time[index] - time[index - rank]) * (time[index] - time[index - rank]);
-    move_precision_[r] = static_cast<double>(fit.periods()) / (shared_term_tuning.lasting_steps * squares);
+    loadings_.precisions[r] =
+        static_cast<double>(fit.periods()) / (shared_term_tuning.lasting_steps * squares);
   }
 }
 
 void SharedTerm::admit(const Fit& fit, PairSlots::Known pair, float level) {
   const std::size_t block = pair.slot / lane_count;
-  loadings_.resize(std::max(loadings_.size(), (block + 1) * rank()));
-  fit.write_loadings(pair.key, level, std::span(loadings_).subspan(block * rank()), pair.slot % lane_count);
+  loadings_.by_block.resize(std::max(loadings_.block_count(), block + 1) * loadings_.rank());
+  fit.write_loadings(pair.key, level, loadings_.of(block), pair.slot % lane_count);
 }
 
 void SharedTerm::advance(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to) {
-  daily_step_ = scales.has_days ? usual_move(fit, scales, from, to) : std::vector<float>(rank());
+  daily_step_ = scales.has_days ? usual_move(fit, scales, from, to) : std::vector<float>(loadings_.rank());
   std::ranges::transform(daily_step_, cycle_trust_, daily_step_.begin(), std::multiplies{});
 }
 
-std::vector<Lanes> SharedTerm::predict_moves(std::span<const Lanes> moves, std::span<const Lanes> weights,
-                                             const Workers& workers) const {
-  if (rank() == 0) return {};
-  return predict_from_others(loadings_, moves.first(block_count()), weights, move_precision_, workers);
-}
-
 void SharedTerm::forget(std::uint32_t slot) {
-  const std::size_t block = slot / lane_count;
-  if (block >= block_count()) return;
-  for (std::size_t r = 0; r < rank(); ++r) loadings_[block * rank() + r][slot % lane_count] = 0;
+  if (slot / lane_count >= loadings_.block_count()) return;
+  for (Lanes& loading : loadings_.of(slot / lane_count)) loading[slot % lane_count] = 0;
 }
 
 }  // namespace lacuna::completion

@@ -32,27 +32,21 @@ class SharedTerm {
 
   // What that move does to a block of pairs; zero for those that are not in the fit.
   Lanes daily_move(std::size_t block) const {
-    return block < block_count() ? dot(&loadings_[block * rank()], daily_step_) : Lanes{};
+    return block < loadings_.block_count() ? dot(loadings_.first_of(block), daily_step_) : Lanes{};
   }
 
-  // What the other pairs' moves say of each pair's own. Pairs without loadings are left off the end.
-  std::vector<Lanes> predict_moves(std::span<const Lanes> moves, std::span<const Lanes> weights,
-                                   const Workers& workers) const;
+  const Loadings& loadings() const { return loadings_; }
 
   void forget(std::uint32_t slot);
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(loadings_, move_precision_, cycle_trust_);
+    archive(loadings_.by_block, loadings_.precisions, cycle_trust_);
   }
 
  private:
-  std::size_t rank() const { return move_precision_.size(); }
-  std::size_t block_count() const { return rank() == 0 ? 0 : loadings_.size() / rank(); }
-
-  std::vector<Lanes> loadings_;         // by block, then component
-  std::vector<double> move_precision_;  // of each component's move, before the pairs have spoken
-  std::vector<float> cycle_trust_;      // of each component
+  Loadings loadings_;
+  std::vector<float> cycle_trust_;  // of each component
   std::vector<float> daily_step_;
 };
 

@@ -1,65 +1,120 @@
 #include "completion/tensor/cross_prediction.hpp"
 
+#include <Eigen/Cholesky>
 #include <algorithm>
-#include <array>
-#include <cstddef>
 
-#include "completion/normal_equations.hpp"
+#include "kernels/cpu/matrix_product.hpp"
 
 namespace lacuna::completion {
 
 namespace {
 
-// The quadratic form lᵀ M l of a symmetric matrix, for several blocks at once, whose sums do not wait for one
-// another.
-template <std::size_t blocks>
-std::array<Lanes, blocks> quadratic_forms(const std::array<const Lanes*, blocks>& loadings,
-                                          std::span<const Lanes> matrix, std::size_t rank) {
-  std::array<Lanes, blocks> forms{};
-  for (std::size_t r = 0; r < rank; ++r) {
-    std::array<Lanes, blocks> before{};  // each product below the diagonal counts twice
-    for (std::size_t column = 0; column < r; ++column) {
-#pragma GCC unroll 8
-      for (std::size_t k = 0; k < blocks; ++k) before[k] += loadings[k][column] * matrix[r * rank + column];
-    }
-#pragma GCC unroll 8
-    for (std::size_t k = 0; k < blocks; ++k)
-      forms[k] += loadings[k][r] * (2 * before[k] + loadings[k][r] * matrix[r * rank + r]);
+// Taking out a pair that all but fixes the row alone would divide by nearly zero.
+constexpr float most_leverage = 0.95F;
+
+// The loadings of a few blocks by component, padded with zeros to the sizes that a matrix product takes.
+struct LoadingTile {
+  static constexpr std::size_t blocks = 16;
+  static constexpr std::size_t pairs = blocks * lane_count;
+
+  static std::size_t width_for(std::size_t rank) {
+    constexpr std::size_t multiple = kernels::cpu::product_column_multiple;
+    return (rank + multiple - 1) / multiple * multiple;
   }
-  return forms;
+
+  // Calls visit(first block, tile) for each tile of these blocks.
+  template <typename Visit>
+  static void for_each(const Loadings& loadings, std::size_t first, std::size_t end, Visit visit) {
+    const std::size_t rank = loadings.rank();
+    std::vector<Lanes> tile(width_for(rank) * blocks);
+    for (; first < end; first += blocks) {
+      for (std::size_t block = 0; block < blocks; ++block) {
+        for (std::size_t r = 0; r < rank; ++r)
+          tile[r * blocks + block] =
+              first + block < end ? loadings.by_block[(first + block) * rank + r] : Lanes{};
+      }
+      visit(first, std::span<const Lanes>(tile));
+    }
+  }
+};
+
+// Σ weight · l·lᵀ over the pairs, padded.
+Eigen::MatrixXd weighted_gram(const Loadings& loadings, std::span<const Lanes> weights,
+                              const Workers& workers) {
+  const std::size_t rank = loadings.rank();
+  const std::size_t width = LoadingTile::width_for(rank);
+  const std::size_t blocks = loadings.block_count();
+  std::vector<Eigen::MatrixXf> groups(blocks / blocks_per_group + 1);
+  workers.for_groups(blocks, blocks_per_group, [&](std::size_t from, std::size_t end) {
+    Eigen::MatrixXf& sum = groups[from / blocks_per_group].setZero(Eigen::Index(width), Eigen::Index(width));
+    Eigen::MatrixXf product = sum;
+    std::vector<float> weighted(LoadingTile::pairs * width);  // by pair
+    LoadingTile::for_each(loadings, from, end, [&](std::size_t first, std::span<const Lanes> tile) {
+      for (std::size_t block = 0; block < std::min(LoadingTile::blocks, end - first); ++block) {
+        for (std::size_t r = 0; r < rank; ++r) {
+          const Lanes own = weights[first + block] * tile[r * LoadingTile::blocks + block];
+          for (std::size_t lane = 0; lane < lane_count; ++lane)
+            weighted[(block * lane_count + lane) * width + r] = own[lane];
+        }
+      }
+      kernels::cpu::multiply({width, LoadingTile::pairs, width, lanes::floats_of(tile), LoadingTile::pairs, 1,
+                              weighted.data(), product.data()});
+      sum += product;
+    });
+  });
+  Eigen::MatrixXd gram = Eigen::MatrixXd::Zero(Eigen::Index(width), Eigen::Index(width));
+  for (const Eigen::MatrixXf& sum : groups) {
+    if (sum.size() > 0) gram += sum.cast<double>();
+  }
+  return gram;
 }
 
 }  // namespace
 
-// With h a pair's leverage, the fit without it predicts (fitted − h · value) / (1 − h).
-std::vector<Lanes> predict_from_others(std::span<const Lanes> loadings, std::span<const Lanes> values,
-                                       std::span<const Lanes> weights, std::span<const double> ridge,
-                                       const Workers& workers) {
-  // Taking out a pair that all but fixes the row alone would divide by nearly zero.
-  constexpr float most_leverage = 0.95F;
-  const std::size_t rank = ridge.size();
-  const NormalEquations equations(rank, loadings, values, weights, workers);
-  const std::vector<double> solution = equations.solve(ridge);
-  const std::vector<double> covariance = equations.covariance(ridge);
-  const std::vector<float> row(solution.begin(), solution.end());
-  std::vector<Lanes> inverse(covariance.size());
-  std::ranges::transform(covariance, inverse.begin(),
-                         [](double entry) { return lanes::all(static_cast<float>(entry)); });
-
-  constexpr std::size_t together = 8;
-  std::vector<Lanes> predictions(values.size());
-  workers.for_groups(values.size(), blocks_per_group, [&](std::size_t from, std::size_t end) {
-    for (std::size_t first = from; first < end; first += together) {
-      std::array<const Lanes*, together> own{};
-      for (std::size_t k = 0; k < together; ++k) own[k] = &loadings[std::min(first + k, end - 1) * rank];
-      const std::array<Lanes, together> forms = quadratic_forms(own, inverse, rank);
-      for (std::size_t k = 0, block = first; k < together && block < end; ++k, ++block) {
-        const Lanes leverage = lanes::min(forms[k] * weights[block], most_leverage);
-        predictions[block] = (dot(own[k], row) - leverage * values[block]) / (1 - leverage);
+CrossPrediction::CrossPrediction(const Loadings& loadings, std::span<const Lanes> weights,
+                                 const Workers& workers)
+    : covariance_(loadings.rank() * loadings.rank()), leverages_(loadings.block_count()) {
+  const auto rank = static_cast<Eigen::Index>(loadings.rank());
+  if (rank == 0) return;
+  Eigen::MatrixXd matrix = weighted_gram(loadings, weights, workers);
+  matrix.diagonal().head(rank) += Eigen::Map<const Eigen::VectorXd>(loadings.precisions.data(), rank);
+  // With pivoting, since sums of floats can leave a matrix a little short of positive definite.
+  matrix.topLeftCorner(rank, rank) = Eigen::MatrixXd::Map(covariance_.data(), rank, rank) =
+      Eigen::MatrixXd(matrix.topLeftCorner(rank, rank)).ldlt().solve(Eigen::MatrixXd::Identity(rank, rank));
+  const Eigen::MatrixXf covariance = matrix.cast<float>();
+  const auto width = static_cast<std::size_t>(covariance.rows());
+  workers.for_groups(leverages_.size(), blocks_per_group, [&](std::size_t from, std::size_t end) {
+    std::vector<Lanes> pulls(width * LoadingTile::blocks);
+    LoadingTile::for_each(loadings, from, end, [&](std::size_t first, std::span<const Lanes> tile) {
+      kernels::cpu::multiply({width, loadings.rank(), LoadingTile::pairs, covariance.data(), width, 1,
+                              lanes::floats_of(tile), lanes::floats_of(pulls)});
+      for (std::size_t block = 0; block < std::min(LoadingTile::blocks, end - first); ++block) {
+        Lanes form{};
+        for (std::size_t at = block; at < tile.size(); at += LoadingTile::blocks)
+          form += tile[at] * pulls[at];
+        leverages_[first + block] = lanes::min(form * weights[first + block], most_leverage);
       }
-    }
+    });
   });
-  return predictions;
+}
+
+std::vector<float> CrossPrediction::time_row(const Loadings& loadings, std::span<const Lanes> values,
+                                             std::span<const Lanes> weights, const Workers& workers) const {
+  const std::size_t rank = loadings.rank();
+  const std::vector<Lanes> moments =
+      workers.sums<Lanes>(leverages_.size(), rank, [&](std::size_t block, std::span<Lanes> sums) {
+        const Lanes weighted = weights[block] * values[block];
+        const Lanes* own = loadings.first_of(block);
+        for (std::size_t r = 0; r < sums.size(); ++r) sums[r] += weighted * own[r];
+      });
+  std::vector<float> row(rank);
+  for (std::size_t r = 0; r < rank; ++r) {
+    double sum = 0;
+    for (std::size_t other = 0; other < rank; ++other)
+      sum += covariance_[r * rank + other] * lanes::sum(moments[other]);
+    row[r] = static_cast<float>(sum);
+  }
+  return row;
 }
 
 }  // namespace lacuna::completion

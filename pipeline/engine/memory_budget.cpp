@@ -17,7 +17,7 @@ constexpr struct MemoryCosts {
   // The program, its buffers and the store's cache.
   std::size_t fixed_bytes = std::size_t{48} << 20U;
   // A pair's filter, scores and estimates, their copy for a checkpoint, and that copy encoded.
-  std::size_t pair_bytes = 6000;
+  std::size_t pair_bytes = 7000;
   // An entry of the window, and one of the periods that the solver holds, on the host and on the GPU.
   std::size_t entry_bytes = 8;
   std::size_t period_entry_bytes = 56;

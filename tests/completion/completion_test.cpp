@@ -1,6 +1,5 @@
 #include <gtest/gtest.h>
 
-#include <Eigen/Cholesky>
 #include <chrono>
 #include <cmath>
 #include <map>
@@ -8,7 +7,6 @@
 #include <random>
 
 #include "completion/fill/fill.hpp"
-#include "completion/fill/smoother.hpp"
 #include "completion/live/model.hpp"
 #include "completion/tensor/scaling.hpp"
 #include "completion/tensor/window.hpp"
@@ -84,47 +82,6 @@ TEST(Scaling, LeavesNearlyIdlePairsOutOfTheFit) {
   ASSERT_EQ(busy.size(), 1);
   EXPECT_EQ(busy[0].key, key_of(between(1, 0)));
   EXPECT_NEAR(busy[0].scaled(9), 0, 1e-4);
-}
-
-TEST(Smoother, EqualsGaussianConditioningOnTheOtherBins) {
-  constexpr std::size_t bins = 24;
-  std::mt19937_64 random(test::seed());
-  std::normal_distribution<float> normal;
-  Series values(bins);
-  Series seen(bins);
-  for (std::size_t bin = 0; bin < bins; ++bin) {
-    values[bin] = lanes::all(normal(random));
-    seen[bin] = lanes::all(normal(random) > -0.3F ? 1 : 0);
-  }
-  const Smoothed smoothed =
-      smooth(values, seen, {lanes::all(0.6F), lanes::all(0.95F), lanes::all(2), lanes::all(0.3F)});
-  const auto covariance = [](std::size_t one, std::size_t other) {
-    const double lag = std::abs(static_cast<double>(one) - static_cast<double>(other));
-    return std::pow(0.6, lag) + 2 * std::pow(0.95, lag) + (one == other ? 0.3 : 0);
-  };
-  for (std::size_t bin = 0; bin < bins; ++bin) {
-    std::vector<std::size_t> others;
-    for (std::size_t other = 0; other < bins; ++other) {
-      if (other != bin && seen[other][0] > 0) others.push_back(other);
-    }
-    std::vector<double> matrix;
-    std::vector<double> weights;
-    for (const std::size_t row : others) {
-      weights.push_back(covariance(bin, row));
-      for (const std::size_t column : others) matrix.push_back(covariance(row, column));
-    }
-    const Eigen::Index size = std::ssize(others);
-    Eigen::Map<Eigen::VectorXd> solution(weights.data(), size);
-    Eigen::Map<Eigen::MatrixXd>(matrix.data(), size, size).llt().solveInPlace(solution);
-    double mean = 0;
-    double variance = covariance(bin, bin);
-    for (std::size_t index = 0; index < others.size(); ++index) {
-      mean += weights[index] * values[others[index]][0];
-      variance -= weights[index] * covariance(bin, others[index]);
-    }
-    EXPECT_NEAR(smoothed.means[bin][0], mean, 1e-4);
-    EXPECT_NEAR(smoothed.variances[bin][0], variance, 1e-4);
-  }
 }
 
 using Filled = std::map<std::pair<BinIndex, Pair>, FilledCell>;

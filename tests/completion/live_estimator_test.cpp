@@ -6,23 +6,12 @@
 #include <random>
 
 #include "completion/live/model.hpp"
-#include "completion/tensor/cross_prediction.hpp"
 #include "tests/support/support.hpp"
 
 namespace lacuna::completion {
 namespace {
 
 using namespace std::chrono_literals;
-
-TEST(CrossPrediction, EqualsAFitWithoutThePair) {
-  // With one component, that fit is Σ w l v / (Σ w l² + ridge) over the other pairs.
-  const std::array loadings{Lanes{1, 2, -1, 3}};
-  const std::array values{Lanes{2, 5, 7, 4}};
-  const std::array weights{Lanes{1, 0.5F, 2, 1}};
-  const Lanes predicted = predict_from_others(loadings, values, weights, std::array{1.0})[0];
-  EXPECT_NEAR(predicted[0], (5.0 - 14 + 12) / (2 + 2 + 9 + 1), 1e-5);
-  EXPECT_NEAR(predicted[2], -(2.0 + 5 + 12) / (1 + 2 + 9 + 1), 1e-5);
-}
 
 // Each destination's traffic wanders, with no daily cycle. Each origin in turn is missing for three hours.
 TEST(LiveEstimator, FollowsAMissingPairsPeersButForecastsWithoutThem) {
@@ -64,6 +53,28 @@ TEST(LiveEstimator, FollowsAMissingPairsPeersButForecastsWithoutThem) {
   EXPECT_LT(error, 0.3 * last_value_error);
   EXPECT_GT(forecast_error, 1.2 * error) << "a forecast must not have seen its own bin";
   EXPECT_NEAR(covered / hidden, 0.9, 0.05);
+}
+
+TEST(LiveEstimator, DoesNotFollowItsPeersIntoACollectorsFault) {
+  constexpr std::uint32_t nodes = 6;
+  std::mt19937_64 random(test::seed());
+  std::normal_distribution<double> normal;
+  Model model(Measure::value, {5min}, {.threads = 1});
+  double wander = 0;
+  for (int bin = 0; bin < 620; ++bin) {
+    wander = 0.95 * wander + 0.05 * normal(random);
+    const bool is_fault = bin >= 600;
+    std::vector<Cell> cells;
+    for (std::uint32_t pair = is_fault ? 1 : 0; pair < nodes * nodes; ++pair) {
+      cells.push_back({{NodeId{pair / nodes}, NodeId{pair % nodes}},
+                       (is_fault ? 1e9 : 1e3) * std::exp(wander + 0.02 * normal(random))});
+    }
+    model.compare(BinIndex{bin}, cells);
+    model.learn(cells);
+    if (is_fault) {
+      EXPECT_LT(model.shown(model.frame().slot_of({NodeId{0}, NodeId{0}})).estimate, 5e3);
+    }
+  }
 }
 
 }  // namespace

@@ -1,0 +1,228 @@
+#include "completion/gaps/blending_network.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "completion/tensor/window.hpp"
+#include "kernels/cpu/matrix_product.hpp"
+
+namespace lacuna::completion {
+
+namespace {
+
+using namespace lanes;
+using Weights = BlendingNetwork::Weights;
+
+constexpr struct NetworkTuning {
+  float first_weight = 0.3F;  // hidden weights begin evenly spread within this of zero
+  // Adam's settings, with decoupled weight decay.
+  float learning_rate = 0.002F;
+  float weight_decay = 0.3F;
+  float keep_mean = 0.9F;
+  float keep_power = 0.99F;
+  float least_root_power = 1e-6F;
+  float least_moment = 1e-20F;
+  // In traffic, an example weighs this power of its size over the mean, held within these bounds. With a much
+  // higher power, a few bursts are learnt by heart.
+  float size_power = 0.3F;
+  float least_size = 0.01F;
+  float most_size = 30;
+  // The median's loss is the absolute error, and that of the likeliest value is its square root. Both are
+  // rounded off within this many deviations of the truth, and the second has a sharper tip.
+  float loss_rounding = 0.1F;
+  float tip_rounding = 0.01F;
+  // The interval's losses weigh this much beside the median's, and it leaves out this share on each side.
+  float interval_weight = 0.2F;
+  float tail = 0.05F;
+  // Half of a 90% interval, in mean absolute errors, and the logarithms of what the network may multiply it
+  // by.
+  float first_width = 2.2F;
+  float least_log_width = -4.F;
+  float most_log_width = 3.F;
+  // The widening's step for each value too many outside the interval, in the logarithm, and its bound.
+  float widening_step = 0.002F;
+  float most_widening = 1000;
+  // A candidate's weight for each unit of its output.
+  float gate_scale = 0.25F;
+  float most_context = 4;
+} network_tuning;
+
+constexpr std::size_t batch_cells = BlendingNetwork::batch_blocks * lane_count;
+
+// By unit, and then by block.
+template <std::size_t count>
+using Units = std::array<std::array<Lanes, BlendingNetwork::batch_blocks>, count>;
+
+// Its weights begin at `first`.
+template <std::size_t inputs, std::size_t outputs, std::size_t first>
+struct Layer {
+  static_assert(inputs % kernels::cpu::product_column_multiple == 0 &&
+                outputs % kernels::cpu::product_row_multiple == 0);
+  static constexpr std::size_t end = first + inputs * outputs;
+
+  static void apply(const Weights& weights, const Units<inputs>& in, Units<outputs>& out) {
+    kernels::cpu::multiply(
+        {outputs, inputs, batch_cells, floats_of(weights) + first, inputs, 1, floats_of(in), floats_of(out)});
+  }
+
+  static void write_gradient(const Units<inputs>& in, const Units<outputs>& slopes, Weights& gradient) {
+    std::array<std::array<float, inputs>, batch_cells> by_cell;
+    for (std::size_t unit = 0; unit < inputs; ++unit) {
+      for (std::size_t cell = 0; cell < batch_cells; ++cell) by_cell[cell][unit] = floats_of(in[unit])[cell];
+    }
+    kernels::cpu::multiply({outputs, batch_cells, inputs, floats_of(slopes), batch_cells, 1,
+                            by_cell[0].data(), floats_of(gradient) + first});
+  }
+
+  // The loss's slope in each hidden unit, before its activation.
+  static Units<inputs> back(const Weights& weights, const Units<inputs>& in, const Units<outputs>& slopes) {
+    Units<inputs> earlier;
+    kernels::cpu::multiply({inputs, outputs, batch_cells, floats_of(weights) + first, 1, inputs,
+                            floats_of(slopes), floats_of(earlier)});
+    for (std::size_t unit = 0; unit < inputs; ++unit) {
+      for (std::size_t block = 0; block < in[unit].size(); ++block)
+        earlier[unit][block] = in[unit][block] > 0 ? earlier[unit][block] : Lanes{};
+    }
+    earlier.back() = {};
+    return earlier;
+  }
+};
+
+using FirstLayer = Layer<BlendingNetwork::input_count, BlendingNetwork::hidden_count, 0>;
+using SecondLayer = Layer<BlendingNetwork::hidden_count, BlendingNetwork::hidden_count, FirstLayer::end>;
+using LastLayer = Layer<BlendingNetwork::hidden_count, BlendingNetwork::output_count, SecondLayer::end>;
+
+// A batch's way through the network.
+struct ForwardPass {
+  template <typename Item, typename FeaturesOf>
+  ForwardPass(const Weights& weights, std::span<const Item> batch, FeaturesOf features_of) {
+    const auto squashed = [](Lanes value) { return value / sqrt(1 + abs(value) / 2); };
+    if (batch.size() < BlendingNetwork::batch_blocks) in = {};
+    for (std::size_t block = 0; block < batch.size(); ++block) {
+      const Features& features = std::invoke(features_of, batch[block]);
+      const Lanes precision = 1 / features.deviation;
+      for (std::size_t k = 0; k < Features::candidate_count; ++k)
+        in[k][block] = squashed(features.candidates[k] * precision);
+      for (std::size_t k = 0; k < Features::context_count; ++k)
+        in[Features::candidate_count + k][block] = clip(features.context[k], network_tuning.most_context);
+    }
+    in.back().fill(all(1));
+    FirstLayer::apply(weights, in, first);
+    activate(first);
+    SecondLayer::apply(weights, first, second);
+    activate(second);
+    LastLayer::apply(weights, second, out);
+  }
+
+  static void activate(Units<BlendingNetwork::hidden_count>& units) {
+    for (auto& unit : units) {
+      for (Lanes& value : unit) value = max(value, 0);
+    }
+    units.back().fill(all(1));
+  }
+
+  Quantiles quantiles(std::size_t block, const Features& features, float widening) const {
+    Lanes change{};
+    for (std::size_t k = 0; k < Features::candidate_count; ++k)
+      change += out[k][block] * features.candidates[k];
+    // The estimate may leave the range of the whole candidates by no more than the covariates' innovations.
+    Lanes least{};
+    Lanes most{};
+    Lanes reach{};
+    for (const Lanes candidate : std::span(features.candidates).first<Features::whole_candidates>()) {
+      least = min(least, candidate);
+      most = max(most, candidate);
+    }
+    for (const Lanes innovation : std::span(features.candidates).last<covariate_count>())
+      reach = max(reach, abs(innovation));
+    const Lanes median =
+        features.estimate + min(max(network_tuning.gate_scale * change, least - reach), most + reach);
+    const auto width = [&](std::size_t side) {
+      return widening * network_tuning.first_width * features.deviation *
+             exp(min(max(out[Features::candidate_count + side][block], network_tuning.least_log_width),
+                     network_tuning.most_log_width));
+    };
+    return {median - width(0), median, median + width(1)};
+  }
+
+  Units<BlendingNetwork::input_count> in;
+  Units<BlendingNetwork::hidden_count> first;
+  Units<BlendingNetwork::hidden_count> second;
+  Units<BlendingNetwork::output_count> out;
+};
+
+}  // namespace
+
+BlendingNetwork::BlendingNetwork(MeasureKind kind) : aims_at_median_(kind != MeasureKind::latency) {
+  for (std::size_t index = 0; index < SecondLayer::end; ++index) {
+    const float uniform = static_cast<float>(mixed_bits(index + 1) >> 40U) / (1U << 24U);
+    floats_of(weights_)[index] = network_tuning.first_weight * (2 * uniform - 1);
+  }
+}
+
+std::vector<Quantiles> BlendingNetwork::predict(std::span<const Features> blocks) const {
+  std::vector<Quantiles> quantiles(blocks.size());
+  for (std::size_t first = 0; first < blocks.size(); first += batch_blocks) {
+    const std::span batch = blocks.subspan(first, std::min(batch_blocks, blocks.size() - first));
+    const ForwardPass pass(weights_, batch, std::identity{});
+    for (std::size_t block = 0; block < batch.size(); ++block)
+      quantiles[first + block] = pass.quantiles(block, batch[block], widening_);
+  }
+  return quantiles;
+}
+
+void BlendingNetwork::train(std::span<const Example> batch, float pace) {
+  const ForwardPass pass(weights_, batch, &Example::features);
+  Average mean_size;
+  for (const Example& own : batch) mean_size.add(own.size, one_if(own.size > 0), 1);
+  const float usual_size = sum(mean_size.mean * mean_size.weight) / sum(mean_size.weight) + tiny;
+  Units<output_count> slopes{};
+  Lanes excess{};  // of values outside the interval
+  for (std::size_t block = 0; block < batch.size(); ++block) {
+    const auto& [features, truth, size, is_above_zero] = batch[block];
+    const Lanes held_size = min(max(size / usual_size, network_tuning.least_size), network_tuning.most_size);
+    const Lanes weight =
+        one_if(size > 0) * (aims_at_median_ ? exp(network_tuning.size_power * log(held_size)) : all(1));
+    const auto [low, median, high] = pass.quantiles(block, features, 1);
+    const Lanes errors = (median - truth) / features.deviation;
+    const Lanes rounded = abs(errors) + network_tuning.loss_rounding;
+    const Lanes pull = aims_at_median_ ? errors / rounded
+                                       : errors / (abs(errors) + network_tuning.tip_rounding) / sqrt(rounded);
+    for (std::size_t k = 0; k < Features::candidate_count; ++k)
+      slopes[k][block] = weight * pull * network_tuning.gate_scale * features.candidates[k];
+    const Lanes share = weight * is_above_zero * network_tuning.interval_weight;
+    slopes[output_count - 2][block] = share * (network_tuning.tail - one_if(truth < low));
+    slopes[output_count - 1][block] = share * (network_tuning.tail - one_if(truth > high));
+    const LaneMask is_outside =
+        (median - truth > widening_ * (median - low)) | (truth - median > widening_ * (high - median));
+    excess += one_if(weight > 0) * is_above_zero * (one_if(is_outside) - 2 * network_tuning.tail);
+  }
+  widening_ = std::clamp(widening_ * std::exp(network_tuning.widening_step * sum(excess)),
+                         1 / network_tuning.most_widening, network_tuning.most_widening);
+
+  Weights gradient;
+  LastLayer::write_gradient(pass.second, slopes, gradient);
+  const auto second_slopes = LastLayer::back(weights_, pass.second, slopes);
+  SecondLayer::write_gradient(pass.first, second_slopes, gradient);
+  FirstLayer::write_gradient(pass.in, SecondLayer::back(weights_, pass.first, second_slopes), gradient);
+
+  step(gradient, pace);
+}
+
+void BlendingNetwork::step(const Weights& gradient, float pace) {
+  ++steps_;
+  const float unbias = std::sqrt(1 - std::pow(network_tuning.keep_power, steps_)) /
+                       (1 - std::pow(network_tuning.keep_mean, steps_));
+  const float rate = pace * network_tuning.learning_rate;
+  for (std::size_t k = 0; k < weights_.size(); ++k) {
+    Lanes& mean = mean_gradient_[k];
+    Lanes& power = mean_square_[k];
+    mean += (1 - network_tuning.keep_mean) * (gradient[k] - mean) + network_tuning.least_moment;
+    power += (1 - network_tuning.keep_power) * (square(gradient[k]) - power) + network_tuning.least_moment;
+    weights_[k] -= rate * (unbias * mean / (sqrt(power) + network_tuning.least_root_power) +
+                           network_tuning.weight_decay * weights_[k]);
+  }
+}
+
+}  // namespace lacuna::completion
