@@ -29,7 +29,12 @@ void append_values(std::string& text, const completion::FilledCell& cell) {
     put_estimate(",1,", cell.low);
     put_estimate(",", cell.high);
   } else {
-    next = fmt::format_to(next, FMT_COMPILE(",{}"), cell.value);
+    // Counts of bytes and packets are whole, and those are written several times as fast.
+    constexpr double largest_plain = 1e15;
+    const bool is_whole = cell.value < largest_plain &&
+                          static_cast<double>(static_cast<std::int64_t>(cell.value)) == cell.value;
+    next = is_whole ? fmt::format_to(next, FMT_COMPILE(",{}"), static_cast<std::int64_t>(cell.value))
+                    : fmt::format_to(next, FMT_COMPILE(",{}"), cell.value);
     const std::string_view value(letters.data(), next);
     put(",0");
     put(value);
@@ -57,15 +62,17 @@ void FilledWriter::add(const completion::FilledMatrix& matrix) {
     std::string& piece = filling_.pieces[first_piece + first / pairs_per_group];
     std::string text = std::move(piece);
     text.clear();
+    std::size_t estimated = 0;
     for (const completion::FilledCell& cell : matrix.cells.subspan(first, end - first)) {
       rows_.begin_row(text, cell.pair);
       append_values(text, cell);
       text += ending;
+      estimated += cell.estimated ? 1 : 0;
     }
     piece = std::move(text);
+    estimates_ += estimated;
   });
   values_ += matrix.cells.size();
-  estimates_ += std::ranges::count_if(matrix.cells, &completion::FilledCell::estimated);
   filling_.rows += matrix.cells.size();
   if (filling_.rows >= rows_per_batch) hand_over();
 }

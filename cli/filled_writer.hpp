@@ -2,6 +2,7 @@
 // ones.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <future>
 #include <string>
@@ -41,7 +42,7 @@ class FilledWriter {
   Workers workers_;
   PairRows rows_;
   std::size_t values_ = 0;
-  std::size_t estimates_ = 0;
+  std::atomic<std::size_t> estimates_ = 0;
   Batch filling_;
   Batch writing_;
   std::future<void> written_;  // last, so that it is waited for while the batch is still there

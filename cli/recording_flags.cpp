@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
+#include <thread>
 
 #include "cli/commands.hpp"
 #include "cli/progress.hpp"
@@ -61,6 +62,9 @@ daemon::Options RecordingFlags::settings() const {
 }
 
 std::unique_ptr<ingest::BinSource> RecordingFlags::open(const daemon::Options& settings) const {
+  std::jthread starting;  // while a trace is read
+  if (settings.model.backend == kernels::Backend::cuda && settings.model.rank != 0U)
+    starting = std::jthread(kernels::start_gpu);
   if (inputs.empty()) return prometheus.open(settings, measure_of_flag(measure));
   ingest::SourceOptions options = source;
   options.trace.measure = measure_of_flag(measure);

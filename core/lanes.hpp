@@ -14,6 +14,16 @@
 #include <numbers>
 #include <type_traits>
 
+// Marks the definition of a function in which much time goes on Lanes. All that it calls is inlined, and on
+// x86 it is compiled again for AVX2, which takes fewer instructions and gives the same bits. The sanitizers
+// start too late for a choice that is made as the program loads.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__) && \
+    !defined(__SANITIZE_ADDRESS__)
+#define LACUNA_LANES_KERNEL [[gnu::flatten, gnu::target_clones("avx2", "default")]]
+#else
+#define LACUNA_LANES_KERNEL [[gnu::flatten]]
+#endif
+
 namespace lacuna {
 
 inline constexpr std::size_t lane_count = 4;

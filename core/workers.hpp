@@ -40,15 +40,17 @@ class Workers {
     for (std::size_t group = 0; group < groups; ++group) task(group);
   }
 
+  // The same for each turn. Once there are enough turns to share, smaller groups let the cores end together.
   template <typename Visit>
   void for_each(std::size_t turns, std::size_t group_size, const Visit& visit) const {
-    for_groups(turns, group_size, [&](std::size_t first, std::size_t end) {
-      for (std::size_t turn = first; turn < end; ++turn) visit(turn);
-    });
+    for_groups(turns, turns > group_size ? (group_size + 3) / 4 : group_size,
+               [&](std::size_t first, std::size_t end) {
+                 for (std::size_t turn = first; turn < end; ++turn) visit(turn);
+               });
   }
 
-  template <typename Item, typename Test>
-  bool any_of(const std::vector<Item>& items, const Test& test) const {
+  template <typename Items, typename Test>
+  bool any_of(const Items& items, const Test& test) const {
     std::atomic<bool> is_found = false;
     for_groups(items.size(), cells_per_group, [&](std::size_t first, std::size_t end) {
       if (std::ranges::any_of(std::span(items).subspan(first, end - first), test)) is_found = true;
@@ -82,7 +84,11 @@ class Workers {
   template <typename Item, typename Add>
   std::vector<Item> collect(std::size_t turns, const Add& add) const {
     std::vector<std::vector<Item>> groups(turns / pairs_per_group + 1);
-    for_each(turns, pairs_per_group, [&](std::size_t turn) { add(turn, groups[turn / pairs_per_group]); });
+    for_groups(turns, pairs_per_group, [&](std::size_t first, std::size_t end) {
+      std::vector<Item> own;
+      for (std::size_t turn = first; turn < end; ++turn) add(turn, own);
+      groups[first / pairs_per_group] = std::move(own);
+    });
     std::vector<Item> all;
     for (const std::vector<Item>& own : groups) all.insert(all.end(), own.begin(), own.end());
     return all;

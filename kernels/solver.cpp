@@ -48,6 +48,12 @@ std::unique_ptr<Solver> make_solver(const SolverOptions& options) {
   throw DeviceError("no usable GPU: " + gpu.description);
 }
 
+void start_gpu() {
+#ifdef LACUNA_HAS_CUDA
+  cuda::start_gpu();
+#endif
+}
+
 GpuStatus probe_gpu() {
 #ifdef LACUNA_HAS_CUDA
   return cuda::probe_gpu();

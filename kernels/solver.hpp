@@ -180,4 +180,8 @@ struct GpuStatus {
 
 GpuStatus probe_gpu();
 
+// The first use of a usable card takes a good part of a second. This spends that time now, and reports no
+// failure.
+void start_gpu();
+
 }  // namespace lacuna::kernels

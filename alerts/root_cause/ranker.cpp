@@ -126,7 +126,7 @@ struct CauseGraph {
 CauseGraph build_graph(std::vector<AnomalousPair>& anomalous, const BinEvidence& evidence) {
   kernels::Graph graph;
   std::vector<float> affected(evidence.causes.size());
-  std::vector<std::vector<kernels::Target>> dependants(evidence.causes.size());
+  std::vector<std::uint32_t> dependants(evidence.causes.size());  // counted, and then where the next one goes
   for (std::uint32_t vertex = 0; vertex < anomalous.size() && graph.targets.size() < max_dependencies;
        ++vertex) {
     const AnomalousPair& one = anomalous[vertex];
@@ -134,21 +134,25 @@ CauseGraph build_graph(std::vector<AnomalousPair>& anomalous, const BinEvidence&
     graph.end_vertex();
     for (const auto [cause, share] : graph.edges(vertex)) {
       affected[cause] += share * one.clarity * one.certainty();
-      dependants[cause].push_back({vertex, share * one.weight()});
+      ++dependants[cause];
     }
   }
   anomalous.resize(graph.vertices());
   std::ranges::transform(affected, evidence.loads, affected.begin(), [](float anomalous_load, float load) {
     return anomalous_load / (std::max(load, anomalous_load) + ranking_tuning.prior_healthy_pairs);
   });
-  for (auto& [cause, weight] : graph.targets) {
-    weight *= affected[cause] * affected[cause] * affected[cause] *
-              (evidence.causes.is_link(cause) ? ranking_tuning.link_odds : 1);
-    cause += static_cast<std::uint32_t>(anomalous.size());
-  }
-  for (const std::vector<kernels::Target>& edges : dependants) {
-    graph.targets.insert(graph.targets.end(), edges.begin(), edges.end());
+  for (std::uint32_t& count : dependants) {
+    graph.targets.resize(graph.targets.size() + std::exchange(count, graph.targets.size()));
     graph.end_vertex();
+  }
+  for (std::uint32_t vertex = 0; vertex < anomalous.size(); ++vertex) {
+    for (std::size_t edge = graph.starts[vertex]; edge < graph.starts[vertex + 1]; ++edge) {
+      auto& [cause, weight] = graph.targets[edge];
+      graph.targets[dependants[cause]++] = {vertex, weight * anomalous[vertex].weight()};
+      weight *= affected[cause] * affected[cause] * affected[cause] *
+                (evidence.causes.is_link(cause) ? ranking_tuning.link_odds : 1);
+      cause += static_cast<std::uint32_t>(anomalous.size());
+    }
   }
   // Products of small shares can underflow.
   for (kernels::Target& edge : graph.targets) edge.weight = std::max(edge.weight, lanes::tiny);

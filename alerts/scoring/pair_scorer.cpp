@@ -176,8 +176,9 @@ void PairScorer::score(const ForecastFrame& frame, const Workers& workers, std::
   });
 }
 
-void PairScorer::score_block(const ForecastBlock& bin, Measure measure, bool ends_quarter, Lanes watched,
-                             PairMemory& memory, PairOutcome& outcome) const {
+LACUNA_LANES_KERNEL void PairScorer::score_block(const ForecastBlock& bin, Measure measure, bool ends_quarter,
+                                                 Lanes watched, PairMemory& memory,
+                                                 PairOutcome& outcome) const {
   // A lower bound counts only if it is high.
   const Lanes seen = one_if(bin.usual > 0) * (bin.seen + bin.at_least * one_if(bin.residual > bin.level));
   outcome.seen = seen;

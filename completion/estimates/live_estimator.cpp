@@ -47,6 +47,26 @@ constexpr Side no_side;
 // A group's features stay in a core's second cache.
 constexpr std::size_t estimator_group_blocks = 64;
 
+// Packs the lanes that hold examples into batches.
+void train(BlendingNetwork& network, std::span<const Example> examples) {
+  std::vector<Example> batch;
+  batch.reserve(BlendingNetwork::batch_blocks);
+  const auto train_on_batch = [&] {
+    const float pace = 1 / (1 + network.steps() / estimator_tuning.halving_steps);
+    network.train(batch, std::max(pace, estimator_tuning.least_pace));
+    batch.clear();
+  };
+  for (std::size_t cells = 0; const Example& example : examples) {
+    for (std::size_t lane = 0; lane < lane_count; ++lane) {
+      if (example.size[lane] == 0) continue;
+      if (cells % lane_count == 0) batch.push_back({.features = {.deviation = all(1)}});
+      set_lane(batch.back(), cells % lane_count, lane_of(example, lane));
+      if (++cells % (BlendingNetwork::batch_blocks * lane_count) == 0) train_on_batch();
+    }
+  }
+  if (!batch.empty()) train_on_batch();
+}
+
 }  // namespace
 
 Lanes LiveEstimator::Anchor::value_of(const ForecastBlock& bin) const {
@@ -90,12 +110,16 @@ std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& frame, std::sp
                      [&](std::size_t first, std::size_t end) { forecast(now, first, end, estimates); });
   weigh_peers(now, workers);
   now.peers = peers_.add_up(now.told, now.seen, loadings, workers);
-  train(now);
+  const std::vector<Example> tried = examples(now, workers);
+  // One core trains a copy of the network while the others use it.
+  BlendingNetwork trained = network_;
   for (HeldBack& held : held_back_) held.anchor.side.skip(traits_of(held.block), step_);
   workers.for_groups(blocks_.size(), estimator_group_blocks, [&](std::size_t first, std::size_t end) {
+    if (first == 0) train(trained, tried);
     estimate(now, first, end, estimates);
     for (std::size_t block = first; block < end; ++block) learn(now, block, filters[block]);
   });
+  network_ = trained;
   hold_back(frame.bin);
   return estimates;
 }
@@ -197,40 +221,29 @@ void LiveEstimator::estimate(const Present& now, std::size_t first, std::size_t 
 
 // An example is a measured pair, as seen from its true side or from one that was held back. Half of them are
 // forecasts.
-void LiveEstimator::train(const Present& now) {
-  std::vector<Example> batch;
-  batch.reserve(BlendingNetwork::batch_blocks);
-  std::size_t cells = 0;
-  const auto train_on_batch = [&] {
-    network_.train(batch, std::max(1 / (1 + network_.steps() / estimator_tuning.halving_steps),
-                                   estimator_tuning.least_pace));
-    batch.clear();
-  };
-  std::uint64_t turn = mixed_bits(static_cast<std::uint64_t>(now.frame.bin));
-  const auto add = [&](const Anchor& anchor, std::size_t block) {
-    const ForecastBlock bin = now.frame.block(block);
-    const LaneMask is_example = anchor.side.has_seen() & (bin.seen > 0);
-    if (!any(is_example)) return;
-    const Features own =
-        features(anchor, now, block, ++turn % 2 == 0 ? Sight::same_bin : Sight::earlier_bins);
-    const Example example{own, anchor.value_of(bin), anchor.median_rate_of(own.estimate, bin) + anchor.offset,
-                          one_if(bin.value > 0)};
-    for (std::size_t lane = 0; lane < lane_count; ++lane) {
-      if (is_example[lane] == 0) continue;
-      if (cells % lane_count == 0) batch.push_back({.features = {.deviation = all(1)}});
-      set_lane(batch.back(), cells % lane_count, lane_of(example, lane));
-      if (++cells % (BlendingNetwork::batch_blocks * lane_count) == 0) train_on_batch();
-    }
-  };
+std::vector<Example> LiveEstimator::examples(const Present& now, const Workers& workers) const {
   // A large network's true sides take turns.
   const std::size_t stride = blocks_.size() / example_blocks(scales_) + 1;
-  std::size_t block = static_cast<std::size_t>(now.frame.bin) % stride;
-  for (const HeldBack& held : held_back_) {
-    add(held.anchor, held.block);
-    if (block < blocks_.size()) add(blocks_[block].anchor, block);
-    block += stride;
-  }
-  if (!batch.empty()) train_on_batch();
+  const std::uint64_t first_turn = mixed_bits(static_cast<std::uint64_t>(now.frame.bin));
+  std::vector<Example> examples(2 * held_back_.size());
+  (blocks_.size() > estimator_group_blocks ? workers : Workers())
+      .for_each(examples.size(), estimator_group_blocks / 2, [&](std::size_t turn) {
+        const bool is_held_back = turn % 2 == 0;
+        const std::size_t block =
+            is_held_back ? held_back_[turn / 2].block : first_turn % stride + turn / 2 * stride;
+        if (block >= blocks_.size()) return;
+        const Anchor& anchor = is_held_back ? held_back_[turn / 2].anchor : blocks_[block].anchor;
+        const ForecastBlock bin = now.frame.block(block);
+        const LaneMask is_example = anchor.side.has_seen() & (bin.seen > 0);
+        if (!any(is_example)) return;
+        const Features own =
+            features(anchor, now, block,
+                     mixed_bits(first_turn + turn) % 2 == 0 ? Sight::same_bin : Sight::earlier_bins);
+        examples[turn] = {own, anchor.value_of(bin),
+                          one_if(is_example) * (anchor.median_rate_of(own.estimate, bin) + anchor.offset),
+                          one_if(bin.value > 0)};
+      });
+  return examples;
 }
 
 void LiveEstimator::learn(const Present& now, std::size_t block, const PairFilter& filter) {

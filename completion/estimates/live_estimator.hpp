@@ -114,7 +114,7 @@ class LiveEstimator {
   void forecast(Present& now, std::size_t first, std::size_t end, std::span<LiveEstimate> estimates) const;
   void estimate(const Present& now, std::size_t first, std::size_t end,
                 std::span<LiveEstimate> estimates) const;
-  void train(const Present& now);
+  std::vector<Example> examples(const Present& now, const Workers& workers) const;
   void learn(const Present& now, std::size_t block, const PairFilter& filter);
   void hold_back(BinIndex bin);
 

@@ -63,9 +63,10 @@ Loadings loadings_of(const Panel& panel, const Fit& fit) {
   for (std::size_t pair = 0; pair < panel.pairs.size(); ++pair) {
     // A few latencies are better left as they are: the nodes' term would move each off its usual value.
     const bool may_follow_nodes = panel.is_busy(pair) && panel.kind != MeasureKind::latency;
-    fit.write_loadings(panel.pairs[pair].key,
-                       may_follow_nodes ? std::optional(panel.pairs[pair].centre) : std::nullopt,
-                       loadings.of(pair / lane_count), pair % lane_count);
+    fit.write_loadings(
+        panel.pairs[pair].key,
+        [&] { return may_follow_nodes ? std::optional(panel.pairs[pair].centre) : std::nullopt; },
+        loadings.of(pair / lane_count), pair % lane_count);
   }
   for (std::size_t r = 0; r < rank; ++r) {
     double squares = 0;

@@ -21,7 +21,7 @@ namespace {
 
 constexpr struct StretchTuning {
   // Estimates are dense, so a long recording is filled in stretches of at most about this many cells.
-  std::int64_t most_cells = 50'000'000;
+  std::int64_t most_cells = 80'000'000;
   std::int64_t least_stretch = 64;  // in bins
   // A stretch overlaps each neighbour by this part of its length, so that its ends also see both ways.
   std::int64_t margin_divisor = 8;
@@ -34,19 +34,27 @@ Error too_many_pairs(const Options& options) {
 
 // Puts the cells between the slots of `nodes`.
 void admit(std::span<ClosedBin> bins, NodeSlots& nodes, const Workers& workers) {
+  std::vector<Cell> room;
   for (ClosedBin& bin : bins) {
     for (Matrix& matrix : bin.matrices) {
       const std::size_t count = matrix.cells.size();
-      matrix.cells = nodes.admit(bin, matrix.cells, workers);
+      // Room of another size would be wasted, or have to grow.
+      if (room.capacity() < count || room.capacity() > 2 * count) room = std::vector<Cell>();
+      room = std::exchange(matrix.cells, nodes.admit(bin, matrix.cells, workers, std::move(room)));
       if (nodes.size() == max_nodes && matrix.cells.size() < count)
         throw Error("there are more than the limit of " + std::to_string(max_nodes) + " nodes to fill");
     }
   }
 }
 
+bool is_total(const Cell& cell) {
+  return cell.pair.is_total();
+}
+
 // `copy` holds the cells if there were totals to take out.
-std::span<const Cell> without_totals(std::span<const Cell> cells, std::vector<Cell>& copy) {
-  if (std::ranges::none_of(cells, [](const Cell& cell) { return cell.pair.is_total(); })) return cells;
+std::span<const Cell> without_totals(std::span<const Cell> cells, std::vector<Cell>& copy,
+                                     const Workers& workers = {}) {
+  if (!workers.any_of(cells, is_total)) return cells;
   copy.assign(cells.begin(), cells.end());
   take_totals(copy);
   return copy;
@@ -62,12 +70,12 @@ class Filler {
     PairSlots slots(options.max_pairs);
     for (const ClosedBin& bin : bins) {
       std::vector<Cell> copy;
-      const std::span<const Cell> cells = without_totals(cells_of(bin.index), copy);
-      const std::vector<std::uint32_t> taken = slots.admit(cells, bin.index);
+      const std::span<const Cell> cells = without_totals(cells_of(bin.index), copy, workers_);
+      const std::vector<std::uint32_t> taken = slots.admit(cells, bin.index, workers_);
       if (std::ranges::find(taken, no_slot) != taken.end()) throw too_many_pairs(options);
       ranges_.resize(slots.capacity());
-      for (std::size_t index = 0; index < cells.size(); ++index)
-        ranges_[taken[index]].add(cells[index].value);
+      workers_.for_each(cells.size(), cells_per_group,
+                        [&](std::size_t index) { ranges_[taken[index]].add(cells[index].value); });
     }
     const std::vector<Range> by_slot = std::exchange(ranges_, {});
     for (const auto [key, slot] : slots.known()) {
@@ -104,10 +112,11 @@ class Filler {
       }
     });
     if (mesh_) add_unmeasured(filled_, *mesh_, make_slab(cells));
-    std::vector<Cell> totals;
-    std::ranges::copy_if(cells, std::back_inserter(totals),
-                         [](const Cell& cell) { return cell.pair.is_total(); });
-    if (!totals.empty()) agree_with(totals, filled_);
+    if (workers_.any_of(cells, is_total)) {
+      std::vector<Cell> totals;
+      std::ranges::copy_if(cells, std::back_inserter(totals), is_total);
+      agree_with(totals, filled_);
+    }
     return filled_;
   }
 

@@ -1,6 +1,7 @@
 #include "completion/fill/imputer.hpp"
 
 #include <algorithm>
+#include <future>
 #include <limits>
 #include <utility>
 
@@ -95,9 +96,10 @@ class Imputer {
       add_examples(fold, imputer_tuning.enough_examples / folds, examples);
     }
     report(folds);
-    const BlendingNetwork network = trained_network(examples, panel_.kind);
+    auto training = std::async(std::launch::async, trained_network, std::cref(examples), panel_.kind);
     const PanelCovariates covariates(panel_, dynamics_, loadings_, scales_, workers_);
     const ThinPairs thin(panel_, covariates, scales_.hour, workers_);
+    const BlendingNetwork network = training.get();
     std::vector<BlockEstimates> estimates(panel_.blocks.size());
     workers_.for_each(estimates.size(), 1, [&](std::size_t block) {
       estimates[block] = estimate(block, covariates, network, thin);

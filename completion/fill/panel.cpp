@@ -118,8 +118,9 @@ Panel make_panel(Measure measure, const Window& window, std::span<const PairKey>
     for (PanelBlock& block : own) set_offset(block, measure->offset_share);
   });
   constexpr std::size_t group_bins = 32;  // so that two cores seldom write to one cache line
-  workers.for_each(bins, group_bins,
-                   [&](std::size_t bin) { hide_if_fault(blocks, bin, measure->offset_share); });
+  workers.for_groups(bins, group_bins, [&](std::size_t first, std::size_t end) {
+    for (std::size_t bin = first; bin < end; ++bin) hide_if_fault(blocks, bin, measure->offset_share);
+  });
   workers.for_each(blocks.size(), group_blocks, [&](std::size_t block) {
     take_logarithms(blocks[block]);
     recentre(blocks[block]);

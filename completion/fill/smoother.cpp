@@ -5,7 +5,7 @@
 
 namespace lacuna::completion {
 
-Series smooth(const Series& values, const Series& seen, const Dynamics& dynamics) {
+LACUNA_LANES_KERNEL Series smooth(const Series& values, const Series& seen, const Dynamics& dynamics) {
   Explained explained;
   States states;
   const auto pass = [&](std::size_t bin) {

@@ -161,7 +161,7 @@ BlendingNetwork::BlendingNetwork(MeasureKind kind) : aims_at_median_(kind != Mea
   }
 }
 
-std::vector<Quantiles> BlendingNetwork::predict(std::span<const Features> blocks) const {
+LACUNA_LANES_KERNEL std::vector<Quantiles> BlendingNetwork::predict(std::span<const Features> blocks) const {
   std::vector<Quantiles> quantiles(blocks.size());
   for (std::size_t first = 0; first < blocks.size(); first += batch_blocks) {
     const std::span batch = blocks.subspan(first, std::min(batch_blocks, blocks.size() - first));
@@ -172,7 +172,7 @@ std::vector<Quantiles> BlendingNetwork::predict(std::span<const Features> blocks
   return quantiles;
 }
 
-void BlendingNetwork::train(std::span<const Example> batch, float pace) {
+LACUNA_LANES_KERNEL void BlendingNetwork::train(std::span<const Example> batch, float pace) {
   const ForwardPass pass(weights_, batch, &Example::features);
   Average mean_size;
   for (const Example& own : batch) mean_size.add(own.size, one_if(own.size > 0), 1);

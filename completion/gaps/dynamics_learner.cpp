@@ -35,7 +35,7 @@ Dynamics DynamicsLearner::dynamics_of(const Parameters& parameters) {
   return {decay(parameters[0]), decay(parameters[1]), parameters[2], parameters[3]};
 }
 
-void DynamicsLearner::learn(Lanes value, Lanes seen, float hour, float keep) {
+LACUNA_LANES_KERNEL void DynamicsLearner::learn(Lanes value, Lanes seen, float hour, float keep) {
   const Parameters present = parameters(hour);
   std::array<Lanes, parameter_count + 1> precisions{};  // 1 / the forecast's deviation
   std::array<Lanes, parameter_count + 1> errors{};

@@ -51,8 +51,8 @@ Lanes rough_log(Lanes x) {
 
 }  // namespace
 
-Features features_of(const Side& before, const Side& after, const Surroundings& now, const Traits& traits,
-                     const Quartiles* quartiles, float hour) {
+LACUNA_LANES_KERNEL Features features_of(const Side& before, const Side& after, const Surroundings& now,
+                                         const Traits& traits, const Quartiles* quartiles, float hour) {
   const Bridge bridge(before.explained, after.explained, traits.dynamics);
   Covariates innovations{};
   for (std::size_t k = 0; k < covariate_count; ++k)

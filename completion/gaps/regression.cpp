@@ -23,8 +23,8 @@ constexpr std::size_t place_in_triangle(std::size_t one, std::size_t other) {
 
 }  // namespace
 
-void Regression::learn(Lanes value, Lanes seen, const Covariates& covariates, const Innovations& innovations,
-                       float keep) {
+LACUNA_LANES_KERNEL void Regression::learn(Lanes value, Lanes seen, const Covariates& covariates,
+                                           const Innovations& innovations, float keep) {
   const Lanes kept = seen > 0 ? all(keep) : all(1);
   const Lanes error = abs(innovations.value - regressed(slopes_, innovations.covariates));
   noise_.add(error, seen, kept);

@@ -19,8 +19,8 @@ Side::Step::Step(float hour, float step_bins)
       keep_lasting(keep_for(side_tuning.lasting_hours * hour / bins)),
       keep_volatility(keep_for(side_tuning.volatility_hours * hour / bins)) {}
 
-Innovations Side::pass(Lanes value, Lanes seen, const Covariates& covariates, const Traits& traits,
-                       const Step& step) {
+LACUNA_LANES_KERNEL Innovations Side::pass(Lanes value, Lanes seen, const Covariates& covariates,
+                                           const Traits& traits, const Step& step) {
   Dynamics dynamics = traits.dynamics;
   if (step.bins != 1) {
     for (Lanes* decay : {&dynamics.quick_decay, &dynamics.slow_decay}) *decay = exp(step.bins * log(*decay));

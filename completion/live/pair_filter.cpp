@@ -126,7 +126,7 @@ Lanes PairFilter::blend(const std::array<Lanes, level_count>& level) const {
   return sum / shares;
 }
 
-void PairFilter::forecast(ForecastBlock& bin, TimeOfDay time, const Rates& rates) const {
+LACUNA_LANES_KERNEL void PairFilter::forecast(ForecastBlock& bin, TimeOfDay time, const Rates& rates) const {
   bin.level = blend(levels());
   bin.long_level = long_level();
   bin.usual = usual_.mean;
@@ -164,7 +164,7 @@ void PairFilter::start_cycle(Lanes term) {
   for (Average& knot : gathered_) knot.mean += cycle_;
 }
 
-void PairFilter::learn(const ForecastBlock& bin, TimeOfDay time, const Rates& rates) {
+LACUNA_LANES_KERNEL void PairFilter::learn(const ForecastBlock& bin, TimeOfDay time, const Rates& rates) {
   const Lanes weight = bin.seen;
   // Until a pair has carried something it has no scale, and there is nothing to learn but that.
   const Lanes scaled = weight * one_if(usual_.mean > 0);

@@ -84,11 +84,13 @@ void SharedTerm::adopt(const Fit& fit, const TimeScales& scales, const PairSlots
   const std::span known = slots.known();
   std::vector<const PairSlots::Known*> by_slot(blocks_for(slots.capacity()) * lane_count);
   for (const PairSlots::Known& pair : known) by_slot[pair.slot] = &pair;
-  workers.for_each(by_slot.size(), pairs_per_group, [&](std::size_t slot) {
-    const std::span own = loadings_.of(slot / lane_count);
-    if (slot % lane_count == 0) std::ranges::fill(own, Lanes{});
-    if (const PairSlots::Known* pair = by_slot[slot])
-      fit.write_loadings(pair->key, level_of(pair->slot), own, slot % lane_count);
+  workers.for_each(loadings_.block_count(), blocks_per_group, [&](std::size_t block) {
+    std::ranges::fill(loadings_.of(block), Lanes{});
+    for (const PairSlots::Known* pair : std::span(by_slot).subspan(block * lane_count, lane_count)) {
+      if (pair != nullptr)
+        fit.write_loadings(
+            pair->key, [&] { return level_of(pair->slot); }, loadings_.of(block), pair->slot % lane_count);
+    }
   });
   cycle_trust_ = scales.has_days
                      ? cycle_trust(fit, scales, known.size() > pairs_per_group ? workers : Workers())
@@ -106,7 +108,8 @@ void SharedTerm::adopt(const Fit& fit, const TimeScales& scales, const PairSlots
 void SharedTerm::admit(const Fit& fit, PairSlots::Known pair, float level) {
   const std::size_t block = pair.slot / lane_count;
   loadings_.by_block.resize(std::max(loadings_.block_count(), block + 1) * loadings_.rank());
-  fit.write_loadings(pair.key, level, loadings_.of(block), pair.slot % lane_count);
+  fit.write_loadings(
+      pair.key, [&] { return std::optional(level); }, loadings_.of(block), pair.slot % lane_count);
 }
 
 void SharedTerm::advance(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to) {

@@ -59,8 +59,9 @@ struct Fit {
   }
 
   // Writes what each component adds to a pair's logarithm into one lane of `loadings`. A pair that is not in
-  // the fit follows its two nodes, if it is busy and so has a level.
-  void write_loadings(PairKey key, std::optional<float> level, std::span<Lanes> loadings,
+  // the fit follows its two nodes, if it is busy and so level_if_busy() gives a level.
+  template <typename Level>
+  void write_loadings(PairKey key, const Level& level_if_busy, std::span<Lanes> loadings,
                       std::size_t lane) const {
     const Pair pair = pair_of(key);
     if (index_of(pair.origin) * factors.rank >= factors.origin.size() ||
@@ -68,6 +69,7 @@ struct Fit {
       return;
     const auto fitted = std::ranges::lower_bound(pairs, key, {}, &PairScale::key);
     const bool is_fitted = fitted != pairs.end() && fitted->key == key;
+    const std::optional<float> level = is_fitted ? std::nullopt : level_if_busy();
     if (!is_fitted && !level) return;
     const float spread = is_fitted ? fitted->spread : prior.spread(pair, level.value_or(0));
     for (std::size_t r = 0; r < factors.rank; ++r) loadings[r][lane] = spread * loading(key, r);

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstring>
 
 #include "core/error.hpp"
 
@@ -13,6 +16,24 @@ constexpr std::string_view delimiters = "\t;,| ";
 
 constexpr bool ends_line(char letter) {
   return letter == '\n' || letter == '\r';
+}
+
+// The first delimiter or line end from `at` on, or else the end. Eight letters are tested at once.
+std::size_t find_field_end(std::string_view text, std::size_t at, char delimiter) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr std::uint64_t ones = 0x0101010101010101;
+  for (std::uint64_t word = 0; at + sizeof word <= text.size(); at += sizeof word) {
+    std::memcpy(&word, text.data() + at, sizeof word);
+    // The lowest byte that is marked is a match.
+    const auto marks = [&](char letter) {
+      const std::uint64_t others = word ^ (ones * static_cast<unsigned char>(letter));
+      return (others - ones) & ~others & (ones << 7U);
+    };
+    if (const std::uint64_t found = marks(delimiter) | marks('\n') | marks('\r'))
+      return at + std::countr_zero(found) / 8;
+  }
+  while (at < text.size() && text[at] != delimiter && !ends_line(text[at])) ++at;
+  return at;
 }
 
 char guess_delimiter(std::string_view ahead) {
@@ -100,7 +121,7 @@ bool CsvReader::split(std::string_view ahead, bool is_all) {
       }
     } else {
       const std::size_t first = at;
-      while (at < ahead.size() && !ends_field(ahead[at])) ++at;
+      at = find_field_end(ahead, at, delimiter);
       std::size_t last = at;
       while (last > first && is_padding(ahead[last - 1])) --last;
       fields_.emplace_back(ahead.data() + first, last - first);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <string>
@@ -41,21 +42,46 @@ std::FILE* open_temporary() {
 
 }  // namespace
 
-bool RowQueue::push(const Row& row) {
-  if (runs_.empty() || runs_.back().time < row.time) runs_.push_back({row.time, 0, row.position});
-  if (runs_.back().time != row.time) return false;
-  ++runs_.back().rows;
-  ++size_;
-  open_.emplace_back(row.value, row.series, row.position);
-  if (open_.size() == block_rows) close_block();
-  if (!row.is_measured()) return true;
-  if (row.series >= last_times_.size()) last_times_.resize(row.series + 1, Timestamp::max());
-  const Timestamp last = std::exchange(last_times_[row.series], row.time);
-  if (last > row.time) return true;
-  if (last_gap_ == nullptr || last_gap_->first != row.time - last)
-    last_gap_ = &*series_gaps_.try_emplace(row.time - last).first;
-  ++last_gap_->second;
-  return true;
+std::size_t RowQueue::push(std::span<const Row> rows) {
+  std::size_t taken = 0;
+  while (taken < rows.size()) {
+    const Row& first = rows[taken];
+    if (runs_.empty() || runs_.back().time < first.time) runs_.push_back({first.time, 0, first.position});
+    if (runs_.back().time != first.time) break;
+    const std::span room = rows.subspan(taken, std::min(rows.size() - taken, block_rows - open_.size()));
+    const std::span alike(room.begin(),
+                          std::ranges::find_if(room, [&](const Row& row) { return row.time != first.time; }));
+    add_to_run(alike);
+    taken += alike.size();
+    if (open_.size() == block_rows) close_block();
+  }
+  return taken;
+}
+
+void RowQueue::add_to_run(std::span<const Row> rows) {
+  const Timestamp time = runs_.back().time;
+  runs_.back().rows += rows.size();
+  size_ += rows.size();
+  open_.resize(open_.size() + rows.size());
+  auto entry = open_.end() - std::ssize(rows);
+  // Most gaps repeat the one before.
+  Timestamp repeated = Timestamp::max();
+  std::size_t repeats = 0;
+  const auto count_repeats = [&] {
+    if (repeats > 0 && repeated <= time) series_gaps_[time - repeated] += repeats;
+  };
+  for (const Row& row : rows) {
+    *entry++ = {row.value, row.series, row.position};
+    if (!row.is_measured()) continue;
+    if (row.series >= last_times_.size()) last_times_.resize(row.series + 1, Timestamp::max());
+    if (const Timestamp last = std::exchange(last_times_[row.series], time); last != repeated) {
+      count_repeats();
+      repeated = last;
+      repeats = 0;
+    }
+    ++repeats;
+  }
+  count_repeats();
 }
 
 void RowQueue::close_block() {
@@ -75,24 +101,24 @@ void RowQueue::close_block() {
   });
 }
 
-RowQueue::Reader::Reader(RowQueue& queue) : queue_(&queue) {
-  if (queue.written_.valid()) queue.written_.get();
+void RowQueue::finish_writing() {
+  if (written_.valid()) written_.get();
 }
 
 void RowQueue::Reader::load_block() {
   const std::size_t block = rows_read_ / block_rows;
   const std::size_t held = queue_->held_.size();
-  const std::vector<Entry>* rows = block < held ? &queue_->held_[block] : &queue_->open_;
+  const std::size_t count = std::min((block + 1) * block_rows, end_row_) - rows_read_;
   if (block >= held && block < held + queue_->filed_blocks_) {
-    constexpr ssize_t block_bytes = block_rows * sizeof(Entry);
-    loaded_.resize(block_rows);
-    if (pread(fileno(queue_->file_.get()), loaded_.data(), block_bytes,
-              static_cast<off_t>(block - held) * block_bytes) != block_bytes)
-      fail_to_queue();
-    rows = &loaded_;
+    loaded_.resize(count);
+    const auto bytes = static_cast<ssize_t>(count * sizeof(Entry));
+    const auto place = static_cast<off_t>((rows_read_ - held * block_rows) * sizeof(Entry));
+    if (pread(fileno(queue_->file_.get()), loaded_.data(), bytes, place) != bytes) fail_to_queue();
+    next_ = loaded_.data();
+  } else {
+    next_ = (block < held ? queue_->held_[block] : queue_->open_).data() + rows_read_ % block_rows;
   }
-  next_ = rows->data();
-  end_ = next_ + rows->size();
+  end_ = next_ + count;
 }
 
 }  // namespace lacuna::ingest

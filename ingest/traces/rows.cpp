@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "ingest/text/unicode.hpp"
+#include "ingest/traces/row_queue.hpp"
 
 namespace lacuna::ingest {
 
@@ -67,7 +68,17 @@ std::uint32_t Rows::find(std::string_view origin, std::string_view destination, 
 
 void Rows::append(std::span<Row> more, std::size_t first_line) {
   for (Row& row : more) row.position += inputs_.back().lines_before + first_line - 1;
-  rows.insert(rows.end(), more.begin(), more.end());
+  if (more.empty()) return;
+  pass_on(0);
+  const std::size_t passed =
+      queue_ != nullptr && rows.empty() ? queue_->push(more.first(more.size() - 1)) : 0;
+  taken_rows += passed;
+  rows.insert(rows.end(), more.begin() + static_cast<std::ptrdiff_t>(passed), more.end());
+}
+
+void Rows::pass_on(std::size_t kept) {
+  for (; queue_ != nullptr && rows.size() > kept && queue_->push(rows.front()); ++taken_rows)
+    rows.pop_front();
 }
 
 bool Rows::has_room(std::size_t more, std::size_t last_line) const {

@@ -56,9 +56,15 @@ class SampledValues {
   std::deque<SampledValue> values_;
 };
 
+class RowQueue;
+
 class Rows {
  public:
-  explicit Rows(const TraceLimits& limits) : limits_(limits) {}
+  // Rows that come in order of time may be passed on to a queue, which must outlive this.
+  explicit Rows(const TraceLimits& limits, RowQueue* queue = nullptr) : limits_(limits), queue_(queue) {}
+
+  // Passes the first rows on, for as long as they are in order of time and more than `kept` are left.
+  void pass_on(std::size_t kept);
 
   // Lines count from here on in this input.
   void begin_input(std::string name);
@@ -83,7 +89,7 @@ class Rows {
   std::string place_of(std::uint32_t position) const;
 
   std::deque<Row> rows;
-  std::size_t taken_rows = 0;  // that have been moved elsewhere from the front. The last row must stay.
+  std::size_t taken_rows = 0;  // that have been passed on. While more are added, the last must stay.
   SampledValues values;
   std::vector<Series> series;
   NodeTable nodes;
@@ -109,6 +115,7 @@ class Rows {
   void push(Timestamp time, double value, std::uint32_t index, std::size_t line);
 
   TraceLimits limits_;
+  RowQueue* queue_;
   std::vector<std::string> names_;  // of `nodes`
   std::vector<InputStart> inputs_;
   std::unordered_map<Series, std::uint32_t, SeriesHash> series_indices_;

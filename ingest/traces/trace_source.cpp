@@ -44,7 +44,7 @@ class TraceSource final : public Recording {
   TraceSource(RowQueue queue, Rows trace, const TraceContext& context)
       : Recording(Duration::zero()),
         queue_(std::move(queue)),
-        reader_(queue_),
+        workers_(context.options.workers),
         cadence_(find_cadence(queue_, trace, context.bin)),
         duplicates_(context.options.duplicates),
         averages_(context.bin || cadence_.grid.width < 1s) {
@@ -55,55 +55,84 @@ class TraceSource final : public Recording {
     number_by_name(trace);
 
     values_ = std::move(trace.values);
+    queue_.finish_writing();
   }
 
   BinGrid grid() const override { return grid_; }
 
   double progress() const override {
-    return static_cast<double>(reader_.rows_read()) / static_cast<double>(queue_.size());
+    return static_cast<double>(next_row_) / static_cast<double>(queue_.size());
   }
 
  private:
-  // Every row has been read and sorted, so the bins are complete. They close one at a time, to save memory.
+  // Every row has been read and sorted, so the bins are complete. They close a few at a time, which saves
+  // memory and lets the cores share them.
   std::optional<Timestamp> read_on() override {
-    return reader_.is_done() ? std::nullopt : std::optional(reader_.next_time());
+    constexpr std::size_t enough_rows = 500'000;
+    const std::vector<TimeRun>& runs = queue_.runs();
+    if (next_run_ == runs.size()) return std::nullopt;
+    std::size_t run = next_run_;
+    for (std::size_t rows = runs[run].rows; rows < enough_rows && run + 1 < runs.size();)
+      rows += runs[++run].rows;
+    return runs[run].time;
   }
   Watermark watermark(Timestamp now) override { return Complete{bin_of(now)}; }
 
   std::vector<ClosedBin> close_through(BinIndex last) override {
+    constexpr std::size_t rows_per_group = 16'000;
     std::vector<ClosedBin> closed;
-    while (!reader_.is_done() && bin_of(reader_.next_time()) <= last) closed.push_back(take_first_bin());
+    std::vector<RowQueue::Stretch> stretches;  // of each bin
+    for (; next_run_ < queue_.runs().size(); ++next_run_) {
+      const TimeRun& run = queue_.runs()[next_run_];
+      const BinIndex bin = bin_of(run.time);
+      if (bin > last) break;
+      if (closed.empty() || closed.back().index != bin) {
+        closed.push_back({.index = bin, .nodes = nodes_});
+        stretches.push_back({next_run_, next_row_});
+      }
+      stretches.back().end_row = next_row_ += run.rows;
+    }
+    if (closed.empty()) return closed;
+    const std::size_t group_bins =
+        rows_per_group * closed.size() / (next_row_ - stretches.front().first_row) + 1;
+    workers_.for_groups(closed.size(), group_bins, [&](std::size_t first, std::size_t end) {
+      RowQueue::Reader reader(
+          queue_, {stretches[first].first_run, stretches[first].first_row, stretches[end - 1].end_row});
+      std::vector<Row> rows;
+      for (std::size_t bin = first; bin < end; ++bin) {
+        rows.clear();
+        rows.reserve(stretches[bin].end_row - stretches[bin].first_row);
+        while (reader.rows_read() < stretches[bin].end_row) {
+          const Row row = reader.next();
+          if (row.is_measured()) rows.emplace_back(row.time, row.value, ranks_[row.series], row.position);
+        }
+        add_cells(rows, closed[bin]);
+      }
+    });
     return closed;
   }
 
-  ClosedBin take_first_bin() {
-    ClosedBin bin{.index = bin_of(reader_.next_time()), .nodes = nodes_};
-    batch_.clear();
-    for (Timestamp time = reader_.next_time(); !reader_.is_done();) {
-      if (std::exchange(time, reader_.next_time()) != reader_.next_time() && bin_of(time) != bin.index) break;
-      const Row row = reader_.next();
-      if (row.is_measured()) batch_.emplace_back(row.time, row.value, ranks_[row.series], row.position);
-    }
-    if (!std::ranges::is_sorted(batch_, {}, &Row::series)) {
-      std::ranges::sort(batch_, {},
+  // The rows' series are ranks. Here and above, emplace_back spares the processor from reading a whole struct
+  // that it has only just written in pieces, which stalls it.
+  void add_cells(std::vector<Row>& rows, ClosedBin& bin) const {
+    if (!std::ranges::is_sorted(rows, {}, &Row::series))
+      std::ranges::sort(rows, {},
                         [](const Row& row) { return std::tuple(row.series, row.time, row.position); });
-    }
-    for (auto first = batch_.begin(); first != batch_.end();) {
+    for (auto first = rows.begin(); first != rows.end();) {
       const auto last =
-          std::find_if(first, batch_.end(), [&](const Row& row) { return row.series != first->series; });
+          std::find_if(first, rows.end(), [&](const Row& row) { return row.series != first->series; });
       const Series& series = series_[first->series];
       if (bin.matrices.empty() || bin.matrices.back().measure != series.measure) {
         const auto is_same_measure = [&](const Row& row) {
           return series_[row.series].measure == series.measure;
         };
         bin.matrices.emplace_back(Matrix{series.measure})
-            .cells.reserve(std::partition_point(first, batch_.end(), is_same_measure) - first);
+            .cells.reserve(std::partition_point(first, rows.end(), is_same_measure) - first);
       }
       const Cell cell = value_of({first, last}, series.measure).to_cell(series.measure, series.pair);
       bin.matrices.back().cells.emplace_back(cell.pair, cell.value, cell.quantum);
       first = last;
     }
-    return bin;
   }
 
   BinIndex bin_of(Timestamp time) const { return grid_.bin_of(cadence_.snap(time)); }
@@ -190,7 +219,9 @@ class TraceSource final : public Recording {
   }
 
   RowQueue queue_;
-  RowQueue::Reader reader_;
+  std::size_t next_run_ = 0;  // of the first bin that is not closed
+  std::size_t next_row_ = 0;
+  Workers workers_;
   Cadence cadence_;
   BinGrid grid_;
   Duplicates duplicates_;
@@ -200,35 +231,26 @@ class TraceSource final : public Recording {
   std::vector<Series> series_;
   std::vector<std::uint32_t> ranks_;  // in series_, by a row's number for its series
   SampledValues values_;
-  std::vector<Row> batch_;
 };
-
-// Moves the first rows to the queue, for as long as they are in order of time and more than `kept` are left.
-void move_to_queue(Rows& trace, RowQueue& queue, std::size_t kept) {
-  auto next = trace.rows.begin();
-  for (std::size_t left = trace.rows.size(); left > kept && queue.push(*next); --left) ++next;
-  trace.taken_rows += next - trace.rows.begin();
-  trace.rows.erase(trace.rows.begin(), next);
-}
 
 // A trace that is out of order has to be sorted in memory.
 void queue_the_rest(Rows& trace, RowQueue& queue, const TraceLimits& limits) {
-  move_to_queue(trace, queue, 0);
+  trace.pass_on(0);
   if (trace.rows.empty()) return;
   for (RowQueue::Reader reader(queue); !reader.is_done();) trace.rows.push_back(reader.next());
   queue = RowQueue(limits.memory_rows);
   std::ranges::sort(trace.rows, {}, [](const Row& row) { return std::pair(row.time, row.position); });
-  move_to_queue(trace, queue, 0);
+  trace.pass_on(0);
 }
 
 }  // namespace
 
 std::unique_ptr<BinSource> open_trace(text::FileList& inputs, const SourceOptions& options) {
   if (options.bin && *options.bin < 1s) throw Error("a bin is at least 1s wide");
-  Rows trace(options.trace.limits);
   RowQueue queue(options.trace.limits.memory_rows);
+  Rows trace(options.trace.limits, &queue);
   const auto report = [&] {
-    move_to_queue(trace, queue, 1);
+    trace.pass_on(1);
     if (options.on_reading) options.on_reading(inputs.progress());
   };
   const TraceContext context{options.trace, options.bin, report, options.on_warning};

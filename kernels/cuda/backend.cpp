@@ -95,7 +95,7 @@ class CudaSolver final : public Solver {
   void queue_sweep(const SweepOptions& options) {
     const auto queue = [&] {
       for (const Mode mode : modes) {
-        solve(device_, layout_->form(mode, options.huber), factors_, mode, options);
+        solve(device_, layout_->form(mode, options.huber), factors_, mode, options, solving_scratch_);
         factors_[mode].refresh_copies();
       }
     };
@@ -127,6 +127,7 @@ class CudaSolver final : public Solver {
   Device device_;
   Slabs slabs_;
   FactorSet factors_;
+  Buffer<float> solving_scratch_;
   std::unique_ptr<Layout> layout_;
   std::vector<std::uint32_t> dense_keys_;
   std::size_t turnover_at_choice_ = 0;

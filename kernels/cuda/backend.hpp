@@ -8,6 +8,7 @@
 namespace lacuna::kernels::cuda {
 
 GpuStatus probe_gpu();
+void start_gpu();
 
 std::unique_ptr<Solver> make_solver(const SolverOptions& options);
 

@@ -43,6 +43,10 @@ GpuStatus probe_gpu() {
   return {.usable = true, .description = name};
 }
 
+void start_gpu() {
+  cudaInitDevice(0, 0, 0);
+}
+
 Device::Device()
     : multiprocessors_(attribute(cudaDevAttrMultiProcessorCount)),
       shared_bytes_per_block_(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)),

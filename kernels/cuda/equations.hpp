@@ -31,8 +31,8 @@ struct Equations {
   PartialSums dense;
 };
 
-// Overwrites the values of factors[mode].
+// Overwrites the values of factors[mode]. `scratch` grows as it must.
 void solve(const Device& device, Equations equations, const FactorSet& factors, Mode mode,
-           const SweepOptions& options);
+           const SweepOptions& options, Buffer<float>& scratch);
 
 }  // namespace lacuna::kernels::cuda

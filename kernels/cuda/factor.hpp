@@ -25,6 +25,20 @@ void with_width(int width, Function function) {
   return function(std::integral_constant<int, 64>());
 }
 
+// A pass over the entries has a fourth, narrower width, for which it reads half of each row of the narrowest
+// factors, and writes only the first rows of their partial sums. The rest of those must be zero already.
+inline constexpr int narrow_width = 8;
+
+constexpr int pass_width_for(std::size_t rank) {
+  return rank <= narrow_width ? narrow_width : width_for(rank);
+}
+
+template <typename Function>
+void with_pass_width(int width, Function function) {
+  if (width == narrow_width) return function(std::integral_constant<int, narrow_width>());
+  with_width(width, function);
+}
+
 // Column r of the copies is divided by scales[r], a power of two that brings its largest value into [8, 16).
 // No product of two then overflows, whatever the factors' size. Both copies end with at least one row of
 // zeros.

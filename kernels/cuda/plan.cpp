@@ -61,11 +61,14 @@ void share_among_warps(Plan& plan, std::span<const Segment> pieces, std::span<co
 }
 
 // A warp's sum ends with its row, with its runs, or before it grows too long.
-void number_partials(Plan& plan, std::uint32_t rows) {
+// Warps are taken in groups of `sharing_warps`.
+void number_partials(Plan& plan, std::uint32_t rows, std::uint32_t sharing_warps) {
   plan.row_starts.assign(std::size_t{rows} + 1, 0);
   std::uint32_t partials = 0;
   std::uint32_t tiles = 0;
+  const Run* last = nullptr;  // of an earlier warp in the group
   for (std::size_t warp = 0; warp + 1 < plan.warp_starts.size(); ++warp) {
+    if (warp % sharing_warps == 0) last = nullptr;
     const std::size_t end = plan.warp_starts[warp + 1];
     std::uint32_t summed = 0;
     for (std::size_t index = plan.warp_starts[warp]; index < end; ++index) {
@@ -75,8 +78,10 @@ void number_partials(Plan& plan, std::uint32_t rows) {
       summed += run.count;
       const Run* next = index + 1 < end ? &plan.runs[index + 1] : nullptr;
       if (next != nullptr && next->row == run.row && summed + next->count <= max_tiles_per_sum) continue;
-      run.partial = partials++;
-      ++plan.row_starts[run.row + 1];
+      const bool is_shared = next == nullptr && last != nullptr && last->row == run.row;
+      run.partial = is_shared ? last->partial : partials++;
+      if (!is_shared) ++plan.row_starts[run.row + 1];
+      if (next == nullptr) last = &run;
       summed = 0;
     }
   }
@@ -126,7 +131,7 @@ std::vector<std::uint32_t> Planner::partition(const Chunks& chunks, std::uint32_
   return {balancer_.boundaries().begin(), balancer_.boundaries().end()};
 }
 
-Plan Planner::plan(std::span<const Segment> segments, std::uint32_t rows) {
+Plan Planner::plan(std::span<const Segment> segments, std::uint32_t rows, bool shares_last_sums) {
   Plan plan{.warp_starts = {0}};
   for (const Segment& segment : segments) plan.tiles += segment.count;
   const std::size_t blocks =
@@ -143,7 +148,7 @@ Plan Planner::plan(std::span<const Segment> segments, std::uint32_t rows) {
     share_among_warps(plan, std::span(chunks.pieces).subspan(first, count),
                       std::span(chunks.costs).subspan(first, count), warps_per_block_);
   }
-  number_partials(plan, rows);
+  number_partials(plan, rows, shares_last_sums ? warps_per_block_ : 1);
   return plan;
 }
 

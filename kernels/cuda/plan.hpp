@@ -31,7 +31,7 @@ inline constexpr std::uint32_t max_tiles_per_sum = 2048;
 
 // A piece of a segment that one warp takes.
 struct alignas(16) Run : Segment {
-  std::uint32_t partial = keep_summing;  // the partial sum to write at its end
+  std::uint32_t partial = keep_summing;  // to write at its end, or at a warp's end to add to
   std::uint32_t tiles_before = 0;        // in the whole pass
 };
 
@@ -49,8 +49,9 @@ class Planner {
  public:
   Planner(Balancing balancing, std::uint32_t max_blocks, std::uint32_t warps_per_block);
 
-  // `segments` ascend by row, and none is empty.
-  Plan plan(std::span<const Segment> segments, std::uint32_t rows);
+  // `segments` ascend by row, and none is empty. With `shares_last_sums`, those of a block's warps that end
+  // in the same row have one partial sum between them.
+  Plan plan(std::span<const Segment> segments, std::uint32_t rows, bool shares_last_sums = false);
 
  private:
   struct Chunks;

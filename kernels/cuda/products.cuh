@@ -61,9 +61,7 @@ struct Keys {
 class TileCursor {
  public:
   __device__ explicit TileCursor(const Tile* tile)
-      : key_(&tile->keys[place_in_tile(lane_index())]),
-
-        values_(&tile->values[8 * member_index()]) {}
+      : key_(&tile->keys[place_in_tile(lane_index())]), values_(&tile->values[8 * member_index()]) {}
 
   __device__ TileShare next() {
     const TileShare share{__ldcs(key_), stream_words(values_)};
@@ -74,7 +72,6 @@ class TileCursor {
 
  private:
   const std::uint32_t* key_;
-
   const std::uint16_t* values_;
 };
 
@@ -188,18 +185,15 @@ __device__ void reweight(Packed<4>& root_weights, const Products<Width>& plain, 
   }
 }
 
-// The source of products that stores none of them. Every thread of the block must construct it.
+// The source of products that stores none of them. Every thread of the block must construct it, and then
+// wait for the block's copies.
 template <int Width, bool FirstShared, bool SecondShared, bool Robust>
 class ImplicitProducts {
  public:
   using Cursor = TileCursor;
 
   __device__ ImplicitProducts(const SparsePass& pass, uint4* cache)
-      : pass_(pass), first_(pass.first, cache), second_(pass.second, cache) {
-    commit_copies();
-    wait_for_copies<0>();
-    __syncthreads();
-  }
+      : pass_(pass), first_(pass.first, cache), second_(pass.second, cache) {}
 
   __device__ void begin(const Run& run) {
     shift_ = run.shift;

@@ -52,6 +52,7 @@ class SparseLayout final : public Layout {
                                .second = factors_[second_other(mode)].view(),
                                .width = width_,
                                .cached = cached(mode),
+                               .shares_last_sums = shares_last_sums(mode),
                                .root_huber = std::sqrt(huber),
                                .is_weighted = slabs_.is_weighted(),
                                .partials = partials_.data(),
@@ -106,6 +107,9 @@ class SparseLayout final : public Layout {
     if (mode == time_mode) cached.first = take(first_other(mode));
     return cached;
   }
+
+  // That takes shared memory, which a pass that caches nothing would rather leave to the L1 cache.
+  bool shares_last_sums(Mode mode) const { return cached(mode).bytes > 0; }
 
   // Rows in global memory are better served by the order that entries come in.
   bool wants_bank_order(Mode mode) const {
@@ -163,7 +167,7 @@ class SparseLayout final : public Layout {
 
   void plan_pass(Mode mode) {
     Pass& pass = passes_[mode];
-    const Plan plan = pass.planner.plan(segments(mode), factors_[mode].rows());
+    const Plan plan = pass.planner.plan(segments(mode), factors_[mode].rows(), shares_last_sums(mode));
     pass.runs = Buffer<Run>(device_, plan.runs);
     pass.warp_starts = Buffer<std::uint32_t>(device_, plan.warp_starts);
     pass.row_starts = Buffer<std::uint32_t>(device_, plan.row_starts);

@@ -84,6 +84,11 @@ class TensorSums<narrow_width> {
   float sums_[4] = {};
 };
 
+template <int Width>
+__device__ float* partial_sum(float* partials, std::size_t number) {
+  return partials + number * partial_floats(width_for(Width));
+}
+
 inline constexpr std::uint32_t cache_line_bytes = 128;
 inline constexpr std::uint32_t prefetch_tiles = warp_lanes * cache_line_bytes / sizeof(Tile);
 
@@ -94,19 +99,17 @@ __device__ inline void prefetch(const Run& run, std::uint32_t first) {
 }
 
 // Tiles come to the L2 cache several steps ahead, and to registers one step ahead. If all weights are 1, only
-// a run's last tile needs its own, since it may have unused places.
+// a run's last tile needs its own, since it may have unused places. Every warp of the block must call this.
+// The last sum stays in the sink.
 template <int Width, typename Source, typename Sink>
-__device__ void walk_runs(const SparsePass& pass, Source& source, Sink& sink) {
-  const auto start_cycle = static_cast<std::uint32_t>(clock());
-  const unsigned warp = blockIdx.x * warps_per_block(Width) + uniform_warp_index();
-  const std::uint32_t first = pass.warp_starts[warp];
-  const std::uint32_t end = pass.warp_starts[warp + 1];
-  if (first == end) return;
-
-  Run run = pass.runs[first];
+__device__ void walk_runs(const SparsePass& pass, std::uint32_t first, std::uint32_t end, Source& source,
+                          Sink& sink) {
+  Run run = pass.runs[min(first, max(end, 1U) - 1)];
   prefetch(run, 0);
   typename Source::Cursor cursor(run.tiles);
   auto fetched = cursor.next();
+  wait_for_copies<0>();
+  __syncthreads();
   const auto take = [&](std::uint32_t tile, auto root_weights) {
     const auto current = fetched;
     fetched = cursor.next();
@@ -131,30 +134,78 @@ __device__ void walk_runs(const SparsePass& pass, Source& source, Sink& sink) {
         if (tile + 1 < run.count) root_weights = root_weights_of(run.tiles + tile + 1);
       }
     }
-    if (run.partial != keep_summing) {
-      sink.flush(pass.partials + std::size_t{run.partial} * partial_floats(width_for(Width)));
-    }
+    if (run.partial != keep_summing && index + 1 < end)
+      sink.flush(partial_sum<Width>(pass.partials, run.partial));
     run = following;
   }
-  if (pass.block_cycles != nullptr && lane_index() == 0) {
-    atomicMax(&pass.block_cycles[blockIdx.x], static_cast<std::uint32_t>(clock()) - start_cycle);
+}
+
+// The warps that end in one partial sum add up theirs, each for some of its places. Lane w has warp w's
+// number for it.
+template <int Width, typename Sink>
+__device__ void write_shared_sums(const SparsePass& pass, std::uint32_t partials, Sink& sink, float* room) {
+  constexpr int quads = partial_floats(width_for(Width)) / 4;
+  const int warp = uniform_warp_index();
+  const auto quads_of = [&](float* sums, std::uint32_t number) {
+    return reinterpret_cast<float4*>(partial_sum<Width>(sums, number));
+  };
+  __syncthreads();
+  if constexpr (Width == narrow_width) {
+    for (int quad = lane_index(); quad < quads; quad += warp_lanes) quads_of(room, warp)[quad] = {};
+    __syncwarp();
+  }
+  sink.flush(partial_sum<Width>(room, warp));
+  __syncthreads();
+  const std::uint32_t own = __shfl_sync(all_lanes, partials, warp);
+  const unsigned sharing = __ballot_sync(all_lanes, partials == own);
+  if (own == keep_summing) return;
+  const int place = __popc(sharing & ((1U << warp) - 1));
+  for (int quad = place * warp_lanes + lane_index(); quad < quads; quad += __popc(sharing) * warp_lanes) {
+    float4 sum{};
+#pragma unroll
+    for (int other = 0; other < warps_per_block(Width); ++other) {
+      const float4 term = (sharing >> other & 1U) != 0 ? quads_of(room, other)[quad] : float4{};
+      sum = {sum.x + term.x, sum.y + term.y, sum.z + term.z, sum.w + term.w};
+    }
+    quads_of(pass.partials, own)[quad] = sum;
   }
 }
 
 template <int Width, typename Source, typename Sink>
 __global__ void __launch_bounds__(warps_per_block(Width) * warp_lanes, 1)
     sparse_pass(const __grid_constant__ SparsePass pass) {
+  constexpr int warps = warps_per_block(Width);
   extern __shared__ uint4 cache[];
+  // Lane w reads where warp w's runs lie.
+  const std::uint32_t* starts = pass.warp_starts + blockIdx.x * warps;
+  const std::uint32_t first = starts[min(lane_index(), warps)];
+  const std::uint32_t end = starts[min(lane_index() + 1, warps)];
   await_earlier_kernel();
+  const auto start_cycle = static_cast<std::uint32_t>(clock());
   Source source(pass, cache);
+  commit_copies();
   Sink sink(pass);
-  walk_runs<Width>(pass, source, sink);
+  const std::uint32_t last_partials = first < end ? pass.runs[end - 1].partial : keep_summing;
+  const auto own = [](std::uint32_t by_lane) {
+    return __shfl_sync(all_lanes, by_lane, uniform_warp_index());
+  };
+  walk_runs<Width>(pass, own(first), own(end), source, sink);
+  if (pass.block_cycles != nullptr && lane_index() == 0) {
+    atomicMax(&pass.block_cycles[blockIdx.x], static_cast<std::uint32_t>(clock()) - start_cycle);
+  }
+  if (pass.shares_last_sums) {
+    write_shared_sums<Width>(pass, last_partials, sink, reinterpret_cast<float*>(cache));
+  } else if (const std::uint32_t partial = own(last_partials); partial != keep_summing) {
+    sink.flush(partial_sum<Width>(pass.partials, partial));
+  }
 }
 
 template <int Width, typename Source, typename Sink>
 void launch_pass(const Device& device, const SparsePass& pass) {
+  constexpr std::size_t sum_bytes = sizeof(float) * warps_per_block(Width) * partial_floats(width_for(Width));
+  const std::size_t shared_bytes = std::max(pass.cached.bytes, pass.shares_last_sums ? sum_bytes : 0);
   launch(device, sparse_pass<Width, Source, Sink>,
-         {dim3(pass.blocks), warps_per_block(Width) * warp_lanes, pass.cached.bytes, true}, pass);
+         {dim3(pass.blocks), warps_per_block(Width) * warp_lanes, shared_bytes, true}, pass);
 }
 
 template <int Width, bool Robust, typename Sink>

@@ -15,14 +15,6 @@ constexpr int warps_per_block(int width) {
   return width <= 32 ? 16 : 8;
 }
 
-// A pass has a fourth, narrower width, for which it reads half of each row of the narrowest factors, and
-// writes only the first rows of their partial sums. The rest of those must be zero already.
-inline constexpr int narrow_width = 8;
-
-constexpr int pass_width_for(std::size_t rank) {
-  return rank <= narrow_width ? narrow_width : width_for(rank);
-}
-
 // Which of the other two factors each block copies to shared memory. The rest is read through the L1 cache.
 struct Cached {
   bool first = false;
@@ -39,7 +31,8 @@ struct SparsePass {
   FactorView second;
   int width;
   Cached cached;
-  float root_huber;  // infinite for none
+  bool shares_last_sums;  // as the plan does; they are added up in the cache's place
+  float root_huber;       // infinite for none
   bool is_weighted;
   float* partials;
   std::uint32_t* block_cycles;  // null, or zeros that become each block's time

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <memory>
 #include <tuple>
 
@@ -32,7 +33,8 @@ class CudaPlan : public testing::Test {
     }
   }
 
-  void expect_every_tile_summed_once_into_its_row(const Plan& plan) const {
+  // Also that only the last sums of one block's warps are shared, and those only if `may_share`.
+  void expect_every_tile_summed_once_into_its_row(const Plan& plan, bool may_share) const {
     ASSERT_EQ(plan.warp_starts.size(), plan.blocks * warps + 1);
     ASSERT_TRUE(std::ranges::is_sorted(plan.warp_starts));
     ASSERT_EQ(plan.warp_starts.back(), plan.runs.size());
@@ -40,21 +42,30 @@ class CudaPlan : public testing::Test {
     std::uint32_t partial = 0;
     std::uint32_t summed = 0;
     auto segment = segments.begin();
+    std::map<std::uint32_t, std::size_t> blocks_of_last_sums;
     for (std::size_t index = 0; index < plan.runs.size(); ++index) {
       const Run& run = plan.runs[index];
       if (run.tiles == segment->tiles + segment->count) ++segment;
       ASSERT_EQ(run.tiles, &tiles[next_tile]);
       ASSERT_TRUE(run.count > 0 && run.tiles + run.count <= segment->tiles + segment->count);
       ASSERT_TRUE(run.row == segment->row && run.shift == segment->shift && run.tiles_before == next_tile);
-      ASSERT_TRUE(plan.row_starts[run.row] <= partial && partial < plan.row_starts[run.row + 1]);
       ASSERT_LE(summed += run.count, max_tiles_per_sum);
       next_tile += run.count;
+      const auto next_warp = std::ranges::upper_bound(plan.warp_starts, index);
+      const bool is_last = *next_warp == index + 1;
       if (run.partial == keep_summing) {
-        ASSERT_FALSE(std::ranges::binary_search(plan.warp_starts, index + 1)) << "a warp drops its last sum";
-      } else {
-        ASSERT_EQ(run.partial, partial++);
-        summed = 0;
+        ASSERT_FALSE(is_last) << "a warp drops its last sum";
+        continue;
       }
+      summed = 0;
+      ASSERT_TRUE(plan.row_starts[run.row] <= run.partial && run.partial < plan.row_starts[run.row + 1]);
+      const std::size_t block = (next_warp - plan.warp_starts.begin() - 1) / warps;
+      if (run.partial < partial) {
+        ASSERT_TRUE(may_share && is_last && blocks_of_last_sums.at(run.partial) == block);
+        continue;
+      }
+      ASSERT_EQ(run.partial, partial++);
+      if (is_last) blocks_of_last_sums[run.partial] = block;
     }
     EXPECT_EQ(next_tile, used);
     EXPECT_EQ(plan.row_starts.back(), partial);
@@ -70,7 +81,11 @@ class CudaPlan : public testing::Test {
 TEST_F(CudaPlan, CoversEveryTileOnce) {
   for (const Balancing balancing : {Balancing::heat, Balancing::equal_entries, Balancing::row_per_block}) {
     for (const std::uint32_t blocks : {1U, 132U}) {
-      expect_every_tile_summed_once_into_its_row(Planner(balancing, blocks, warps).plan(segments, rows));
+      const Plan apart = Planner(balancing, blocks, warps).plan(segments, rows);
+      const Plan shared = Planner(balancing, blocks, warps).plan(segments, rows, true);
+      expect_every_tile_summed_once_into_its_row(apart, false);
+      expect_every_tile_summed_once_into_its_row(shared, true);
+      EXPECT_LT(shared.row_starts.back(), apart.row_starts.back());
     }
   }
   const Plan empty = Planner(Balancing::heat, 132, warps).plan({}, 2);
@@ -233,7 +248,8 @@ TEST_F(Cuda, AWindowThatSlidesAcrossBlocksOfBins) {
 
 // With few entries and a strong pull, a bin feels neighbours as far away as the rounds reach.
 TEST_F(Cuda, SmoothingAcrossBlocksAndLaunches) {
-  const Problem problem({5, 4, 83}, [](auto, auto, auto t) { return t % 40 == 7 ? 1 : 0; }, random);
+  const Problem problem(
+      {5, 4, 83}, [](auto, auto, auto t) { return t % 40 == 7 ? 1 : 0; }, random);
   for (const std::uint32_t rounds : {1U, 6U, 7U, 20U}) {
     for (const std::size_t rank : {2, 33}) {
       start(problem, rank);
@@ -245,7 +261,8 @@ TEST_F(Cuda, SmoothingAcrossBlocksAndLaunches) {
 // On Hopper, entries without weights take other kernels.
 TEST_F(Cuda, DenseStorage) {
   for (const Shape shape : {Shape{23, 27, 70}, {15, 18, 300}, {0, 3, 2}, {3, 3, 0}}) {
-    Problem problem(shape, [](auto i, auto, auto t) { return i == 2 || t == 9 ? 0 : 0.8; }, random);
+    Problem problem(
+        shape, [](auto i, auto, auto t) { return i == 2 || t == 9 ? 0 : 0.8; }, random);
     for (std::size_t index = 0; index < problem.entries.size(); index += 7) problem.entries[index].value = 0;
     for (const bool is_weighted : {false, true}) {
       if (is_weighted) problem.weigh(0.3, random);
@@ -262,7 +279,8 @@ TEST_F(Cuda, DenseStorage) {
 
 // The pairs of the first 64 origins are nearly always measured, and the others seldom.
 TEST_F(Cuda, OnlyFrequentPairsAreDense) {
-  const Problem problem({128, 130, 1100}, [](auto i, auto, auto) { return i < 64 ? 0.97 : 0.05; }, random);
+  const Problem problem(
+      {128, 130, 1100}, [](auto i, auto, auto) { return i < 64 ? 0.97 : 0.05; }, random);
   start(problem, 3);
   EXPECT_TRUE(sweeps_agree({}));
   EXPECT_TRUE(sweeps_agree(robust));

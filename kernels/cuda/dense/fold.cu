@@ -19,6 +19,7 @@ struct Folding {
   const std::uint32_t* term_starts;
   std::size_t partial_count;
   int width;
+  int used_gram_places;  // of which the rank has; the pairs' sums need hold no others
   Gains gains;
   float* partials;
 };
@@ -32,7 +33,9 @@ __global__ void fold(Folding work) {
   if (partial >= work.partial_count) return;
 
   float2 totals[4] = {};
-  const std::uint32_t end = work.term_starts[partial + 1];
+  const int place = static_cast<int>(8 * octet);
+  const bool is_gram = place < triangle(work.width);
+  const std::uint32_t end = is_gram && place >= work.used_gram_places ? 0 : work.term_starts[partial + 1];
 #pragma unroll 4
   for (std::uint32_t index = work.term_starts[partial]; index < end; ++index) {
     const PairFold::Term term = work.terms[index];
@@ -45,7 +48,7 @@ __global__ void fold(Folding work) {
       totals[word] = {fmaf(left.x, right.x, totals[word].x), fmaf(left.y, right.y, totals[word].y)};
     }
   }
-  const float gain = static_cast<int>(8 * octet) < triangle(work.width) ? work.gains.gram : work.gains.right;
+  const float gain = is_gram ? work.gains.gram : work.gains.right;
   auto* quads = reinterpret_cast<float4*>(work.partials) + 2 * thread_index();
   quads[0] = {totals[0].x * gain, totals[0].y * gain, totals[1].x * gain, totals[1].y * gain};
   quads[1] = {totals[2].x * gain, totals[2].y * gain, totals[3].x * gain, totals[3].y * gain};
@@ -85,10 +88,10 @@ PartialSums PairFold::run(const std::uint16_t* pair_sums, Gains gains) const {
   make_row_operand(device_, other_, {.slots = other_.rows()}, operand_.data());
   Grid grid = grid_over(partials_.size() / 8);
   grid.starts_early = true;
-  launch(
-      device_, fold, grid,
-      {reinterpret_cast<const Octet*>(pair_sums), reinterpret_cast<const Octet*>(operand_.data()),
-       terms_.data(), term_starts_.data(), term_starts_.size() - 1, other_.width(), gains, partials_.data()});
+  launch(device_, fold, grid,
+         {reinterpret_cast<const Octet*>(pair_sums), reinterpret_cast<const Octet*>(operand_.data()),
+          terms_.data(), term_starts_.data(), term_starts_.size() - 1, other_.width(),
+          triangle(static_cast<int>(other_.rank())), gains, partials_.data()});
   return {partials_.data(), row_starts_.data()};
 }
 

@@ -103,6 +103,7 @@ class DenseLayout final : public Layout {
     bin_starts_ = Buffer<std::uint32_t>(workspace_.device, starts);
     reserve(workspace_.device, bin_partials_,
             std::size_t{starts.back()} * partial_floats(workspace_.factors[time_mode].width()));
+    if (workspace_.factors[time_mode].rank() <= narrow_width) bin_partials_.zero();
   }
 
   Workspace workspace_;

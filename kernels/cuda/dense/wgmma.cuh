@@ -22,7 +22,7 @@ __device__ inline std::uint64_t describe_matrix(std::uint32_t address, std::uint
 #define LACUNA_16(kind, d, i) \
   LACUNA_4(kind, d, i), LACUNA_4(kind, d, (i) + 4), LACUNA_4(kind, d, (i) + 8), LACUNA_4(kind, d, (i) + 12)
 
-// In these two, a square holds eight terms of one column, then of the next.
+// In these three, a square holds eight terms of one column, then of the next.
 __device__ inline void multiply_async(float (&d)[68], const Pair (&a)[4], std::uint64_t b) {
   asm volatile(
       "wgmma.mma_async.sync.aligned.m64n136k16.f32.f16.f16 "
@@ -32,6 +32,15 @@ __device__ inline void multiply_async(float (&d)[68], const Pair (&a)[4], std::u
       "{%68,%69,%70,%71}, %72, 1, 1, 1, 0;"
       : LACUNA_16("+f", d, 0), LACUNA_16("+f", d, 16), LACUNA_16("+f", d, 32), LACUNA_16("+f", d, 48),
         LACUNA_4("+f", d, 64)
+      : LACUNA_4("r", a, 0), "l"(b));
+}
+
+__device__ inline void multiply_async(float (&d)[20], const Pair (&a)[4], std::uint64_t b) {
+  asm volatile(
+      "wgmma.mma_async.sync.aligned.m64n40k16.f32.f16.f16 "
+      "{%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19}, "
+      "{%20,%21,%22,%23}, %24, 1, 1, 1, 0;"
+      : LACUNA_16("+f", d, 0), LACUNA_4("+f", d, 16)
       : LACUNA_4("r", a, 0), "l"(b));
 }
 

@@ -28,19 +28,19 @@ __global__ void write_cells(const Tile* tiles, std::uint32_t entries, PairList p
 constexpr int strip_threads = 320;
 
 // One block for each step, and one thread for a column of a strip.
-template <int Width, typename OfRows>
+template <typename Cut, typename OfRows>
 __global__ void __launch_bounds__(strip_threads) make_strips(OfRows vectors, Octet* operand) {
-  using Cut = Strips<Width>;
+  constexpr int width = Cut::width;
   constexpr int bands = step_terms / 8;
   // By element of (u, 1, 0), with an octet of padding so that neighbouring elements lie in different banks.
-  __shared__ Octet elements[Width + 2][bands + 1];
+  __shared__ Octet elements[width + 2][bands + 1];
   await_earlier_kernel();
-  for (int index = threadIdx.x; index < step_terms / 2 * (Width + 2); index += strip_threads) {
-    const int column = index % (Width + 2);
-    const int word = index / (Width + 2);
+  for (int index = threadIdx.x; index < step_terms / 2 * (width + 2); index += strip_threads) {
+    const int column = index % (width + 2);
+    const int word = index / (width + 2);
     const auto element = [&](int row) {
-      return column < Width    ? vectors.at(blockIdx.x * step_terms + row, column, Width)
-             : column == Width ? 1.F
+      return column < width    ? vectors.at(blockIdx.x * step_terms + row, column, width)
+             : column == width ? 1.F
                                : 0.F;
     };
     elements[column][word / 4].at[word % 4] = to_pair(element(2 * word), element(2 * word + 1));
@@ -50,9 +50,9 @@ __global__ void __launch_bounds__(strip_threads) make_strips(OfRows vectors, Oct
     const int strip = index / Cut::columns;
     const int column = index % Cut::columns;
     const int place = strip * Cut::gram_columns + Cut::place_of(column);
-    const int2 terms = column >= Cut::gram_columns ? int2{Width, column - Cut::gram_columns}
-                       : place < triangle(Width)   ? terms_of(place, Width)
-                                                   : int2{Width, Width + 1};
+    const int2 terms = column >= Cut::gram_columns ? int2{width, column - Cut::gram_columns}
+                       : place < triangle(width)   ? terms_of(place, width)
+                                                   : int2{width, width + 1};
 #pragma unroll
     for (int band = 0; band < bands; ++band) {
       Octet product = elements[terms.x][band];
@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(strip_threads) make_strips(OfRows vectors, Oct
   }
 }
 
-template <int Width>
+template <int PassWidth>
 class WgmmaCells final : public DenseCells {
  public:
   explicit WgmmaCells(const CellSpace& space)
@@ -73,7 +73,8 @@ class WgmmaCells final : public DenseCells {
         pairs_(padded_to_tiles(space.pairs.count)),
         cells_(space.device, std::size_t{pairs_} * space.ring.slots),
         time_operand_(space.device, operand_bytes(space.ring.slots)),
-        by_pair_(space.device, operand_bytes(pairs_)) {
+        by_pair_(space.device, std::max(operand_bytes(pairs_),
+                                        sizeof(std::uint16_t) * pairs_ * partial_floats(Cut::width))) {
     cells_.zero();
   }
 
@@ -110,7 +111,7 @@ class WgmmaCells final : public DenseCells {
   }
 
  private:
-  using Cut = Strips<Width>;
+  using Cut = Strips<PassWidth>;
 
   static std::size_t operand_bytes(std::size_t rows) {
     return rows / step_terms * Cut::count * Cut::step_bytes;
@@ -118,7 +119,7 @@ class WgmmaCells final : public DenseCells {
 
   template <typename OfRows>
   void make_operand(OfRows vectors, std::uint32_t rows, const Buffer<std::byte>& operand) const {
-    launch(space_.device, make_strips<Width, OfRows>, {dim3(rows / step_terms), strip_threads, 0, true},
+    launch(space_.device, make_strips<Cut, OfRows>, {dim3(rows / step_terms), strip_threads, 0, true},
            vectors, reinterpret_cast<Octet*>(operand.data()));
   }
 
@@ -126,27 +127,27 @@ class WgmmaCells final : public DenseCells {
   void run(const BlockProduct& product) const {
     const unsigned blocks =
         std::min(product.parts * product.row_tiles * Cut::count, space_.device.multiprocessors());
-    launch(
-        space_.device,
-        std::isfinite(product.huber) ? block_product<Width, OverBins, true>
-                                     : block_product<Width, OverBins, false>,
-        {dim3(blocks), product_threads, sizeof(typename GroupProduct<Width, OverBins, false>::Stages), true},
-        product);
+    launch(space_.device,
+           std::isfinite(product.huber) ? block_product<PassWidth, OverBins, true>
+                                        : block_product<PassWidth, OverBins, false>,
+           {dim3(blocks), product_threads, sizeof(typename GroupProduct<PassWidth, OverBins, false>::Stages),
+            true},
+           product);
   }
 
   CellSpace space_;
   std::uint32_t pairs_;  // padded
   Buffer<std::uint16_t> cells_;
   Buffer<std::byte> time_operand_;
-  Buffer<std::byte> by_pair_;  // the pairs' sums, and later in a sweep their operand, which is larger
+  Buffer<std::byte> by_pair_;  // the pairs' sums, and later in a sweep their operand
 };
 
 }  // namespace
 
 std::unique_ptr<DenseCells> make_wgmma_cells(const CellSpace& space) {
   std::unique_ptr<DenseCells> cells;
-  with_width(space.factors[time_mode].width(),
-             [&](auto width) { cells = std::make_unique<WgmmaCells<width()>>(space); });
+  with_pass_width(pass_width_for(space.factors[time_mode].rank()),
+                  [&](auto width) { cells = std::make_unique<WgmmaCells<width()>>(space); });
   return cells;
 }
 

@@ -29,13 +29,14 @@ __device__ inline std::size_t place_of_cell(std::size_t slot, std::size_t pair, 
 
 // An operand's triangle is cut into *strips* of as many columns as the registers can sum, and each strip is
 // followed by the whole vector. It lies as [row / 64][strip][row / 8][column][row % 8].
-template <int Width>
+template <int PassWidth>
 struct Strips {
-  static constexpr int span_columns = 136;  // of one instruction
-  static constexpr int spans = triangle(Width) > span_columns ? 2 : 1;
+  static constexpr int width = width_for(PassWidth);
+  static constexpr int span_columns = PassWidth == narrow_width ? 40 : 136;  // of one instruction
+  static constexpr int spans = triangle(PassWidth) > span_columns ? 2 : 1;
   static constexpr int gram_columns = spans * span_columns;
-  static constexpr int columns = gram_columns + Width;
-  static constexpr int count = divide_up(triangle(Width), gram_columns);
+  static constexpr int columns = gram_columns + width;
+  static constexpr int count = divide_up(triangle(PassWidth), gram_columns);
   static constexpr std::uint32_t band_bytes = columns * sizeof(Octet);  // of eight rows
   static constexpr std::uint32_t step_bytes = step_terms / 8 * band_bytes;
   // Within each whole 32 columns, a lane's sums are for eight neighbouring places, so one store writes them.
@@ -44,10 +45,10 @@ struct Strips {
     return column < shuffled_columns ? (column & ~30) | (column & 6) << 2 | (column & 24) >> 2 : column;
   }
   // Each of the first strips sums 16 columns of the vector.
-  static_assert(16 * count >= Width);
+  static_assert(16 * count >= width);
 
   static constexpr std::uint32_t stage_bytes = summing_groups * block_bytes + step_bytes;
-  static constexpr int stages = Width <= 32 ? 4 : 3;
+  static constexpr int stages = PassWidth == narrow_width ? 8 : width <= 32 ? 4 : 3;
 };
 
 struct BlockProduct {
@@ -63,10 +64,11 @@ struct BlockProduct {
   void* sums;  // over bins, halves by pair; over pairs, partial sums
 };
 
-template <int Width, bool OverBins, bool Robust>
+template <int PassWidth, bool OverBins, bool Robust>
 class GroupProduct {
  public:
-  using Cut = Strips<Width>;
+  using Cut = Strips<PassWidth>;
+  static constexpr int width = Cut::width;
 
   // Tasks that read the same cells are neighbours, and so run at the same time.
   struct Task {
@@ -116,7 +118,7 @@ class GroupProduct {
     for (std::uint32_t number = blockIdx.x; number < task_count(); number += gridDim.x) {
       const Task task(product_, number);
       const std::uint32_t row = task.row_tile * task_rows + 16 * warp_index() + group_index();
-      Pair own[Width / 16][4] = {};
+      Pair own[width / 16][4] = {};
       Pair residuals[4 * beats] = {};
       if constexpr (Robust) {
         load_vectors(row, own);
@@ -154,7 +156,7 @@ class GroupProduct {
   }
 
   // Those of a lane's two rows, scaled so that their product with the operand's vectors is the prediction.
-  __device__ void load_vectors(std::uint32_t first_row, Pair (&own)[Width / 16][4]) const {
+  __device__ void load_vectors(std::uint32_t first_row, Pair (&own)[width / 16][4]) const {
     const auto& [of_slots, of_pairs] = product_.vectors;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
@@ -162,10 +164,10 @@ class GroupProduct {
       // What stands in for a pair that is only padding does not matter, since it has no cells.
       const std::uint32_t key = OverBins ? of_pairs.pairs.keys[min(row, of_pairs.pairs.count - 1)] : 0;
 #pragma unroll
-      for (int plane = 0; plane < Width / 8; ++plane) {
+      for (int plane = 0; plane < width / 8; ++plane) {
         const int column = 8 * plane + 2 * member_index();
         const auto two_of = [&](const float* values, std::size_t of) {
-          return __ldg(reinterpret_cast<const float2*>(values + of * Width + column));
+          return __ldg(reinterpret_cast<const float2*>(values + of * width + column));
         };
         const auto product = [](float2 one, float2 other) {
           return float2{one.x * other.x, one.y * other.y};
@@ -211,10 +213,10 @@ class GroupProduct {
     load_cells(step, cells);
   }
 
-  __device__ void subtract_predictions(std::uint32_t step, const Pair (&own)[Width / 16][4],
+  __device__ void subtract_predictions(std::uint32_t step, const Pair (&own)[width / 16][4],
                                        Pair (&cells)[4 * beats]) const {
 #pragma unroll
-    for (int beat = 0; beat < Width / 16; ++beat) {
+    for (int beat = 0; beat < width / 16; ++beat) {
       const std::uint32_t vectors = operand_address(step) + (Cut::gram_columns + 16 * beat) * sizeof(Octet);
       subtract_async(cells, own[beat], describe_matrix(vectors, square_bytes, Cut::band_bytes));
     }
@@ -222,7 +224,7 @@ class GroupProduct {
 
   // A robust step takes its own residuals and leaves those of the `next`, so that it waits for the tensor
   // cores only once.
-  __device__ void take_step(const Pair (&own)[Width / 16][4], std::uint32_t strip, std::uint32_t next,
+  __device__ void take_step(const Pair (&own)[width / 16][4], std::uint32_t strip, std::uint32_t next,
                             Pair (&residuals)[4 * beats], Sums& sums) const {
     Pair values[4 * beats];
     Pair weights[4 * beats];
@@ -252,7 +254,7 @@ class GroupProduct {
 #pragma unroll
       for (int span = 0; span < Cut::spans; ++span)
         multiply_async(sums.gram[span], beat_of(weights, beat), band + span * Cut::span_columns);
-      multiply_async(sums.right, beat_of(values, beat), band + Cut::gram_columns + 16 * strip % Width);
+      multiply_async(sums.right, beat_of(values, beat), band + Cut::gram_columns + 16 * strip % width);
     }
     finish_products();
     if constexpr (Robust) pin(residuals);
@@ -287,7 +289,7 @@ class GroupProduct {
       if (bin >= time.factor.rows) return;
       row = bin * product_.parts + task.part;
     }
-    const std::size_t first = row * partial_floats(Width);
+    const std::size_t first = row * partial_floats(width);
     const int strip = static_cast<int>(task.strip);
     const auto gram = [&](int column) {
       return &sums.gram[column / Cut::span_columns][column % Cut::span_columns / 2 + half];
@@ -295,20 +297,20 @@ class GroupProduct {
 #pragma unroll
     for (int column = 0; column < Cut::shuffled_columns; column += 32) {
       const int place = strip * Cut::gram_columns + column + 8 * member_index();
-      if (place < triangle(Width))
+      if (place < triangle(width))
         store<8>(first + place, product_.gains.gram, [&](int two) { return gram(column + 8 * two); });
     }
 #pragma unroll
     for (int column = Cut::shuffled_columns; column < Cut::gram_columns; column += 8) {
       const int place = strip * Cut::gram_columns + column + 2 * member_index();
-      if (place < triangle(Width))
+      if (place < triangle(width))
         store<2>(first + place, product_.gains.gram, [&](int) { return gram(column); });
     }
 #pragma unroll
     for (int column = 0; column < 16; column += 8) {
       const int place = 16 * strip + column + 2 * member_index();
-      if (place < Width)
-        store<2>(first + triangle(Width) + place, product_.gains.right,
+      if (place < width)
+        store<2>(first + triangle(width) + place, product_.gains.right,
                  [&](int) { return &sums.right[column / 2 + half]; });
     }
   }
@@ -321,13 +323,13 @@ class GroupProduct {
 inline constexpr int product_threads = (summing_groups + 1) * warp_group_threads;
 
 // Each block takes every so many tasks.
-template <int Width, bool OverBins, bool Robust>
+template <int PassWidth, bool OverBins, bool Robust>
 __global__ void __launch_bounds__(product_threads, 1)
     block_product(const __grid_constant__ BlockProduct product) {
-  using Group = GroupProduct<Width, OverBins, Robust>;
+  using Group = GroupProduct<PassWidth, OverBins, Robust>;
   extern __shared__ __align__(square_bytes) std::byte stage_bytes[];
   auto& stages = *reinterpret_cast<typename Group::Stages*>(stage_bytes);
-  if (threadIdx.x < Strips<Width>::stages) {
+  if (threadIdx.x < Strips<PassWidth>::stages) {
     stages.filled[threadIdx.x].start(1);
     stages.emptied[threadIdx.x].start(summing_groups * warp_group_threads / warp_lanes);
   }
