@@ -132,10 +132,12 @@ Traits LiveEstimator::traits_of(std::size_t block) const {
 Surroundings LiveEstimator::surroundings_of(const Present& now, std::size_t block, Sight sight) const {
   const PairState& state = blocks_[block];
   const auto told = [&](std::size_t other) { return now.told[other]; };
-  return {sight == Sight::same_bin ? peers_.of(block, now.peers, told, now.seen[block], now.loadings)
-                                   : Peers::Block{state.last_peers},
-          now.frame.block(block).baseline,
-          state.phases[now.phase].toward(Lanes{}, estimator_tuning.phase_prior)};
+  Surroundings own(sight == Sight::same_bin ? peers_.of(block, now.peers, told, now.seen[block], now.loadings)
+                                            : state.last_peers,
+                   now.frame.block(block).baseline,
+                   state.phases[now.phase].toward(Lanes{}, estimator_tuning.phase_prior));
+  own.has_old_peers = sight == Sight::earlier_bins;
+  return own;
 }
 
 Features LiveEstimator::features(const Anchor& anchor, const Present& now, std::size_t block,
@@ -192,7 +194,10 @@ void LiveEstimator::forecast(Present& now, std::size_t first, std::size_t end,
     for (std::size_t lane = 0; lane < lane_count; ++lane)
       estimates[block * lane_count + lane] = {expected[lane], low[lane], high[lane], expected[lane]};
     now.seen[block] = bin.seen;
-    now.told[block] = Peers::value_told(anchor.value_of(bin), bin.seen, anchor.side.values.forecast(),
+    const Peers::Kind leaders = Peers::leaders(now.loadings);
+    const Lanes move =
+        blocks_[block].last_peers.values[leaders] - anchor.side.covariate_states[leaders].forecast();
+    now.told[block] = Peers::value_told(anchor.value_of(bin), bin.seen, anchor.side.values.forecast() + move,
                                         blocks_[block].regression.spread());
     ++block;
   }
@@ -236,9 +241,8 @@ std::vector<Example> LiveEstimator::examples(const Present& now, const Workers& 
         const ForecastBlock bin = now.frame.block(block);
         const LaneMask is_example = anchor.side.has_seen() & (bin.seen > 0);
         if (!any(is_example)) return;
-        const Features own =
-            features(anchor, now, block,
-                     mixed_bits(first_turn + turn) % 2 == 0 ? Sight::same_bin : Sight::earlier_bins);
+        const Sight sight = mixed_bits(first_turn + turn) % 2 == 0 ? Sight::same_bin : Sight::earlier_bins;
+        const Features own = features(anchor, now, block, sight);
         examples[turn] = {own, anchor.value_of(bin),
                           one_if(is_example) * (anchor.median_rate_of(own.estimate, bin) + anchor.offset),
                           one_if(bin.value > 0)};
@@ -253,7 +257,8 @@ void LiveEstimator::learn(const Present& now, std::size_t block, const PairFilte
   const Lanes seen = bin.seen * one_if(filter.usual() > 0);
   const Lanes known = anchor.side.has_seen() ? seen : Lanes{};
   const Lanes value = anchor.value_of(bin);
-  const Covariates covariates = surroundings_of(now, block, Sight::same_bin).covariates;
+  const Surroundings surroundings = surroundings_of(now, block, Sight::same_bin);
+  const Covariates& covariates = surroundings.covariates;
   const Traits traits = traits_of(block);
   const Innovations innovations = anchor.side.pass(value, seen, covariates, traits, step_);
   state.regression.learn(value, known, covariates, innovations, keep_traits_);
@@ -261,7 +266,8 @@ void LiveEstimator::learn(const Present& now, std::size_t block, const PairFilte
   const Lanes departure = value + anchor.level - filter.slow_level();
   state.phases[now.phase].add(clip(departure, estimator_tuning.phase_limit * traits.noise), known,
                               keep_phases_);
-  std::copy_n(covariates.begin(), Peers::count, state.last_peers.begin());
+  std::copy_n(covariates.begin(), Peers::count, state.last_peers.values.begin());
+  state.last_peers.measured_shares = surroundings.measured_shares;
 
   // The filter has just moved the offset and the level that values are measured from.
   anchor.offset = seen > 0 ? filter.offset(rates_) : anchor.offset;

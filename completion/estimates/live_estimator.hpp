@@ -72,7 +72,7 @@ class LiveEstimator {
     DynamicsLearner dynamics;
     Regression regression;
     Lanes peer_weight{};
-    std::array<Lanes, Peers::count> last_peers{};
+    Peers::Block last_peers;
     std::array<Average, hour_phases> phases;  // what each part of the hour adds, as scheduled jobs do
 
     template <typename Archive>

@@ -14,6 +14,9 @@ using namespace lanes;
 constexpr struct CovariateTuning {
   // Of a component of the time factor.
   double least_prior_variance = 1e-6;
+  // A pair's slope on its leaders is shrunk as if by this many bins without them, and is at most this.
+  float leader_prior_bins = 4;
+  float most_leader_slope = 2;
   // Values count toward a cycle up to this many spreads.
   float cycle_limit = 2.F;
   // In the daily cycle, each day weighs this share of the next nearer one, and is blurred over this long.
@@ -81,28 +84,54 @@ Loadings loadings_of(const Panel& panel, const Fit& fit) {
 PanelCovariates::PanelCovariates(const Panel& panel, std::span<const Dynamics> dynamics,
                                  const Loadings& loadings, const TimeScales& scales, const Workers& workers)
     : panel_(panel), scales_(scales), loadings_(loadings), told_(panel.blocks.size()), bins_(panel.bins) {
-  std::vector<Lanes> weights(told_.size());
-  workers.for_each(told_.size(), 1, [&](std::size_t block) {
-    const PanelBlock& own = panel.blocks[block];
-    Series& told = told_[block] = smooth(own.values, own.seen, dynamics[block]);
-    for (std::size_t bin = 0; bin < panel.bins; ++bin)
-      told[bin] = Peers::value_told(own.values[bin], own.seen[bin], told[bin], own.spread);
-    weights[block] = Peers::weight_of(own.spread, own.count);
-  });
   std::vector<PairSlot> pairs(panel.pairs.size());
   for (std::uint32_t slot = 0; slot < pairs.size(); ++slot)
     pairs[slot] = {pair_of(panel.pairs[slot].key), slot};
   peers_ = Peers(pairs, told_.size(), workers);
+  std::vector<Lanes> weights(told_.size());
+  std::ranges::transform(panel.blocks, weights.begin(),
+                         [](const PanelBlock& own) { return Peers::weight_of(own.spread, own.count); });
   peers_.set_weights(std::move(weights), loadings_, workers);
+  // The leaders' moves are known only once the pairs have been added up without them.
+  for (const bool follows_leaders : {false, true}) {
+    std::vector<Series> told(told_.size());
+    workers.for_each(told.size(), 1, [&](std::size_t block) {
+      told[block] = told_by(block, dynamics[block], follows_leaders);
+    });
+    told_ = std::move(told);
+    add_up_bins(workers);
+  }
+}
+
+Series PanelCovariates::told_by(std::size_t block, const Dynamics& dynamics, bool follows_leaders) const {
+  const PanelBlock& own = panel_.blocks[block];
+  Series led(panel_.bins);
+  Lanes products{};
+  Lanes squares = covariate_tuning.leader_prior_bins * square(own.spread);
+  for (std::size_t bin = 0; follows_leaders && bin < panel_.bins; ++bin) {
+    led[bin] = peers(block, bin).values[Peers::leaders(loadings_)];
+    products += own.values[bin] * led[bin];
+    squares += own.seen[bin] * square(led[bin]);
+  }
+  const Lanes slope = min(max(products / squares, 0), covariate_tuning.most_leader_slope);
+  Series told(panel_.bins);
+  for (std::size_t bin = 0; bin < panel_.bins; ++bin) told[bin] = own.values[bin] - slope * led[bin];
+  told = smooth(told, own.seen, dynamics);
+  for (std::size_t bin = 0; bin < panel_.bins; ++bin)
+    told[bin] = Peers::value_told(own.values[bin], own.seen[bin], told[bin] + slope * led[bin], own.spread);
+  return told;
+}
+
+void PanelCovariates::add_up_bins(const Workers& workers) {
   // A group's bins are gathered together, since each block has them in a few cache lines.
   constexpr std::size_t group_bins = 8;
-  workers.for_groups(panel.bins, group_bins, [&](std::size_t first, std::size_t end) {
+  workers.for_groups(panel_.bins, group_bins, [&](std::size_t first, std::size_t end) {
     std::vector<Series> told(end - first, Series(told_.size()));
     std::vector<Series> seen = told;
     for (std::size_t block = 0; block < told_.size(); ++block) {
       for (std::size_t bin = first; bin < end; ++bin) {
         told[bin - first][block] = told_[block][bin];
-        seen[bin - first][block] = panel.blocks[block].seen[bin];
+        seen[bin - first][block] = panel_.blocks[block].seen[bin];
       }
     }
     for (std::size_t bin = first; bin < end; ++bin)

@@ -201,6 +201,8 @@ LACUNA_LANES_KERNEL void BlendingNetwork::train(std::span<const Example> batch, 
   widening_ = std::clamp(widening_ * std::exp(network_tuning.widening_step * sum(excess)),
                          1 / network_tuning.most_widening, network_tuning.most_widening);
 
+  if (pace == 0) return;
+
   Weights gradient;
   LastLayer::write_gradient(pass.second, slopes, gradient);
   const auto second_slopes = LastLayer::back(weights_, pass.second, slopes);

@@ -41,8 +41,8 @@ class BlendingNetwork {
 
   std::vector<Quantiles> predict(std::span<const Features> blocks) const;
 
-  // One step of Adam, whose size is `pace` times the largest. Whatever the pace, all intervals are also
-  // widened or narrowed a little toward holding their share of the batch.
+  // One step of Adam, whose size is `pace` times the largest. All intervals are also widened or narrowed a
+  // little, toward holding their share of the batch. At a pace of 0, only that is done.
   void train(std::span<const Example> batch, float pace);
 
   float steps() const { return steps_; }

@@ -94,7 +94,7 @@ LACUNA_LANES_KERNEL Features features_of(const Side& before, const Side& after, 
                   rough_log(mean_of_both(before.volatility, after.volatility) / traits.noise +
                             feature_tuning.least_volatility),
                   estimate,
-                  one_if(is_one_sided),
+                  one_if(is_one_sided) * (now.has_old_peers ? -1.F : 1.F),
                   agreement(close, far),
                   agreement(close, close_next),
                   agreement(far, far_next),

@@ -20,6 +20,11 @@ class Peers {
   enum Kind : std::uint8_t { tensor, origin, destination, network, reverse, count };
 
   struct Block {
+    template <typename Archive>
+    void serialize(Archive& archive) {
+      archive(values, measured_shares);
+    }
+
     std::array<Lanes, count> values{};
     std::array<Lanes, 2> measured_shares{};  // of the origin's other pairs, and of the destination's
   };
@@ -41,7 +46,10 @@ class Peers {
     std::vector<Total> totals;
   };
 
-  // What a pair tells its peers: its value or, where that was not seen, what its own other bins say. `spread`
+  // A pair that is missing is taken to go on from its own other bins, and to move as these peers do.
+  static Kind leaders(const Loadings& loadings) { return loadings.rank() > 0 ? tensor : network; }
+
+  // What a pair tells its peers: its value or, where that was not seen, what is so expected of it. `spread`
   // is its mean absolute value, over `values` of them.
   static Lanes value_told(Lanes value, Lanes seen, Lanes expected, Lanes spread);
   static Lanes weight_of(Lanes spread, Lanes values);

@@ -33,6 +33,7 @@ struct Surroundings {
 
   Covariates covariates{};
   std::array<Lanes, 2> measured_shares;
+  bool has_old_peers = false;  // as in a forecast, which must make do with those of the last bin
 };
 
 // How a pair behaves. A *value* is ln(rate + offset) − centre, and its *rest* is what the regression on the

@@ -83,10 +83,12 @@ TEST_F(Gaps, LearntDynamicsTellNoiseFromWandering) {
   Explained explained;
   Gain gain;
   for (int bin = 0; bin < 100; ++bin) gain = explained.pass(all(1), learner.dynamics(hour));
-  const Lanes followed = gain.quick + gain.slow;
+  States states;
+  states.pass(all(1), gain, learner.dynamics(hour));
+  const Lanes followed = states.forecast();  // of a surprise, in the next bin
   EXPECT_LT(followed[0], 0.3) << "the best is 0";
   EXPECT_GT(followed[1], 0.8) << "the best is 1";
-  EXPECT_NEAR(followed[2], 0.6, 0.1) << "a series that was never seen keeps the first dynamics";
+  EXPECT_NEAR(followed[2], 0.5, 0.1) << "a series that was never seen keeps the first dynamics";
 }
 
 TEST_F(Gaps, RegressionFindsSlopesThroughPersistentErrorsAndBursts) {

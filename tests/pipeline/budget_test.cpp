@@ -56,7 +56,8 @@ TEST(MemoryBudget, ShortensTheWindowAlsoWhenItIsRestored) {
   Engine engine(small_budget);
   BinReport report;
   constexpr int bins = 1000;
-  for (int bin = 0; bin < bins; ++bin) report = engine.add(ascending_pairs(bin, 2000));
+  const auto pairs = static_cast<std::uint32_t>(MemoryBudget(grid, small_budget.model).most_pairs());
+  for (int bin = 0; bin < bins; ++bin) report = engine.add(ascending_pairs(bin, pairs));
   const completion::Status& model = report.measures[0].model;
   EXPECT_LE(report.memory.peak_bytes, report.memory.budget_bytes);
   EXPECT_GT(report.memory.shed_bins, 0);
@@ -65,10 +66,11 @@ TEST(MemoryBudget, ShortensTheWindowAlsoWhenItIsRestored) {
   EXPECT_FALSE(model.warming_up);
 
   Engine restored(small_budget);
-  restored.restore(engine.checkpoint()(), [next = 0]() mutable {
-    return next < bins ? std::optional(ascending_pairs(next++, 2000)) : std::nullopt;
+  restored.restore(engine.checkpoint()(), [next = 0, pairs]() mutable {
+    return next < bins ? std::optional(ascending_pairs(next++, pairs)) : std::nullopt;
   });
-  EXPECT_EQ(restored.add(ascending_pairs(bins, 2000)).measures[0].model.window_entries, model.window_entries);
+  EXPECT_EQ(restored.add(ascending_pairs(bins, pairs)).measures[0].model.window_entries,
+            model.window_entries);
 }
 
 }  // namespace
