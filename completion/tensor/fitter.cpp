@@ -1,5 +1,7 @@
 #include "completion/tensor/fitter.hpp"
 
+#include <malloc.h>
+
 #include <chrono>
 #include <utility>
 
@@ -29,6 +31,8 @@ FitResult Fitter::fit(const Window& window, Scaling candidates, FitSettings sett
   return timed(window, [&](const Window& periods) {
     BusyPairs busy = scale_busy_pairs(std::move(candidates), periods, hour_, workers_);
     settings = choose_fit_settings(periods, busy.pairs, settings, search, hour_, options_, workers_);
+    // Loading the solver is the peak of memory, and what other threads have freed would be of no use to it.
+    malloc_trim(0);
     FitResult result = factoriser_.fit(periods, std::move(busy.pairs), settings);
     if (result.fit) result.fit->prior = std::move(busy.prior);
     return result;
