@@ -45,9 +45,7 @@ BlendingNetwork trained_network(const Examples& examples, MeasureKind kind) {
   const std::size_t cells = batch.size() * lane_count;
   const std::size_t batches = std::clamp(imputer_tuning.epochs * examples.size() / cells,
                                          imputer_tuning.least_batches, imputer_tuning.most_batches);
-  const auto drawn = [&](std::size_t draw) -> auto& {
-    return examples[mixed_bits(draw) % examples.size()];
-  };
+  const auto drawn = [&](std::size_t draw) -> auto& { return examples[mixed_bits(draw) % examples.size()]; };
   for (std::size_t done = 0; done < batches; ++done) {
     for (std::size_t cell = 0; cell < cells; ++cell) {
       set_lane(batch[cell / lane_count], cell % lane_count, drawn(done * cells + cell));

@@ -73,7 +73,7 @@ Peers::Block Peers::of(std::size_t block, const Bin& bin, Lanes told, Lanes reve
   const Lanes weight = weights_[block];
   // The others' mean value, and the share of them that was seen. Both are shrunk as if by one more pair.
   const auto others = [&](const std::array<std::uint32_t, lane_count>& at) {
-    const auto gather = [&](const std::vector<Total>& totals, float Total::*field) {
+    const auto gather = [&](const std::vector<Total>& totals, float Total::* field) {
       return Lanes{totals[at[0]].*field, totals[at[1]].*field, totals[at[2]].*field, totals[at[3]].*field};
     };
     const Lanes inverse = 1 / (max(gather(total_weights_, &Total::seen) - weight, 0) + 1);

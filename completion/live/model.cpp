@@ -115,9 +115,8 @@ void Model::put(BinIndex bin, Slab slab) {
 void Model::list_pairs() {
   frame_.bin = window_.end() - 1;
   frame_.pairs.resize(pairs_.known().size());
-  std::ranges::transform(pairs_.known(), frame_.pairs.begin(), [](PairSlots::Known known) {
-    return PairSlot{pair_of(known.key), known.slot};
-  });
+  std::ranges::transform(pairs_.known(), frame_.pairs.begin(),
+                         [](PairSlots::Known known) { return PairSlot{pair_of(known.key), known.slot}; });
 }
 
 void Model::measure_error(std::span<const Lanes> last_values) {

@@ -44,9 +44,10 @@ Eigen::MatrixXd weighted_gram(const Loadings& loadings, std::span<const Lanes> w
   const std::size_t rank = loadings.rank();
   const std::size_t width = LoadingTile::width_for(rank);
   const std::size_t blocks = loadings.block_count();
+  const auto side = static_cast<Eigen::Index>(width);
   std::vector<Eigen::MatrixXf> groups(blocks / blocks_per_group + 1);
   workers.for_groups(blocks, blocks_per_group, [&](std::size_t from, std::size_t end) {
-    Eigen::MatrixXf& sum = groups[from / blocks_per_group].setZero(Eigen::Index(width), Eigen::Index(width));
+    Eigen::MatrixXf& sum = groups[from / blocks_per_group].setZero(side, side);
     Eigen::MatrixXf product = sum;
     std::vector<float> weighted(LoadingTile::pairs * width);  // by pair
     LoadingTile::for_each(loadings, from, end, [&](std::size_t first, std::span<const Lanes> tile) {
@@ -62,7 +63,7 @@ Eigen::MatrixXd weighted_gram(const Loadings& loadings, std::span<const Lanes> w
       sum += product;
     });
   });
-  Eigen::MatrixXd gram = Eigen::MatrixXd::Zero(Eigen::Index(width), Eigen::Index(width));
+  Eigen::MatrixXd gram = Eigen::MatrixXd::Zero(side, side);
   for (const Eigen::MatrixXf& sum : groups) {
     if (sum.size() > 0) gram += sum.cast<double>();
   }

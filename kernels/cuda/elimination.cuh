@@ -39,8 +39,7 @@ struct Elimination {
 #pragma unroll
         for (int j = k + 1; j < Width; ++j) matrix[n][j] -= matrix[n][k] * column[j];
       }
-      subtract_row(
-          k, [&](int n, int /*k*/) { return matrix[n][k]; }, right);
+      subtract_row(k, [&](int n, int /*k*/) { return matrix[n][k]; }, right);
     }
   }
 

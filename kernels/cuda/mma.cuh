@@ -29,6 +29,13 @@ __device__ inline int member_index() {
   return lane_index() % 4;
 }
 
+// The same value, of which the assembler then knows nothing unless it is a constant. It must keep such a
+// value in a register, where it would otherwise work it out again for each use.
+template <typename Value>
+__device__ Value opaque(Value value) {
+  return __shfl_sync(all_lanes, value, lane_index());
+}
+
 __device__ inline __half2 as_halves(Pair pair) {
   return __halves2half2(__ushort_as_half(pair & 0xFFFFU), __ushort_as_half(pair >> 16));
 }

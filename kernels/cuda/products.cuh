@@ -33,6 +33,20 @@ __device__ inline Packed<4> stream_words(const void* global) {
   return {{words.x, words.y, words.z, words.w}};
 }
 
+// Factor rows are read again, so the L1 cache should give them up last.
+template <int Words>
+__device__ Packed<Words> load_lasting(const Packed<Words>* global) {
+  if constexpr (Words < 4) {
+    return *global;
+  } else {
+    Packed<4> words;
+    asm("ld.global.nc.L1::evict_last.v4.u32 {%0,%1,%2,%3}, [%4];"
+        : "=r"(words.at[0]), "=r"(words.at[1]), "=r"(words.at[2]), "=r"(words.at[3])
+        : "l"(global));
+    return words;
+  }
+}
+
 // What a lane needs of a tile.
 struct TileShare {
   std::uint32_t key;  // of entry number `lane`
@@ -75,24 +89,36 @@ class TileCursor {
   const std::uint16_t* values_;
 };
 
-// D = I·B moves an 8 × 8 matrix from the layout of B to that of D, which transposes it. This does two.
-__device__ inline void transpose(Pair& first, Pair& second) {
-  const int offset = group_index() - 2 * member_index();
-  const Pair diagonal = to_pair(offset == 0 ? 1 : 0, offset == 1 ? 1 : 0);
-  Pair transposed[2] = {};
-  mma(transposed, {diagonal, 0, 0, diagonal}, first, second);
-  first = transposed[0];
-  second = transposed[1];
-}
-
-template <int Planes>
-__device__ void transpose(Pair (&rows)[Planes][quarters]) {
-#pragma unroll
-  for (int quarter = 0; quarter < quarters; quarter += 2) {
-#pragma unroll
-    for (auto& plane : rows) transpose(plane[quarter], plane[quarter + 1]);
+// D = I·B moves an 8 × 8 matrix from the layout of B to that of D, which transposes it.
+class Transposer {
+ public:
+  __device__ Transposer() {
+    const int offset = group_index() - 2 * member_index();
+    const Pair diagonal = to_pair(offset == 0 ? 1 : 0, offset == 1 ? 1 : 0);
+    identity_[0] = opaque(diagonal);
+    identity_[1] = identity_[0] - diagonal;
+    identity_[2] = opaque(identity_[1]);
+    identity_[3] = opaque(identity_[0]);
   }
-}
+
+  __device__ void transpose(Pair& first, Pair& second) const {
+    Pair transposed[2] = {};
+    mma(transposed, identity_, first, second);
+    first = transposed[0];
+    second = transposed[1];
+  }
+
+  // Neighbouring planes go together where there are any, since a load leaves them in neighbouring registers.
+  template <int Planes>
+  __device__ void transpose(Pair (&rows)[Planes][quarters]) const {
+#pragma unroll
+    for (int at = 0; at < Planes * quarters; at += 2)
+      transpose(rows[at % Planes][at / Planes], rows[(at + 1) % Planes][(at + 1) / Planes]);
+  }
+
+ private:
+  Pair identity_[4];  // in four registers of its own, or it would be put together for every product
+};
 
 // Gathers a factor's rows for a tile. `row_of` turns a key into a row. From shared memory they come as the
 // tensor cores want them. From global memory they come transposed, a group to an entry, since a load costs a
@@ -134,17 +160,18 @@ template <int Width>
 class Rows<Width, false> {
  public:
   __device__ Rows(const FactorView& factor, uint4*& /*cache*/)
-      : shares_(reinterpret_cast<const Share*>(factor.interleaved) +
-                member_index() * (width_for(Width) / Width)) {}
+      : address_(opaque(reinterpret_cast<std::uintptr_t>(factor.interleaved) +
+                        member_index() * (width_for(Width) / Width) * sizeof(Share))) {}
 
   template <typename RowOf>
   __device__ void gather(Pair (&rows)[Width / 8][quarters], const Keys& keys, RowOf row_of) const {
 #pragma unroll
     for (int quarter = 0; quarter < quarters; ++quarter) {
-      const std::uint32_t row = row_of(keys.of_group[quarter]);
+      const std::uintptr_t row = address_ + std::uintptr_t{row_of(keys.of_group[quarter])} * row_bytes;
+      const auto* shares = static_cast<const Share*>(__cvta_global_to_generic(row));
 #pragma unroll
       for (int plane = 0; plane < Width / 8; plane += share_planes) {
-        const Share share = shares_[std::size_t{row} * (width_for(Width) / 2 / share_planes) + plane];
+        const Share share = load_lasting(shares + plane);
 #pragma unroll
         for (int word = 0; word < share_planes; ++word) rows[plane + word][quarter] = share.at[word];
       }
@@ -154,7 +181,8 @@ class Rows<Width, false> {
  private:
   static constexpr int share_planes = std::min(Width / 8, 4);
   using Share = Packed<share_planes>;
-  const Share* shares_;
+  static constexpr std::uint32_t row_bytes = width_for(Width) * sizeof(std::uint16_t);
+  std::uintptr_t address_;  // of the lane's share of the first row
 };
 
 // Multiplies √w by the root of Huber's weight. Each lane sums its own columns of a·h. The tensor cores add up
@@ -162,7 +190,7 @@ class Rows<Width, false> {
 // of −1 subtracts them from x.
 template <int Width>
 __device__ void reweight(Packed<4>& root_weights, const Products<Width>& plain, const Pair (&own)[Width / 8],
-                         float root_huber) {
+                         float root_huber, const Transposer& transposer) {
   const Pair minus_ones = to_pair(-1, -1);
 #pragma unroll
   for (int quarter = 0; quarter < quarters; quarter += 2) {
@@ -172,7 +200,7 @@ __device__ void reweight(Packed<4>& root_weights, const Products<Width>& plain, 
       sums[0] = multiply_add(own[plane], plain.h[plane][quarter], sums[0]);
       sums[1] = multiply_add(own[plane], plain.h[plane][quarter + 1], sums[1]);
     }
-    transpose(sums[0], sums[1]);
+    transposer.transpose(sums[0], sums[1]);
     Pair residuals[2] = {plain.x[quarter], plain.x[quarter + 1]};
     mma(residuals, {minus_ones, 0, 0, minus_ones}, sums[0], sums[1]);
 #pragma unroll
@@ -223,8 +251,8 @@ class ImplicitProducts {
     first_.gather(products.h, keys, [](std::uint32_t key) { return first_index(key); });
     second_.gather(second, keys,
                    [&](std::uint32_t key) { return min(second_index(key) + shift_, pass_.second.rows); });
-    if constexpr (!FirstShared && SecondShared) transpose(products.h);
-    if constexpr (FirstShared && !SecondShared) transpose(second);
+    if constexpr (!FirstShared && SecondShared) transposer_.transpose(products.h);
+    if constexpr (FirstShared && !SecondShared) transposer_.transpose(second);
 #pragma unroll
     for (int quarter = 0; quarter < quarters; ++quarter) {
       products.x[quarter] = tile.values.at[quarter];
@@ -234,11 +262,11 @@ class ImplicitProducts {
       }
     }
 
-    if constexpr (!FirstShared && !SecondShared) transpose(products.h);
+    if constexpr (!FirstShared && !SecondShared) transposer_.transpose(products.h);
 
     if constexpr (!Robust && std::is_same_v<Weights, UnitWeights>) return products;
     auto root_weights = static_cast<Packed<4>>(given);
-    if constexpr (Robust) reweight(root_weights, products, own_, pass_.root_huber);
+    if constexpr (Robust) reweight(root_weights, products, own_, pass_.root_huber, transposer_);
 #pragma unroll
     for (int quarter = 0; quarter < quarters; ++quarter) {
       products.x[quarter] = multiply(products.x[quarter], root_weights.at[quarter]);
@@ -252,6 +280,7 @@ class ImplicitProducts {
   const SparsePass& pass_;
   Rows<Width, FirstShared> first_;
   Rows<Width, SecondShared> second_;
+  Transposer transposer_;
   std::uint32_t shift_ = 0;
   Pair own_[Width / 8] = {};  // the row being updated, in the scale of h
 };

@@ -248,8 +248,7 @@ TEST_F(Cuda, AWindowThatSlidesAcrossBlocksOfBins) {
 
 // With few entries and a strong pull, a bin feels neighbours as far away as the rounds reach.
 TEST_F(Cuda, SmoothingAcrossBlocksAndLaunches) {
-  const Problem problem(
-      {5, 4, 83}, [](auto, auto, auto t) { return t % 40 == 7 ? 1 : 0; }, random);
+  const Problem problem({5, 4, 83}, [](auto, auto, auto t) { return t % 40 == 7 ? 1 : 0; }, random);
   for (const std::uint32_t rounds : {1U, 6U, 7U, 20U}) {
     for (const std::size_t rank : {2, 33}) {
       start(problem, rank);
@@ -261,8 +260,7 @@ TEST_F(Cuda, SmoothingAcrossBlocksAndLaunches) {
 // On Hopper, entries without weights take other kernels.
 TEST_F(Cuda, DenseStorage) {
   for (const Shape shape : {Shape{23, 27, 70}, {15, 18, 300}, {0, 3, 2}, {3, 3, 0}}) {
-    Problem problem(
-        shape, [](auto i, auto, auto t) { return i == 2 || t == 9 ? 0 : 0.8; }, random);
+    Problem problem(shape, [](auto i, auto, auto t) { return i == 2 || t == 9 ? 0 : 0.8; }, random);
     for (std::size_t index = 0; index < problem.entries.size(); index += 7) problem.entries[index].value = 0;
     for (const bool is_weighted : {false, true}) {
       if (is_weighted) problem.weigh(0.3, random);
@@ -279,8 +277,7 @@ TEST_F(Cuda, DenseStorage) {
 
 // The pairs of the first 64 origins are nearly always measured, and the others seldom.
 TEST_F(Cuda, OnlyFrequentPairsAreDense) {
-  const Problem problem(
-      {128, 130, 1100}, [](auto i, auto, auto) { return i < 64 ? 0.97 : 0.05; }, random);
+  const Problem problem({128, 130, 1100}, [](auto i, auto, auto) { return i < 64 ? 0.97 : 0.05; }, random);
   start(problem, 3);
   EXPECT_TRUE(sweeps_agree({}));
   EXPECT_TRUE(sweeps_agree(robust));

@@ -10,8 +10,8 @@ from compare import assert_same
 from program import main
 
 # These are shares of a number's size, and allow for the rounding of other processors and compilers. Ids and counts are
-# too small to be let off by them. Scores differ by up to 1e-4. Training magnifies rounding, so estimates agree this well
-# only among processors that fuse multiplication and addition, which those from before AVX2 do not.
+# too small to be let off by them. Scores differ by up to 1e-4. Training magnifies rounding, so estimates agree this
+# well only among processors that fuse multiplication and addition, which those from before AVX2 do not.
 REPLAY_TOLERANCE = 1e-3
 FILL_TOLERANCE = 5e-3
 MEASURED_TOLERANCE = 1e-9

@@ -1,6 +1,7 @@
 #include "kernels/cuda/dense/fold.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "kernels/cuda/dense/operand.hpp"
@@ -70,7 +71,11 @@ PairFold::PairFold(const Device& device, const FactorSet& factors, Mode mode,
   std::vector<std::uint32_t> term_starts{0};
   std::vector<std::uint32_t> row_starts{0};
   for (const std::vector<Term>& own : by_row) {
-    const std::size_t sums = divide_up(own.size(), terms_per_sum);
+    // One thread goes through the terms of a sum, and one warp through the sums of a row. Neither may be
+    // long.
+    const auto balanced_sums =
+        static_cast<std::size_t>(std::ceil(std::sqrt(static_cast<double>(own.size()) / 2)));
+    const std::size_t sums = std::min(divide_up(own.size(), terms_per_sum), balanced_sums);
     for (std::size_t sum = 1; sum <= sums; ++sum)
       term_starts.push_back(terms.size() + own.size() * sum / sums);
     terms.insert(terms.end(), own.begin(), own.end());
