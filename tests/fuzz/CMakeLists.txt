@@ -4,6 +4,8 @@ if(LACUNA_FUZZ)
   # Only the folders that hold parsers report their coverage: it would slow the numerics for nothing.
   foreach(folder IN ITEMS core ingest pipeline daemon config)
     target_compile_options(lacuna_${folder} PRIVATE -fsanitize=fuzzer-no-link)
+    # Clang refuses a header that was precompiled without that option.
+    set_target_properties(lacuna_${folder} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
   endforeach()
 endif()
 
@@ -12,6 +14,7 @@ function(lacuna_fuzz name)
     add_executable(${name}_fuzz ${name}_fuzz.cpp)
     target_compile_options(${name}_fuzz PRIVATE -O1 -fsanitize=fuzzer-no-link)
     target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
+    set_target_properties(${name}_fuzz PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
   else()
     add_library(${name}_fuzz OBJECT ${name}_fuzz.cpp)
   endif()
