@@ -84,10 +84,15 @@ Reading* find(std::vector<Reading>& ascending, Pair pair) {
 
 // The forecast follows a lasting change within a few bins. While that change is an incident, what an operator
 // needs to see beside it is what would have been carried without it.
-void hold_expected(Reading& reading, float expected) {
-  const float scale = reading.expected > 0 ? expected / reading.expected : 0;
-  reading.low = scale > 0 ? reading.low * scale : expected;
-  reading.high = scale > 0 ? std::min(reading.high * scale, widest_held_interval * expected) : expected;
+// The interval keeps its width in the model's logarithm, which has the offset in it.
+void hold_expected(Reading& reading, float expected, float offset) {
+  const float scale = (expected + offset) / (reading.expected + offset);
+  const float high = std::min((reading.high + offset) * scale - offset, widest_held_interval * expected);
+  // In a black hole the lower end is cut off at zero, so it is taken to mirror the upper one.
+  const float low = reading.low > 0 ? (reading.low + offset) * scale
+                                    : (expected + offset) * (expected + offset) / (high + offset);
+  reading.low = std::clamp(low - offset, 0.F, expected);
+  reading.high = std::max(high, expected);
   reading.expected = expected;
   reading.is_idle = false;
 }
@@ -134,9 +139,10 @@ std::vector<Reading> series_readings(const MeasureState& own, const completion::
     for (const alerts::Member& member : tracked.members) {
       Reading* reading = find(readings, member.pair);
       if (reading == nullptr) continue;
-      const float before = member.expected_under(own.at(member.pair).baseline);
+      const PairForecast view = own.at(member.pair);
+      const float before = member.expected_under(view.baseline);
       if (is_open || (member.direction > 0 ? reading->expected > before : reading->expected < before))
-        hold_expected(*reading, before);
+        hold_expected(*reading, before, view.offset + completion::least_offset);
     }
   };
   for (const alerts::TrackedIncident& past : incidents.ended) {
