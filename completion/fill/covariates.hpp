@@ -30,6 +30,7 @@ class PanelCovariates {
   // With `follows_leaders`, the bins must have been added up.
   Series told_by(std::size_t block, const Dynamics& dynamics, bool follows_leaders) const;
   void add_up_bins(const Workers& workers);
+
   const Panel& panel_;
   TimeScales scales_;
   const Loadings& loadings_;

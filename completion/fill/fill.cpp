@@ -47,10 +47,6 @@ void admit(std::span<ClosedBin> bins, NodeSlots& nodes, const Workers& workers) 
   }
 }
 
-bool is_total(const Cell& cell) {
-  return cell.pair.is_total();
-}
-
 // `copy` holds the cells if there were totals to take out.
 std::span<const Cell> without_totals(std::span<const Cell> cells, std::vector<Cell>& copy,
                                      const Workers& workers = {}) {

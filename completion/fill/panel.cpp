@@ -81,7 +81,7 @@ void recentre(PanelBlock& block) {
 
 // From 0 to 1, and the same for gaps that begin and end together, so that an outage is copied whole.
 float random_share_of(std::uint64_t first, std::uint64_t end, std::uint64_t salt) {
-  return static_cast<float>(mixed_bits((first << 32U | end) ^ salt) >> 40U) / (1U << 24U);
+  return mixed_share((first << 32U | end) ^ salt);
 }
 
 // Calls visit(first, end) for each run of bins in which a pair was not seen.

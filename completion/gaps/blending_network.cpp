@@ -156,8 +156,7 @@ struct ForwardPass {
 
 BlendingNetwork::BlendingNetwork(MeasureKind kind) : aims_at_median_(kind != MeasureKind::latency) {
   for (std::size_t index = 0; index < SecondLayer::end; ++index) {
-    const float uniform = static_cast<float>(mixed_bits(index + 1) >> 40U) / (1U << 24U);
-    floats_of(weights_)[index] = network_tuning.first_weight * (2 * uniform - 1);
+    floats_of(weights_)[index] = network_tuning.first_weight * (2 * mixed_share(index + 1) - 1);
   }
 }
 

@@ -21,34 +21,6 @@ struct Gain {
   Lanes slow{};
 };
 
-// How much of the two processes' covariance the bins so far explain, with both scaled to a variance of 1. It
-// depends only on which bins were seen, so series of the same pair share it.
-struct Explained {
-  // Takes a bin, and moves on to the next.
-  Gain pass(Lanes seen, const Dynamics& dynamics) {
-    const auto [a, b, slow_deviation, noise] = dynamics;
-    const Lanes quick_lead = 1 - qq - slow_deviation * qs;  // each process's covariance with the error
-    const Lanes slow_lead = slow_deviation * (1 - ss) - qs;
-    const Lanes variance = quick_lead + slow_deviation * slow_lead + noise;
-    const Lanes precision = seen / variance;
-    const Lanes quick = quick_lead * precision;
-    const Lanes slow = slow_lead * precision;
-    qq = a * a * (qq + quick * quick_lead) + lanes::least_value;
-    qs = a * b * (qs + quick * slow_lead) + lanes::least_value;
-    ss = b * b * (ss + slow * slow_lead) + lanes::least_value;
-    return {variance, quick, slow_deviation * slow};
-  }
-
-  template <typename Archive>
-  void serialize(Archive& archive) {
-    archive(qq, qs, ss);
-  }
-
-  Lanes qq{};
-  Lanes qs{};
-  Lanes ss{};
-};
-
 // The two processes of one series, as forecast for the next bin.
 struct States {
   Lanes forecast() const { return quick + slow; }
@@ -70,6 +42,38 @@ struct States {
   Lanes slow{};
 };
 
+// How much of the two processes' covariance the bins so far explain, with both scaled to a variance of 1. It
+// depends only on which bins were seen, so series of the same pair share it.
+struct Explained {
+  // Each process's covariance with the next forecast's error.
+  States leads(Lanes slow_deviation) const {
+    return {1 - qq - slow_deviation * qs, slow_deviation * (1 - ss) - qs};
+  }
+
+  // Takes a bin, and moves on to the next.
+  Gain pass(Lanes seen, const Dynamics& dynamics) {
+    const auto [a, b, slow_deviation, noise] = dynamics;
+    const auto [quick_lead, slow_lead] = leads(slow_deviation);
+    const Lanes variance = quick_lead + slow_deviation * slow_lead + noise;
+    const Lanes precision = seen / variance;
+    const Lanes quick = quick_lead * precision;
+    const Lanes slow = slow_lead * precision;
+    qq = a * a * (qq + quick * quick_lead) + lanes::least_value;
+    qs = a * b * (qs + quick * slow_lead) + lanes::least_value;
+    ss = b * b * (ss + slow * slow_lead) + lanes::least_value;
+    return {variance, quick, slow_deviation * slow};
+  }
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(qq, qs, ss);
+  }
+
+  Lanes qq{};
+  Lanes qs{};
+  Lanes ss{};
+};
+
 // Joins the filters that have reached a bin from its two sides. With B and A what they explain, and h the two
 // processes' deviations, the weights of the earlier one's states are (I − A·B)⁻¹ (I − A) h.
 class Bridge {
@@ -77,7 +81,7 @@ class Bridge {
   Bridge(const Explained& before, const Explained& after, const Dynamics& dynamics)
       : before_(weights(before, after, dynamics.slow_deviation)),
         after_(weights(after, before, dynamics.slow_deviation)) {
-    const States lead = unexplained(before, dynamics.slow_deviation);
+    const States lead = before.leads(dynamics.slow_deviation);
     variance_ =
         lanes::max(before_.quick * lead.quick + before_.slow * lead.slow, 0) + dynamics.noise_variance;
     before_.slow /= dynamics.slow_deviation;
@@ -92,17 +96,13 @@ class Bridge {
   Lanes variance() const { return variance_; }  // of a measurement
 
  private:
-  static States unexplained(const Explained& side, Lanes slow_deviation) {
-    return {1 - side.qq - slow_deviation * side.qs, slow_deviation * (1 - side.ss) - side.qs};
-  }
-
   static States weights(const Explained& own, const Explained& other, Lanes slow_deviation) {
     const Lanes qq = 1 - other.qq * own.qq - other.qs * own.qs;
     const Lanes qs = other.qq * own.qs + other.qs * own.ss;
     const Lanes sq = other.qs * own.qq + other.ss * own.qs;
     const Lanes ss = 1 - other.qs * own.qs - other.ss * own.ss;
     const Lanes inverse = 1 / (qq * ss - qs * sq);
-    const States lead = unexplained(other, slow_deviation);
+    const States lead = other.leads(slow_deviation);
     return {(ss * lead.quick + qs * lead.slow) * inverse, (sq * lead.quick + qq * lead.slow) * inverse};
   }
 

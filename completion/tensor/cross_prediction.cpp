@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/matrix_product.hpp"
+#include "kernels/cpu/memory.hpp"
 
 namespace lacuna::completion {
 
@@ -18,8 +19,7 @@ struct LoadingTile {
   static constexpr std::size_t pairs = blocks * lane_count;
 
   static std::size_t width_for(std::size_t rank) {
-    constexpr std::size_t multiple = kernels::cpu::product_column_multiple;
-    return (rank + multiple - 1) / multiple * multiple;
+    return kernels::cpu::round_up(rank, kernels::cpu::product_column_multiple);
   }
 
   // Calls visit(first block, tile) for each tile of these blocks.

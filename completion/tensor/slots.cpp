@@ -29,7 +29,6 @@ std::vector<Cell> sorted_by(NodeId Pair::* end, std::span<const Cell> cells, std
 }  // namespace
 
 std::vector<Cell> take_totals(std::vector<Cell>& cells) {
-  const auto is_total = [](const Cell& cell) { return cell.pair.is_total(); };
   std::vector<Cell> totals;
   std::ranges::copy_if(cells, std::back_inserter(totals), is_total);
   if (!totals.empty()) std::erase_if(cells, is_total);

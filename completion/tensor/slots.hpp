@@ -34,6 +34,8 @@ constexpr Pair pair_of(PairKey key) {
 
 inline constexpr BinIndex never_seen{INT64_MIN};
 
+inline constexpr auto is_total = [](const Cell& cell) { return cell.pair.is_total(); };
+
 // Moves the measured totals out of a bin's cells.
 std::vector<Cell> take_totals(std::vector<Cell>& cells);
 

@@ -72,6 +72,11 @@ constexpr std::uint64_t mixed_bits(std::uint64_t number) {
   return number ^ (number >> 32U);
 }
 
+// The same hash as a share, from 0 up to 1.
+constexpr float mixed_share(std::uint64_t number) {
+  return static_cast<float>(mixed_bits(number) >> 40U) / (1U << 24U);
+}
+
 // The number of a window's bins that are worth handing to another core together.
 inline std::size_t bins_per_group(const Window& window) {
   constexpr std::size_t entries_per_group = 100'000;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/prefetch.hpp"
 #include "ingest/wire/feed.hpp"
 #include "ingest/wire/observers.hpp"
 #include "ingest/wire/protocols.hpp"
@@ -28,9 +29,7 @@ std::string_view why_unrecognised(std::uint32_t first_word) {
 std::optional<Outcome> read_datagram(const Datagram& datagram, FeedAccess& feeds, DecodeBuffers& buffers,
                                      FlowSink& sink) {
   // Each length in a datagram says where to read next, so its cache lines would otherwise load one by one.
-  for (std::size_t at = 0; at < datagram.payload.size(); at += cache_line_bytes) {
-    __builtin_prefetch(&datagram.payload[at]);
-  }
+  if (!datagram.payload.empty()) prefetch(datagram.payload.front(), datagram.payload.size());
   const std::uint32_t first_word = ByteCursor(datagram.payload).u32();
   const std::uint32_t version = first_word >> 16U;
   if (version == ipfix_version) return read_ipfix(datagram, feeds, buffers, sink);
