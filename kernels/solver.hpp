@@ -141,8 +141,9 @@ class Solver {
 };
 
 enum class Balancing : std::uint8_t { heat, equal_entries, row_per_block };
-// `dense` is for every pair that has an entry when the layout is chosen.
-enum class Storage : std::uint8_t { by_density, sparse, dense };
+// The last two are for every pair that has an entry when the layout is chosen, unless entries have weights.
+// `fibres` is the dense layout as small tensors take it.
+enum class Storage : std::uint8_t { by_density, sparse, dense, fibres };
 
 namespace cuda {
 class Device;

@@ -7,6 +7,7 @@
 #include "kernels/checks.hpp"
 #include "kernels/cuda/launch_graph.hpp"
 #include "kernels/cuda/layout.hpp"
+#include "kernels/cuda/smoothing.hpp"
 #include "kernels/factor_set.hpp"
 
 namespace lacuna::kernels::cuda {
@@ -76,7 +77,7 @@ class CudaSolver final : public Solver {
     check_sweep(options);
     const auto start = std::chrono::steady_clock::now();
     update_layout();
-    for (Factor& factor : factors_) factor.refresh_stale_copies();
+    refresh_copies();
     queue_sweep(options);
     device_.wait();
     SweepReport report{.seconds =
@@ -90,13 +91,22 @@ class CudaSolver final : public Solver {
   std::size_t peak_bytes() const override { return device_.peak_bytes(); }
 
  private:
+  void refresh_copies() {
+    if (!layout_->reads_copies()) return;
+    for (Factor& factor : factors_) factor.refresh_copies();
+  }
+
   // A sweep that repeats the one before it, as in a fresh fit, is launched as a graph. The first has
   // allocated what the layout needs.
   void queue_sweep(const SweepOptions& options) {
     const auto queue = [&] {
       for (const Mode mode : modes) {
-        solve(device_, layout_->form(mode, options.huber), factors_, mode, options, solving_scratch_);
-        factors_[mode].refresh_copies();
+        const Solving solving = prepare_solving(device_, factors_, mode, options, solving_scratch_);
+        if (!layout_->form_and_solve(mode, options.huber, solving))
+          solve(device_, layout_->form(mode, options.huber), solving);
+        if (solving.kept != nullptr) smooth(device_, solving, options.smoothing_rounds);
+        factors_[mode].mark_changed();
+        refresh_copies();
       }
     };
     const std::pair sweep(slabs_.revision(), options);
@@ -108,15 +118,17 @@ class CudaSolver final : public Solver {
     (graph_ ? *graph_ : graph_.emplace(device_, queue)).launch();
   }
 
-  // Any choice of dense pairs gives the right sums, so it is made again only when much has changed.
+  // Any choice of dense pairs gives the right sums, so it is made again only when much has changed. Dense
+  // cells hold no weights.
   void update_layout() {
-    if (!layout_ || slabs_.turnover() - turnover_at_choice_ > entry_count() / 2) {
+    if (!layout_ || slabs_.turnover() - turnover_at_choice_ > entry_count() / 2 ||
+        (slabs_.is_weighted() && !dense_.keys.empty())) {
       const Workspace workspace{device_, slabs_, factors_, tuning_};
-      const std::vector<std::uint32_t> keys = choose_dense_pairs(workspace);
+      const DenseChoice dense = choose_dense_pairs(workspace);
       turnover_at_choice_ = slabs_.turnover();
-      if (std::exchange(dense_keys_, keys) != keys || !layout_) {
+      if (std::exchange(dense_, dense) != dense || !layout_) {
         layout_.reset();
-        layout_ = keys.empty() ? make_sparse_layout(workspace) : make_dense_layout(workspace, keys);
+        layout_ = dense.keys.empty() ? make_sparse_layout(workspace) : make_dense_layout(workspace, dense);
       }
     }
     layout_->update();
@@ -129,7 +141,7 @@ class CudaSolver final : public Solver {
   FactorSet factors_;
   Buffer<float> solving_scratch_;
   std::unique_ptr<Layout> layout_;
-  std::vector<std::uint32_t> dense_keys_;
+  DenseChoice dense_;
   std::size_t turnover_at_choice_ = 0;
   std::optional<std::pair<std::uint64_t, SweepOptions>> last_sweep_;  // with the slabs' revision
   std::optional<LaunchGraph> graph_;

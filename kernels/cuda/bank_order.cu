@@ -10,7 +10,7 @@ namespace {
 constexpr int residues = banks::slots(sizeof(uint4));
 constexpr int buckets = residues * residues;
 constexpr int warps = 16;
-constexpr int tiles_per_warp = 16;
+constexpr int tiles_per_warp = bank_order_tiles / warps;
 
 // What one block orders: every `stride`-th tile of a row. Neighbouring tiles share indices, and would leave
 // most buckets empty.
@@ -112,7 +112,7 @@ void order_for_banks(const Device& device, std::span<const RowEntries> rows) {
   std::vector<Window> windows;
   for (const RowEntries& row : rows) {
     const std::uint32_t tiles = divide_up(row.entries, tile_entries);
-    const std::uint32_t stride = divide_up(tiles, warps * tiles_per_warp);
+    const std::uint32_t stride = divide_up(tiles, bank_order_tiles);
     for (std::uint32_t first = 0; first < stride; ++first) {
       const std::uint32_t unused = (tiles - 1) % stride == first ? tiles * tile_entries - row.entries : 0;
       windows.push_back(

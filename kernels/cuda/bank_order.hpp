@@ -14,6 +14,9 @@
 
 namespace lacuna::kernels::cuda {
 
+// At most this many tiles of a row are ordered together.
+inline constexpr std::uint32_t bank_order_tiles = 256;
+
 struct RowEntries {
   Tile* tiles;
   std::uint32_t entries;

@@ -20,6 +20,11 @@ constexpr Integer divide_up(Integer dividend, std::type_identity_t<Integer> divi
   return (dividend + divisor - 1) / divisor;
 }
 
+template <typename Integer>
+constexpr Integer round_up(Integer count, std::type_identity_t<Integer> multiple) {
+  return divide_up(count, multiple) * multiple;
+}
+
 // A stream and a memory pool on the first visible GPU. All work, allocation included, is ordered on that
 // stream, so a buffer may be dropped while a kernel that uses it is still queued.
 class Device {

@@ -3,47 +3,62 @@
 #include <algorithm>
 
 #include "kernels/cuda/mma.cuh"
+#include "kernels/cuda/scales.cuh"
 
 namespace lacuna::kernels::cuda {
 namespace {
 
-constexpr int copy_threads = 1024;
-constexpr int scaled_exponent = 3;
-constexpr int least_exponent = -126;
+constexpr unsigned copy_threads = 1024;
+// One block finds the peaks of this many rows sooner than another kernel could start.
+constexpr std::uint32_t rows_per_scan = 1024;
 
-// The grid's first dimension is the column. Blocks along the second each find its peak, and share its rows.
-__global__ void __launch_bounds__(copy_threads) make_copies(FactorView factor, int width) {
-  __shared__ unsigned warp_peaks[copy_threads / warp_lanes];
-  static_assert(banks::stride_ways(sizeof(unsigned), 1) == 1);
+struct Matrix {
+  const float* values;
+  std::uint32_t rows;
+};
+
+template <int Width>
+__device__ void scan(ColumnPeaks<Width>& peaks, Matrix matrix, std::uint32_t first_row) {
+  constexpr std::uint32_t rows_at_once = copy_threads / (Width / 4);
+  peaks.clear();
   await_earlier_kernel();
-  const unsigned column = blockIdx.x;
-
-  float peak = 0;
-#pragma unroll 4
-  for (std::size_t row = threadIdx.x; row < factor.rows; row += copy_threads) {
-    peak = fmaxf(peak, fabsf(factor.values[row * width + column]));
+  float4 own{};
+#pragma unroll
+  for (std::uint32_t offset = 0; offset < rows_per_scan; offset += rows_at_once) {
+    const std::uint32_t row = first_row + offset + threadIdx.x / (Width / 4);
+    own = larger_sizes(own, row < matrix.rows ? load_quad<Width>(matrix.values, row) : float4{});
   }
-  // Floats that are not negative compare as their bits do.
-  const unsigned warp_peak = __reduce_max_sync(all_lanes, __float_as_uint(peak));
-  if (lane_index() == 0) warp_peaks[warp_index()] = warp_peak;
-  __syncthreads();
-  peak = __uint_as_float(__reduce_max_sync(all_lanes, warp_peaks[lane_index()]));
+  peaks.add(own);
+}
 
-  const int exponent = peak > 0 ? max(ilogbf(peak) - scaled_exponent, least_exponent) : 0;
-  if (threadIdx.x == 0 && blockIdx.y == 0) factor.scales[column] = ldexpf(1, exponent);
-  const float shrink = ldexpf(1, -exponent);
-  const std::size_t plane = column / 8;
-  const std::size_t group = column % 8;
-  const std::size_t interleaved_place =
-      plane / 4 * 32 + group / 2 * min(width / 4, 8) + plane % 4 * 2 + group % 2;
-  const std::size_t share = divide_up(factor.copy_rows(), gridDim.y);
-  const std::size_t end = min(factor.copy_rows(), (blockIdx.y + 1) * share);
-  for (std::size_t row = blockIdx.y * share + threadIdx.x; row < end; row += copy_threads) {
-    const float value = row < factor.rows ? __ldg(&factor.values[row * width + column]) * shrink : 0;
-    const std::uint16_t half = __half_as_ushort(__float2half(value));
-    factor.planes[row / 8 * 8 * width + plane * 64 + row % 8 * 8 + group] = half;
-    factor.interleaved[row * width + interleaved_place] = half;
-  }
+// Each block turns its share of the rows into one row of their peaks.
+template <int Width>
+__global__ void __launch_bounds__(copy_threads) find_peaks(Matrix matrix, float4* peak_rows) {
+  __shared__ ColumnPeaks<Width> peaks;
+  scan(peaks, matrix, blockIdx.x * rows_per_scan);
+  if (threadIdx.x < Width / 4) peak_rows[blockIdx.x * (Width / 4) + threadIdx.x] = peaks.peaks(threadIdx.x);
+}
+
+// `sample` has the same peaks as the factor, and every block finds them. Then a thread copies one quad.
+template <int Width>
+__global__ void __launch_bounds__(copy_threads) make_copies(FactorView factor, Matrix sample) {
+  __shared__ ColumnPeaks<Width> peaks;
+  scan(peaks, sample, 0);
+  const std::size_t row = thread_index() / (Width / 4);
+  if (row >= factor.copy_rows()) return;
+  const int quad = own_quad<Width>();
+  const float4 scales = peaks.scales(quad);
+  if (row == 0) reinterpret_cast<float4*>(factor.scales)[quad] = scales;
+  const float4 scaled =
+      row < factor.rows ? load_quad<Width>(factor.values, row) * inverses(scales) : float4{};
+  const uint2 halves{to_pair(scaled.x, scaled.y), to_pair(scaled.z, scaled.w)};
+
+  const int plane = quad / 2;
+  reinterpret_cast<uint2*>(factor.planes + row / 8 * 8 * Width)[plane * 16 + row % 8 * 2 + quad % 2] = halves;
+  constexpr int share_planes = std::min(Width / 8, 4);
+  Pair* shares = reinterpret_cast<Pair*>(factor.interleaved + row * Width) + plane / 4 * 16 + plane % 4;
+  shares[2 * (quad % 2) * share_planes] = halves.x;
+  shares[(2 * (quad % 2) + 1) * share_planes] = halves.y;
 }
 
 }  // namespace
@@ -67,6 +82,7 @@ void Factor::reshape(std::uint32_t dropped, std::uint32_t rows) {
   values_ = std::move(values);
   rows_ = rows;
   copies_ = Buffer<std::uint16_t>(device_, 2 * view().copy_rows() * width_);
+  peak_rows_ = Buffer<float>(device_, rows > rows_per_scan ? 2 * divide_up(rows, rows_per_scan) * width_ : 0);
   stale_ = true;
 }
 
@@ -93,13 +109,20 @@ std::vector<float> Factor::unpadded() const {
 }
 
 void Factor::refresh_copies() {
-  const unsigned shares = std::max(1U, device_.multiprocessors() / width_);
-  launch(device_, make_copies, {dim3(width_, shares), copy_threads, 0, true}, view(), width_);
-  stale_ = false;
-}
-
-void Factor::refresh_stale_copies() {
-  if (stale_) refresh_copies();
+  if (!std::exchange(stale_, false)) return;
+  with_width(width_, [&](auto constant) {
+    constexpr int width = constant();
+    Matrix sample{values_.data(), rows_};
+    for (float* next = peak_rows_.data(); sample.rows > rows_per_scan; next += sample.rows * width) {
+      const std::uint32_t blocks = divide_up(sample.rows, rows_per_scan);
+      launch(device_, find_peaks<width>, {dim3(blocks), copy_threads, 0, true}, sample,
+             reinterpret_cast<float4*>(next));
+      sample = {next, blocks};
+    }
+    launch(device_, make_copies<width>,
+           {dim3(divide_up(view().copy_rows() * (width / 4), copy_threads)), copy_threads, 0, true}, view(),
+           sample);
+  });
 }
 
 FactorView Factor::view() const {

@@ -25,8 +25,8 @@ void with_width(int width, Function function) {
   return function(std::integral_constant<int, 64>());
 }
 
-// A pass over the entries has a fourth, narrower width, for which it reads half of each row of the narrowest
-// factors, and writes only the first rows of their partial sums. The rest of those must be zero already.
+// Passes and solves have a fourth, narrower width. For it they use only the first half of each row of the
+// narrowest factors, and the matching places of their partial sums.
 inline constexpr int narrow_width = 8;
 
 constexpr int pass_width_for(std::size_t rank) {
@@ -39,8 +39,7 @@ void with_pass_width(int width, Function function) {
   with_width(width, function);
 }
 
-// Column r of the copies is divided by scales[r], a power of two that brings its largest value into [8, 16).
-// No product of two then overflows, whatever the factors' size. Both copies end with at least one row of
+// Column r of the copies is divided by scales[r]; see scales.cuh. Both copies end with at least one row of
 // zeros.
 struct FactorView {
   float* values;  // [row][width]
@@ -65,9 +64,10 @@ class Factor {
   void assign(std::span<const float> values);
   std::vector<float> unpadded() const;
 
-  // Remakes the copies: always, after a kernel has written the values; or only if a call above has.
+  // To be called when a kernel has written the values.
+  void mark_changed() { stale_ = true; }
+  // Remakes the copies and the scales if the values have changed.
   void refresh_copies();
-  void refresh_stale_copies();
 
   FactorView view() const;
   int width() const { return width_; }
@@ -83,6 +83,7 @@ class Factor {
   std::uint32_t rows_ = 0;
   Buffer<float> values_;
   Buffer<float> scales_;
+  Buffer<float> peak_rows_;  // scratch
   Buffer<std::uint16_t> copies_;
   bool stale_ = true;
 };

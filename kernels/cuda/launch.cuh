@@ -57,6 +57,14 @@ __device__ inline void await_earlier_kernel() {
 #endif
 }
 
+__device__ inline float4 operator+(float4 left, float4 right) {
+  return {left.x + right.x, left.y + right.y, left.z + right.z, left.w + right.w};
+}
+
+__device__ inline float4 operator*(float4 left, float4 right) {
+  return {left.x * right.x, left.y * right.y, left.z * right.z, left.w * right.w};
+}
+
 __device__ inline std::size_t thread_index() {
   return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
 }

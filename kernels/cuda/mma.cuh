@@ -29,6 +29,13 @@ __device__ inline int member_index() {
   return lane_index() % 4;
 }
 
+// The row and column of a place in a lower triangle that is packed by rows.
+__device__ inline int2 place_in_triangle(int place) {
+  // The root is exact for the first place of each row, which is all that the floor needs.
+  const int row = static_cast<int>((sqrtf(static_cast<float>(8 * place + 1)) - 1) / 2);
+  return {row, place - row * (row + 1) / 2};
+}
+
 // The same value, of which the assembler then knows nothing unless it is a constant. It must keep such a
 // value in a register, where it would otherwise work it out again for each use.
 template <typename Value>
@@ -67,6 +74,20 @@ __device__ inline Pair multiply_add(Pair left, Pair right, Pair addend) {
   return sum;
 }
 
+// 1 in each half that is not zero, and else 0.
+__device__ inline Pair one_unless_zero(Pair pair) {
+  Pair ones = 0;
+  asm("set.ne.f16x2.f16x2 %0, %1, %2;" : "=r"(ones) : "r"(pair), "r"(0U));
+  return ones;
+}
+
+// An 8 × 8 matrix, of which lane (g, m) has columns 2m and 2m + 1 of row g.
+__device__ inline Pair transposed(Pair matrix) {
+  Pair moved = 0;
+  asm("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;" : "=r"(moved) : "r"(matrix));
+  return moved;
+}
+
 // D += A·B, summed in single precision.
 __device__ inline void mma(float (&d)[4], const Pair (&a)[4], Pair b0, Pair b1) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
@@ -101,13 +122,6 @@ __device__ inline void load_matrices(Pair (&matrices)[4], std::uint32_t row_addr
                : "r"(row_address));
 }
 
-// Two matrices, transposed, whose rows the first 16 lanes name.
-__device__ inline void load_transposed(Pair (&matrices)[2], std::uint32_t row_address) {
-  asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0,%1}, [%2];"
-               : "=r"(matrices[0]), "=r"(matrices[1])
-               : "r"(row_address));
-}
-
 // Starts a copy of 16 bytes to shared memory that passes through no register.
 __device__ inline void copy_async(uint4* shared, const uint4* global) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)), "l"(global)
@@ -128,20 +142,7 @@ __device__ inline void prefetch_to_l2(const void* global) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
 }
 
-// Huber's weight, min(1, huber / |residual|), and its root. A residual that is not finite gets 0.
-__device__ inline Pair huber_weights(Pair residuals, float huber) {
-  const auto inverse_size = [](float residual) {
-    float inverse = 0;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(fabsf(residual)));
-    return inverse;
-  };
-  const float2 both = to_floats(residuals);
-  Pair weights = 0;
-  asm("mul.sat.f16x2 %0, %1, %2;"
-      : "=r"(weights)
-      : "r"(to_pair(inverse_size(both.x), inverse_size(both.y))), "r"(to_pair(huber, huber)));
-  return weights;
-}
+// The root of Huber's weight, min(1, huber / |residual|). A residual that is not finite gets 0.
 __device__ inline float huber_root_weight(float residual, float root_huber) {
   float inverse_root = 0;
   asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse_root) : "f"(fabsf(residual)));

@@ -4,12 +4,16 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/cuda/bank_order.hpp"
+
 namespace lacuna::kernels::cuda {
 namespace {
 
 // The model of cost, whose unit is a tile. Measured time is left out so that sweeps repeat bit for bit.
 constexpr float segment_cost = 1;
 constexpr float row_cost = 6;
+// Of n tiles that are ordered together, the entries of about 2√n find no conflict-free place.
+constexpr float conflict_cost_per_root = 1.5F;
 
 constexpr std::size_t min_tiles_per_warp = 8;
 constexpr std::size_t chunks_per_block = 128;
@@ -95,13 +99,16 @@ struct Planner::Chunks {
   std::vector<Segment> pieces;
   std::vector<float> costs;
 
-  Chunks(std::span<const Segment> segments, std::uint32_t max_tiles) {
+  Chunks(std::span<const Segment> segments, std::uint32_t max_tiles, PassTraits traits) {
     for (const Segment& segment : segments) {
       const bool new_row = pieces.empty() || pieces.back().row != segment.row;
       float overhead = segment_cost + (new_row ? row_cost : 0);
+      const auto ordered_together = static_cast<float>(std::min(segment.count, bank_order_tiles));
+      const float tile_cost =
+          1 + (traits.is_bank_ordered ? conflict_cost_per_root / std::sqrt(ordered_together) : 0);
       for (std::uint32_t first = 0; first < segment.count; first += max_tiles) {
         pieces.push_back(slice(segment, first, std::min(max_tiles, segment.count - first)));
-        costs.push_back(static_cast<float>(pieces.back().count) + overhead);
+        costs.push_back(static_cast<float>(pieces.back().count) * tile_cost + overhead);
         overhead = 0;
       }
     }
@@ -131,13 +138,14 @@ std::vector<std::uint32_t> Planner::partition(const Chunks& chunks, std::uint32_
   return {balancer_.boundaries().begin(), balancer_.boundaries().end()};
 }
 
-Plan Planner::plan(std::span<const Segment> segments, std::uint32_t rows, bool shares_last_sums) {
+Plan Planner::plan(std::span<const Segment> segments, std::uint32_t rows, PassTraits traits) {
   Plan plan{.warp_starts = {0}};
   for (const Segment& segment : segments) plan.tiles += segment.count;
   const std::size_t blocks =
       std::clamp<std::size_t>(plan.tiles / (min_tiles_per_warp * warps_per_block_), 1, max_blocks_);
-  const Chunks chunks(
-      segments, std::clamp<std::size_t>(plan.tiles / (blocks * chunks_per_block), 1, max_tiles_per_sum));
+  const Chunks chunks(segments,
+                      std::clamp<std::size_t>(plan.tiles / (blocks * chunks_per_block), 1, max_tiles_per_sum),
+                      traits);
 
   const std::vector<std::uint32_t> boundaries = partition(chunks, blocks);
   plan.blocks = boundaries.size() - 1;
@@ -148,7 +156,7 @@ Plan Planner::plan(std::span<const Segment> segments, std::uint32_t rows, bool s
     share_among_warps(plan, std::span(chunks.pieces).subspan(first, count),
                       std::span(chunks.costs).subspan(first, count), warps_per_block_);
   }
-  number_partials(plan, rows, shares_last_sums ? warps_per_block_ : 1);
+  number_partials(plan, rows, traits.shares_last_sums ? warps_per_block_ : 1);
   return plan;
 }
 

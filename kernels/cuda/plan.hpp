@@ -44,14 +44,19 @@ struct Plan {
   double imbalance = 1;  // of the blocks' modelled costs
 };
 
+struct PassTraits {
+  // Those of a block's warps that end in the same row have one partial sum between them.
+  bool shares_last_sums = false;
+  bool is_bank_ordered = false;
+};
+
 // Remembers its last partition, from which the next one is conducted.
 class Planner {
  public:
   Planner(Balancing balancing, std::uint32_t max_blocks, std::uint32_t warps_per_block);
 
-  // `segments` ascend by row, and none is empty. With `shares_last_sums`, those of a block's warps that end
-  // in the same row have one partial sum between them.
-  Plan plan(std::span<const Segment> segments, std::uint32_t rows, bool shares_last_sums = false);
+  // `segments` ascend by row, and none is empty.
+  Plan plan(std::span<const Segment> segments, std::uint32_t rows, PassTraits traits = {});
 
  private:
   struct Chunks;

@@ -6,6 +6,7 @@
 
 #include "kernels/cuda/grouping.hpp"
 #include "kernels/cuda/mma.cuh"
+#include "kernels/cuda/slab_list.cuh"
 
 namespace lacuna::kernels::cuda {
 namespace {
@@ -34,13 +35,13 @@ __global__ void encode_slab(const SlabEntry* entries, std::size_t size, Tile* ti
   write_record(tiles, index, make_record(entry.origin, entry.destination, entry.value, entry.weight));
 }
 
-// The entries of listed pairs go to the row `listed_row`.
-__global__ void sort_out(const Tile* tiles, std::uint32_t entries, PairList pairs, std::uint32_t row,
+// An entry's row is its bin counted from `first_bin`, or `listed_row` if its pair is listed.
+__global__ void sort_out(const SlabList::Item* slabs, PairList pairs, std::uint32_t first_bin,
                          std::uint32_t listed_row, std::uint32_t* rows, Record* records) {
-  const std::size_t entry = thread_index();
-  if (entry >= entries) return;
-  records[entry] = read_record(tiles, entry);
-  rows[entry] = pairs.find(records[entry].key) < pairs.count ? listed_row : row;
+  for_own_records(slabs, [&](Record record, std::size_t entry) {
+    records[entry] = record;
+    rows[entry] = pairs.find(record.key) < pairs.count ? listed_row : slabs[blockIdx.x].bin - first_bin;
+  });
 }
 
 Grouping group_by_bin(const Device& device, std::span<const Entry> entries, std::span<const float> weights,
@@ -120,38 +121,48 @@ void Slabs::grow(std::uint32_t origins, std::uint32_t destinations) {
   ++revision_;
 }
 
+SlabList Slabs::list(std::uint32_t first, std::uint32_t end, std::uint64_t revision) const {
+  SlabList list;
+  std::vector<SlabList::Item> items;
+  for (std::uint32_t bin = first; bin < end; ++bin) {
+    const Slab& slab = slabs_[bin];
+    if (slab.revision <= revision) continue;
+    items.push_back({slab.tiles.data(), slab.entries, bin, list.entries});
+    list.entries += slab.entries;
+    list.most_entries = std::max(list.most_entries, slab.entries);
+  }
+  list.items = Buffer<SlabList::Item>(device_, items);
+  return list;
+}
+
 void Slabs::copy_unlisted(const Slabs& whole, PairList pairs) {
   evict(std::min<std::uint64_t>(whole.evicted_ - evicted_, slabs_.size()));
   evicted_ = whole.evicted_;
   grow(whole.origins_, whole.destinations_);
   is_weighted_ = whole.is_weighted_;
   slabs_.resize(whole.slabs_.size());
-  std::vector<std::uint32_t> bins;
-  std::size_t entries = 0;
-  for (std::uint32_t bin = 0; bin < slabs_.size(); ++bin) {
-    if (whole[bin].revision <= copied_revision_) continue;
-    bins.push_back(bin);
-    entries += whole[bin].entries;
-    if (entries >= batch_entries)
-      copy_batch(whole, pairs, std::exchange(bins, {}), std::exchange(entries, 0));
+  for (std::uint32_t first = 0, end = 0; first < slabs_.size(); first = end) {
+    std::size_t entries = 0;
+    for (; end < slabs_.size() && entries < batch_entries; ++end)
+      entries += whole[end].revision > copied_revision_ ? whole[end].entries : 0;
+    copy_batch(whole, pairs, first, end);
   }
-  if (!bins.empty()) copy_batch(whole, pairs, bins, entries);
   copied_revision_ = whole.revision_;
 }
 
-void Slabs::copy_batch(const Slabs& whole, PairList pairs, std::span<const std::uint32_t> bins,
-                       std::size_t entries) {
-  Buffer<std::uint32_t> rows(device_, entries);
-  Buffer<Record> records(device_, entries);
-  for (std::size_t row = 0, first = 0; row < bins.size(); first += whole[bins[row++]].entries) {
-    const Slab& slab = whole[bins[row]];
-    launch(device_, sort_out, grid_over(slab.entries), slab.tiles.data(), slab.entries, pairs, row,
-           bins.size(), rows.data() + first, records.data() + first);
-  }
-  const Grouping grouping(device_, std::move(rows), std::move(records), bins.size() + 1);
-  std::vector<Target> targets(bins.size() + 1);
-  for (std::size_t row = 0; row < bins.size(); ++row) {
-    Slab& slab = slabs_[bins[row]];
+void Slabs::copy_batch(const Slabs& whole, PairList pairs, std::uint32_t first_bin, std::uint32_t end_bin) {
+  const SlabList changed = whole.list(first_bin, end_bin, copied_revision_);
+  if (changed.items.size() == 0) return;
+  const std::uint32_t bins = end_bin - first_bin;
+  Buffer<std::uint32_t> rows(device_, changed.entries);
+  Buffer<Record> records(device_, changed.entries);
+  launch(device_, sort_out, grid_over(changed), changed.items.data(), pairs, first_bin, bins, rows.data(),
+         records.data());
+  const Grouping grouping(device_, std::move(rows), std::move(records), bins + 1);
+  std::vector<Target> targets(bins + 1);
+  for (std::uint32_t row = 0; row < bins; ++row) {
+    if (whole[first_bin + row].revision <= copied_revision_) continue;
+    Slab& slab = slabs_[first_bin + row];
     entry_count_ = entry_count_ - slab.entries + grouping.count(row);
     slab = blank_slab(grouping.count(row));
     targets[row].tiles = slab.tiles.data();

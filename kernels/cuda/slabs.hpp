@@ -20,6 +20,20 @@ struct Slab {
   std::uint64_t revision = 0;  // of the tensor, when this slab was written
 };
 
+// Some slabs, for one kernel to go through; see slab_list.cuh.
+struct SlabList {
+  struct Item {
+    const Tile* tiles;
+    std::uint32_t entries;
+    std::uint32_t bin;
+    std::size_t entries_before;  // in the list
+  };
+
+  Buffer<Item> items;
+  std::size_t entries = 0;
+  std::uint32_t most_entries = 0;  // of one slab
+};
+
 // Arguments have been checked by the caller.
 class Slabs {
  public:
@@ -34,6 +48,9 @@ class Slabs {
   // Becomes a copy of `whole` without the listed pairs. It copies only what has changed since the last call,
   // which must have had the same arguments.
   void copy_unlisted(const Slabs& whole, PairList pairs);
+
+  // Of the bins from `first` up to `end`, those written after `revision`.
+  SlabList list(std::uint32_t first, std::uint32_t end, std::uint64_t revision = 0) const;
 
   const Slab& operator[](std::uint32_t bin) const { return slabs_[bin]; }
   Shape shape() const { return {origins_, destinations_, static_cast<std::uint32_t>(slabs_.size())}; }
@@ -53,8 +70,7 @@ class Slabs {
 
  private:
   Slab blank_slab(std::uint32_t entries);
-  void copy_batch(const Slabs& whole, PairList pairs, std::span<const std::uint32_t> bins,
-                  std::size_t entries);
+  void copy_batch(const Slabs& whole, PairList pairs, std::uint32_t first_bin, std::uint32_t end_bin);
 
   const Device& device_;
   std::deque<Slab> slabs_;

@@ -40,6 +40,8 @@ class SparseLayout final : public Layout {
     revision_ = slabs_.revision();
   }
 
+  bool reads_copies() const override { return passes_[time_mode].tiles > 0; }
+
   Equations form(Mode mode, float huber) override {
     Pass& pass = passes_[mode];
     if (pass.tiles == 0) return {};
@@ -59,7 +61,7 @@ class SparseLayout final : public Layout {
                                .block_cycles = pass.block_cycles.data(),
                                .tiles = pass.tiles};
     (tuning_.sparse_kernel != nullptr ? tuning_.sparse_kernel : run_pass)(device_, arguments);
-    return {.sparse = {partials_.data(), pass.row_starts.data()}};
+    return {.sparse = {partials_.data(), pass.row_starts.data()}, .scales = scales_of_copies(factors_, mode)};
   }
 
   void describe(SweepReport& report) const override {
@@ -167,7 +169,8 @@ class SparseLayout final : public Layout {
 
   void plan_pass(Mode mode) {
     Pass& pass = passes_[mode];
-    const Plan plan = pass.planner.plan(segments(mode), factors_[mode].rows(), shares_last_sums(mode));
+    const Plan plan = pass.planner.plan(segments(mode), factors_[mode].rows(),
+                                        {shares_last_sums(mode), wants_bank_order(mode)});
     pass.runs = Buffer<Run>(device_, plan.runs);
     pass.warp_starts = Buffer<std::uint32_t>(device_, plan.warp_starts);
     pass.row_starts = Buffer<std::uint32_t>(device_, plan.row_starts);
@@ -176,7 +179,6 @@ class SparseLayout final : public Layout {
     pass.tiles = plan.tiles;
     pass.imbalance = plan.imbalance;
     reserve(device_, partials_, std::size_t{plan.row_starts.back()} * partial_floats(width_for(width_)));
-    if (width_ == narrow_width) partials_.zero();
   }
 
   const Device& device_;

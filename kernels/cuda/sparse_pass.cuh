@@ -150,10 +150,6 @@ __device__ void write_shared_sums(const SparsePass& pass, std::uint32_t partials
     return reinterpret_cast<float4*>(partial_sum<Width>(sums, number));
   };
   __syncthreads();
-  if constexpr (Width == narrow_width) {
-    for (int quad = lane_index(); quad < quads; quad += warp_lanes) quads_of(room, warp)[quad] = {};
-    __syncwarp();
-  }
   sink.flush(partial_sum<Width>(room, warp));
   __syncthreads();
   const std::uint32_t own = __shfl_sync(all_lanes, partials, warp);
@@ -164,8 +160,7 @@ __device__ void write_shared_sums(const SparsePass& pass, std::uint32_t partials
     float4 sum{};
 #pragma unroll
     for (int other = 0; other < warps_per_block(Width); ++other) {
-      const float4 term = (sharing >> other & 1U) != 0 ? quads_of(room, other)[quad] : float4{};
-      sum = {sum.x + term.x, sum.y + term.y, sum.z + term.z, sum.w + term.w};
+      sum = sum + ((sharing >> other & 1U) != 0 ? quads_of(room, other)[quad] : float4{});
     }
     quads_of(pass.partials, own)[quad] = sum;
   }

@@ -19,14 +19,25 @@ constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr SweepOptions robust{.ridge = 0.2F, .time_ridge = 0.1F, .smoothness = 2, .huber = 0.4F};
 
-class Conformance : public testing::TestWithParam<Backend> {
+struct Subject {
+  const char* name;
+  Backend backend;
+  Storage storage = Storage::by_density;
+
+  friend std::ostream& operator<<(std::ostream& out, const Subject& subject) { return out << subject.name; }
+};
+
+class Conformance : public testing::TestWithParam<Subject> {
  protected:
-  void SetUp() override { require(GetParam()); }
+  void SetUp() override { require(GetParam().backend); }
 
   void create(std::size_t rank) {
-    solver = make_solver({.backend = GetParam(), .rank = rank, .threads = 3});
+    solver = make_solver({.backend = GetParam().backend,
+                          .rank = rank,
+                          .threads = 3,
+                          .tuning = {.storage = GetParam().storage}});
     oracle = reference::make_solver(rank);
-    tolerance = tolerance_for(GetParam(), rank);
+    tolerance = tolerance_for(GetParam().backend, rank);
   }
 
   void on_both(const std::function<void(Solver&)>& call) {
@@ -352,8 +363,11 @@ TEST_P(Conformance, RejectsBadShapesFactorsAndOptions) {
   EXPECT_THROW(create(max_rank + 1), std::invalid_argument);
 }
 
-INSTANTIATE_TEST_SUITE_P(Backends, Conformance, testing::Values(Backend::cpu, Backend::cuda),
-                         [](const auto& test) { return test.param == Backend::cpu ? "cpu" : "cuda"; });
+// Left to choose, the GPU holds most of these small tensors densely.
+INSTANTIATE_TEST_SUITE_P(Backends, Conformance,
+                         testing::Values(Subject{"cpu", Backend::cpu}, Subject{"cuda", Backend::cuda},
+                                         Subject{"cuda_sparse", Backend::cuda, Storage::sparse}),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace lacuna::kernels

@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "kernels/cuda/ablations/ablations.hpp"
+#include "kernels/cuda/dense/fibre_plan.hpp"
 #include "kernels/cuda/plan.hpp"
 #include "kernels/reference/backend.hpp"
 #include "kernels/solver.hpp"
@@ -82,7 +83,8 @@ TEST_F(CudaPlan, CoversEveryTileOnce) {
   for (const Balancing balancing : {Balancing::heat, Balancing::equal_entries, Balancing::row_per_block}) {
     for (const std::uint32_t blocks : {1U, 132U}) {
       const Plan apart = Planner(balancing, blocks, warps).plan(segments, rows);
-      const Plan shared = Planner(balancing, blocks, warps).plan(segments, rows, true);
+      const Plan shared = Planner(balancing, blocks, warps)
+                              .plan(segments, rows, {.shares_last_sums = true, .is_bank_ordered = true});
       expect_every_tile_summed_once_into_its_row(apart, false);
       expect_every_tile_summed_once_into_its_row(shared, true);
       EXPECT_LT(shared.row_starts.back(), apart.row_starts.back());
@@ -100,6 +102,47 @@ TEST_F(CudaPlan, HeatConductionBalancesBest) {
   EXPECT_LT(imbalance(Balancing::heat), 1.05);
   EXPECT_GT(imbalance(Balancing::equal_entries), 1.15);
   EXPECT_GT(imbalance(Balancing::row_per_block), 50);
+}
+
+TEST(CudaFibrePlan, CoversEveryStepOfEveryFibreOnceWithinItsGroup) {
+  const std::vector<std::uint32_t> sizes{24, 0, 1, 33, 500, 7};
+  for (const std::uint32_t steps : {1U, 37U, 9000U}) {
+    const FibrePlan plan =
+        plan_fibres(sizes, steps, {.multiprocessors = 132, .most_fibres = 16, .most_steps = 4096});
+    ASSERT_EQ(plan.group_starts.size(), sizes.size() + 1);
+    ASSERT_EQ(plan.group_starts.back(), plan.tasks.size());
+    std::uint32_t fibre = 0;
+    for (std::size_t group = 0; group < sizes.size(); ++group) {
+      const std::uint32_t end = fibre + sizes[group];
+      std::uint32_t step = 0;
+      for (std::size_t number = plan.group_starts[group]; number < plan.group_starts[group + 1]; ++number) {
+        const FibreTask& task = plan.tasks[number];
+        ASSERT_TRUE(task.first_fibre == fibre && task.fibres > 0 && task.fibres <= 16);
+        ASSERT_TRUE(task.first_step == step && task.end_step > step && task.end_step <= step + 4096);
+        ASSERT_EQ(task.end_step == steps, (number + 1) % plan.parts == 0);
+        step = task.end_step % steps;
+        if (step == 0) fibre += task.fibres;
+      }
+      ASSERT_EQ(fibre, end);
+    }
+  }
+}
+
+TEST(CudaFibrePlan, FewFibresAreCutToFillTheCardOnce) {
+  const std::vector<std::uint32_t> sizes(20, 20);
+  const FibrePlan plan =
+      plan_fibres(sizes, 128, {.multiprocessors = 108, .most_fibres = 32, .most_steps = 4096});
+  EXPECT_TRUE(plan.tasks.size() > 90 && plan.tasks.size() <= 108) << plan.tasks.size();
+}
+
+constexpr Tuning sparse{.storage = Storage::sparse};
+constexpr Tuning dense{.storage = Storage::dense};
+constexpr Tuning dense_without_wgmma{.storage = Storage::dense, .wgmma = false};
+constexpr Tuning fibres{.storage = Storage::fibres};
+
+const char* name_of(const Tuning& tuning) {
+  if (tuning.storage == Storage::dense) return tuning.wgmma ? "dense" : "dense without wgmma";
+  return tuning.storage == Storage::fibres ? "fibres" : "sparse";
 }
 
 constexpr SweepOptions robust{.ridge = 0.2F, .time_ridge = 0.1F, .smoothness = 2, .huber = 0.4F};
@@ -207,8 +250,8 @@ TEST_F(Cuda, FactorsFarOutsideHalfPrecision) {
     return factors;
   };
   constexpr SweepOptions options{.ridge = 0, .time_ridge = 0, .huber = 0.5F};
-  for (const Storage storage : {Storage::sparse, Storage::dense}) {
-    start(problem, 4, {.storage = storage});
+  for (const Tuning& tuning : {sparse, dense, dense_without_wgmma, fibres}) {
+    start(problem, 4, tuning);
     solver->sweep(options);
     const Factors expected = rescale(solver->factors());
     solver->set_factors(rescale(oracle->factors()));
@@ -220,17 +263,20 @@ TEST_F(Cuda, FactorsFarOutsideHalfPrecision) {
 // Above the planted rank of 3, two components become nearly equal. Dense storage rounds each product of two
 // columns, which moves weight between them by a few percent; so there it is judged by its predictions.
 TEST_F(Cuda, AWindowThatSlidesAcrossBlocksOfBins) {
-  for (const auto& [storage, nodes, rank, is_weighted] : {std::tuple(Storage::sparse, 7U, 5U, true),
-                                                          {Storage::dense, 7U, 3U, true},
-                                                          {Storage::dense, 20U, 5U, true},
-                                                          {Storage::dense, 20U, 5U, false}}) {
-    const auto check = storage == Storage::dense && rank > 3 ? predict_alike : have_close_rows;
-    SCOPED_TRACE(testing::Message() << nodes << " nodes, rank " << rank);
+  for (const auto& [tuning, nodes, rank, is_weighted] : {std::tuple(sparse, 7U, 5U, true),
+                                                         {dense, 7U, 3U, true},
+                                                         {dense_without_wgmma, 7U, 3U, false},
+                                                         {fibres, 7U, 3U, false},
+                                                         {fibres, 20U, 5U, false},
+                                                         {dense_without_wgmma, 20U, 5U, false},
+                                                         {dense, 20U, 5U, false}}) {
+    const auto check = tuning.storage != Storage::sparse && rank > 3 ? predict_alike : have_close_rows;
+    SCOPED_TRACE(testing::Message() << nodes << " nodes, rank " << rank << ", " << name_of(tuning));
     Problem trace({nodes, nodes - 1, 1400}, uniform(0.6), random);
     if (is_weighted) trace.weigh(0.2, random);
     // The pairs that are missing at first go to the sparse layout, until the dense ones are chosen again.
     const auto at_first = [](auto i, auto j, auto) { return (i + j) % 5 == 0 ? 0 : 0.5; };
-    start(Problem({nodes, nodes - 1, 600}, at_first, random), rank, {.storage = storage});
+    start(Problem({nodes, nodes - 1, 600}, at_first, random), rank, tuning);
     for (std::uint32_t bin = 0; bin < trace.shape.bins; ++bin) {
       const std::vector<SlabEntry> slab = trace.slab(bin);
       on_both([&](Solver& s) {
@@ -257,22 +303,45 @@ TEST_F(Cuda, SmoothingAcrossBlocksAndLaunches) {
   }
 }
 
-// On Hopper, entries without weights take other kernels.
 TEST_F(Cuda, DenseStorage) {
-  for (const Shape shape : {Shape{23, 27, 70}, {15, 18, 300}, {0, 3, 2}, {3, 3, 0}}) {
+  for (const Shape shape : {Shape{23, 27, 70}, {15, 18, 300}, {70, 75, 20}, {0, 3, 2}, {3, 3, 0}}) {
     Problem problem(shape, [](auto i, auto, auto t) { return i == 2 || t == 9 ? 0 : 0.8; }, random);
     for (std::size_t index = 0; index < problem.entries.size(); index += 7) problem.entries[index].value = 0;
-    for (const bool is_weighted : {false, true}) {
-      if (is_weighted) problem.weigh(0.3, random);
-      for (const std::size_t rank : {5, 30, 41}) {
+    for (const Tuning& tuning : {dense, dense_without_wgmma, fibres}) {
+      for (const std::size_t rank : {5, 12, 30, 41}) {
         SCOPED_TRACE(testing::Message()
-                     << shape.origins << " origins, rank " << rank << ", weighted " << is_weighted);
-        start(problem, rank, {.storage = Storage::dense});
+                     << shape.origins << " origins, rank " << rank << ", " << name_of(tuning));
+        start(problem, rank, tuning);
         EXPECT_TRUE(sweeps_agree({}));
         EXPECT_TRUE(sweeps_agree(robust));
+        EXPECT_EQ(solver->sweep({}).dense_entries, problem.entries.size());
       }
     }
   }
+}
+
+// There are more bundles than any card has multiprocessors, so each task takes as many terms as it can.
+TEST_F(Cuda, LongFibres) {
+  for (const Shape shape : {Shape{150, 3, 1280}, {40, 32, 4400}}) {
+    const Problem problem(shape, uniform(0.1), random);
+    for (const std::size_t rank : {3, 17, 33}) {
+      start(problem, rank, fibres);
+      EXPECT_TRUE(sweeps_agree(rank == 3 ? SweepOptions{} : robust))
+          << shape.origins << " origins, rank " << rank;
+    }
+  }
+}
+
+TEST_F(Cuda, ASmallTensorIsDenseUntilAnEntryHasAWeight) {
+  const Problem problem({12, 12, 300}, skewed(3, 0.8), random);
+  start(problem, 3);
+  EXPECT_EQ(solver->sweep({}).dense_entries, problem.entries.size());
+  oracle->set_factors(solver->factors());
+  std::vector<SlabEntry> slab = problem.slab(0);
+  for (SlabEntry& entry : slab) entry.weight = 0.2F;
+  on_both([&](Solver& s) { s.append(slab); });
+  EXPECT_TRUE(sweeps_agree({}));
+  EXPECT_EQ(solver->sweep({}).dense_entries, 0U);
 }
 
 // The pairs of the first 64 origins are nearly always measured, and the others seldom.
@@ -290,9 +359,9 @@ TEST_F(Cuda, OnlyFrequentPairsAreDense) {
 // Small enough for compute-sanitizer's racecheck.
 TEST_F(Cuda, EveryKernelOnce) {
   const Problem problem({4, 3, 6}, uniform(0.9), random);
-  for (const Storage storage : {Storage::sparse, Storage::dense}) {
+  for (const Tuning& tuning : {sparse, dense, dense_without_wgmma, fibres}) {
     for (const std::size_t rank : {3, 17, 33}) {
-      start(problem, rank, {.storage = storage});
+      start(problem, rank, tuning);
       on_both([&](Solver& s) { s.append(problem.slab(0)); });
       on_both([&](Solver& s) { s.evict(1); });
       EXPECT_TRUE(sweeps_agree({}));

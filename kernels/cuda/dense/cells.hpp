@@ -1,82 +1,77 @@
-// The cells of the dense layout, and the matrix products over them; layout.cpp has the method.
+// The cells of the dense layout: one half for each listed pair in each bin. Zero means that it is missing.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "kernels/cuda/dense/pair_list.hpp"
 #include "kernels/cuda/device.hpp"
+#include "kernels/cuda/equations.hpp"
 #include "kernels/cuda/factor.hpp"
 #include "kernels/cuda/slabs.hpp"
 
 namespace lacuna::kernels::cuda {
-
-// Slots and pairs are padded to a multiple of this.
-inline constexpr std::uint32_t dense_tile = 256;
-
-constexpr std::uint32_t padded_to_tiles(std::uint32_t count) {
-  return divide_up(count, dense_tile) * dense_tile;
-}
 
 // Each bin has a slot; the slots form a ring.
 struct Ring {
   std::uint32_t slots = 0;
   std::uint32_t oldest_slot = 0;
 
-  constexpr std::uint32_t slot_of(std::uint32_t bin) const { return (oldest_slot + bin) % slots; }
-  constexpr std::uint32_t bin_of(std::uint32_t slot) const { return (slot + slots - oldest_slot) % slots; }
-};
-
-// An *operand* has one row of halves for each vector u, packed as a partial sum is: the lower triangle of
-// u·uᵀ, then u. To use the range of a half, u is a row in the scale of the factor's copies times row_gain, or
-// the product of two such times pair_gain. Rows with no vector are zero.
-inline constexpr float row_gain = 8;
-inline constexpr float pair_gain = 0.5F;
-
-// Multipliers for the two parts of a packed row.
-struct Gains {
-  float gram;
-  float right;
+  constexpr std::uint32_t slot_of(std::uint32_t bin) const { return wrapped(oldest_slot + bin); }
+  constexpr std::uint32_t bin_of(std::uint32_t slot) const { return wrapped(slot + slots - oldest_slot); }
+  constexpr std::uint32_t wrapped(std::uint32_t place) const { return place < slots ? place : place - slots; }
 };
 
 // What the cells are multiplied with. All of it outlives them.
 struct CellSpace {
   const Device& device;
   const FactorSet& factors;
-  PairList pairs;
+  std::span<const std::uint32_t> keys;
+  PairList pairs;    // the same keys, on the device
   const Ring& ring;  // whose slots stay as many
 };
 
-// A weight w and a value x for each listed pair in each slot, all missing at first. In the sums, w is also
-// multiplied by Huber's weight under the factors as they stand, if `huber` is finite.
+// A pair as one of its nodes sees it.
+struct NodePair {
+  std::uint32_t pair;
+  std::uint32_t other_node;
+};
+
+// For each origin, or each destination.
+std::vector<std::vector<NodePair>> pairs_by_node(const CellSpace& space, Mode mode);
+
+// All are missing at first. An evicted slot needs no clearing, since it is multiplied with zeros.
 class DenseCells {
  public:
   virtual ~DenseCells() = default;
 
-  // An evicted slot needs no clearing: its row of the time operand is zero.
-  virtual void clear(std::uint32_t slot) = 0;
-  // Into a slot that is clear. Pairs that are not listed are left out.
-  virtual void write(const Slab& slab, std::uint32_t slot) = 0;
+  // Replaces these bins. Pairs that are not listed are left out.
+  virtual void write(const SlabList& slabs) = 0;
 
-  // Must follow each change of the time factor.
-  virtual void make_time_operand() = 0;
+  // Must follow each change in the numbers of nodes, and of bins.
+  virtual void plan_nodes() = 0;
+  virtual void plan_bins() = 0;
 
-  // By pair, gains · Σ over slots of (w · the time operand's triangle, w·x · its vector). The halves last
-  // until the next sum.
-  virtual const std::uint16_t* sum_over_bins(float huber, Gains gains) = 0;
-
-  // The like over pairs, as parts() partial sums for each bin.
-  virtual std::uint32_t parts() const = 0;
-  virtual void sum_over_pairs(float huber, Gains gains, float* partials) = 0;
+  // As in Layout. The sums take the given scales, which are those of the copies if these are read.
+  virtual PartialSums form(Mode mode, float huber, SumScales scales) = 0;
+  virtual bool form_and_solve(Mode /*mode*/, float /*huber*/, const Solving& /*solving*/) { return false; }
 };
 
 // Tensor cores round their sums toward zero, which does no harm in a sum of up to this many terms.
 inline constexpr std::uint32_t max_dense_terms = 65536;
 
-// For any card and any weights.
+// Each kind pads the slots and the pairs to a multiple of its tile.
+inline constexpr std::uint32_t fibre_tile = 64;
+inline constexpr std::uint32_t strip_tile = 128;
+
+// For small tensors of up to this rank. These read no copies, so a sweep over them alone takes few kernels.
+inline constexpr std::size_t max_fibre_rank = 32;
+std::unique_ptr<DenseCells> make_fibre_cells(const CellSpace& space);
+// For large ones, as matrix products: on any card, and on Hopper.
 std::unique_ptr<DenseCells> make_mma_cells(const CellSpace& space);
-// For Hopper cards, and weights that are all 1.
 std::unique_ptr<DenseCells> make_wgmma_cells(const CellSpace& space);
 
 }  // namespace lacuna::kernels::cuda

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/cuda/dense/operand.hpp"
 #include "kernels/cuda/dense/vectors.cuh"
 
 namespace lacuna::kernels::cuda {
@@ -13,10 +12,41 @@ namespace {
 constexpr std::size_t sums_per_multiprocessor = 16;
 constexpr std::size_t least_terms_per_sum = 8;
 
+constexpr int operand_block_rows = 16;
+constexpr int operand_threads = 288;
+
+__global__ void make_operand(FactorView factor, int width, Pair* operand) {
+  // A warp writes two rows of 16, or 32 columns of one. It reads within one row, which ends with a 1.
+  constexpr banks::Pattern two_rows{.columns = 16};
+  constexpr banks::Layout layout = banks::padded(max_rank + 1, two_rows);
+  static_assert(banks::ways(layout, two_rows) == 1 && banks::ways(layout, {.columns = warp_lanes}) == 1);
+  __shared__ float block[operand_block_rows][layout.row_stride];
+  await_earlier_kernel();
+  const std::size_t first_row = std::size_t{blockIdx.x} * operand_block_rows;
+  for (int index = threadIdx.x; index < operand_block_rows * width; index += operand_threads) {
+    const int row = index / width;
+    const float value = row_gain * scaled_value(factor, first_row + row, index % width, width);
+    block[row][index % width] = __half2float(__float2half(value));
+    if (index % width == 0) block[row][width] = 1;
+  }
+  __syncthreads();
+  const int row_pairs = partial_floats(width) / 2;
+  for (int pair = threadIdx.x; pair < row_pairs; pair += operand_threads) {
+    const int2 low = terms_of(2 * pair, width);
+    const int2 high = terms_of(2 * pair + 1, width);
+#pragma unroll
+    for (int row = 0; row < operand_block_rows; ++row) {
+      const float* u = block[row];
+      if (first_row + row >= factor.rows) break;
+      operand[(first_row + row) * row_pairs + pair] = to_pair(u[low.x] * u[low.y], u[high.x] * u[high.y]);
+    }
+  }
+}
+
 struct Folding {
   const Octet* pair_sums;
   const Octet* other_operand;
-  const PairFold::Term* terms;
+  const NodePair* terms;
   const std::uint32_t* term_starts;
   std::size_t partial_count;
   int width;
@@ -25,28 +55,41 @@ struct Folding {
   float* partials;
 };
 
-// One thread for eight places of a partial sum.
-__global__ void fold(Folding work) {
+// One thread for eight places of a partial sum. The longest sum sets the time of all, so its loads are
+// started a batch at a time, and the next batch is looked up meanwhile.
+__global__ void __launch_bounds__(256, 1) fold(Folding work) {
   await_earlier_kernel();
   const std::size_t octets = partial_floats(work.width) / 8;
   const std::size_t partial = thread_index() / octets;
   const std::size_t octet = thread_index() % octets;
   if (partial >= work.partial_count) return;
 
-  float2 totals[4] = {};
   const int place = static_cast<int>(8 * octet);
   const bool is_gram = place < triangle(work.width);
-  const std::uint32_t end = is_gram && place >= work.used_gram_places ? 0 : work.term_starts[partial + 1];
-#pragma unroll 4
-  for (std::uint32_t index = work.term_starts[partial]; index < end; ++index) {
-    const PairFold::Term term = work.terms[index];
-    const Octet sums = work.pair_sums[term.pair * octets + octet];
-    const Octet operand = work.other_operand[term.other * octets + octet];
+  const std::uint32_t end = work.term_starts[partial + 1];
+  std::uint32_t first = is_gram && place >= work.used_gram_places ? end : work.term_starts[partial];
+  constexpr int batch = 8;
+  NodePair terms[batch];
+  const auto look_up = [&](std::uint32_t from) {
 #pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      const float2 left = to_floats(sums.at[word]);
-      const float2 right = to_floats(operand.at[word]);
-      totals[word] = {fmaf(left.x, right.x, totals[word].x), fmaf(left.y, right.y, totals[word].y)};
+    for (int at = 0; at < batch; ++at) terms[at] = work.terms[min(from + at, end - 1)];
+  };
+  float2 totals[4] = {};
+  for (look_up(first); first < end; first += batch) {
+    Octet sums[batch];
+    Octet operands[batch];
+#pragma unroll
+    for (int at = 0; at < batch; ++at) {
+      sums[at] = first + at < end ? work.pair_sums[terms[at].pair * octets + octet] : Octet{};
+      operands[at] = work.other_operand[terms[at].other_node * octets + octet];
+    }
+    look_up(first + batch);
+#pragma unroll
+    for (int at = 0; at < 4 * batch; ++at) {
+      const float2 left = to_floats(sums[at / 4].at[at % 4]);
+      const float2 right = to_floats(operands[at / 4].at[at % 4]);
+      float2& total = totals[at % 4];
+      total = {fmaf(left.x, right.x, total.x), fmaf(left.y, right.y, total.y)};
     }
   }
   const float gain = is_gram ? work.gains.gram : work.gains.right;
@@ -57,20 +100,14 @@ __global__ void fold(Folding work) {
 
 }  // namespace
 
-PairFold::PairFold(const Device& device, const FactorSet& factors, Mode mode,
-                   std::span<const std::uint32_t> keys)
-    : device_(device), other_(factors[first_other(mode)]) {
-  std::vector<std::vector<Term>> by_row(factors[mode].rows());
-  for (std::uint32_t pair = 0; pair < keys.size(); ++pair) {
-    const std::array ends{first_index(keys[pair]), second_index(keys[pair])};
-    by_row[ends[mode]].push_back({pair, ends[first_other(mode)]});
-  }
+PairFold::PairFold(const CellSpace& space, Mode mode)
+    : device_(space.device), other_(space.factors[first_other(mode)]) {
   const std::size_t terms_per_sum = std::max(
-      divide_up(keys.size(), sums_per_multiprocessor * device.multiprocessors()), least_terms_per_sum);
-  std::vector<Term> terms;
+      divide_up(space.keys.size(), sums_per_multiprocessor * device_.multiprocessors()), least_terms_per_sum);
+  std::vector<NodePair> terms;
   std::vector<std::uint32_t> term_starts{0};
   std::vector<std::uint32_t> row_starts{0};
-  for (const std::vector<Term>& own : by_row) {
+  for (const std::vector<NodePair>& own : pairs_by_node(space, mode)) {
     // One thread goes through the terms of a sum, and one warp through the sums of a row. Neither may be
     // long.
     const auto balanced_sums =
@@ -82,15 +119,17 @@ PairFold::PairFold(const Device& device, const FactorSet& factors, Mode mode,
     row_starts.push_back(term_starts.size() - 1);
   }
   const std::size_t row = partial_floats(other_.width());
-  terms_ = Buffer<Term>(device, terms);
-  term_starts_ = Buffer<std::uint32_t>(device, term_starts);
-  row_starts_ = Buffer<std::uint32_t>(device, row_starts);
-  operand_ = Buffer<std::uint16_t>(device, other_.rows() * row);
-  partials_ = Buffer<float>(device, row_starts.back() * row);
+  terms_ = Buffer<NodePair>(device_, terms);
+  term_starts_ = Buffer<std::uint32_t>(device_, term_starts);
+  row_starts_ = Buffer<std::uint32_t>(device_, row_starts);
+  operand_ = Buffer<std::uint16_t>(device_, other_.rows() * row);
+  partials_ = Buffer<float>(device_, row_starts.back() * row);
 }
 
 PartialSums PairFold::run(const std::uint16_t* pair_sums, Gains gains) const {
-  make_row_operand(device_, other_, {.slots = other_.rows()}, operand_.data());
+  launch(device_, make_operand,
+         {dim3(divide_up(other_.rows(), operand_block_rows)), operand_threads, 0, true}, other_.view(),
+         other_.width(), reinterpret_cast<Pair*>(operand_.data()));
   Grid grid = grid_over(partials_.size() / 8);
   grid.starts_early = true;
   launch(device_, fold, grid,

@@ -2,30 +2,30 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "kernels/cuda/dense/cells.hpp"
 #include "kernels/cuda/equations.hpp"
 
 namespace lacuna::kernels::cuda {
 
+// Multipliers for the two parts of a packed row.
+struct Gains {
+  float gram;
+  float right;
+};
+
 class PairFold {
  public:
-  // `keys` are those of the pairs' list. The factors may not change their numbers of rows.
-  PairFold(const Device& device, const FactorSet& factors, Mode mode, std::span<const std::uint32_t> keys);
+  // The factors may not change their numbers of rows.
+  PairFold(const CellSpace& space, Mode mode);
 
   // For each row, gains · Σ over its pairs of their sums ∘ the other node's operand row.
   PartialSums run(const std::uint16_t* pair_sums, Gains gains) const;
 
-  struct Term {
-    std::uint32_t pair;
-    std::uint32_t other;
-  };
-
  private:
   const Device& device_;
   const Factor& other_;
-  Buffer<Term> terms_;                 // by row
+  Buffer<NodePair> terms_;             // by row
   Buffer<std::uint32_t> term_starts_;  // by partial sum
   Buffer<std::uint32_t> row_starts_;
   Buffer<std::uint16_t> operand_;

@@ -2,24 +2,16 @@
 
 #include <algorithm>
 
-#include "kernels/cuda/launch.cuh"
-#include "kernels/cuda/slabs.hpp"
+#include "kernels/cuda/slab_list.cuh"
 
 namespace lacuna::kernels::cuda {
 namespace {
 
-__global__ void count_entries(const Tile* tiles, std::uint32_t entries, std::size_t origins,
-                              std::uint32_t* counts) {
-  const std::size_t entry = thread_index();
-  if (entry >= entries) return;
-  const std::uint32_t key = read_record(tiles, entry).key;
-  atomicAdd(&counts[second_index(key) * origins + first_index(key)], 1);
+__global__ void count_entries(const SlabList::Item* slabs, std::size_t origins, std::uint32_t* counts) {
+  for_own_records(slabs, [&](Record record, std::size_t /*entry*/) {
+    atomicAdd(&counts[second_index(record.key) * origins + first_index(record.key)], 1);
+  });
 }
-
-struct CountedPair {
-  std::uint32_t key;
-  std::uint32_t entries;
-};
 
 // In any order.
 __global__ void list_pairs(const std::uint32_t* counts, std::size_t pairs, std::size_t origins,
@@ -31,14 +23,13 @@ __global__ void list_pairs(const std::uint32_t* counts, std::size_t pairs, std::
 
 }  // namespace
 
-FrequentPairs frequent_pairs(const Device& device, const Slabs& slabs, std::uint32_t least_entries) {
+std::vector<CountedPair> frequent_pairs(const Device& device, const Slabs& slabs,
+                                        std::uint32_t least_entries) {
   const Shape shape = slabs.shape();
   Buffer<std::uint32_t> counts(device, std::size_t{shape.origins} * shape.destinations);
   counts.zero();
-  for (std::uint32_t bin = 0; bin < shape.bins; ++bin) {
-    launch(device, count_entries, grid_over(slabs[bin].entries), slabs[bin].tiles.data(), slabs[bin].entries,
-           shape.origins, counts.data());
-  }
+  const SlabList all = slabs.list(0, shape.bins);
+  launch(device, count_entries, grid_over(all), all.items.data(), shape.origins, counts.data());
   const Buffer<CountedPair> listed(device, std::min(slabs.entry_count() / least_entries, counts.size()));
   Buffer<std::uint32_t> listed_count(device, 1);
   listed_count.zero();
@@ -46,13 +37,8 @@ FrequentPairs frequent_pairs(const Device& device, const Slabs& slabs, std::uint
          least_entries, listed.data(), listed_count.data());
   std::vector<CountedPair> found = listed.download();
   found.resize(listed_count.download().front());
-  FrequentPairs frequent;
-  for (const CountedPair& pair : found) {
-    frequent.keys.push_back(pair.key);
-    frequent.entries += pair.entries;
-  }
-  std::ranges::sort(frequent.keys);
-  return frequent;
+  std::ranges::sort(found, {}, &CountedPair::key);
+  return found;
 }
 
 }  // namespace lacuna::kernels::cuda

@@ -23,12 +23,14 @@ struct PairList {
   }
 };
 
-struct FrequentPairs {
-  std::vector<std::uint32_t> keys;  // ascending
-  std::size_t entries = 0;          // of all of them
+struct CountedPair {
+  std::uint32_t key;
+  std::uint32_t entries;
 };
 
-// Those with at least this many entries. It takes four bytes of scratch memory for every pair of the shape.
-FrequentPairs frequent_pairs(const Device& device, const Slabs& slabs, std::uint32_t least_entries);
+// Those with at least this many entries, by key. It takes four bytes of scratch memory for every pair of the
+// shape.
+std::vector<CountedPair> frequent_pairs(const Device& device, const Slabs& slabs,
+                                        std::uint32_t least_entries);
 
 }  // namespace lacuna::kernels::cuda

@@ -1,11 +1,17 @@
-// The vectors from which operands are made.
+// The operands of the dense products, and the vectors from which they are made.
 #pragma once
 
 #include "kernels/cuda/dense/cells.hpp"
-#include "kernels/cuda/equations.hpp"
+#include "kernels/cuda/dense/fold.hpp"
 #include "kernels/cuda/mma.cuh"
 
 namespace lacuna::kernels::cuda {
+
+// An *operand* has one row of halves for each vector u, packed as a partial sum is: the lower triangle of
+// u·uᵀ, then u. To use the range of a half, u is a row in the scale of the factor's copies times row_gain, or
+// the product of two such times pair_gain. Rows with no vector are zero.
+inline constexpr float row_gain = 8;
+inline constexpr float pair_gain = 0.5F;
 
 // Eight halves, which one instruction loads or stores.
 struct alignas(16) Octet {
@@ -43,22 +49,13 @@ struct Vectors {
       : of_slots{space.factors[time_mode].view(), space.ring},
         of_pairs{space.factors[origin_mode].view(), space.factors[destination_mode].view(), space.pairs} {}
 
-  // A cell's prediction is the sum over the columns of this, times its slot's vector, times its pair's.
-  __device__ float scale(int column) const {
-    return of_pairs.origin.scales[column] * of_pairs.destination.scales[column] *
-           of_slots.factor.scales[column] / (row_gain * pair_gain);
-  }
-
   RowVectors of_slots;
   PairVectors of_pairs;
 };
 
 // The two elements of (u, 1) whose product is at this place of a packed row.
 __device__ inline int2 terms_of(int place, int width) {
-  if (place >= triangle(width)) return {width, place - triangle(width)};
-  // The root is exact for the first place of each row, which is all that the floor needs.
-  const int row = static_cast<int>((sqrtf(static_cast<float>(8 * place + 1)) - 1) / 2);
-  return {row, place - triangle(row)};
+  return place < triangle(width) ? place_in_triangle(place) : int2{width, place - triangle(width)};
 }
 
 }  // namespace lacuna::kernels::cuda

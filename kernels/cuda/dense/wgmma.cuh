@@ -10,7 +10,6 @@
 namespace lacuna::kernels::cuda {
 
 inline constexpr int warp_group_threads = 128;
-inline constexpr std::uint32_t square_bytes = 128;
 
 // Where a B lies: its first square, and the bytes to the next square down and to the next across.
 __device__ inline std::uint64_t describe_matrix(std::uint32_t address, std::uint32_t down,
@@ -52,11 +51,11 @@ __device__ inline void multiply_async(float (&d)[8], const Pair (&a)[4], std::ui
       : LACUNA_4("r", a, 0), "l"(b));
 }
 
-// D −= A·B for 64 columns, in halves. Here a square holds one term of eight columns, then the next.
-__device__ inline void subtract_async(Pair (&d)[16], const Pair (&a)[4], std::uint64_t b) {
+// For 64 columns, in halves. Here a square holds one term of eight columns, then the next.
+__device__ inline void multiply_async(Pair (&d)[16], const Pair (&a)[4], std::uint64_t b) {
   asm volatile(
       "wgmma.mma_async.sync.aligned.m64n64k16.f16.f16.f16 "
-      "{%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15}, {%16,%17,%18,%19}, %20, 1, -1, 1, 1;"
+      "{%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15}, {%16,%17,%18,%19}, %20, 1, 1, 1, 1;"
       : LACUNA_16("+r", d, 0)
       : LACUNA_4("r", a, 0), "l"(b));
 }
@@ -140,19 +139,5 @@ class Barrier {
 
   std::uint64_t state_;
 };
-
-// 1 in each half that is not zero, and else 0.
-__device__ inline Pair one_unless_zero(Pair pair) {
-  Pair ones = 0;
-  asm("set.ne.f16x2.f16x2 %0, %1, %2;" : "=r"(ones) : "r"(pair), "r"(0U));
-  return ones;
-}
-
-// The halves of `pair`, but 0 where those of `test` are.
-__device__ inline Pair zero_where_zero(Pair pair, Pair test) {
-  std::uint32_t mask = 0;
-  asm("set.ne.u32.f16x2 %0, %1, %2;" : "=r"(mask) : "r"(test), "r"(0U));
-  return pair & mask;
-}
 
 }  // namespace lacuna::kernels::cuda
