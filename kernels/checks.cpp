@@ -75,7 +75,7 @@ void check_slab(Shape shape, std::span<const SlabEntry> slab) {
   shape.bins = 1;
   const auto pair = [&](std::size_t e) { return std::pair(slab[e].origin, slab[e].destination); };
   for (std::size_t e = 0; e < slab.size(); ++e) {
-    const Entry entry{.origin = slab[e].origin, .destination = slab[e].destination, .value = slab[e].value};
+    const Entry entry{slab[e].origin, slab[e].destination, 0, slab[e].value};
     const std::string_view cause = fault(shape, entry, slab[e].weight);
     if (!cause.empty()) reject(e, cause);
     if (e > 0 && pair(e - 1) >= pair(e)) reject(e, "a slab must ascend by origin, then destination");

@@ -39,12 +39,13 @@ struct Shape {
 };
 
 // Values should be scaled to about 1: a back end may keep them, and multiply factors, in half precision.
-// Bins count from the oldest one held.
+// Bins count from the oldest one held. There are no default values, so that a long list need not be zeroed
+// first.
 struct Entry {
-  std::uint32_t origin = 0;
-  std::uint32_t destination = 0;
-  std::uint32_t bin = 0;
-  float value = 0;
+  std::uint32_t origin;
+  std::uint32_t destination;
+  std::uint32_t bin;
+  float value;
 };
 
 // An entry of one bin. Weights lie in (0, 1].

@@ -1,9 +1,9 @@
 #include "completion/tensor/factoriser.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
-#include <numeric>
 #include <random>
 #include <utility>
 
@@ -12,8 +12,6 @@ namespace lacuna::completion {
 namespace {
 
 constexpr struct FitTuning {
-  // Scaled values are held within this, so that a collector fault is one more outlier.
-  float largest_scaled = 8.F;
   // Larger errors count by their size and not by their square; in scaled values.
   float huber_threshold = 1.F;
   // A bin is worth less as evidence the finer the bins are, since noise lasts; so penalties are per hour.
@@ -32,21 +30,6 @@ constexpr struct FitTuning {
   // No factor of a sound fit to values of about 1 comes near this.
   float largest_factor = 1e3F;
 } fit_tuning;
-
-float entry_value(const PairScale& pair, float value) {
-  return std::clamp(pair.scaled(value), -fit_tuning.largest_scaled, fit_tuning.largest_scaled);
-}
-
-std::vector<kernels::SlabEntry> scaled_slab(const Slab& slab, const Scaling& pairs) {
-  std::vector<kernels::SlabEntry> entries;
-  entries.reserve(slab ? slab->size() : 0);
-  for_each_match(slab, pairs, [&](std::size_t index, float value) {
-    const Pair pair = pair_of(pairs[index].key);
-    entries.push_back({static_cast<std::uint32_t>(pair.origin), static_cast<std::uint32_t>(pair.destination),
-                       entry_value(pairs[index], value)});
-  });
-  return entries;
-}
 
 kernels::SweepOptions sweep_options(const kernels::Solver& solver, const Fit& fit, float hour) {
   const float cells = static_cast<float>(fit.pairs.size()) * static_cast<float>(solver.shape().bins);
@@ -75,20 +58,22 @@ kernels::Factors starting_factors(kernels::Shape shape, std::size_t rank) {
 }
 
 // The projection of each bin on each starting component: a first time factor that points at the data.
-std::vector<float> project(const Window& window, const Fit& fit, const Workers& workers) {
-  const std::size_t rank = fit.factors.rank;
-  std::vector<float> time(window.slabs().size() * rank);
-  workers.for_each(window.slabs().size(), bins_per_group(window), [&](std::size_t bin) {
-    const std::span row(&time[bin * rank], rank);
-    const std::vector<kernels::SlabEntry> entries = scaled_slab(window.slabs()[bin], fit.pairs);
-    for (const kernels::SlabEntry& entry : entries) {
-      const float* origin = &fit.factors.origin[entry.origin * rank];
-      const float* destination = &fit.factors.destination[entry.destination * rank];
+std::vector<float> project(const Window& window, const WindowEntries& all, const kernels::Factors& factors,
+                           const Workers& workers) {
+  const std::size_t rank = factors.rank;
+  std::vector<float> time(all.shape().bins * rank);
+  workers.for_each(all.shape().bins, bins_per_group(window), [&](std::size_t bin) {
+    // Neighbouring rows share a cache line, so each is summed elsewhere.
+    std::array<float, kernels::max_rank> row{};
+    const std::span entries = all.of(bin);
+    for (const kernels::Entry& entry : entries) {
+      const float* origin = &factors.origin[entry.origin * rank];
+      const float* destination = &factors.destination[entry.destination * rank];
       for (std::size_t r = 0; r < rank; ++r) row[r] += entry.value * origin[r] * destination[r];
     }
     const float count = static_cast<float>(entries.size()) + 1;
     for (std::size_t r = 0; r < rank; ++r)
-      row[r] /= r == 0 ? count : fit_tuning.minor_start_divisor * std::sqrt(count);
+      time[bin * rank + r] = row[r] / (r == 0 ? count : fit_tuning.minor_start_divisor * std::sqrt(count));
   });
   return time;
 }
@@ -133,9 +118,13 @@ FitResult Factoriser::on_any_backend(Attempt attempt) {
 FitResult Factoriser::fit(const Window& window, Scaling pairs, FitSettings settings) {
   Fit start{.pairs = std::move(pairs), .penalty = settings.penalty};
   return on_any_backend([&] {
-    load(window, start.pairs, settings.rank);
-    start.factors = starting_factors(solver_->shape(), settings.rank);
-    start.factors.time = project(window, start, workers_);
+    unload();
+    {
+      const WindowEntries entries(window, start.pairs, workers_);
+      start.factors = starting_factors(entries.shape(), settings.rank);
+      start.factors.time = project(window, entries, start.factors, workers_);
+      load(window, entries, settings.rank);
+    }
     solver_->set_factors(start.factors);
     kernels::SweepReport report;
     for (int sweep = 0; sweep < fit_tuning.cold_sweeps; ++sweep) {
@@ -155,7 +144,8 @@ FitResult Factoriser::refit(const Window& window, const Fit& last) {
     if (solver_ && window.first() < held_.end()) {
       catch_up(window, last.pairs);
     } else {
-      load(window, last.pairs, last.factors.rank);
+      unload();
+      load(window, WindowEntries(window, last.pairs, workers_), last.factors.rank);
     }
     kernels::Factors factors = last.factors;
     factors.time = slid_time_factor(last, window);
@@ -164,29 +154,10 @@ FitResult Factoriser::refit(const Window& window, const Fit& last) {
   });
 }
 
-void Factoriser::load(const Window& window, const Scaling& pairs, std::size_t rank) {
-  unload();
-  kernels::Shape shape{.origins = 1, .destinations = 1};
-  shape.bins = static_cast<std::uint32_t>(window.slabs().size());
-  for (const PairScale& scale : pairs) {
-    const Pair pair = pair_of(scale.key);
-    shape.origins = std::max(shape.origins, static_cast<std::uint32_t>(pair.origin) + 1);
-    shape.destinations = std::max(shape.destinations, static_cast<std::uint32_t>(pair.destination) + 1);
-  }
-  std::vector<std::size_t> starts(shape.bins + 1);
-  workers_.for_each(shape.bins, bins_per_group(window), [&](std::size_t bin) {
-    for_each_match(window.slabs()[bin], pairs, [&count = starts[bin + 1]](std::size_t, float) { ++count; });
-  });
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<kernels::Entry> entries(starts.back());
-  workers_.for_each(shape.bins, bins_per_group(window), [&](std::size_t bin) {
-    std::size_t next = starts[bin];
-    for (const kernels::SlabEntry& entry : scaled_slab(window.slabs()[bin], pairs))
-      entries[next++] = {entry.origin, entry.destination, static_cast<std::uint32_t>(bin), entry.value};
-  });
+void Factoriser::load(const Window& window, const WindowEntries& entries, std::size_t rank) {
   solver_ = options_.make_solver(
       {.backend = options_.backend, .method = options_.method, .rank = rank, .threads = options_.threads});
-  solver_->load(shape, entries, {});
+  solver_->load(entries.shape(), entries.all(), {});
   held_ = window;
 }
 

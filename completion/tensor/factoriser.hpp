@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "completion/options.hpp"
+#include "completion/tensor/entries.hpp"
 #include "completion/tensor/fit.hpp"
 #include "completion/tensor/window.hpp"
 #include "core/workers.hpp"
@@ -30,7 +31,7 @@ class Factoriser {
  private:
   template <typename Attempt>
   FitResult on_any_backend(Attempt attempt);
-  void load(const Window& window, const Scaling& pairs, std::size_t rank);
+  void load(const Window& window, const WindowEntries& entries, std::size_t rank);
   void catch_up(const Window& window, const Scaling& pairs);
   FitResult finish(const Fit& start, const kernels::SweepReport& report);
 

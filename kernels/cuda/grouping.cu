@@ -20,7 +20,6 @@ __global__ void deal_records(const Record* records, std::uint32_t size, const st
   const std::size_t index = thread_index();
   if (index >= size) return;
   const std::uint32_t row = count_below(starts, row_count, index + 1) - 1;
-  if (targets[row].tiles == nullptr) return;
   write_record(targets[row].tiles, targets[row].first + (index - starts[row]), records[index]);
 }
 

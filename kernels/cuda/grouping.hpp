@@ -10,7 +10,7 @@
 
 namespace lacuna::kernels::cuda {
 
-// Where a row's records go: to the entries of `tiles` from number `first` on, or nowhere.
+// Where a row's records go: to the entries of `tiles` from number `first` on.
 struct Target {
   Tile* tiles = nullptr;
   std::uint32_t first = 0;

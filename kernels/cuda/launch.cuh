@@ -18,10 +18,11 @@ struct Grid {
   bool starts_early = false;     // only for a kernel that begins with await_earlier_kernel()
 };
 
+inline constexpr unsigned grid_threads = 256;
+
 // One thread for each of `count` things.
 inline Grid grid_over(std::size_t count) {
-  constexpr unsigned threads = 256;
-  return {.blocks = dim3(static_cast<unsigned>(divide_up(count, threads))), .threads = threads};
+  return {.blocks = dim3(static_cast<unsigned>(divide_up(count, grid_threads))), .threads = grid_threads};
 }
 
 // Queues the kernel on the device's stream, unless the grid is empty. Throws DeviceError if it cannot start.

@@ -1,6 +1,7 @@
 #include "kernels/cuda/slabs.hpp"
 
 #include <algorithm>
+#include <cub/block/block_scan.cuh>
 #include <utility>
 #include <vector>
 
@@ -35,13 +36,30 @@ __global__ void encode_slab(const SlabEntry* entries, std::size_t size, Tile* ti
   write_record(tiles, index, make_record(entry.origin, entry.destination, entry.value, entry.weight));
 }
 
-// An entry's row is its bin counted from `first_bin`, or `listed_row` if its pair is listed.
-__global__ void sort_out(const SlabList::Item* slabs, PairList pairs, std::uint32_t first_bin,
-                         std::uint32_t listed_row, std::uint32_t* rows, Record* records) {
-  for_own_records(slabs, [&](Record record, std::size_t entry) {
-    records[entry] = record;
-    rows[entry] = pairs.find(record.key) < pairs.count ? listed_row : slabs[blockIdx.x].bin - first_bin;
-  });
+// Each block takes one stretch of a slab, so that its unlisted entries keep their order. Without `targets` it
+// sets its number in `places` to how many they are. With them, it copies them to the slab's target, from that
+// place on.
+__global__ void take_unlisted(const SlabList::Item* slabs, PairList pairs, std::uint32_t* places,
+                              Tile* const* targets) {
+  using Scan = cub::BlockScan<std::uint32_t, grid_threads>;
+  __shared__ Scan::TempStorage room;
+  const SlabList::Item slab = slabs[blockIdx.x];
+  const std::uint32_t stretch = round_up(divide_up(slab.entries, gridDim.y), grid_threads);
+  std::uint32_t& own_place = places[std::size_t{blockIdx.x} * gridDim.y + blockIdx.y];
+  std::uint32_t next = targets != nullptr ? own_place : 0;
+  for (std::uint32_t first = blockIdx.y * stretch; first < min((blockIdx.y + 1) * stretch, slab.entries);
+       first += grid_threads) {
+    const bool is_there = first + threadIdx.x < slab.entries;
+    const Record record = is_there ? read_record(slab.tiles, first + threadIdx.x) : Record{};
+    const bool is_taken = is_there && pairs.find(record.key) == pairs.count;
+    std::uint32_t before = 0;
+    std::uint32_t taken = 0;
+    Scan(room).ExclusiveSum(is_taken ? 1 : 0, before, taken);
+    if (is_taken && targets != nullptr) write_record(targets[blockIdx.x], next + before, record);
+    next += taken;
+    __syncthreads();
+  }
+  if (targets == nullptr && threadIdx.x == 0) own_place = next;
 }
 
 Grouping group_by_bin(const Device& device, std::span<const Entry> entries, std::span<const float> weights,
@@ -123,15 +141,13 @@ void Slabs::grow(std::uint32_t origins, std::uint32_t destinations) {
 
 SlabList Slabs::list(std::uint32_t first, std::uint32_t end, std::uint64_t revision) const {
   SlabList list;
-  std::vector<SlabList::Item> items;
   for (std::uint32_t bin = first; bin < end; ++bin) {
     const Slab& slab = slabs_[bin];
     if (slab.revision <= revision) continue;
-    items.push_back({slab.tiles.data(), slab.entries, bin, list.entries});
+    list.items.push_back({slab.tiles.data(), slab.entries, bin, list.entries});
     list.entries += slab.entries;
     list.most_entries = std::max(list.most_entries, slab.entries);
   }
-  list.items = Buffer<SlabList::Item>(device_, items);
   return list;
 }
 
@@ -141,33 +157,26 @@ void Slabs::copy_unlisted(const Slabs& whole, PairList pairs) {
   grow(whole.origins_, whole.destinations_);
   is_weighted_ = whole.is_weighted_;
   slabs_.resize(whole.slabs_.size());
-  for (std::uint32_t first = 0, end = 0; first < slabs_.size(); first = end) {
-    std::size_t entries = 0;
-    for (; end < slabs_.size() && entries < batch_entries; ++end)
-      entries += whole[end].revision > copied_revision_ ? whole[end].entries : 0;
-    copy_batch(whole, pairs, first, end);
-  }
-  copied_revision_ = whole.revision_;
-}
+  const SlabList changed = whole.list(0, slabs_.size(), std::exchange(copied_revision_, whole.revision_));
+  const Buffer<SlabList::Item> items = changed.on(device_);
+  const Grid grid = grid_over(changed);
+  Buffer<std::uint32_t> device_places(device_, items.size() * grid.blocks.y);
+  launch(device_, take_unlisted, grid, items.data(), pairs, device_places.data(), nullptr);
 
-void Slabs::copy_batch(const Slabs& whole, PairList pairs, std::uint32_t first_bin, std::uint32_t end_bin) {
-  const SlabList changed = whole.list(first_bin, end_bin, copied_revision_);
-  if (changed.items.size() == 0) return;
-  const std::uint32_t bins = end_bin - first_bin;
-  Buffer<std::uint32_t> rows(device_, changed.entries);
-  Buffer<Record> records(device_, changed.entries);
-  launch(device_, sort_out, grid_over(changed), changed.items.data(), pairs, first_bin, bins, rows.data(),
-         records.data());
-  const Grouping grouping(device_, std::move(rows), std::move(records), bins + 1);
-  std::vector<Target> targets(bins + 1);
-  for (std::uint32_t row = 0; row < bins; ++row) {
-    if (whole[first_bin + row].revision <= copied_revision_) continue;
-    Slab& slab = slabs_[first_bin + row];
-    entry_count_ = entry_count_ - slab.entries + grouping.count(row);
-    slab = blank_slab(grouping.count(row));
-    targets[row].tiles = slab.tiles.data();
+  std::vector<std::uint32_t> places = device_places.download();
+  std::vector<Tile*> targets;
+  for (const SlabList::Item& item : changed.items) {
+    std::uint32_t entries = 0;
+    for (std::uint32_t& place : std::span(places).subspan(targets.size() * grid.blocks.y, grid.blocks.y))
+      place = std::exchange(entries, entries + place);
+    entry_count_ = entry_count_ - slabs_[item.bin].entries + entries;
+    slabs_[item.bin] = blank_slab(entries);
+    targets.push_back(slabs_[item.bin].tiles.data());
   }
-  grouping.deal(device_, targets);
+  if (entry_count_ == 0) return;
+  device_places.upload(places);
+  launch(device_, take_unlisted, grid, items.data(), pairs, device_places.data(),
+         Buffer<Tile*>(device_, targets).data());
 }
 
 }  // namespace lacuna::kernels::cuda

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <span>
+#include <vector>
 
 #include "kernels/cuda/dense/pair_list.hpp"
 #include "kernels/cuda/device.hpp"
@@ -29,7 +30,10 @@ struct SlabList {
     std::size_t entries_before;  // in the list
   };
 
-  Buffer<Item> items;
+  // For a kernel to read.
+  Buffer<Item> on(const Device& device) const { return {device, items}; }
+
+  std::vector<Item> items;
   std::size_t entries = 0;
   std::uint32_t most_entries = 0;  // of one slab
 };
@@ -70,7 +74,6 @@ class Slabs {
 
  private:
   Slab blank_slab(std::uint32_t entries);
-  void copy_batch(const Slabs& whole, PairList pairs, std::uint32_t first_bin, std::uint32_t end_bin);
 
   const Device& device_;
   std::deque<Slab> slabs_;

@@ -27,7 +27,7 @@ Grouping group_by_node(const Device& device, const Slabs& slabs, std::uint32_t f
   }
   Buffer<std::uint32_t> rows(device, block.entries);
   Buffer<Record> records(device, block.entries);
-  launch(device, rekey, grid_over(block), block.items.data(), mode == origin_mode, rows.data(),
+  launch(device, rekey, grid_over(block), block.on(device).data(), mode == origin_mode, rows.data(),
          records.data());
   return {device, std::move(rows), std::move(records), row_count};
 }

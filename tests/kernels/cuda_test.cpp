@@ -83,8 +83,9 @@ TEST_F(CudaPlan, CoversEveryTileOnce) {
   for (const Balancing balancing : {Balancing::heat, Balancing::equal_entries, Balancing::row_per_block}) {
     for (const std::uint32_t blocks : {1U, 132U}) {
       const Plan apart = Planner(balancing, blocks, warps).plan(segments, rows);
-      const Plan shared = Planner(balancing, blocks, warps)
-                              .plan(segments, rows, {.shares_last_sums = true, .is_bank_ordered = true});
+      const Plan shared = Planner(balancing, blocks, warps).plan(segments, rows, {.shares_last_sums = true});
+      expect_every_tile_summed_once_into_its_row(
+          Planner(balancing, blocks, warps).plan(segments, rows, {.is_bank_ordered = true}), false);
       expect_every_tile_summed_once_into_its_row(apart, false);
       expect_every_tile_summed_once_into_its_row(shared, true);
       EXPECT_LT(shared.row_starts.back(), apart.row_starts.back());
@@ -102,6 +103,15 @@ TEST_F(CudaPlan, HeatConductionBalancesBest) {
   EXPECT_LT(imbalance(Balancing::heat), 1.05);
   EXPECT_GT(imbalance(Balancing::equal_entries), 1.15);
   EXPECT_GT(imbalance(Balancing::row_per_block), 50);
+}
+
+// Short segments keep more bank conflicts, so the block of the longest takes more tiles.
+TEST_F(CudaPlan, BankOrderMakesLongSegmentsCheaper) {
+  const auto tiles_of_first_block = [&](PassTraits traits) {
+    const Plan plan = Planner(Balancing::heat, 20, warps).plan(segments, rows, traits);
+    return plan.runs[plan.warp_starts[warps]].tiles_before;
+  };
+  EXPECT_GT(tiles_of_first_block({.is_bank_ordered = true}), 1.03 * tiles_of_first_block({}));
 }
 
 TEST(CudaFibrePlan, CoversEveryStepOfEveryFibreOnceWithinItsGroup) {

@@ -60,6 +60,20 @@ TEST(Scenario, AnIncidentExplainsItself) {
   }
 }
 
+TEST(Scenario, TheIntervalStaysAroundTheHeldForecastThroughABlackHole) {
+  Scenario net;
+  net.run(30h);
+  for (int bin = 0; bin < 24; ++bin) {
+    net.run(5min, times(0, b_to_c));
+    const pipeline::Reading& held = net.reading(b_to_c);
+    ASSERT_TRUE(held.low > held.expected / 3 && held.low < held.expected)
+        << held.low / held.expected << " in bin " << bin;
+    ASSERT_TRUE(held.high > held.expected && held.high < 3 * held.expected)
+        << held.high / held.expected << " in bin " << bin;
+  }
+  EXPECT_EQ(net.told(), Lines{"black-hole b>c"});
+}
+
 TEST(Scenario, ASlowClimbIsARamp) {
   Scenario net;
   net.run(50h);

@@ -25,10 +25,10 @@ __global__ void fill_cells(const SlabList::Item* slabs, PairList pairs, Ring rin
 // `cells` has set(slot, pair, half).
 template <typename Cells>
 void write_cells(const CellSpace& space, const SlabList& slabs, Cells cells) {
-  launch(space.device, clear_cells<Cells>, grid_over(slabs, space.pairs.count), slabs.items.data(),
-         space.pairs, space.ring, cells);
-  launch(space.device, fill_cells<Cells>, grid_over(slabs), slabs.items.data(), space.pairs, space.ring,
-         cells);
+  const Buffer<SlabList::Item> items = slabs.on(space.device);
+  launch(space.device, clear_cells<Cells>, grid_over(slabs, space.pairs.count), items.data(), space.pairs,
+         space.ring, cells);
+  launch(space.device, fill_cells<Cells>, grid_over(slabs), items.data(), space.pairs, space.ring, cells);
 }
 
 }  // namespace lacuna::kernels::cuda

@@ -57,7 +57,7 @@ struct Folding {
 
 // One thread for eight places of a partial sum. The longest sum sets the time of all, so its loads are
 // started a batch at a time, and the next batch is looked up meanwhile.
-__global__ void __launch_bounds__(256, 1) fold(Folding work) {
+__global__ void __launch_bounds__(grid_threads, 1) fold(Folding work) {
   await_earlier_kernel();
   const std::size_t octets = partial_floats(work.width) / 8;
   const std::size_t partial = thread_index() / octets;

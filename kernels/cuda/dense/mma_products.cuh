@@ -28,7 +28,7 @@ class WarpProduct {
     const std::uint32_t end = task_.end_step();
     Pair coming[beats][4];
     fetch(task_.first_step(), coming);
-    if constexpr (Robust) task_.load_predictors(predictors_);
+    if constexpr (Robust) task_.load_predictors(task_.load_keys(), predictors_);
     for (std::uint32_t step = task_.first_step(); step < end; ++step) {
       Pair cells[beats][4];
 #pragma unroll

@@ -29,7 +29,7 @@ std::vector<CountedPair> frequent_pairs(const Device& device, const Slabs& slabs
   Buffer<std::uint32_t> counts(device, std::size_t{shape.origins} * shape.destinations);
   counts.zero();
   const SlabList all = slabs.list(0, shape.bins);
-  launch(device, count_entries, grid_over(all), all.items.data(), shape.origins, counts.data());
+  launch(device, count_entries, grid_over(all), all.on(device).data(), shape.origins, counts.data());
   const Buffer<CountedPair> listed(device, std::min(slabs.entry_count() / least_entries, counts.size()));
   Buffer<std::uint32_t> listed_count(device, 1);
   listed_count.zero();

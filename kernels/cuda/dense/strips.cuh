@@ -114,14 +114,20 @@ class StripTask {
   // The operand's first column for the right-hand side.
   __device__ std::uint32_t right_column() const { return Cut::gram_columns + 16 * strip_ % width; }
 
-  __device__ void load_predictors(Predictors& predictors) const {
+  // Of a lane's two rows, if those are pairs. What stands in for one that is only padding does not matter,
+  // since it has no cells.
+  __device__ uint2 load_keys() const {
+    const PairList& pairs = product_.vectors.of_pairs.pairs;
+    const auto key = [&](std::uint32_t row) { return __ldg(&pairs.keys[min(row, pairs.count - 1)]); };
+    return OverBins ? uint2{key(first_row()), key(first_row() + 8)} : uint2{};
+  }
+
+  __device__ void load_predictors(uint2 keys, Predictors& predictors) const {
     const auto& [of_slots, of_pairs] = product_.vectors;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const std::uint32_t row = first_row() + 8 * half;
-      // What stands in for a pair that is only padding does not matter, since it has no cells.
-      const std::uint32_t key =
-          OverBins ? __ldg(&of_pairs.pairs.keys[min(row, of_pairs.pairs.count - 1)]) : 0;
+      const std::uint32_t key = half == 0 ? keys.x : keys.y;
 #pragma unroll
       for (int plane = 0; plane < width / 8; ++plane) {
         const int column = 8 * plane + 2 * member_index();

@@ -46,13 +46,19 @@ class GroupProduct {
     }
   }
 
+  // What a robust task needs from global memory is asked for during the one before.
   __device__ void sum() {
+    Predictors predictors = {};
+    if constexpr (Robust) {
+      const Task first(product_, blockIdx.x);
+      first.load_predictors(first.load_keys(), predictors);
+    }
     for (std::uint32_t number = blockIdx.x; number < Task::count(product_); number += gridDim.x) {
       const Task task(product_, number);
-      Predictors predictors = {};
+      const Task next(product_, number + gridDim.x);
+      const uint2 next_keys = Robust ? next.load_keys() : uint2{};
       Pair residuals[4 * beats] = {};
       if constexpr (Robust) {
-        task.load_predictors(predictors);
         await(taken_);
         load_cells(taken_, residuals);
         begin_products();
@@ -65,6 +71,7 @@ class GroupProduct {
         take_step(task, predictors, left > 1 ? taken_ + 1 : taken_, residuals, sums);
         if (lane_index() == 0) stages_.emptied[taken_ % Stages::count].arrive();
       }
+      if constexpr (Robust) next.load_predictors(next_keys, predictors);
       task.write(sums);
     }
   }
