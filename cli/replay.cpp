@@ -62,7 +62,11 @@ class Replay {
         routes_(settings_.access) {}
 
   void run() {
-    if (flags_.listen) listen(*flags_.listen);
+    if (flags_.listen) {
+      listen(*flags_.listen);
+    } else {
+      analyser_.save_in_background();
+    }
     play();
     write_outputs();
     summarise();

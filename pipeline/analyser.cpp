@@ -10,6 +10,8 @@ namespace {
 
 // While more bins follow, results wait to be saved together, up to this many readings.
 constexpr std::size_t most_unsaved_readings = 100'000;
+// Saved in the background, fewer are enough, and leave less to wait for.
+constexpr std::size_t most_unsaved_in_background = 10'000;
 // A checkpoint is due after this part of the window, however long it takes. That bounds what a restart
 // replays.
 constexpr std::int64_t checkpoints_per_window = 8;
@@ -60,8 +62,9 @@ std::shared_ptr<const BinReport> Analyser::add(const ClosedBin& bin, bool more_f
   note(report->events);
   unsaved_.reports.push_back(report);
   for (const MeasureReport& measure : report->measures) unsaved_readings_ += measure.readings.size();
-  const bool saves = !more_follow || std::ranges::any_of(report->events, &IncidentEvent::is_news) ||
-                     ++unsaved_readings_ > most_unsaved_readings;
+  const bool saves =
+      !more_follow || std::ranges::any_of(report->events, &IncidentEvent::is_news) ||
+      ++unsaved_readings_ > (saves_in_background_ ? most_unsaved_in_background : most_unsaved_readings);
   if (saves) commit();
   results_.update(report, seconds);
   if (listener_) listener_(report->events);
@@ -99,6 +102,7 @@ void Analyser::apply_plan() {
 
 void Analyser::flush() {
   commit();
+  if (saving_.valid()) saving_.get();
   begin_checkpoint();
   if (checkpoints_) checkpoints_->wait();
 }
@@ -119,7 +123,11 @@ void Analyser::commit() {
   Changes changes = std::exchange(unsaved_, {});
   unsaved_readings_ = 0;
   if (checkpoints_) changes.records[tracking_record] = engine_->tracking_record();
-  if (store_ != nullptr) store_->commit(std::move(changes));
+  if (store_ == nullptr) return;
+  auto save = [store = store_, own = std::move(changes)]() mutable { store->commit(std::move(own)); };
+  if (!saves_in_background_) return save();
+  if (saving_.valid()) saving_.get();
+  saving_ = std::async(std::launch::async, std::move(save));
 }
 
 void Analyser::checkpoint_if_due() {

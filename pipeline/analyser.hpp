@@ -8,6 +8,7 @@
 
 #include <chrono>
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <optional>
@@ -37,6 +38,10 @@ class Analyser {
   // Takes up where the store left off, and keeps its state from here on. Call it first, or not at all.
   // `stored` are the bins that the store had when it was opened; later ones are on their way to add().
   void restore(std::optional<BinRange> stored);
+
+  // From here on, results are saved on another thread, and are sure to be in the store only after flush().
+  // This is for replaying a recording, which needs no other calls than that and add().
+  void save_in_background() { saves_in_background_ = true; }
 
   // Learns from the bins of a recording that ended before `now`. Its incidents are not news.
   void prime(ingest::BinSource& source, Timestamp now);
@@ -110,6 +115,8 @@ class Analyser {
   MaintenancePlan plan_;
   Changes unsaved_;
   std::size_t unsaved_readings_ = 0;
+  bool saves_in_background_ = false;
+  std::future<void> saving_;
   bool told_of_device_error_ = false;
   bool told_of_ignored_cells_ = false;
   std::int64_t bins_since_checkpoint_ = 0;

@@ -47,24 +47,34 @@ constexpr Side no_side;
 // A group's features stay in a core's second cache.
 constexpr std::size_t estimator_group_blocks = 64;
 
-// Packs the lanes that hold examples into batches.
-void train(BlendingNetwork& network, std::span<const Example> examples) {
-  std::vector<Example> batch;
-  batch.reserve(BlendingNetwork::batch_blocks);
-  const auto train_on_batch = [&] {
-    const float pace = 1 / (1 + network.steps() / estimator_tuning.halving_steps);
-    network.train(batch, std::max(pace, estimator_tuning.least_pace));
-    batch.clear();
-  };
-  for (std::size_t cells = 0; const Example& example : examples) {
+// Moves the lanes that hold examples to the front, and drops the blocks that are left empty.
+void pack(std::vector<Example>& examples) {
+  std::size_t cells = 0;
+  for (const Example& example : examples) {
+    if (cells % lane_count == 0 && !any(example.size == 0)) {
+      examples[cells / lane_count] = example;
+      cells += lane_count;
+      continue;
+    }
     for (std::size_t lane = 0; lane < lane_count; ++lane) {
       if (example.size[lane] == 0) continue;
-      if (cells % lane_count == 0) batch.push_back({.features = {.deviation = all(1)}});
-      set_lane(batch.back(), cells % lane_count, lane_of(example, lane));
-      if (++cells % (BlendingNetwork::batch_blocks * lane_count) == 0) train_on_batch();
+      set_lane(examples[cells / lane_count], cells % lane_count, lane_of(example, lane));
+      ++cells;
     }
   }
-  if (!batch.empty()) train_on_batch();
+  const LaneOf<Example> none = lane_of(Example{.features = {.deviation = all(1)}}, 0);
+  for (; cells % lane_count != 0; ++cells) set_lane(examples[cells / lane_count], cells % lane_count, none);
+  examples.resize(cells / lane_count);
+}
+
+void train(BlendingNetwork& network, std::vector<Example> examples) {
+  pack(examples);
+  for (std::span<const Example> rest = examples; !rest.empty();) {
+    const std::span batch = rest.first(std::min(rest.size(), BlendingNetwork::batch_blocks));
+    const float pace = 1 / (1 + network.steps() / estimator_tuning.halving_steps);
+    network.train(batch, std::max(pace, estimator_tuning.least_pace));
+    rest = rest.subspan(batch.size());
+  }
 }
 
 }  // namespace
@@ -110,12 +120,12 @@ std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& frame, std::sp
                      [&](std::size_t first, std::size_t end) { forecast(now, first, end, estimates); });
   weigh_peers(now, workers);
   now.peers = peers_.add_up(now.told, now.seen, loadings, workers);
-  const std::vector<Example> tried = examples(now, workers);
+  std::vector<Example> tried = examples(now, workers);
   // One core trains a copy of the network while the others use it.
   BlendingNetwork trained = network_;
   for (HeldBack& held : held_back_) held.anchor.side.skip(traits_of(held.block), step_);
   workers.for_groups(blocks_.size(), estimator_group_blocks, [&](std::size_t first, std::size_t end) {
-    if (first == 0) train(trained, tried);
+    if (first == 0) train(trained, std::move(tried));
     estimate(now, first, end, estimates);
     for (std::size_t block = first; block < end; ++block) learn(now, block, filters[block]);
   });

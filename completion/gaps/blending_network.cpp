@@ -54,6 +54,13 @@ constexpr std::size_t batch_cells = BlendingNetwork::batch_blocks * lane_count;
 template <std::size_t count>
 using Units = std::array<std::array<Lanes, BlendingNetwork::batch_blocks>, count>;
 
+std::array<Lanes, lane_count> transposed(Lanes a, Lanes b, Lanes c, Lanes d) {
+  const auto fronts = [](Lanes one, Lanes other) { return __builtin_shufflevector(one, other, 0, 4, 1, 5); };
+  const auto backs = [](Lanes one, Lanes other) { return __builtin_shufflevector(one, other, 2, 6, 3, 7); };
+  return {fronts(fronts(a, c), fronts(b, d)), backs(fronts(a, c), fronts(b, d)),
+          fronts(backs(a, c), backs(b, d)), backs(backs(a, c), backs(b, d))};
+}
+
 // Its weights begin at `first`.
 template <std::size_t inputs, std::size_t outputs, std::size_t first>
 struct Layer {
@@ -67,12 +74,17 @@ struct Layer {
   }
 
   static void write_gradient(const Units<inputs>& in, const Units<outputs>& slopes, Weights& gradient) {
-    std::array<std::array<float, inputs>, batch_cells> by_cell;
-    for (std::size_t unit = 0; unit < inputs; ++unit) {
-      for (std::size_t cell = 0; cell < batch_cells; ++cell) by_cell[cell][unit] = floats_of(in[unit])[cell];
+    std::array<std::array<Lanes, inputs / lane_count>, batch_cells> by_cell;
+    for (std::size_t unit = 0; unit < inputs; unit += lane_count) {
+      for (std::size_t block = 0; block < BlendingNetwork::batch_blocks; ++block) {
+        const auto cells =
+            transposed(in[unit][block], in[unit + 1][block], in[unit + 2][block], in[unit + 3][block]);
+        for (std::size_t lane = 0; lane < lane_count; ++lane)
+          by_cell[block * lane_count + lane][unit / lane_count] = cells[lane];
+      }
     }
     kernels::cpu::multiply({outputs, batch_cells, inputs, floats_of(slopes), batch_cells, 1,
-                            by_cell[0].data(), floats_of(gradient) + first});
+                            floats_of(by_cell), floats_of(gradient) + first});
   }
 
   // The loss's slope in each hidden unit, before its activation.

@@ -5,8 +5,9 @@
 #include <cmath>
 #include <iterator>
 #include <memory>
-#include <numeric>
 #include <utility>
+
+#include "core/pair_order.hpp"
 
 namespace lacuna::completion {
 
@@ -14,17 +15,6 @@ namespace {
 
 // Far above any rate, and low enough for a float to hold its square.
 constexpr double largest_value = 1e17;
-
-// A stable counting sort by one end, among this many nodes and then any_node.
-std::vector<Cell> sorted_by(NodeId Pair::* end, std::span<const Cell> cells, std::size_t nodes) {
-  const auto place_of = [&](const Cell& cell) { return std::min(index_of(cell.pair.*end), nodes); };
-  std::vector<std::size_t> starts(nodes + 1);
-  for (const Cell& cell : cells) ++starts[place_of(cell)];
-  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), std::size_t{0});
-  std::vector<Cell> sorted(cells.size());
-  for (const Cell& cell : cells) sorted[starts[place_of(cell)]++] = cell;
-  return sorted;
-}
 
 }  // namespace
 
@@ -83,7 +73,7 @@ std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, std::span<const Cell> c
   });
   if (has_refused) std::erase_if(admitted, [](const Cell& cell) { return cell.value < 0; });
   if (is_ascending) return admitted;
-  return sorted_by(&Pair::origin, sorted_by(&Pair::destination, admitted, size()), size());
+  return sorted_by_pair(std::move(admitted), size(), &Cell::pair);
 }
 
 NodeId NodeSlots::admit(const std::string& name, BinIndex bin) {

@@ -6,17 +6,17 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <memory>
+#include <numeric>
 
 #include "core/error.hpp"
+#include "core/pair_order.hpp"
 
 namespace lacuna::daemon::page {
 namespace {
 
 using pipeline::Reading;
 using pipeline::SeriesPoint;
-
-// Low, since noisy numbers have few repeats to search for: nearly all the gain is in coding their sizes.
-constexpr int compression_level = 4;
 
 // Values are sent as steps of their natural logarithm. assets/excerpt.js decodes them with the same
 // constants.
@@ -33,15 +33,20 @@ class Column {
     bytes_ += static_cast<char>(rest);
   }
 
-  std::string packed() const {
-    uLongf size = compressBound(bytes_.size());
-    std::string deflated(size, '\0');
-    if (compress2(reinterpret_cast<Bytef*>(deflated.data()), &size,
-                  reinterpret_cast<const Bytef*>(bytes_.data()), bytes_.size(), compression_level) != Z_OK) {
+  // Noisy numbers have no repeats worth searching for but runs: the gain is in coding their sizes.
+  std::string packed() {
+    constexpr int memory_level = 8;
+    z_stream stream{};
+    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS, memory_level, Z_RLE) != Z_OK)
       throw Error("there is not enough memory to compress the page's data");
-    }
-    deflated.resize(size);
-    return base64(deflated);
+    const std::unique_ptr<z_stream, decltype(&deflateEnd)> owner(&stream, deflateEnd);
+    std::string deflated(deflateBound(&stream, bytes_.size()), '\0');
+    stream.next_in = reinterpret_cast<Bytef*>(bytes_.data());
+    stream.avail_in = bytes_.size();
+    stream.next_out = reinterpret_cast<Bytef*>(deflated.data());
+    stream.avail_out = deflated.size();
+    deflate(&stream, Z_FINISH);
+    return base64(std::string_view(deflated).substr(0, stream.total_out));
   }
 
  private:
@@ -69,13 +74,16 @@ std::int64_t number_of(NodeId node) {
 }
 
 // Series by series, since a reading is most like the one before it in time, and then like its own forecast.
-void write_columns(pipeline::JsonWriter& json, std::vector<SeriesPoint>& points, BinIndex first_bin) {
+void write_columns(pipeline::JsonWriter& json, const std::deque<SeriesPoint>& points, std::size_t nodes,
+                   BinIndex first_bin) {
   constexpr std::array titles{"origin", "destination", "bin",   "expected", "observed",
                               "low",    "high",        "score", "estimated"};
-  std::ranges::sort(points, {},
-                    [](const SeriesPoint& point) { return std::pair(point.reading.pair.key(), point.bin); });
   std::array<Column, titles.size()> columns;
-  for (const auto& [bin, reading] : points) {
+  std::vector<std::uint32_t> places(points.size());
+  std::iota(places.begin(), places.end(), 0);
+  const auto pair_at = [&](std::uint32_t place) { return points[place].reading.pair; };
+  for (const std::uint32_t place : sorted_by_pair(std::move(places), nodes, pair_at)) {
+    const auto& [bin, reading] = points[place];
     const std::int64_t expected = level_of(reading.expected);
     const std::array<std::int64_t, titles.size()> row{number_of(reading.pair.origin),
                                                       number_of(reading.pair.destination),
@@ -130,8 +138,8 @@ void Excerpt::write(pipeline::JsonWriter& json) {
       .member("bin_seconds", to_seconds(grid_.width))
       .list("nodes", *nodes_.names(), [&](const std::string& name) { json.value(name); });
   json.key("measures").begin_object();
-  for (auto& [measure, points] : points_) {
-    write_columns(json.key(name_of(measure)).begin_object(), points, first_bin);
+  for (const auto& [measure, points] : points_) {
+    write_columns(json.key(name_of(measure)).begin_object(), points, nodes_.size(), first_bin);
     json.end_object();
   }
   json.end_object().end_object();

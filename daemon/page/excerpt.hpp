@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <string>
 #include <vector>
@@ -41,7 +42,7 @@ class Excerpt {
   std::vector<NodeId> numbering_;  // of bin_nodes_
   std::optional<BinIndex> first_bin_;
   BinIndex bin_{};
-  std::map<Measure, std::vector<pipeline::SeriesPoint>> points_;
+  std::map<Measure, std::deque<pipeline::SeriesPoint>> points_;
 };
 
 }  // namespace lacuna::daemon::page
