@@ -30,7 +30,7 @@ __device__ int place_of_quad(int quad) {
 
 // The row with the most partial sums sets the time of all, so many loads are started at once.
 template <int Width, int Threads>
-__device__ void add_partials(Equations equations, Ranges ranges, float* total) {
+__device__ void add_partials(Equations equations, Ranges ranges, SystemRoom<Width>& room) {
   constexpr int stride = partial_floats(width_for(Width)) / 4;
   constexpr int own_quads = divide_up(used_quads(Width), Threads);
   constexpr int batch = std::clamp(20 / own_quads, 1, 12);
@@ -59,7 +59,7 @@ __device__ void add_partials(Equations equations, Ranges ranges, float* total) {
   add(equations.dense.partials, ranges.dense);
 #pragma unroll
   for (int at = 0; at < own_quads; ++at) {
-    if (at * Threads + member < used_quads(Width)) reinterpret_cast<float4*>(total)[quad(at)] = sums[at];
+    if (at * Threads + member < used_quads(Width)) reinterpret_cast<float4*>(room.total)[quad(at)] = sums[at];
   }
 }
 
@@ -76,7 +76,7 @@ __global__ void __maxnreg__(Width <= 32 ? 80 : 255) solve_few_rows(Equations equ
   const Ranges ranges{range_in(equations.sparse, row), range_in(equations.dense, row)};
   await_earlier_kernel();
   const LaneInputs<Width> inputs(solving, equations.scales, row);
-  add_partials<Width, large_team(Width)>(equations, ranges, room.total);
+  add_partials<Width, large_team(Width)>(equations, ranges, room);
   __syncthreads();
   if (uniform_warp_index() == 0) solve_row<Width, Keeps>(solving, row, inputs, room);
 }
@@ -101,7 +101,7 @@ __global__ void __launch_bounds__(most_solving_warps(Width) * warp_lanes, 1)
   if (row >= solving.factor.rows) return;
   const LaneInputs<Width> inputs(solving, equations.scales, row);
   SystemRoom<Width>& room = reinterpret_cast<SystemRoom<Width>*>(rooms)[warp];
-  add_partials<Width, warp_lanes>(equations, ranges, room.total);
+  add_partials<Width, warp_lanes>(equations, ranges, room);
   __syncwarp();
   solve_row<Width, Keeps>(solving, row, inputs, room);
 }

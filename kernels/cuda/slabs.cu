@@ -40,7 +40,7 @@ __global__ void encode_slab(const SlabEntry* entries, std::size_t size, Tile* ti
 // sets its number in `places` to how many they are. With them, it copies them to the slab's target, from that
 // place on.
 __global__ void take_unlisted(const SlabList::Item* slabs, PairList pairs, std::uint32_t* places,
-                              Tile* const* targets) {
+                              const Target* targets) {
   using Scan = cub::BlockScan<std::uint32_t, grid_threads>;
   __shared__ Scan::TempStorage room;
   const SlabList::Item slab = slabs[blockIdx.x];
@@ -55,7 +55,7 @@ __global__ void take_unlisted(const SlabList::Item* slabs, PairList pairs, std::
     std::uint32_t before = 0;
     std::uint32_t taken = 0;
     Scan(room).ExclusiveSum(is_taken ? 1 : 0, before, taken);
-    if (is_taken && targets != nullptr) write_record(targets[blockIdx.x], next + before, record);
+    if (is_taken && targets != nullptr) write_record(targets[blockIdx.x].tiles, next + before, record);
     next += taken;
     __syncthreads();
   }
@@ -164,19 +164,19 @@ void Slabs::copy_unlisted(const Slabs& whole, PairList pairs) {
   launch(device_, take_unlisted, grid, items.data(), pairs, device_places.data(), nullptr);
 
   std::vector<std::uint32_t> places = device_places.download();
-  std::vector<Tile*> targets;
+  std::vector<Target> targets;
   for (const SlabList::Item& item : changed.items) {
     std::uint32_t entries = 0;
     for (std::uint32_t& place : std::span(places).subspan(targets.size() * grid.blocks.y, grid.blocks.y))
       place = std::exchange(entries, entries + place);
     entry_count_ = entry_count_ - slabs_[item.bin].entries + entries;
     slabs_[item.bin] = blank_slab(entries);
-    targets.push_back(slabs_[item.bin].tiles.data());
+    targets.push_back({.tiles = slabs_[item.bin].tiles.data()});
   }
   if (entry_count_ == 0) return;
   device_places.upload(places);
   launch(device_, take_unlisted, grid, items.data(), pairs, device_places.data(),
-         Buffer<Tile*>(device_, targets).data());
+         Buffer<Target>(device_, targets).data());
 }
 
 }  // namespace lacuna::kernels::cuda

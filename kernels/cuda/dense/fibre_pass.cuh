@@ -54,7 +54,7 @@ class FibreBlock {
   // The last warps, which are the likeliest to have no fibres, each take 16 columns of 16 fibres.
   __device__ void sum_rights() const {
     const int job = fibre_warps - 1 - stage_.warp;
-    const int first_fibre = job / bands * 16;
+    const std::uint32_t first_fibre = job / bands * 16;
     const int first_column = job % bands * 16;
     if (first_fibre >= stage_.task.fibres) return;
     const int lane = lane_index();

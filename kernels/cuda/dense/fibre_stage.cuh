@@ -133,7 +133,7 @@ class FibreStage {
   };
 
   // A thread has one quad of this fibre, of this term, and of every rows_at_once-th term after it.
-  __device__ static int own_row() { return threadIdx.x / (Width / 4); }
+  __device__ static std::uint32_t own_row() { return threadIdx.x / (Width / 4); }
 
   // Over pairs, the bin stands in for the pair. The task's last fibre stands in for those that it lacks.
   __device__ NodePair fibre_at(std::uint32_t number) const {
@@ -151,7 +151,7 @@ class FibreStage {
     Sources sources;
 #pragma unroll
     for (int at = 0; at < held; ++at) {
-      const std::uint32_t term = first_term + min(at * rows_at_once + own_row(), terms - 1);
+      const std::uint32_t term = first_term + min(at * rows_at_once + static_cast<int>(own_row()), terms - 1);
       sources.terms[at] = OverBins ? inputs_.ring.bin_of(term) : key_of(term);
     }
     sources.fibre = fibre_at(own_row());
@@ -237,7 +237,7 @@ class FibreStage {
   // become w·x.
   __device__ void reweight() const {
     constexpr int warps_per_group = 8;
-    const int first_fibre = 16 * (warp / warps_per_group);
+    const std::uint32_t first_fibre = 16 * (warp / warps_per_group);
     if (first_fibre >= task.fibres) return;
     const int lane = lane_index();
     Pair own[bands][4];

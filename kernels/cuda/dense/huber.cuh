@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numbers>
 
 #include "kernels/cuda/mma.cuh"
 
@@ -32,8 +33,8 @@ class HuberWeights {
   }
 
  private:
-  static constexpr float least_product = 1.41421F;
-  static constexpr float most_product = 1.45711F;
+  static constexpr float least_product = std::numbers::sqrt2_v<float>;
+  static constexpr float most_product = (1 + least_product) * (1 + least_product) / 4;
   static constexpr float largest_threshold = 32768;
 
   static Pair twice(float value) { return 0x10001U * __half_as_ushort(__float2half(value)); }

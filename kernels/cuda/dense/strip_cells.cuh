@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <optional>
+#include <memory>
 
 #include "kernels/cuda/dense/cell_writing.cuh"
 #include "kernels/cuda/dense/strips.cuh"
@@ -81,7 +81,8 @@ class StripCells final : public DenseCells {
   }
 
   void plan_nodes() override {
-    for (const Mode mode : {origin_mode, destination_mode}) folds_[mode].emplace(space_, mode);
+    for (const Mode mode : {origin_mode, destination_mode})
+      folds_[mode] = std::make_unique<PairFold>(space_, mode);
   }
 
   void plan_bins() override {
@@ -157,7 +158,7 @@ class StripCells final : public DenseCells {
   Buffer<std::uint16_t> cells_;
   Buffer<std::byte> time_operand_;
   Buffer<std::byte> by_pair_;  // the pairs' sums, and later in a sweep their operand
-  std::array<std::optional<PairFold>, 2> folds_;
+  std::array<std::unique_ptr<PairFold>, 2> folds_;
   Buffer<std::uint32_t> bin_starts_;
   Buffer<float> bin_partials_;
 };
