@@ -7,9 +7,7 @@
 namespace lacuna::ingest {
 namespace {
 
-// A table's start, which names most of its series, is read in turn.
-constexpr std::size_t start_bytes = std::size_t{1} << 20U;
-// Beyond that, it is read in this many parts at a time, each of about this size.
+// Beyond its first stretch, a table is read in this many parts at a time, each of about this size.
 constexpr std::size_t parts_per_stretch = 32;
 constexpr std::size_t part_bytes = std::size_t{256} << 10U;
 
@@ -137,7 +135,8 @@ bool read_stretch(text::File& input, text::CsvReader& reader, const RowReader& t
 
 void read_in_parts(text::File& input, text::CsvReader& reader, const RowReader& table,
                    const std::function<bool()>& read_next, const TraceContext& context, Rows& rows) {
-  while (reader.position() < start_bytes) {
+  // A shorter table, as most posted bodies are, is not worth the room that stretches take.
+  while (reader.position() < parts_per_stretch * part_bytes) {
     if (!read_next()) return;
   }
   std::vector<TablePart> parts(parts_per_stretch, {.known = &rows});
