@@ -31,9 +31,11 @@ FitResult Fitter::fit(const Window& window, Scaling candidates, FitSettings sett
   return timed(window, [&](const Window& periods) {
     BusyPairs busy = scale_busy_pairs(std::move(candidates), periods, hour_, workers_);
     settings = choose_fit_settings(periods, busy.pairs, settings, search, hour_, options_, workers_);
-    // Loading the solver is the peak of memory, and what other threads have freed would be of no use to it.
+    // Loading the solver is a peak of memory. What other threads have freed would be of no use to it, nor
+    // what it frees to them.
     malloc_trim(0);
     FitResult result = factoriser_.fit(periods, std::move(busy.pairs), settings);
+    malloc_trim(0);
     if (result.fit) result.fit->prior = std::move(busy.prior);
     return result;
   });
