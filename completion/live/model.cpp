@@ -87,13 +87,15 @@ void Model::move_to(BinIndex bin) {
 // A pair's nodes give it a daily cycle from its first bin.
 void Model::admit_to_tensor(std::span<const Cell> cells, std::span<const std::uint32_t> slots) {
   if (refits_.fit() == nullptr) return;
-  for (std::size_t index = 0; index < cells.size(); ++index) {
+  const auto note_if_new = [&](std::size_t index, std::vector<std::size_t>& list) {
     const std::uint32_t slot = slots[index];
-    if (slot == no_slot || cells[index].value == 0) continue;
+    if (slot == no_slot || cells[index].value == 0) return;
     const Activity& own = activities_[slot / lane_count];
-    if ((own.busy_bins + own.idle_run)[slot % lane_count] > 0) continue;
+    if ((own.busy_bins + own.idle_run)[slot % lane_count] <= 0) list.push_back(index);
+  };
+  for (const std::size_t index : workers_.collect<std::size_t>(cells.size(), note_if_new)) {
     const auto level = static_cast<float>(std::log(cells[index].value * (1 + rates_.offset_share)));
-    shared_.admit(*refits_.fit(), {key_of(cells[index].pair), slot}, level);
+    shared_.admit(*refits_.fit(), {key_of(cells[index].pair), slots[index]}, level);
     estimator_.note_new_loadings();
   }
 }

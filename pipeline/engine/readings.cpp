@@ -136,14 +136,15 @@ std::vector<Reading> series_readings(const MeasureState& own, const completion::
   }
   const auto hold = [&](const alerts::TrackedIncident& tracked, bool is_open) {
     if (tracked.incident.measure != frame.measure) return;
-    for (const alerts::Member& member : tracked.members) {
+    model.workers().for_each(tracked.members.size(), lookups_per_group, [&](std::size_t index) {
+      const alerts::Member& member = tracked.members[index];
       Reading* reading = find(readings, member.pair);
-      if (reading == nullptr) continue;
+      if (reading == nullptr) return;
       const PairForecast view = own.at(member.pair);
       const float before = member.expected_under(view.baseline);
       if (is_open || (member.direction > 0 ? reading->expected > before : reading->expected < before))
         hold_expected(*reading, before, view.offset + completion::least_offset);
-    }
+    });
   };
   for (const alerts::TrackedIncident& past : incidents.ended) {
     if (is_recovering(past, frame.bin, scales)) hold(past, false);
