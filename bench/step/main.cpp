@@ -13,6 +13,7 @@
 #include "core/time_scales.hpp"
 #include "ingest/generator/generator.hpp"
 #include "pipeline/engine/engine.hpp"
+#include "pipeline/engine/memory_budget.hpp"
 
 namespace {
 
@@ -59,6 +60,7 @@ double peak_gib() {
 }
 
 void run(const Settings& settings) {
+  pipeline::tune_allocator();
   ingest::Generator generator(
       {.nodes = settings.nodes, .bin = std::chrono::minutes(settings.bin_minutes), .incidents_per_day = 0});
   const completion::Options model{

@@ -1,5 +1,6 @@
 #include "pipeline/engine/memory_budget.hpp"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -67,6 +68,17 @@ std::size_t automatic_memory_budget() {
       memory_costs.automatic_share *
       std::min({machine, static_cast<double>(control_group_limit()), process_limit(RLIMIT_DATA),
                 memory_costs.address_space_share * process_limit(RLIMIT_AS)}));
+}
+
+// The allocator would otherwise keep the large blocks of each refit and checkpoint, in every thread's arena.
+// It does keep blocks of a few megabytes, or each bin would have to fetch its pages anew. With an arena for
+// every worker, the gaps between small blocks would grow with the number of cores.
+void tune_allocator() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): no thread has begun
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  mallopt(M_ARENA_MAX, 4);
+  // NOLINTEND(concurrency-mt-unsafe)
 }
 
 MemoryBudget::MemoryBudget(BinGrid grid, const completion::Options& options)

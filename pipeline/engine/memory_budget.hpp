@@ -18,6 +18,9 @@ struct ModelSize {
 // A share of the least of the machine's memory, its control group's limit and the process's own limits.
 std::size_t automatic_memory_budget();
 
+// For a process that analyses bins for a long time. Call it before any thread has begun.
+void tune_allocator();
+
 class MemoryBudget {
  public:
   MemoryBudget(BinGrid grid, const completion::Options& options);
