@@ -170,8 +170,10 @@ void LiveEstimator::skip(float bins) {
 
 // The weights change slowly and the tensor's equations depend on them, so they are renewed only every hour.
 void LiveEstimator::weigh_peers(const Present& now, const Workers& workers) {
-  if (peers_.pair_count() != now.frame.pairs.size() || !now.frame.freed_slots.empty()) {
-    peers_ = Peers(now.frame.pairs, blocks_.size(), workers);
+  const bool has_lost_pairs = !now.frame.freed_slots.empty();
+  if (has_lost_pairs) peers_ = {};
+  if (has_lost_pairs || peers_.pair_count() != now.frame.pairs.size()) {
+    peers_.set_pairs(now.frame.pairs, blocks_.size(), workers);
     are_peers_weighed_ = false;
   }
   const bool is_due = (now.frame.bin - BinIndex{}) % scales_.hours(1) == 0;

@@ -87,7 +87,7 @@ PanelCovariates::PanelCovariates(const Panel& panel, std::span<const Dynamics> d
   std::vector<PairSlot> pairs(panel.pairs.size());
   for (std::uint32_t slot = 0; slot < pairs.size(); ++slot)
     pairs[slot] = {pair_of(panel.pairs[slot].key), slot};
-  peers_ = Peers(pairs, told_.size(), workers);
+  peers_.set_pairs(pairs, told_.size(), workers);
   std::vector<Lanes> weights(told_.size());
   std::ranges::transform(panel.blocks, weights.begin(),
                          [](const PanelBlock& own) { return Peers::weight_of(own.spread, own.count); });

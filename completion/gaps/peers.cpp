@@ -28,19 +28,27 @@ Lanes Peers::weight_of(Lanes spread, Lanes values) {
   return values / (values * (square(spread) + peer_tuning.least_variance) + 1);
 }
 
-Peers::Peers(std::span<const PairSlot> ascending, std::size_t blocks, const Workers& workers)
-    : relations_(blocks), pair_count_(ascending.size()) {
-  workers.for_each(ascending.size(), pairs_per_group, [&](std::size_t index) {
+void Peers::set_pairs(std::span<const PairSlot> ascending, std::size_t blocks, const Workers& workers) {
+  relations_.resize(blocks);
+  pair_count_ = ascending.size();
+  const auto note_if_new = [&](std::size_t index, std::vector<std::pair<PairSlot, std::uint32_t>>& list) {
     const auto [pair, slot] = ascending[index];
+    if (relations_[slot / lane_count].origin_totals[slot % lane_count] == total_index(out_of(pair))) return;
+    const auto back = std::ranges::lower_bound(ascending, reverse_of(pair), {}, &PairSlot::pair);
+    const bool has_reverse = back != ascending.end() && back->pair == reverse_of(pair) && back->slot != slot;
+    list.emplace_back(ascending[index], has_reverse ? back->slot : no_slot);
+  };
+  for (const auto& [added, reverse_slot] :
+       workers.collect<std::pair<PairSlot, std::uint32_t>>(ascending.size(), note_if_new)) {
+    const auto [pair, slot] = added;
     Relations& own = relations_[slot / lane_count];
     own.origin_totals[slot % lane_count] = total_index(out_of(pair));
     own.destination_totals[slot % lane_count] = total_index(into(pair));
-    const auto back = std::ranges::lower_bound(ascending, reverse_of(pair), {}, &PairSlot::pair);
-    if (back != ascending.end() && back->pair == reverse_of(pair) && back->slot != slot)
-      own.reverse_slots[slot % lane_count] = back->slot;
-  });
-  for (const auto [pair, slot] : ascending)
+    own.reverse_slots[slot % lane_count] = reverse_slot;
+    if (reverse_slot != no_slot)
+      relations_[reverse_slot / lane_count].reverse_slots[reverse_slot % lane_count] = slot;
     nodes_ = std::max(nodes_, index_of(std::max(pair.origin, pair.destination)) + 1);
+  }
 }
 
 void Peers::set_weights(std::vector<Lanes> weights, const Loadings& loadings, const Workers& workers) {

@@ -54,8 +54,8 @@ class Peers {
   static Lanes value_told(Lanes value, Lanes seen, Lanes expected, Lanes spread);
   static Lanes weight_of(Lanes spread, Lanes values);
 
-  Peers() = default;
-  Peers(std::span<const PairSlot> ascending, std::size_t blocks, const Workers& workers);
+  // These must include all the pairs that it was given before, in the same slots.
+  void set_pairs(std::span<const PairSlot> ascending, std::size_t blocks, const Workers& workers);
 
   std::size_t pair_count() const { return pair_count_; }
 
@@ -77,6 +77,7 @@ class Peers {
   }
 
  private:
+  // A slot without a pair has the network for both totals.
   struct Relations {
     std::array<std::uint32_t, lane_count> origin_totals{};
     std::array<std::uint32_t, lane_count> destination_totals{};

@@ -175,7 +175,10 @@ TEST_F(Gaps, PeersLeaveThePairItselfOut) {
   const auto between = [](std::uint32_t origin, std::uint32_t destination) {
     return Pair{NodeId{origin}, NodeId{destination}};
   };
-  Peers peers(
+  Peers peers;
+  // The pair that is looked at comes before its reverse.
+  peers.set_pairs(std::array<PairSlot, 2>{{{between(0, 1), 2}, {between(0, 2), 0}}}, 1, {});
+  peers.set_pairs(
       std::array<PairSlot, 4>{
           {{between(0, 1), 2}, {between(0, 2), 0}, {between(1, 0), 3}, {between(2, 1), 1}}},
       1, {});
