@@ -1,4 +1,3 @@
-
 #include "cli/commands.hpp"
 #include "cli/recording_flags.hpp"
 #include "config/config.hpp"
