@@ -71,6 +71,16 @@ void check_load(Shape shape, std::span<const Entry> entries, std::span<const flo
   for (std::future<void>& other : others) other.get();
 }
 
+void check_load_scaled(Shape shape, std::size_t bins, std::span<const PairScale> pairs) {
+  require(bins == shape.bins, "the shape has another number of bins");
+  for (std::size_t index = 0; index < pairs.size(); ++index) {
+    const PairScale& pair = pairs[index];
+    require(pair.origin() < shape.origins && pair.destination() < shape.destinations,
+            "a pair is outside the shape");
+    require(index == 0 || pairs[index - 1].key < pair.key, "the pairs must ascend");
+  }
+}
+
 void check_slab(Shape shape, std::span<const SlabEntry> slab) {
   shape.bins = 1;
   const auto pair = [&](std::size_t e) { return std::pair(slab[e].origin, slab[e].destination); };
@@ -95,10 +105,14 @@ void check_grow(Shape shape, std::uint32_t origins, std::uint32_t destinations) 
           "the counts of origins and destinations cannot fall");
 }
 
-void check_factors(Shape shape, std::size_t rank, const Factors& factors) {
+void check_node_factors(Shape shape, std::size_t rank, const Factors& factors) {
   require(factors.rank == rank, "the factors' rank is not the solver's");
   check_factor(factors.origin, shape.origins * rank, "origin");
   check_factor(factors.destination, shape.destinations * rank, "destination");
+}
+
+void check_factors(Shape shape, std::size_t rank, const Factors& factors) {
+  check_node_factors(shape, rank, factors);
   check_factor(factors.time, shape.bins * rank, "time");
 }
 

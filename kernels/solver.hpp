@@ -108,6 +108,8 @@ class DeviceError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+class ResidentWindow;
+
 // Holds a tensor and its factors. The same calls give the same bits on one back end. A caller's mistake (an
 // index outside the shape, a value that is not finite, factors of the wrong size) throws
 // std::invalid_argument and changes nothing. One thread at a time, but any thread, may use a solver.
@@ -139,6 +141,10 @@ class Solver {
 
   // The most memory that the solver has held at once; for CUDA, on the device.
   virtual std::size_t peak_bytes() const = 0;
+
+  // Null unless the solver can make its entries from measurements that it keeps. It lasts as long as the
+  // solver.
+  virtual ResidentWindow* resident_window() { return nullptr; }
 };
 
 enum class Balancing : std::uint8_t { heat, equal_entries, row_per_block };

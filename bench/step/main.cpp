@@ -25,7 +25,7 @@ struct Settings {
   int bin_minutes = 5;
   int days = 7;
   std::size_t rank = 32;
-  std::size_t steps = 21;
+  std::size_t steps = 288;  // a day, so that the slowest has the daily fresh fit
   std::string backend = "cuda";
 };
 
@@ -105,7 +105,7 @@ void define(CLI::App& program) {
   program.add_option("--bin", settings->bin_minutes, "In minutes")->check(CLI::IsMember({1, 5}));
   program.add_option("--days", settings->days, "How many of the week's days differ")->check(CLI::Range(1, 7));
   program.add_option("--rank", settings->rank)->check(CLI::Range(std::size_t{1}, kernels::max_rank));
-  program.add_option("--steps", settings->steps, "How many to time")->check(CLI::Range(1, 200));
+  program.add_option("--steps", settings->steps, "How many to time")->check(CLI::Range(1, 2000));
   program.add_option("--backend", settings->backend)->check(CLI::IsMember({"cpu", "cuda"}));
   program.callback([settings] { run(*settings); });
 }

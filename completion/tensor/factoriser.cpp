@@ -1,7 +1,6 @@
 #include "completion/tensor/factoriser.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
 #include <random>
@@ -58,23 +57,14 @@ kernels::Factors starting_factors(kernels::Shape shape, std::size_t rank) {
 }
 
 // The projection of each bin on each starting component: a first time factor that points at the data.
-std::vector<float> project(const Window& window, const WindowEntries& all, const kernels::Factors& factors,
-                           const Workers& workers) {
-  const std::size_t rank = factors.rank;
-  std::vector<float> time(all.shape().bins * rank);
-  workers.for_each(all.shape().bins, bins_per_group(window), [&](std::size_t bin) {
-    // Neighbouring rows share a cache line, so each is summed elsewhere.
-    std::array<float, kernels::max_rank> row{};
-    const std::span entries = all.of(bin);
-    for (const kernels::Entry& entry : entries) {
-      const float* origin = &factors.origin[entry.origin * rank];
-      const float* destination = &factors.destination[entry.destination * rank];
-      for (std::size_t r = 0; r < rank; ++r) row[r] += entry.value * origin[r] * destination[r];
-    }
-    const float count = static_cast<float>(entries.size()) + 1;
+std::vector<float> starting_time_factor(std::span<const kernels::Projection> projections, std::size_t rank) {
+  std::vector<float> time;
+  time.reserve(projections.size() * rank);
+  for (const auto& [sums, entries] : projections) {
+    const float count = static_cast<float>(entries) + 1;
     for (std::size_t r = 0; r < rank; ++r)
-      time[bin * rank + r] = row[r] / (r == 0 ? count : fit_tuning.minor_start_divisor * std::sqrt(count));
-  });
+      time.push_back(sums[r] / (r == 0 ? count : fit_tuning.minor_start_divisor * std::sqrt(count)));
+  }
   return time;
 }
 
@@ -117,14 +107,9 @@ FitResult Factoriser::on_any_backend(Attempt attempt) {
 
 FitResult Factoriser::fit(const Window& window, Scaling pairs, FitSettings settings) {
   Fit start{.pairs = std::move(pairs), .penalty = settings.penalty};
+  start.factors = starting_factors(shape_of(window, start.pairs), settings.rank);
   return on_any_backend([&] {
-    unload();
-    {
-      const WindowEntries entries(window, start.pairs, workers_);
-      start.factors = starting_factors(entries.shape(), settings.rank);
-      start.factors.time = project(window, entries, start.factors, workers_);
-      load(window, entries, settings.rank);
-    }
+    start.factors.time = starting_time_factor(load(window, start), settings.rank);
     solver_->set_factors(start.factors);
     kernels::SweepReport report;
     for (int sweep = 0; sweep < fit_tuning.cold_sweeps; ++sweep) {
@@ -144,8 +129,7 @@ FitResult Factoriser::refit(const Window& window, const Fit& last) {
     if (solver_ && window.first() < held_.end()) {
       catch_up(window, last.pairs);
     } else {
-      unload();
-      load(window, WindowEntries(window, last.pairs, workers_), last.factors.rank);
+      load(window, last);
     }
     kernels::Factors factors = last.factors;
     factors.time = slid_time_factor(last, window);
@@ -154,11 +138,19 @@ FitResult Factoriser::refit(const Window& window, const Fit& last) {
   });
 }
 
-void Factoriser::load(const Window& window, const WindowEntries& entries, std::size_t rank) {
-  solver_ = options_.make_solver(
-      {.backend = options_.backend, .method = options_.method, .rank = rank, .threads = options_.threads});
-  solver_->load(entries.shape(), entries.all(), {});
+void Factoriser::unload() {
+  if (solver_ && solver_->resident_window() == nullptr) solver_.reset();
+}
+
+std::vector<kernels::Projection> Factoriser::load(const Window& window, const Fit& start) {
+  unload();
+  if (std::exchange(rank_, start.factors.rank) != start.factors.rank) solver_.reset();
+  if (!solver_) {
+    solver_ = options_.make_solver(
+        {.backend = options_.backend, .method = options_.method, .rank = rank_, .threads = options_.threads});
+  }
   held_ = window;
+  return load_and_project(*solver_, window, start.pairs, start.factors, workers_);
 }
 
 void Factoriser::catch_up(const Window& window, const Scaling& pairs) {

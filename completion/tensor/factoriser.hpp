@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "completion/options.hpp"
 #include "completion/tensor/entries.hpp"
@@ -22,8 +23,9 @@ class Factoriser {
   // Loads the window under a new scaling and fits it from a fixed start, which also ends any drift.
   FitResult fit(const Window& window, Scaling pairs, FitSettings settings);
 
-  // Frees the solver's memory. The next refit loads the window again.
-  void unload() { solver_.reset(); }
+  // Frees what the solver holds of the host's memory, before a fit. One that keeps the window on a card
+  // stays.
+  void unload();
 
   // One sweep from `last`, under its scaling. The solver is sent only the slabs that it does not hold.
   FitResult refit(const Window& window, const Fit& last);
@@ -31,7 +33,7 @@ class Factoriser {
  private:
   template <typename Attempt>
   FitResult on_any_backend(Attempt attempt);
-  void load(const Window& window, const WindowEntries& entries, std::size_t rank);
+  std::vector<kernels::Projection> load(const Window& window, const Fit& start);
   void catch_up(const Window& window, const Scaling& pairs);
   FitResult finish(const Fit& start, const kernels::SweepReport& report);
 
@@ -39,7 +41,8 @@ class Factoriser {
   float hour_;
   Workers workers_;
   std::unique_ptr<kernels::Solver> solver_;
-  Window held_;  // by the solver
+  std::size_t rank_ = 0;  // of the solver
+  Window held_;           // by the solver
 };
 
 }  // namespace lacuna::completion

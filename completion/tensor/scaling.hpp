@@ -1,7 +1,6 @@
 // A logarithm for each pair, centred and scaled, so that neither large pairs nor spikes own the fit.
 #pragma once
 
-#include <cmath>
 #include <vector>
 
 #include "completion/levels/pair_prior.hpp"
@@ -11,22 +10,8 @@
 
 namespace lacuna::completion {
 
-// The offset of a pair that has only ever been zero.
-inline constexpr float least_offset = 1e-12F;
-
-struct PairScale {
-  PairKey key = 0;
-  float offset = least_offset;
-  float centre = 0;
-  float spread = 1;
-
-  float scaled(float value) const { return (std::log(value + offset) - centre) / spread; }
-
-  template <typename Archive>
-  void serialize(Archive& archive) {
-    archive(key, offset, centre, spread);
-  }
-};
+using kernels::least_offset;
+using kernels::PairScale;
 
 using Scaling = std::vector<PairScale>;  // ascending by key
 

@@ -12,17 +12,12 @@
 #include "completion/tensor/slots.hpp"
 #include "core/bin.hpp"
 #include "core/workers.hpp"
+#include "kernels/resident_window.hpp"
 
 namespace lacuna::completion {
 
-struct Measurement {
-  PairKey key = 0;
-  float value = 0;
-};
-
-// One bin, ascending by key; null if it holds nothing. A slab never changes, so a copy of the window is
-// cheap and another thread can read it, and two windows differ exactly where their pointers do.
-using Slab = std::shared_ptr<const std::vector<Measurement>>;
+using kernels::Measurement;
+using Slab = kernels::MeasuredBin;
 
 // Leaves out lower bounds, which say too little to fit.
 Slab make_slab(std::span<const Cell> cells, const Workers& workers = {});

@@ -7,6 +7,7 @@
 #include "kernels/checks.hpp"
 #include "kernels/cuda/launch_graph.hpp"
 #include "kernels/cuda/layout.hpp"
+#include "kernels/cuda/measured_bins.hpp"
 #include "kernels/cuda/smoothing.hpp"
 #include "kernels/factor_set.hpp"
 
@@ -18,11 +19,12 @@ void check_node_counts(std::uint32_t origins, std::uint32_t destinations) {
   throw DeviceError("the GPU back end takes at most " + std::to_string(max_nodes) + " nodes");
 }
 
-class CudaSolver final : public Solver {
+class CudaSolver final : public Solver, public ResidentWindow {
  public:
   explicit CudaSolver(const SolverOptions& options)
       : rank_(options.rank),
         tuning_(options.tuning),
+        measured_(device_),
         slabs_(device_),
         factors_{Factor(device_, rank_), Factor(device_, rank_), Factor(device_, rank_)} {
     load({}, {}, {});
@@ -30,14 +32,23 @@ class CudaSolver final : public Solver {
 
   void load(Shape shape, std::span<const Entry> entries, std::span<const float> weights) override {
     check_load(shape, entries, weights);
-    check_node_counts(shape.origins, shape.destinations);
-    last_sweep_.reset();
-    layout_.reset();
-    slabs_.load(shape, entries, weights);
-    const std::array rows{shape.origins, shape.destinations, shape.bins};
-    for (const Mode mode : modes) factors_[mode].reshape(factors_[mode].rows(), rows[mode]);
-    update_layout();
-    device_.wait();
+    load_by(shape, [&] { slabs_.load(shape, entries, weights); });
+  }
+
+  std::size_t load_scaled(Shape shape, std::span<const MeasuredBin> bins,
+                          std::span<const PairScale> pairs) override {
+    check_load_scaled(shape, bins.size(), pairs);
+    std::size_t sent = 0;
+    load_by(shape, [&] {
+      slabs_.clear(shape);
+      sent = measured_.scale_into(slabs_, bins, pairs);
+    });
+    return sent;
+  }
+
+  std::vector<Projection> project(const Factors& factors) const override {
+    check_node_factors(shape(), rank_, factors);
+    return cuda::project(device_, slabs_, factors);
   }
 
   void append(std::span<const SlabEntry> slab) override {
@@ -90,7 +101,20 @@ class CudaSolver final : public Solver {
   std::size_t entry_count() const override { return slabs_.entry_count(); }
   std::size_t peak_bytes() const override { return device_.peak_bytes(); }
 
+  ResidentWindow* resident_window() override { return this; }
+
  private:
+  template <typename WriteSlabs>
+  void load_by(Shape shape, const WriteSlabs& write_slabs) {
+    check_node_counts(shape.origins, shape.destinations);
+    last_sweep_.reset();
+    layout_.reset();
+    write_slabs();
+    const std::array rows{shape.origins, shape.destinations, shape.bins};
+    for (const Mode mode : modes) factors_[mode].reshape(factors_[mode].rows(), rows[mode]);
+    update_layout();
+    device_.wait();
+  }
   void refresh_copies() {
     if (!layout_->reads_copies()) return;
     for (Factor& factor : factors_) factor.refresh_copies();
@@ -124,11 +148,12 @@ class CudaSolver final : public Solver {
     if (!layout_ || slabs_.turnover() - turnover_at_choice_ > entry_count() / 2 ||
         (slabs_.is_weighted() && !dense_.keys.empty())) {
       const Workspace workspace{device_, slabs_, factors_, tuning_};
-      const DenseChoice dense = choose_dense_pairs(workspace);
+      DenseChoice dense = choose_dense_pairs(workspace);
       turnover_at_choice_ = slabs_.turnover();
-      if (std::exchange(dense_, dense) != dense || !layout_) {
+      if (dense != dense_ || !layout_) {
         layout_.reset();
-        layout_ = dense.keys.empty() ? make_sparse_layout(workspace) : make_dense_layout(workspace, dense);
+        dense_ = std::move(dense);
+        layout_ = dense_.keys.empty() ? make_sparse_layout(workspace) : make_dense_layout(workspace, dense_);
       }
     }
     layout_->update();
@@ -137,11 +162,12 @@ class CudaSolver final : public Solver {
   std::size_t rank_;
   Tuning tuning_;
   Device device_;
+  MeasuredBins measured_;
   Slabs slabs_;
   FactorSet factors_;
   Buffer<float> solving_scratch_;
-  std::unique_ptr<Layout> layout_;
   DenseChoice dense_;
+  std::unique_ptr<Layout> layout_;
   std::size_t turnover_at_choice_ = 0;
   std::optional<std::pair<std::uint64_t, SweepOptions>> last_sweep_;  // with the slabs' revision
   std::optional<LaunchGraph> graph_;

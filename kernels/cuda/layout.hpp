@@ -57,6 +57,7 @@ DenseChoice choose_dense_pairs(const Workspace& workspace);
 std::uint32_t slots_for(DenseMethod method, std::uint32_t bins);
 
 std::unique_ptr<Layout> make_sparse_layout(const Workspace& workspace);
+// The choice must outlive it.
 std::unique_ptr<Layout> make_dense_layout(const Workspace& workspace, const DenseChoice& choice);
 
 }  // namespace lacuna::kernels::cuda

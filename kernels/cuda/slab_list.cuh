@@ -8,16 +8,16 @@
 
 namespace lacuna::kernels::cuda {
 
-// The first dimension is the slab, and blocks along the second share `count` things of it.
-inline Grid grid_over(const SlabList& slabs, std::size_t count) {
-  constexpr unsigned most_blocks_per_slab = 256;
+// The first dimension is the list, and blocks along the second share `count` things of it.
+inline Grid grid_over_lists(std::size_t lists, std::size_t count) {
+  constexpr unsigned most_blocks_per_list = 256;
   Grid grid = grid_over(count);
-  grid.blocks = dim3(slabs.items.size(), std::min(grid.blocks.x, most_blocks_per_slab));
+  grid.blocks = dim3(lists, std::min(grid.blocks.x, most_blocks_per_list));
   return grid;
 }
 
 inline Grid grid_over(const SlabList& slabs) {
-  return grid_over(slabs, slabs.most_entries);
+  return grid_over_lists(slabs.items.size(), slabs.most_entries);
 }
 
 // Calls `visit` with the numbers of this thread's share of those things.

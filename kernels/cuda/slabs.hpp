@@ -43,11 +43,17 @@ class Slabs {
  public:
   explicit Slabs(const Device& device) : device_(device) {}
 
+  void clear(Shape shape);  // every bin is then empty
   void load(Shape shape, std::span<const Entry> entries, std::span<const float> weights);
   void append(std::span<const SlabEntry> entries);
   void replace(std::uint32_t bin, std::span<const SlabEntry> entries);
   void evict(std::uint32_t oldest_bins);
   void grow(std::uint32_t origins, std::uint32_t destinations);
+
+  // Replaces each source's `bin` by those of its `size` records for which select(index, record) is true; see
+  // slab_selection.cuh.
+  template <typename Source>
+  void write_selected(const std::vector<Source>& sources);
 
   // Becomes a copy of `whole` without the listed pairs. It copies only what has changed since the last call,
   // which must have had the same arguments.
@@ -73,7 +79,8 @@ class Slabs {
   std::uint64_t revision() const { return revision_; }
 
  private:
-  Slab blank_slab(std::uint32_t entries);
+  // Gives a bin a blank slab for this many entries.
+  Tile* renew(std::uint32_t bin, std::uint32_t entries);
 
   const Device& device_;
   std::deque<Slab> slabs_;

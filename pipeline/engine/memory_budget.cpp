@@ -22,7 +22,7 @@ constexpr struct MemoryCosts {
   // An entry of the window, and one of the periods that the solver holds, on the host and on the GPU.
   std::size_t entry_bytes = 8;
   std::size_t period_entry_bytes = 56;
-  std::size_t gpu_entry_bytes = 48;
+  std::size_t gpu_entry_bytes = 56;
   // The inputs and the readers need room too, and threads reserve address space that they never use.
   double automatic_share = 0.7;
   double address_space_share = 0.5;

@@ -9,7 +9,7 @@
 
 #include "kernels/reference/backend.hpp"
 #include "kernels/solver.hpp"
-#include "tests/kernels/problem.hpp"
+#include "tests/support/problem.hpp"
 #include "tests/support/support.hpp"
 
 namespace lacuna::kernels {

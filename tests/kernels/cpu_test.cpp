@@ -13,7 +13,7 @@
 #include "kernels/cpu/window.hpp"
 #include "kernels/reference/backend.hpp"
 #include "kernels/solver.hpp"
-#include "tests/kernels/problem.hpp"
+#include "tests/support/problem.hpp"
 #include "tests/support/support.hpp"
 
 namespace lacuna::kernels::cpu {

@@ -13,8 +13,9 @@
 #include "kernels/cuda/dense/fibre_plan.hpp"
 #include "kernels/cuda/plan.hpp"
 #include "kernels/reference/backend.hpp"
+#include "kernels/resident_window.hpp"
 #include "kernels/solver.hpp"
-#include "tests/kernels/problem.hpp"
+#include "tests/support/problem.hpp"
 #include "tests/support/support.hpp"
 
 namespace lacuna::kernels::cuda {
@@ -224,6 +225,34 @@ TEST_F(Cuda, FactorsTooLargeForSharedMemory) {
       EXPECT_TRUE(sweeps_agree(robust)) << shape.origins << " x " << shape.destinations << ", rank " << rank;
     }
   }
+}
+
+TEST_F(Cuda, AResidentWindowIsSentOnlyTheBinsThatItLacks) {
+  const auto bin_of = [](std::size_t pairs) {
+    auto bin = std::make_shared<std::vector<Measurement>>();
+    for (std::uint32_t destination = 0; destination < pairs; ++destination) bin->push_back({destination, 2});
+    return bin;
+  };
+  solver = make_solver({.backend = Backend::cuda, .rank = 2});
+  ResidentWindow& window = *solver->resident_window();
+  const Shape shape{1, 9, 3};
+  const std::vector<PairScale> pairs{{.key = 1}, {.key = 4}};
+  std::vector<MeasuredBin> bins{bin_of(3), nullptr, bin_of(5)};
+  EXPECT_EQ(window.load_scaled(shape, bins, pairs), 8);
+  EXPECT_EQ(solver->entry_count(), 3);
+  EXPECT_EQ(window.load_scaled(shape, bins, std::span(pairs).last(1)), 0);
+  EXPECT_EQ(solver->entry_count(), 1);
+
+  const MeasuredBin::weak_type evicted = bins.front();
+  bins = {bin_of(7), bins.back(), nullptr};
+  EXPECT_TRUE(evicted.expired());
+  EXPECT_EQ(window.load_scaled(shape, bins, pairs), 7);
+  EXPECT_EQ(solver->entry_count(), 4);
+
+  EXPECT_THROW(window.load_scaled({1, 4, 3}, bins, pairs), std::invalid_argument);
+  EXPECT_THROW(window.load_scaled({1, 9, 2}, bins, pairs), std::invalid_argument);
+  EXPECT_THROW(window.load_scaled(shape, bins, std::vector{pairs[1], pairs[0]}), std::invalid_argument);
+  EXPECT_EQ(solver->entry_count(), 4);
 }
 
 TEST_F(Cuda, EveryTechniqueCanBeTurnedOff) {

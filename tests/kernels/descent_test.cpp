@@ -9,7 +9,7 @@
 
 #include "kernels/descent/collinearity.hpp"
 #include "kernels/descent/engines.hpp"
-#include "tests/kernels/problem.hpp"
+#include "tests/support/problem.hpp"
 #include "tests/support/support.hpp"
 
 namespace lacuna::kernels {

@@ -10,7 +10,7 @@
 #include "kernels/cuda/ablations/ablations.hpp"
 #include "kernels/reference/correlation.hpp"
 #include "kernels/reference/pagerank.hpp"
-#include "tests/kernels/problem.hpp"
+#include "tests/support/problem.hpp"
 #include "tests/support/support.hpp"
 
 namespace lacuna::kernels {

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "kernels/reference/backend.hpp"
-#include "tests/kernels/problem.hpp"
+#include "tests/support/problem.hpp"
 #include "tests/support/support.hpp"
 
 namespace lacuna::kernels {

@@ -26,8 +26,8 @@ __global__ void fill_cells(const SlabList::Item* slabs, PairList pairs, Ring rin
 template <typename Cells>
 void write_cells(const CellSpace& space, const SlabList& slabs, Cells cells) {
   const Buffer<SlabList::Item> items = slabs.on(space.device);
-  launch(space.device, clear_cells<Cells>, grid_over(slabs, space.pairs.count), items.data(), space.pairs,
-         space.ring, cells);
+  launch(space.device, clear_cells<Cells>, grid_over_lists(items.size(), space.pairs.count), items.data(),
+         space.pairs, space.ring, cells);
   launch(space.device, fill_cells<Cells>, grid_over(slabs), items.data(), space.pairs, space.ring, cells);
 }
 

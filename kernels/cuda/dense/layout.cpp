@@ -55,7 +55,7 @@ class DenseLayout final : public Layout {
   }
 
   bool form_and_solve(Mode mode, float huber, const Solving& solving) override {
-    return rest_.entry_count() == 0 && cells_->form_and_solve(mode, huber, solving);
+    return !sparse_->reads_copies() && cells_->form_and_solve(mode, huber, solving);
   }
 
   void describe(SweepReport& report) const override {
@@ -76,7 +76,7 @@ class DenseLayout final : public Layout {
   }
 
   Workspace workspace_;
-  DenseChoice choice_;
+  const DenseChoice& choice_;
   Buffer<std::uint32_t> device_keys_;
   Slabs rest_;
   std::unique_ptr<Layout> sparse_;

@@ -11,7 +11,7 @@ namespace lacuna::kernels::cuda {
 
 class Slabs;
 
-// A slab's keys, ascending, in device memory.
+// Keys of pairs, ascending, in device memory.
 struct PairList {
   const std::uint32_t* keys = nullptr;
   std::uint32_t count = 0;

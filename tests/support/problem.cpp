@@ -1,4 +1,4 @@
-#include "tests/kernels/problem.hpp"
+#include "tests/support/problem.hpp"
 
 #include <algorithm>
 #include <array>
