@@ -38,12 +38,26 @@ constexpr std::size_t blocks_for(std::size_t series) {
 template <typename Block>
 using LaneOf = std::array<float, sizeof(Block) / sizeof(Lanes)>;
 
+// Where a series' first field is. Its others follow, each lane_count floats after the last.
+template <typename Block>
+const float* lane_start(const Block& block, std::size_t lane) {
+  return reinterpret_cast<const float*>(&block) + lane;
+}
+
 template <typename Block>
 LaneOf<Block> lane_of(const Block& block, std::size_t lane) {
   LaneOf<Block> own{};
-  const auto* floats = reinterpret_cast<const float*>(&block);
-  for (std::size_t field = 0; field < own.size(); ++field) own[field] = floats[field * lane_count + lane];
+  for (std::size_t field = 0; field < own.size(); ++field)
+    own[field] = lane_start(block, lane)[field * lane_count];
   return own;
+}
+
+// Fills a block with the series that begin at these places, which may be in that block.
+template <typename Block>
+void gather_lanes(Block& block, const std::array<const float*, lane_count>& starts) {
+  for (std::size_t at = 0; at < sizeof(Block) / sizeof(float); at += lane_count)
+    reinterpret_cast<Lanes*>(&block)[at / lane_count] =
+        Lanes{starts[0][at], starts[1][at], starts[2][at], starts[3][at]};
 }
 
 template <typename Block>
@@ -125,6 +139,12 @@ inline float sum(Lanes a) {
 inline bool any(LaneMask mask) {
   const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(mask);
   return (halves[0] | halves[1]) != 0;
+}
+inline std::array<Lanes, lane_count> transposed(Lanes a, Lanes b, Lanes c, Lanes d) {
+  const auto fronts = [](Lanes one, Lanes other) { return __builtin_shufflevector(one, other, 0, 4, 1, 5); };
+  const auto backs = [](Lanes one, Lanes other) { return __builtin_shufflevector(one, other, 2, 6, 3, 7); };
+  return {fronts(fronts(a, c), fronts(b, d)), backs(fronts(a, c), fronts(b, d)),
+          fronts(backs(a, c), backs(b, d)), backs(backs(a, c), backs(b, d))};
 }
 inline Lanes sqrt(Lanes a) {
   return Lanes{std::sqrt(a[0]), std::sqrt(a[1]), std::sqrt(a[2]), std::sqrt(a[3])};

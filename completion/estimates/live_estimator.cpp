@@ -19,9 +19,6 @@ constexpr struct EstimatorTuning {
   float longest_hold_hours = 12;
   float enough_bins_an_hour = 12;
   std::size_t least_held_back = 16;
-  // The network's pace halves after this many steps, and goes on falling until it reaches this.
-  float halving_steps = 2000;
-  float least_pace = 0.1F;
   // A pair's traits are remembered this many times as long as its normal level is.
   float trait_memory = 3;
   // In the logarithm: what a new pair's noise is taken to be.
@@ -47,36 +44,6 @@ constexpr Side no_side;
 // A group's features stay in a core's second cache.
 constexpr std::size_t estimator_group_blocks = 64;
 
-// Moves the lanes that hold examples to the front, and drops the blocks that are left empty.
-void pack(std::vector<Example>& examples) {
-  std::size_t cells = 0;
-  for (const Example& example : examples) {
-    if (cells % lane_count == 0 && !any(example.size == 0)) {
-      examples[cells / lane_count] = example;
-      cells += lane_count;
-      continue;
-    }
-    for (std::size_t lane = 0; lane < lane_count; ++lane) {
-      if (example.size[lane] == 0) continue;
-      set_lane(examples[cells / lane_count], cells % lane_count, lane_of(example, lane));
-      ++cells;
-    }
-  }
-  const LaneOf<Example> none = lane_of(Example{.features = {.deviation = all(1)}}, 0);
-  for (; cells % lane_count != 0; ++cells) set_lane(examples[cells / lane_count], cells % lane_count, none);
-  examples.resize(cells / lane_count);
-}
-
-void train(BlendingNetwork& network, std::vector<Example> examples) {
-  pack(examples);
-  for (std::span<const Example> rest = examples; !rest.empty();) {
-    const std::span batch = rest.first(std::min(rest.size(), BlendingNetwork::batch_blocks));
-    const float pace = 1 / (1 + network.steps() / estimator_tuning.halving_steps);
-    network.train(batch, std::max(pace, estimator_tuning.least_pace));
-    rest = rest.subspan(batch.size());
-  }
-}
-
 }  // namespace
 
 Lanes LiveEstimator::Anchor::value_of(const ForecastBlock& bin) const {
@@ -98,51 +65,49 @@ LiveEstimator::LiveEstimator(Measure measure, const TimeScales& scales)
       step_(scales.hour),
       keep_traits_(keep_for(estimator_tuning.trait_memory * scales.memory)),
       keep_phases_(keep_for(estimator_tuning.trait_memory * scales.memory / hour_phases)),
-      network_(measure->kind) {}
+      training_(measure->kind) {}
 
-std::vector<LiveEstimate> LiveEstimator::add(const ForecastFrame& frame, std::span<const PairFilter> filters,
-                                             const Loadings& loadings, const Workers& workers) {
+void LiveEstimator::add(const ForecastFrame& frame, std::span<const PairFilter> filters,
+                        const Loadings& loadings, const Workers& workers,
+                        std::vector<LiveEstimate>& estimates) {
   blocks_.resize(frame.block_count());
+  dynamics_.resize(blocks_.size());
+  told_.resize(blocks_.size());
+  seen_.resize(blocks_.size());
+  estimates.resize(blocks_.size() * lane_count);
   for (const std::uint32_t slot : frame.freed_slots) {
     forget_anchor(slot);
     clear_lane(blocks_[slot / lane_count], slot % lane_count);
   }
   const std::int64_t elapsed = frame.bin - std::exchange(last_bin_, frame.bin).value_or(frame.bin - 1);
-  if (blocks_.empty()) return {};
+  if (blocks_.empty()) return;
   if (elapsed > 1) skip(static_cast<float>(elapsed - 1));
   const double hours = (static_cast<double>(frame.bin - BinIndex{}) + 0.5) / scales_.day * 24;
   Present now{frame, loadings,
-              static_cast<std::size_t>((hours - std::floor(hours)) * hour_phases) % hour_phases,
-              std::vector<Lanes>(blocks_.size()), std::vector<Lanes>(blocks_.size())};
+              static_cast<std::size_t>((hours - std::floor(hours)) * hour_phases) % hour_phases};
 
-  std::vector<LiveEstimate> estimates(blocks_.size() * lane_count);
   workers.for_groups(blocks_.size(), estimator_group_blocks,
                      [&](std::size_t first, std::size_t end) { forecast(now, first, end, estimates); });
   weigh_peers(now, workers);
-  now.peers = peers_.add_up(now.told, now.seen, loadings, workers);
+  now.peers = peers_.add_up(told_, seen_, loadings, workers);
   std::vector<Example> tried = examples(now, workers);
-  // One core trains a copy of the network while the others use it.
-  BlendingNetwork trained = network_;
   for (HeldBack& held : held_back_) held.anchor.side.skip(traits_of(held.block), step_);
   workers.for_groups(blocks_.size(), estimator_group_blocks, [&](std::size_t first, std::size_t end) {
-    if (first == 0) train(trained, std::move(tried));
     estimate(now, first, end, estimates);
     for (std::size_t block = first; block < end; ++block) learn(now, block, filters[block]);
   });
-  network_ = trained;
   hold_back(frame.bin);
-  return estimates;
+  training_.add(std::move(tried));
 }
 
 Traits LiveEstimator::traits_of(std::size_t block) const {
-  const PairState& state = blocks_[block];
-  return state.regression.traits(state.dynamics.dynamics(scales_.hour), estimator_tuning.first_noise);
+  return blocks_[block].regression.traits(dynamics_[block], estimator_tuning.first_noise);
 }
 
 Surroundings LiveEstimator::surroundings_of(const Present& now, std::size_t block, Sight sight) const {
   const PairState& state = blocks_[block];
-  const auto told = [&](std::size_t other) { return now.told[other]; };
-  Surroundings own(sight == Sight::same_bin ? peers_.of(block, now.peers, told, now.seen[block], now.loadings)
+  const auto told = [&](std::size_t other) { return told_[other]; };
+  Surroundings own(sight == Sight::same_bin ? peers_.of(block, now.peers, told, seen_[block], now.loadings)
                                             : state.last_peers,
                    now.frame.block(block).baseline,
                    state.phases[now.phase].toward(Lanes{}, estimator_tuning.phase_prior));
@@ -162,10 +127,18 @@ Features LiveEstimator::features(const Anchor& anchor, const Present& now, std::
 void LiveEstimator::skip(float bins) {
   const Side::Step step(scales_.hour, bins);
   for (std::size_t block = 0; block < blocks_.size(); ++block) {
+    dynamics_[block] = blocks_[block].dynamics.dynamics(scales_.hour);
     blocks_[block].anchor.side.skip(traits_of(block), step);
     blocks_[block].dynamics.restart();
   }
   for (HeldBack& held : held_back_) held.anchor.side.skip(traits_of(held.block), step);
+}
+
+// A block is so large that the processor would not fetch the next by itself.
+[[gnu::always_inline]] inline void LiveEstimator::prefetch_after(std::size_t block, std::size_t phase) const {
+  const PairState& next = blocks_[std::min(block + 1, blocks_.size() - 1)];
+  prefetch(next, offsetof(PairState, phases));
+  prefetch(next.phases[phase]);
 }
 
 // The weights change slowly and the tensor's equations depend on them, so they are renewed only every hour.
@@ -189,14 +162,17 @@ void LiveEstimator::weigh_peers(const Present& now, const Workers& workers) {
   peers_.set_weights(std::move(weights), now.loadings, workers);
 }
 
-// Also notes what each pair tells its peers.
-void LiveEstimator::forecast(Present& now, std::size_t first, std::size_t end,
-                             std::span<LiveEstimate> estimates) const {
+// Also notes each block's dynamics, and what it tells its peers.
+LACUNA_LANES_KERNEL void LiveEstimator::forecast(const Present& now, std::size_t first, std::size_t end,
+                                                 std::span<LiveEstimate> estimates) {
   std::vector<Features> group;
   group.reserve(end - first);
-  for (std::size_t block = first; block < end; ++block)
+  for (std::size_t block = first; block < end; ++block) {
+    prefetch_after(block, now.phase);
+    dynamics_[block] = blocks_[block].dynamics.dynamics(scales_.hour);
     group.push_back(features(blocks_[block].anchor, now, block, Sight::earlier_bins));
-  for (std::size_t block = first; const Quantiles& own : network_.predict(group)) {
+  }
+  for (std::size_t block = first; const Quantiles& own : training_.network().predict(group)) {
     const Anchor& anchor = blocks_[block].anchor;
     const ForecastBlock bin = now.frame.block(block);
     const LaneMask is_known = anchor.side.has_seen();
@@ -205,12 +181,12 @@ void LiveEstimator::forecast(Present& now, std::size_t first, std::size_t end,
     const Lanes high = is_known ? anchor.rate_of(own.high, bin) : bin.high;
     for (std::size_t lane = 0; lane < lane_count; ++lane)
       estimates[block * lane_count + lane] = {expected[lane], low[lane], high[lane], expected[lane]};
-    now.seen[block] = bin.seen;
+    seen_[block] = bin.seen;
     const Peers::Kind leaders = Peers::leaders(now.loadings);
     const Lanes move =
         blocks_[block].last_peers.values[leaders] - anchor.side.covariate_states[leaders].forecast();
-    now.told[block] = Peers::value_told(anchor.value_of(bin), bin.seen, anchor.side.values.forecast() + move,
-                                        blocks_[block].regression.spread());
+    told_[block] = Peers::value_told(anchor.value_of(bin), bin.seen, anchor.side.values.forecast() + move,
+                                     blocks_[block].regression.spread());
     ++block;
   }
 }
@@ -219,13 +195,13 @@ void LiveEstimator::estimate(const Present& now, std::size_t first, std::size_t 
                              std::span<LiveEstimate> estimates) const {
   std::vector<std::size_t> wanted;
   for (std::size_t block = first; block < end; ++block) {
-    if (any(blocks_[block].anchor.side.has_seen() & (now.seen[block] == 0))) wanted.push_back(block);
+    if (any(blocks_[block].anchor.side.has_seen() & (seen_[block] == 0))) wanted.push_back(block);
   }
   std::vector<Features> group;
   group.reserve(wanted.size());
   for (const std::size_t block : wanted)
     group.push_back(features(blocks_[block].anchor, now, block, Sight::same_bin));
-  const std::vector<Quantiles> predicted = network_.predict(group);
+  const std::vector<Quantiles> predicted = training_.network().predict(group);
   for (std::size_t index = 0; index < wanted.size(); ++index) {
     const Anchor& anchor = blocks_[wanted[index]].anchor;
     const Lanes rates = anchor.median_rate_of(predicted[index].median, now.frame.block(wanted[index]));
@@ -262,7 +238,9 @@ std::vector<Example> LiveEstimator::examples(const Present& now, const Workers& 
   return examples;
 }
 
-void LiveEstimator::learn(const Present& now, std::size_t block, const PairFilter& filter) {
+LACUNA_LANES_KERNEL void LiveEstimator::learn(const Present& now, std::size_t block,
+                                              const PairFilter& filter) {
+  prefetch_after(block, now.phase);
   PairState& state = blocks_[block];
   Anchor& anchor = state.anchor;
   const ForecastBlock bin = now.frame.block(block);

@@ -13,7 +13,7 @@
 #include <span>
 #include <vector>
 
-#include "completion/gaps/blending_network.hpp"
+#include "completion/estimates/background_training.hpp"
 #include "completion/gaps/dynamics_learner.hpp"
 #include "completion/gaps/regression.hpp"
 #include "completion/live/pair_filter.hpp"
@@ -34,9 +34,9 @@ class LiveEstimator {
  public:
   LiveEstimator(Measure measure, const TimeScales& scales);
 
-  // Takes a frame, and the filters that made it and have since learnt it. Returns the estimates by slot.
-  std::vector<LiveEstimate> add(const ForecastFrame& frame, std::span<const PairFilter> filters,
-                                const Loadings& loadings, const Workers& workers);
+  // Takes a frame, and the filters that made it and have since learnt it. Sets the estimates by slot.
+  void add(const ForecastFrame& frame, std::span<const PairFilter> filters, const Loadings& loadings,
+           const Workers& workers, std::vector<LiveEstimate>& estimates);
 
   // Until the pair is measured again, its filter's forecast stands.
   void forget_anchor(std::uint32_t slot);
@@ -45,7 +45,7 @@ class LiveEstimator {
 
   template <typename Archive>
   void serialize(Archive& archive) {
-    archive(last_bin_, blocks_, held_back_, network_, draws_);
+    archive(last_bin_, blocks_, held_back_, training_, draws_);
   }
 
  private:
@@ -97,8 +97,6 @@ class LiveEstimator {
     const ForecastFrame& frame;
     const Loadings& loadings;
     std::size_t phase;
-    std::vector<Lanes> told;  // to the peers, by block
-    std::vector<Lanes> seen;
     Peers::Bin peers;
   };
 
@@ -109,9 +107,10 @@ class LiveEstimator {
   Surroundings surroundings_of(const Present& now, std::size_t block, Sight sight) const;
   Features features(const Anchor& anchor, const Present& now, std::size_t block, Sight sight) const;
 
+  void prefetch_after(std::size_t block, std::size_t phase) const;
   void skip(float bins);
   void weigh_peers(const Present& now, const Workers& workers);
-  void forecast(Present& now, std::size_t first, std::size_t end, std::span<LiveEstimate> estimates) const;
+  void forecast(const Present& now, std::size_t first, std::size_t end, std::span<LiveEstimate> estimates);
   void estimate(const Present& now, std::size_t first, std::size_t end,
                 std::span<LiveEstimate> estimates) const;
   std::vector<Example> examples(const Present& now, const Workers& workers) const;
@@ -127,10 +126,15 @@ class LiveEstimator {
 
   std::vector<PairState> blocks_;
   std::vector<HeldBack> held_back_;
-  BlendingNetwork network_;
+  BackgroundTraining training_;
   std::uint64_t draws_ = 0;
   Peers peers_;
   bool are_peers_weighed_ = false;
+
+  // Of the bin at hand, by block.
+  std::vector<Dynamics> dynamics_;
+  std::vector<Lanes> told_;  // to the peers
+  std::vector<Lanes> seen_;
 };
 
 }  // namespace lacuna::completion

@@ -54,11 +54,11 @@ constexpr std::size_t batch_cells = BlendingNetwork::batch_blocks * lane_count;
 template <std::size_t count>
 using Units = std::array<std::array<Lanes, BlendingNetwork::batch_blocks>, count>;
 
-std::array<Lanes, lane_count> transposed(Lanes a, Lanes b, Lanes c, Lanes d) {
-  const auto fronts = [](Lanes one, Lanes other) { return __builtin_shufflevector(one, other, 0, 4, 1, 5); };
-  const auto backs = [](Lanes one, Lanes other) { return __builtin_shufflevector(one, other, 2, 6, 3, 7); };
-  return {fronts(fronts(a, c), fronts(b, d)), backs(fronts(a, c), fronts(b, d)),
-          fronts(backs(a, c), backs(b, d)), backs(backs(a, c), backs(b, d))};
+// For work that treats every float alike, so that the compiler may use vectors wider than Lanes.
+template <std::size_t count, typename Visit>
+void for_each_float(Visit visit) {
+#pragma GCC ivdep
+  for (std::size_t k = 0; k < count; ++k) visit(k);
 }
 
 // Its weights begin at `first`.
@@ -92,10 +92,10 @@ struct Layer {
     Units<inputs> earlier;
     kernels::cpu::multiply({inputs, outputs, batch_cells, floats_of(weights) + first, 1, inputs,
                             floats_of(slopes), floats_of(earlier)});
-    for (std::size_t unit = 0; unit < inputs; ++unit) {
-      for (std::size_t block = 0; block < in[unit].size(); ++block)
-        earlier[unit][block] = in[unit][block] > 0 ? earlier[unit][block] : Lanes{};
-    }
+    for_each_float<inputs * batch_cells>([slope = floats_of(earlier), unit = floats_of(in)](std::size_t k) {
+      const float own = slope[k];
+      slope[k] = unit[k] > 0 ? own : 0;
+    });
     earlier.back() = {};
     return earlier;
   }
@@ -128,9 +128,8 @@ struct ForwardPass {
   }
 
   static void activate(Units<BlendingNetwork::hidden_count>& units) {
-    for (auto& unit : units) {
-      for (Lanes& value : unit) value = max(value, 0);
-    }
+    for_each_float<BlendingNetwork::hidden_count * batch_cells>(
+        [unit = floats_of(units)](std::size_t k) { unit[k] = unit[k] > 0 ? unit[k] : 0; });
     units.back().fill(all(1));
   }
 
@@ -228,14 +227,16 @@ void BlendingNetwork::step(const Weights& gradient, float pace) {
   const float unbias = std::sqrt(1 - std::pow(network_tuning.keep_power, steps_)) /
                        (1 - std::pow(network_tuning.keep_mean, steps_));
   const float rate = pace * network_tuning.learning_rate;
-  for (std::size_t k = 0; k < weights_.size(); ++k) {
-    Lanes& mean = mean_gradient_[k];
-    Lanes& power = mean_square_[k];
-    mean += (1 - network_tuning.keep_mean) * (gradient[k] - mean) + network_tuning.least_moment;
-    power += (1 - network_tuning.keep_power) * (square(gradient[k]) - power) + network_tuning.least_moment;
-    weights_[k] -= rate * (unbias * mean / (sqrt(power) + network_tuning.least_root_power) +
-                           network_tuning.weight_decay * weights_[k]);
-  }
+  for_each_float<sizeof(Weights) / sizeof(float)>([&](std::size_t k) {
+    const float slope = floats_of(gradient)[k];
+    float& mean = floats_of(mean_gradient_)[k];
+    float& power = floats_of(mean_square_)[k];
+    float& weight = floats_of(weights_)[k];
+    mean += (1 - network_tuning.keep_mean) * (slope - mean) + network_tuning.least_moment;
+    power += (1 - network_tuning.keep_power) * (slope * slope - power) + network_tuning.least_moment;
+    weight -= rate * (unbias * mean / (std::sqrt(power) + network_tuning.least_root_power) +
+                      network_tuning.weight_decay * weight);
+  });
 }
 
 }  // namespace lacuna::completion

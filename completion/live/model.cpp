@@ -150,10 +150,11 @@ void Model::learn(std::span<const Cell> cells, std::span<const Cell> totals) {
     filters_[block].learn(frame_.block(block), time, rates_);
     activities_[block].add(frame_.block(block).value, scales_.memory);
   });
-  shown_.clear();
   if (refines_estimates_) {
-    shown_ = estimator_.add(frame_, filters_, shared_.loadings(), workers_);
+    estimator_.add(frame_, filters_, shared_.loadings(), workers_, shown_);
     histories_.add(frame_, refits_.fit() != nullptr ? refits_.fit()->prior : no_prior, shown_, workers_);
+  } else {
+    shown_.clear();
   }
   if (!totals.empty()) reconcile(totals);
   measure_error(last_values);

@@ -25,13 +25,13 @@ void multiply_tile(const MatrixProduct& m, std::size_t row, std::size_t column) 
   const float* left = m.left + row * m.row_stride;
   const float* right = m.right + column;
   for (std::size_t term = 0; term < m.terms; ++term, left += m.term_stride, right += m.columns) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (std::size_t k = 0; k < sums.size(); ++k) {
       sums[k] = hn::MulAdd(hn::Set(d, left[k / vectors * m.row_stride]),
                            hn::LoadU(d, right + k % vectors * vector_columns), sums[k]);
     }
   }
-#pragma GCC unroll 8
+#pragma GCC unroll 16
   for (std::size_t k = 0; k < sums.size(); ++k)
     hn::StoreU(sums[k], d,
                m.product + (row + k / vectors) * m.columns + column + k % vectors * vector_columns);
@@ -40,6 +40,10 @@ void multiply_tile(const MatrixProduct& m, std::size_t row, std::size_t column) 
 void multiply_for_target(const MatrixProduct& m) {
   for (std::size_t row = 0; row < m.rows; row += product_row_multiple) {
     std::size_t column = 0;
+    // Processors with the widest vectors also have twice the registers.
+    for (; vector_columns == product_column_multiple && column + 4 * vector_columns <= m.columns;
+         column += 4 * vector_columns)
+      multiply_tile<4>(m, row, column);
     for (; column + 2 * vector_columns <= m.columns; column += 2 * vector_columns)
       multiply_tile<2>(m, row, column);
     if (column < m.columns) multiply_tile<1>(m, row, column);

@@ -11,7 +11,7 @@ namespace lacuna::pipeline {
 namespace {
 
 // The version of the sections that hold a completion::Model.
-constexpr std::uint32_t model_version = 3;
+constexpr std::uint32_t model_version = 4;
 
 Section section_of(std::string_view part, Measure measure, std::uint32_t version = 1) {
   return {fmt::format("{}/{}", part, measure->name), version};

@@ -13,6 +13,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
+TEST(BackgroundTraining, TakesEffectAtTheEndOfTheNextRoundAndSkipsEmptyLanes) {
+  // Five batches' worth of blocks, with one lane in four filled.
+  const std::vector examples(5 * BlendingNetwork::batch_blocks,
+                             Example{.features = {.deviation = lanes::all(1)}, .size = Lanes{0, 0, 1, 0}});
+  constexpr std::uint32_t round = BackgroundTraining::round_bins;
+  BackgroundTraining training(MeasureKind::traffic);
+  for (std::uint32_t bins = 1; bins <= 4 * round; ++bins) {
+    training.add(examples);
+    const std::uint32_t rounds_in_effect = std::max(bins / round, 1U) - 1;
+    ASSERT_EQ(training.network().steps(), static_cast<float>(2 * round * rounds_in_effect)) << bins;
+  }
+}
+
 // Each destination's traffic wanders, with no daily cycle. Each origin in turn is missing for three hours.
 TEST(LiveEstimator, FollowsAMissingPairsPeersButForecastsWithoutThem) {
   constexpr std::uint32_t nodes = 8;

@@ -108,6 +108,22 @@ TEST(Checkpoint, RestoringGivesTheSameIncidentsAsRunningOn) {
   }
 }
 
+// The restarts fall at every place in a round of the estimates' training.
+TEST(Checkpoint, RestoringGivesTheSameForecastsAsRunningOn) {
+  const auto forecasts = [](bool with_restarts) {
+    Scenario net({.grid = {5min}, .model = {.window = 24h, .rank = 0}});
+    std::vector<std::tuple<float, float, float>> all;
+    for (int stop = 0; stop < 16; ++stop) {
+      net.run(15min);
+      for (const pipeline::Reading& reading : net.report.measures.at(0).readings)
+        all.emplace_back(reading.low, reading.expected, reading.high);
+      if (with_restarts) net.restart();
+    }
+    return all;
+  };
+  EXPECT_EQ(forecasts(true), forecasts(false));
+}
+
 TEST(Checkpoint, OneThatDoesNotFitIsRefusedAndChangesNothing) {
   Scenario net;
   net.run(4h);
