@@ -1,15 +1,25 @@
 #include "ingest/traces/table_parts.hpp"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 #include <vector>
 
 namespace lacuna::ingest {
 namespace {
 
-// Beyond its first stretch, a table is read in this many parts at a time, each of about this size.
+// Beyond its first bytes, a table is read in stretches of this many parts.
 constexpr std::size_t parts_per_stretch = 32;
-constexpr std::size_t part_bytes = std::size_t{256} << 10U;
+constexpr std::size_t first_bytes = std::size_t{256} << 10U;
+
+// Stretches take several times their size in memory, so they grow with the table.
+std::size_t part_bytes_at(std::uint64_t position) {
+  constexpr std::uint64_t stretches_behind = 8;
+  constexpr std::uint64_t least = 16 << 10U;
+  constexpr std::uint64_t most = 256 << 10U;
+  return std::clamp(std::bit_floor(position / stretches_behind / parts_per_stretch), least, most);
+}
 
 // Some lines of a long table, read on another core in the hope that they hold nothing new: no series that the
 // table has not had, no fault, and nothing that settles how its numbers or dates are written.
@@ -93,8 +103,9 @@ class WaitingRows {
 bool read_stretch(text::File& input, text::CsvReader& reader, const RowReader& table,
                   const std::function<bool()>& read_next, const TraceContext& context,
                   std::vector<TablePart>& parts, WaitingRows& waiting) {
-  const std::size_t stretch_bytes = parts.size() * part_bytes;
   reader.skip(0, 0);
+  const std::size_t part_bytes = part_bytes_at(reader.position());
+  const std::size_t stretch_bytes = parts.size() * part_bytes;
   input.make_room(2 * stretch_bytes);
   std::string_view ahead = input.peek(stretch_bytes);
   std::uint64_t first_byte = reader.position();
@@ -135,8 +146,7 @@ bool read_stretch(text::File& input, text::CsvReader& reader, const RowReader& t
 
 void read_in_parts(text::File& input, text::CsvReader& reader, const RowReader& table,
                    const std::function<bool()>& read_next, const TraceContext& context, Rows& rows) {
-  // A shorter table, as most posted bodies are, is not worth the room that stretches take.
-  while (reader.position() < parts_per_stretch * part_bytes) {
+  while (reader.position() < first_bytes) {
     if (!read_next()) return;
   }
   std::vector<TablePart> parts(parts_per_stretch, {.known = &rows});

@@ -24,7 +24,7 @@ TEST(Threads, ResultsDoNotDependOnTheirNumber) {
   }
 }
 
-// Only the first 8 MiB of a table are read in turn. With CR as its line end, all of it is.
+// Only the first 256 KiB of a table are read in turn. With CR as its line end, all of it is.
 TEST(Threads, ALongTableReadsAsItWouldInTurn) {
   std::string trace = "time,origin,destination,value,note\n";
   const std::string filler(200, 'x');
