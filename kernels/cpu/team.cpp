@@ -36,13 +36,15 @@ class FlushSubnormals {
 struct FlushSubnormals {};
 #endif
 
-std::uint32_t await_change(const std::atomic<std::uint32_t>& value, std::uint32_t old) {
-  const auto deadline = Clock::now() + spin_time;
-  while (value == old && Clock::now() < deadline) {
+void pause_briefly() {
 #ifdef __SSE2__
-    _mm_pause();
+  _mm_pause();
 #endif
-  }
+}
+
+std::uint32_t await_change(const std::atomic<std::uint32_t>& value, std::uint32_t old, void (*idle)()) {
+  const auto deadline = Clock::now() + spin_time;
+  while (value == old && Clock::now() < deadline) idle();
   value.wait(old);
   return value;
 }
@@ -84,7 +86,8 @@ void Team::run(std::span<const std::uint32_t> boundaries, const Task& task) {
   work(0);
   // Every chunk is taken. A thread that wakes only now finds the round closed, and is not waited for.
   open_ = false;
-  for (std::uint32_t helping = helping_; helping > 0;) helping = await_change(helping_, helping);
+  for (std::uint32_t helping = helping_; helping > 0;)
+    helping = await_change(helping_, helping, pause_briefly);
   if (failure_) {
     failed_.clear();
     std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -102,7 +105,8 @@ void Team::for_each(std::size_t chunks, double cycles, const Task& task) {
 }
 
 void Team::serve(std::size_t worker) {
-  for (std::uint32_t round = 0; !stopping_; round = await_change(round_, round)) {
+  // Between rounds, a thread with work to do may have the core.
+  for (std::uint32_t round = 0; !stopping_; round = await_change(round_, round, std::this_thread::yield)) {
     ++helping_;
     if (open_) work(worker);
     if (--helping_ == 0) helping_.notify_one();
