@@ -11,6 +11,7 @@
 
 #include "core/error.hpp"
 #include "core/pair_order.hpp"
+#include "core/prefetch.hpp"
 
 namespace lacuna::daemon::page {
 namespace {
@@ -82,8 +83,11 @@ void write_columns(pipeline::JsonWriter& json, const std::deque<SeriesPoint>& po
   std::vector<std::uint32_t> places(points.size());
   std::iota(places.begin(), places.end(), 0);
   const auto pair_at = [&](std::uint32_t place) { return points[place].reading.pair; };
-  for (const std::uint32_t place : sorted_by_pair(std::move(places), nodes, pair_at)) {
-    const auto& [bin, reading] = points[place];
+  places = sorted_by_pair(std::move(places), nodes, pair_at);
+  for (std::size_t at = 0; at < places.size(); ++at) {
+    constexpr std::size_t lead = 8;  // a series has its readings a whole bin apart
+    prefetch(points[places[std::min(at + lead, places.size() - 1)]]);
+    const auto& [bin, reading] = points[places[at]];
     const std::int64_t expected = level_of(reading.expected);
     const std::array<std::int64_t, titles.size()> row{number_of(reading.pair.origin),
                                                       number_of(reading.pair.destination),
