@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/prefetch.hpp"
+
 namespace lacuna::alerts {
 
 namespace {
@@ -170,6 +172,8 @@ void PairScorer::score(const ForecastFrame& frame, const Workers& workers, std::
   const float factor = multiple_testing_factor(sum(sizes) / pair_tuning.small_network, scales_.hour);
   const bool ends_quarter = (frame.bin + 1 - BinIndex{}) % scales_.hours(quarter_hours) == 0;
   workers.for_each(blocks, blocks_per_group, [&](std::size_t block) {
+    prefetch(memories_[std::min(block + 1, blocks - 1)]);
+    prefetch(outcomes_[std::min(block + 1, blocks - 1)]);
     score_block(frame.block(block), frame.measure, ends_quarter, watched.empty() ? Lanes{} : watched[block],
                 memories_[block], outcomes_[block]);
     outcomes_[block].score /= factor;

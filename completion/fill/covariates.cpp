@@ -5,6 +5,8 @@
 #include <functional>
 #include <utility>
 
+#include "completion/tensor/loading_writer.hpp"
+
 namespace lacuna::completion {
 
 namespace {
@@ -63,13 +65,12 @@ Series cycle_of(const Series& values, const Series& seen, std::size_t period, fl
 Loadings loadings_of(const Panel& panel, const Fit& fit) {
   const std::size_t rank = fit.factors.rank;
   Loadings loadings{std::vector<Lanes>(panel.blocks.size() * rank), std::vector<double>(rank)};
+  LoadingWriter writer(fit, loadings);
   for (std::size_t pair = 0; pair < panel.pairs.size(); ++pair) {
     // A few latencies are better left as they are: the nodes' term would move each off its usual value.
     const bool may_follow_nodes = panel.is_busy(pair) && panel.kind != MeasureKind::latency;
-    fit.write_loadings(
-        panel.pairs[pair].key,
-        [&] { return may_follow_nodes ? std::optional(panel.pairs[pair].centre) : std::nullopt; },
-        loadings.of(pair / lane_count), pair % lane_count);
+    writer.write(panel.pairs[pair].key, pair,
+                 [&] { return may_follow_nodes ? std::optional(panel.pairs[pair].centre) : std::nullopt; });
   }
   for (std::size_t r = 0; r < rank; ++r) {
     double squares = 0;

@@ -117,8 +117,10 @@ void Model::put(BinIndex bin, Slab slab) {
 void Model::list_pairs() {
   frame_.bin = window_.end() - 1;
   frame_.pairs.resize(pairs_.known().size());
-  std::ranges::transform(pairs_.known(), frame_.pairs.begin(),
-                         [](PairSlots::Known known) { return PairSlot{pair_of(known.key), known.slot}; });
+  workers_.for_each(frame_.pairs.size(), cells_per_group, [&](std::size_t index) {
+    const auto [key, slot] = pairs_.known()[index];
+    frame_.pairs[index] = {pair_of(key), slot};
+  });
 }
 
 void Model::measure_error(std::span<const Lanes> last_values) {

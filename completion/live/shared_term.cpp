@@ -1,6 +1,9 @@
 #include "completion/live/shared_term.hpp"
 
+#include "completion/tensor/loading_writer.hpp"
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 
@@ -20,9 +23,11 @@ constexpr struct SharedTermTuning {
   float lasting_steps = 8.F;
 } shared_term_tuning;
 
+using TimeRow = std::array<float, kernels::max_rank>;
+
 // How the time factor moved between the same times on the fit's other days, on average.
-std::vector<float> usual_move(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to) {
-  std::vector<float> move(fit.factors.rank);
+TimeRow usual_move(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to) {
+  TimeRow move{};
   const auto most_days = static_cast<int>(static_cast<double>(scales.window) / scales.day) + 1;
   float total_weight = lanes::least_weight;
   for (int days = -most_days; days <= most_days; ++days) {
@@ -34,7 +39,7 @@ std::vector<float> usual_move(const Fit& fit, const TimeScales& scales, BinIndex
     fit.add_time_row(then, -weight, move);
     total_weight += weight;
   }
-  for (float& component : move) component /= total_weight;
+  for (float& component : std::span(move).first(fit.factors.rank)) component /= total_weight;
   return move;
 }
 
@@ -50,15 +55,15 @@ std::vector<float> cycle_trust(const Fit& fit, const TimeScales& scales, const W
   const auto start_of = [&](std::size_t period) {
     return fit.first_bin() + static_cast<std::int64_t>(period) * fit.period_bins;
   };
-  std::vector<std::vector<float>> usual_moves(
-      fit.periods() - std::min<std::size_t>(shared_term_tuning.trial_periods, fit.periods()));
+  std::vector<TimeRow> usual_moves(fit.periods() -
+                                   std::min<std::size_t>(shared_term_tuning.trial_periods, fit.periods()));
   workers.for_each(usual_moves.size(), moves_per_group, [&](std::size_t period) {
     usual_moves[period] = usual_move(fit, scales, start_of(period), start_of(period) + span);
   });
   for (std::size_t period = 0; period < usual_moves.size(); ++period) {
     const BinIndex from = start_of(period);
-    const std::vector<float>& foretold = usual_moves[period];
-    std::vector<float> move(rank);
+    const TimeRow& foretold = usual_moves[period];
+    TimeRow move{};
     fit.add_time_row(from + span, 1, move);
     fit.add_time_row(from, -1, move);
     for (std::size_t r = 0; r < rank; ++r) {
@@ -82,15 +87,13 @@ void SharedTerm::adopt(const Fit& fit, const TimeScales& scales, const PairSlots
   loadings_.precisions.resize(rank);
   loadings_.by_block.resize(blocks_for(slots.capacity()) * rank);
   const std::span known = slots.known();
-  std::vector<const PairSlots::Known*> by_slot(blocks_for(slots.capacity()) * lane_count);
-  for (const PairSlots::Known& pair : known) by_slot[pair.slot] = &pair;
-  workers.for_each(loadings_.block_count(), blocks_per_group, [&](std::size_t block) {
-    std::ranges::fill(loadings_.of(block), Lanes{});
-    for (const PairSlots::Known* pair : std::span(by_slot).subspan(block * lane_count, lane_count)) {
-      if (pair != nullptr)
-        fit.write_loadings(
-            pair->key, [&] { return level_of(pair->slot); }, loadings_.of(block), pair->slot % lane_count);
-    }
+  std::vector<PairKey> keys(blocks_for(slots.capacity()) * lane_count, key_of(whole_network));  // by slot
+  for (const auto [key, slot] : known) keys[slot] = key;
+  workers.for_groups(loadings_.block_count(), blocks_per_group / 4, [&](std::size_t first, std::size_t end) {
+    LoadingWriter writer(fit, loadings_);
+    std::ranges::fill(std::span(loadings_.by_block).subspan(first * rank, (end - first) * rank), Lanes{});
+    for (auto slot = static_cast<std::uint32_t>(first * lane_count); slot < end * lane_count; ++slot)
+      writer.write(keys[slot], slot, [&] { return level_of(slot); });
   });
   cycle_trust_ = scales.has_days
                      ? cycle_trust(fit, scales, known.size() > pairs_per_group ? workers : Workers())
@@ -108,13 +111,13 @@ void SharedTerm::adopt(const Fit& fit, const TimeScales& scales, const PairSlots
 void SharedTerm::admit(const Fit& fit, PairSlots::Known pair, float level) {
   const std::size_t block = pair.slot / lane_count;
   loadings_.by_block.resize(std::max(loadings_.block_count(), block + 1) * loadings_.rank());
-  fit.write_loadings(
-      pair.key, [&] { return std::optional(level); }, loadings_.of(block), pair.slot % lane_count);
+  LoadingWriter(fit, loadings_).write(pair.key, pair.slot, [&] { return std::optional(level); });
 }
 
 void SharedTerm::advance(const Fit& fit, const TimeScales& scales, BinIndex from, BinIndex to) {
-  daily_step_ = scales.has_days ? usual_move(fit, scales, from, to) : std::vector<float>(loadings_.rank());
-  std::ranges::transform(daily_step_, cycle_trust_, daily_step_.begin(), std::multiplies{});
+  const TimeRow move = scales.has_days ? usual_move(fit, scales, from, to) : TimeRow{};
+  daily_step_.resize(cycle_trust_.size());
+  std::ranges::transform(cycle_trust_, move, daily_step_.begin(), std::multiplies{});
 }
 
 void SharedTerm::forget(std::uint32_t slot) {

@@ -45,28 +45,32 @@ Eigen::MatrixXd weighted_gram(const Loadings& loadings, std::span<const Lanes> w
   const std::size_t width = LoadingTile::width_for(rank);
   const std::size_t blocks = loadings.block_count();
   const auto side = static_cast<Eigen::Index>(width);
-  std::vector<Eigen::MatrixXf> groups(blocks / blocks_per_group + 1);
+  std::vector<Eigen::MatrixXf> groups(kernels::cpu::divide_up(blocks, blocks_per_group));
   workers.for_groups(blocks, blocks_per_group, [&](std::size_t from, std::size_t end) {
     Eigen::MatrixXf& sum = groups[from / blocks_per_group].setZero(side, side);
     Eigen::MatrixXf product = sum;
-    std::vector<float> weighted(LoadingTile::pairs * width);  // by pair
+    std::vector<Lanes> weighted(LoadingTile::blocks * width);  // by pair
     LoadingTile::for_each(loadings, from, end, [&](std::size_t first, std::span<const Lanes> tile) {
       for (std::size_t block = 0; block < std::min(LoadingTile::blocks, end - first); ++block) {
-        for (std::size_t r = 0; r < rank; ++r) {
-          const Lanes own = weights[first + block] * tile[r * LoadingTile::blocks + block];
+        const auto row = [&](std::size_t r) {
+          return weights[first + block] * tile[r * LoadingTile::blocks + block];
+        };
+        for (std::size_t r = 0; r < rank; r += lane_count) {
+          const auto own = lanes::transposed(row(r), row(r + 1), row(r + 2), row(r + 3));
           for (std::size_t lane = 0; lane < lane_count; ++lane)
-            weighted[(block * lane_count + lane) * width + r] = own[lane];
+            weighted[((block * lane_count + lane) * width + r) / lane_count] = own[lane];
         }
       }
       kernels::cpu::multiply({width, LoadingTile::pairs, width, lanes::floats_of(tile), LoadingTile::pairs, 1,
-                              weighted.data(), product.data()});
+                              lanes::floats_of(weighted), product.data()});
       sum += product;
     });
   });
   Eigen::MatrixXd gram = Eigen::MatrixXd::Zero(side, side);
-  for (const Eigen::MatrixXf& sum : groups) {
-    if (sum.size() > 0) gram += sum.cast<double>();
-  }
+  workers.for_each(width, lookups_per_group / (groups.size() + 1) + 1, [&](std::size_t index) {
+    const auto column = static_cast<Eigen::Index>(index);
+    for (const Eigen::MatrixXf& sum : groups) gram.col(column) += sum.col(column).cast<double>();
+  });
   return gram;
 }
 

@@ -10,7 +10,6 @@
 #include <string>
 
 #include "completion/tensor/scaling.hpp"
-#include "core/lanes.hpp"
 #include "kernels/solver.hpp"
 
 namespace lacuna::completion {
@@ -52,27 +51,16 @@ struct Fit {
                 later * factors.time[after * factors.rank + r];
   }
 
-  float loading(PairKey key, std::size_t component) const {
-    const Pair pair = pair_of(key);
-    return factors.loading(static_cast<std::uint32_t>(pair.origin),
-                           static_cast<std::uint32_t>(pair.destination), component);
-  }
-
-  // Writes what each component adds to a pair's logarithm into one lane of `loadings`. A pair that is not in
-  // the fit follows its two nodes, if it is busy and so level_if_busy() gives a level.
-  template <typename Level>
-  void write_loadings(PairKey key, const Level& level_if_busy, std::span<Lanes> loadings,
-                      std::size_t lane) const {
-    const Pair pair = pair_of(key);
-    if (index_of(pair.origin) * factors.rank >= factors.origin.size() ||
-        index_of(pair.destination) * factors.rank >= factors.destination.size())
-      return;
-    const auto fitted = std::ranges::lower_bound(pairs, key, {}, &PairScale::key);
-    const bool is_fitted = fitted != pairs.end() && fitted->key == key;
-    const std::optional<float> level = is_fitted ? std::nullopt : level_if_busy();
-    if (!is_fitted && !level) return;
-    const float spread = is_fitted ? fitted->spread : prior.spread(pair, level.value_or(0));
-    for (std::size_t r = 0; r < factors.rank; ++r) loadings[r][lane] = spread * loading(key, r);
+  // Calls visit(r, what multiplies C(t, r)) for each component of a pair's model.
+  template <typename Visit>
+  void for_each_loading(PairKey key, Visit visit) const {
+    const auto origin = static_cast<std::uint32_t>(pair_of(key).origin);
+    const auto destination = static_cast<std::uint32_t>(pair_of(key).destination);
+    const std::size_t rank = factors.rank;
+    const float* own = factors.pair_keys.empty() ? nullptr : factors.own_row(origin, destination);
+    const float* from = &factors.origin[origin * rank];
+    const float* to = &factors.destination[destination * rank];
+    for (std::size_t r = 0; r < rank; ++r) visit(r, own != nullptr ? own[r] : from[r] * to[r]);
   }
 
   template <typename Archive>

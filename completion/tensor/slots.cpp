@@ -42,9 +42,14 @@ std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, std::span<const Cell> c
     use(cells[index].pair.origin);
     use(cells[index].pair.destination);
   });
+  workers.for_each(named, lookups_per_group, [&](std::size_t node) {
+    if (is_used[node]) slots[node] = find((*bin.nodes)[node]).value_or(any_node);
+  });
   // New nodes get their slots in the bin's own order, so that its cells mostly stay in order.
   for (std::size_t node = 0; node < named; ++node) {
-    if (is_used[node]) slots[node] = admit((*bin.nodes)[node], bin.index);
+    if (is_used[node])
+      slots[node] =
+          slots[node] == any_node ? admit((*bin.nodes)[node], bin.index) : seen(slots[node], bin.index);
   }
 
   const auto has_room = [&](NodeId node) { return node == any_node || slots[index_of(node)] != any_node; };
@@ -77,11 +82,7 @@ std::vector<Cell> NodeSlots::admit(const ClosedBin& bin, std::span<const Cell> c
 }
 
 NodeId NodeSlots::admit(const std::string& name, BinIndex bin) {
-  if (const std::optional<NodeId> slot = find(name)) {
-    BinIndex& last_seen = nodes_[index_of(*slot)].last_seen;
-    last_seen = std::max(last_seen, bin);
-    return *slot;
-  }
+  if (const std::optional<NodeId> slot = find(name)) return seen(*slot, bin);
   if (free_.empty()) {
     if (nodes_.size() == max_nodes) return any_node;
     free_.push_back(NodeId{static_cast<std::uint32_t>(nodes_.size())});
@@ -95,8 +96,17 @@ NodeId NodeSlots::admit(const std::string& name, BinIndex bin) {
   return slot;
 }
 
+NodeId NodeSlots::seen(NodeId slot, BinIndex bin) {
+  BinIndex& last_seen = nodes_[index_of(slot)].last_seen;
+  last_seen = std::max(last_seen, bin);
+  return slot;
+}
+
 std::vector<NodeId> NodeSlots::retire_before(BinIndex bin) {
   const std::ptrdiff_t were_free = std::ssize(free_);
+  // The list is much quicker to go through than the map. Its free slots are all old.
+  if (std::ranges::count_if(nodes_, [&](const Node& node) { return node.last_seen < bin; }) == were_free)
+    return {};
   std::erase_if(slots_, [&](const auto& named) {
     const bool gone = nodes_[index_of(named.second)].last_seen < bin;
     if (gone) free_.push_back(named.second);

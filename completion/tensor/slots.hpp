@@ -86,6 +86,8 @@ class NodeSlots {
     }
   };
 
+  NodeId seen(NodeId slot, BinIndex bin);
+
   std::vector<Node> nodes_;
   std::map<std::string, NodeId> slots_;
   std::vector<NodeId> free_;
