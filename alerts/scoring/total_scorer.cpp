@@ -142,7 +142,7 @@ std::vector<SeriesScore> TotalScorer::score(const ForecastFrame& frame, const Pa
       multiple_testing_factor(static_cast<float>(node_count) / total_tuning.few_nodes, hour_bins_);
   const Lanes gains =
       total_tuning.gain / factor * Lanes{total_tuning.single_bin_gain, 1, total_tuning.long_gain, 0};
-  for (std::size_t total = 0; total < pools.size(); ++total) {
+  workers.for_each(pools.size(), pairs_per_group, [&](std::size_t total) {
     const Pool& pool = pools[total];
     // A node is judged by what it does beyond the network, but not for standing still while the others move.
     const Lanes departures = total == 0 ? pool.mean()
@@ -162,11 +162,11 @@ std::vector<SeriesScore> TotalScorer::score(const ForecastFrame& frame, const Pa
     variances_[total].add(
         square(clip(departures, total_tuning.variance_limit * sqrt(usual + 2 * least * least))),
         all(is_broad ? 1 : 0), keep_variance_);
-    if (!is_broad || frame.warming_up) continue;
+    if (!is_broad || frame.warming_up) return;
     const float size = std::min(pool.usual / (total_tuning.small_node * pairs.typical_rate()), 1.F);
     scores[total] =
         strongest(std::pow(size, total_tuning.size_power) * gains * departures / deviation, departures);
-  }
+  });
   return scores;
 }
 
