@@ -134,13 +134,6 @@ void LiveEstimator::skip(float bins) {
   for (HeldBack& held : held_back_) held.anchor.side.skip(traits_of(held.block), step);
 }
 
-// A block is so large that the processor would not fetch the next by itself.
-[[gnu::always_inline]] inline void LiveEstimator::prefetch_after(std::size_t block, std::size_t phase) const {
-  const PairState& next = blocks_[std::min(block + 1, blocks_.size() - 1)];
-  prefetch(next, offsetof(PairState, phases));
-  prefetch(next.phases[phase]);
-}
-
 // The weights change slowly and the tensor's equations depend on them, so they are renewed only every hour.
 void LiveEstimator::weigh_peers(const Present& now, const Workers& workers) {
   const bool has_lost_pairs = !now.frame.freed_slots.empty();
@@ -168,7 +161,6 @@ LACUNA_LANES_KERNEL void LiveEstimator::forecast(const Present& now, std::size_t
   std::vector<Features> group;
   group.reserve(end - first);
   for (std::size_t block = first; block < end; ++block) {
-    prefetch_after(block, now.phase);
     dynamics_[block] = blocks_[block].dynamics.dynamics(scales_.hour);
     group.push_back(features(blocks_[block].anchor, now, block, Sight::earlier_bins));
   }
@@ -240,7 +232,7 @@ std::vector<Example> LiveEstimator::examples(const Present& now, const Workers& 
 
 LACUNA_LANES_KERNEL void LiveEstimator::learn(const Present& now, std::size_t block,
                                               const PairFilter& filter) {
-  prefetch_after(block, now.phase);
+  prefetch(blocks_[std::min(block + 1, blocks_.size() - 1)], offsetof(PairState, phases));
   PairState& state = blocks_[block];
   Anchor& anchor = state.anchor;
   const ForecastBlock bin = now.frame.block(block);

@@ -107,7 +107,6 @@ class LiveEstimator {
   Surroundings surroundings_of(const Present& now, std::size_t block, Sight sight) const;
   Features features(const Anchor& anchor, const Present& now, std::size_t block, Sight sight) const;
 
-  void prefetch_after(std::size_t block, std::size_t phase) const;
   void skip(float bins);
   void weigh_peers(const Present& now, const Workers& workers);
   void forecast(const Present& now, std::size_t first, std::size_t end, std::span<LiveEstimate> estimates);

@@ -6,6 +6,7 @@
 
 #include "completion/tensor/window.hpp"
 #include "kernels/cpu/matrix_product.hpp"
+#include "kernels/cpu/memory.hpp"
 
 namespace lacuna::completion {
 
@@ -68,9 +69,9 @@ struct Layer {
                 outputs % kernels::cpu::product_row_multiple == 0);
   static constexpr std::size_t end = first + inputs * outputs;
 
-  static void apply(const Weights& weights, const Units<inputs>& in, Units<outputs>& out) {
-    kernels::cpu::multiply(
-        {outputs, inputs, batch_cells, floats_of(weights) + first, inputs, 1, floats_of(in), floats_of(out)});
+  static void apply(const Weights& weights, const Units<inputs>& in, Units<outputs>& out, std::size_t cells) {
+    kernels::cpu::multiply({outputs, inputs, cells, floats_of(weights) + first, inputs, 1, floats_of(in),
+                            floats_of(out), batch_cells});
   }
 
   static void write_gradient(const Units<inputs>& in, const Units<outputs>& slopes, Weights& gradient) {
@@ -105,12 +106,17 @@ using FirstLayer = Layer<BlendingNetwork::input_count, BlendingNetwork::hidden_c
 using SecondLayer = Layer<BlendingNetwork::hidden_count, BlendingNetwork::hidden_count, FirstLayer::end>;
 using LastLayer = Layer<BlendingNetwork::hidden_count, BlendingNetwork::output_count, SecondLayer::end>;
 
-// A batch's way through the network.
+// A batch's way through the network, for at least this many cells. Those beyond the batch have inputs of
+// zero.
 struct ForwardPass {
   template <typename Item, typename FeaturesOf>
-  ForwardPass(const Weights& weights, std::span<const Item> batch, FeaturesOf features_of) {
+  ForwardPass(const Weights& weights, std::span<const Item> batch, FeaturesOf features_of,
+              std::size_t least_cells) {
+    const std::size_t cells = kernels::cpu::round_up(least_cells, kernels::cpu::product_column_multiple);
     const auto squashed = [](Lanes value) { return value / sqrt(1 + abs(value) / 2); };
-    if (batch.size() < BlendingNetwork::batch_blocks) in = {};
+    for (std::size_t block = batch.size(); block < cells / lane_count; ++block) {
+      for (auto& unit : in) unit[block] = Lanes{};
+    }
     for (std::size_t block = 0; block < batch.size(); ++block) {
       const Features& features = std::invoke(features_of, batch[block]);
       const Lanes precision = 1 / features.deviation;
@@ -120,16 +126,19 @@ struct ForwardPass {
         in[Features::candidate_count + k][block] = clip(features.context[k], network_tuning.most_context);
     }
     in.back().fill(all(1));
-    FirstLayer::apply(weights, in, first);
-    activate(first);
-    SecondLayer::apply(weights, first, second);
-    activate(second);
-    LastLayer::apply(weights, second, out);
+    FirstLayer::apply(weights, in, first, cells);
+    activate(first, cells);
+    SecondLayer::apply(weights, first, second, cells);
+    activate(second, cells);
+    LastLayer::apply(weights, second, out, cells);
   }
 
-  static void activate(Units<BlendingNetwork::hidden_count>& units) {
-    for_each_float<BlendingNetwork::hidden_count * batch_cells>(
-        [unit = floats_of(units)](std::size_t k) { unit[k] = unit[k] > 0 ? unit[k] : 0; });
+  static void activate(Units<BlendingNetwork::hidden_count>& units, std::size_t cells) {
+    constexpr std::size_t run = kernels::cpu::product_column_multiple;
+    for (auto& unit : units) {
+      for (float* value = floats_of(unit); value < floats_of(unit) + cells; value += run)
+        for_each_float<run>([value](std::size_t k) { value[k] = value[k] > 0 ? value[k] : 0; });
+    }
     units.back().fill(all(1));
   }
 
@@ -175,7 +184,7 @@ LACUNA_LANES_KERNEL std::vector<Quantiles> BlendingNetwork::predict(std::span<co
   std::vector<Quantiles> quantiles(blocks.size());
   for (std::size_t first = 0; first < blocks.size(); first += batch_blocks) {
     const std::span batch = blocks.subspan(first, std::min(batch_blocks, blocks.size() - first));
-    const ForwardPass pass(weights_, batch, std::identity{});
+    const ForwardPass pass(weights_, batch, std::identity{}, batch.size() * lane_count);
     for (std::size_t block = 0; block < batch.size(); ++block)
       quantiles[first + block] = pass.quantiles(block, batch[block], widening_);
   }
@@ -183,7 +192,7 @@ LACUNA_LANES_KERNEL std::vector<Quantiles> BlendingNetwork::predict(std::span<co
 }
 
 LACUNA_LANES_KERNEL void BlendingNetwork::train(std::span<const Example> batch, float pace) {
-  const ForwardPass pass(weights_, batch, &Example::features);
+  const ForwardPass pass(weights_, batch, &Example::features, batch_cells);
   Average mean_size;
   for (const Example& own : batch) mean_size.add(own.size, one_if(own.size > 0), 1);
   const float usual_size = sum(mean_size.mean * mean_size.weight) / sum(mean_size.weight) + tiny;

@@ -24,7 +24,7 @@ void multiply_tile(const MatrixProduct& m, std::size_t row, std::size_t column) 
   sums.fill(hn::Zero(d));
   const float* left = m.left + row * m.row_stride;
   const float* right = m.right + column;
-  for (std::size_t term = 0; term < m.terms; ++term, left += m.term_stride, right += m.columns) {
+  for (std::size_t term = 0; term < m.terms; ++term, left += m.term_stride, right += m.row_length) {
 #pragma GCC unroll 16
     for (std::size_t k = 0; k < sums.size(); ++k) {
       sums[k] = hn::MulAdd(hn::Set(d, left[k / vectors * m.row_stride]),
@@ -34,7 +34,7 @@ void multiply_tile(const MatrixProduct& m, std::size_t row, std::size_t column) 
 #pragma GCC unroll 16
   for (std::size_t k = 0; k < sums.size(); ++k)
     hn::StoreU(sums[k], d,
-               m.product + (row + k / vectors) * m.columns + column + k % vectors * vector_columns);
+               m.product + (row + k / vectors) * m.row_length + column + k % vectors * vector_columns);
 }
 
 void multiply_for_target(const MatrixProduct& m) {

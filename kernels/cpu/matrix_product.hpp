@@ -19,6 +19,7 @@ struct MatrixProduct {
   std::size_t term_stride = 1;
   const float* right = nullptr;
   float* product = nullptr;
+  std::size_t row_length = columns;  // of those two, which may have more columns than are used
 };
 
 // Terms are added in order, so all processors that fuse multiplication and addition give the same bits.
