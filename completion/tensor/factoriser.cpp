@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <random>
+#include <thread>
 #include <utility>
 
 namespace lacuna::completion {
@@ -82,6 +83,13 @@ std::vector<float> slid_time_factor(const Fit& last, const Window& window) {
   return time;
 }
 
+// A thread costs more to start and to wait for than it gains on fewer entries.
+std::size_t threads_for(const Window& window, const Options& options) {
+  constexpr std::size_t entries_per_thread = 5000;
+  const std::size_t most = options.threads > 0 ? options.threads : std::thread::hardware_concurrency();
+  return std::min(most, window.entries() / entries_per_thread + 1);
+}
+
 bool is_sound(const kernels::Factors& factors) {
   const auto sound = [](const std::vector<float>& factor) {
     return std::ranges::all_of(factor,
@@ -146,8 +154,10 @@ std::vector<kernels::Projection> Factoriser::load(const Window& window, const Fi
   unload();
   if (std::exchange(rank_, start.factors.rank) != start.factors.rank) solver_.reset();
   if (!solver_) {
-    solver_ = options_.make_solver(
-        {.backend = options_.backend, .method = options_.method, .rank = rank_, .threads = options_.threads});
+    solver_ = options_.make_solver({.backend = options_.backend,
+                                    .method = options_.method,
+                                    .rank = rank_,
+                                    .threads = threads_for(window, options_)});
   }
   held_ = window;
   return load_and_project(*solver_, window, start.pairs, start.factors, workers_);
