@@ -9,6 +9,17 @@
 
 namespace lacuna::completion {
 
+namespace {
+
+// Loading a large solver is a peak of memory. What other threads have freed would be of no use to it, nor
+// what it frees to them.
+void return_free_memory(const Window& periods) {
+  constexpr std::size_t large_entries = 100'000;
+  if (periods.entries() >= large_entries) malloc_trim(0);
+}
+
+}  // namespace
+
 Fitter::Fitter(const Options& options, const TimeScales& scales, std::int64_t period_bins)
     : options_(options),
       workers_(make_workers(options.threads)),
@@ -31,11 +42,9 @@ FitResult Fitter::fit(const Window& window, Scaling candidates, FitSettings sett
   return timed(window, [&](const Window& periods) {
     BusyPairs busy = scale_busy_pairs(std::move(candidates), periods, hour_, workers_);
     settings = choose_fit_settings(periods, busy.pairs, settings, search, hour_, options_, workers_);
-    // Loading the solver is a peak of memory. What other threads have freed would be of no use to it, nor
-    // what it frees to them.
-    malloc_trim(0);
+    return_free_memory(periods);
     FitResult result = factoriser_.fit(periods, std::move(busy.pairs), settings);
-    malloc_trim(0);
+    return_free_memory(periods);
     if (result.fit) result.fit->prior = std::move(busy.prior);
     return result;
   });
