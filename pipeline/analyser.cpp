@@ -127,7 +127,7 @@ void Analyser::commit() {
   auto save = [store = store_, own = std::move(changes)]() mutable { store->commit(std::move(own)); };
   if (!saves_in_background_) return save();
   if (saving_.valid()) saving_.get();
-  saving_ = std::async(std::launch::async, std::move(save));
+  saving_ = saver_.run(std::move(save));
 }
 
 void Analyser::checkpoint_if_due() {

@@ -15,6 +15,7 @@
 #include <span>
 #include <string>
 
+#include "core/background_thread.hpp"
 #include "ingest/source.hpp"
 #include "pipeline/engine/engine.hpp"
 #include "pipeline/live_results.hpp"
@@ -117,6 +118,7 @@ class Analyser {
   std::size_t unsaved_readings_ = 0;
   bool saves_in_background_ = false;
   std::future<void> saving_;
+  BackgroundThread saver_;
   bool told_of_device_error_ = false;
   bool told_of_ignored_cells_ = false;
   std::int64_t bins_since_checkpoint_ = 0;

@@ -46,7 +46,9 @@ void BackgroundTraining::add(std::vector<Example> examples) {
   bins_ = 0;
   in_effect_ = last_round_.get();
   last_round_ =
-      std::async(std::launch::async, trained, begun_.value_or(in_effect_), std::exchange(waiting_, {}));
+      thread_.run([network = begun_.value_or(in_effect_), examples = std::exchange(waiting_, {})]() mutable {
+        return trained(network, std::move(examples));
+      });
   begun_.reset();
 }
 

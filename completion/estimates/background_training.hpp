@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "completion/gaps/blending_network.hpp"
+#include "core/background_thread.hpp"
 
 namespace lacuna::completion {
 
@@ -44,6 +45,7 @@ class BackgroundTraining {
   std::uint32_t bins_ = 0;
   std::optional<BlendingNetwork> begun_;
   Examples waiting_;
+  BackgroundThread thread_;
 };
 
 }  // namespace lacuna::completion

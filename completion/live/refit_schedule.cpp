@@ -46,8 +46,7 @@ void RefitSchedule::begin_if_due(const Window& window, const std::function<Scali
   due_ = bin + std::max(interval, delay_bins_);
 
   if (fit_ && bin < next_fresh_fit_) {
-    running_ = std::async(std::launch::async,
-                          [fitter = fitter_, window, last = fit_] { return fitter->refit(window, *last); });
+    running_ = thread_.run([fitter = fitter_, window, last = fit_] { return fitter->refit(window, *last); });
     return;
   }
   next_fresh_fit_ =
@@ -56,8 +55,8 @@ void RefitSchedule::begin_if_due(const Window& window, const std::function<Scali
   const Search search = bin >= next_search_ ? Search::any_rank : Search::none;
   if (search != Search::none)
     next_search_ = bin + std::min(scales_.window, refit_tuning.search_growth * held);
-  running_ = std::async(std::launch::async, [fitter = fitter_, window, search, pairs = candidates(),
-                                             start = fit_ ? fit_->settings() : FitSettings{}]() mutable {
+  running_ = thread_.run([fitter = fitter_, window, search, pairs = candidates(),
+                          start = fit_ ? fit_->settings() : FitSettings{}]() mutable {
     return fitter->fit(window, std::move(pairs), start, search);
   });
 }

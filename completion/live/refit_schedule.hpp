@@ -11,6 +11,7 @@
 #include "completion/options.hpp"
 #include "completion/status.hpp"
 #include "completion/tensor/fitter.hpp"
+#include "core/background_thread.hpp"
 #include "core/time_scales.hpp"
 
 namespace lacuna::completion {
@@ -53,6 +54,7 @@ class RefitSchedule {
   std::optional<BinIndex> next_search_;
   std::shared_ptr<Fitter> fitter_;
   std::shared_future<FitResult> running_;
+  BackgroundThread thread_;
 };
 
 }  // namespace lacuna::completion
