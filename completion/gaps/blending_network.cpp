@@ -58,7 +58,7 @@ using Units = std::array<std::array<Lanes, BlendingNetwork::batch_blocks>, count
 // For work that treats every float alike, so that the compiler may use vectors wider than Lanes.
 template <std::size_t count, typename Visit>
 void for_each_float(Visit visit) {
-#pragma GCC ivdep
+#pragma omp simd
   for (std::size_t k = 0; k < count; ++k) visit(k);
 }
 

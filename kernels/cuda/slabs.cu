@@ -140,6 +140,7 @@ void Slabs::copy_unlisted(const Slabs& whole, PairList pairs) {
   slabs_.resize(whole.slabs_.size());
   const SlabList changed = whole.list(0, slabs_.size(), std::exchange(copied_revision_, whole.revision_));
   std::vector<UnlistedRecords> sources;
+  sources.reserve(changed.items.size());
   for (const SlabList::Item& item : changed.items)
     sources.push_back({item.bin, item.entries, item.tiles, pairs});
   write_selected(sources);
