@@ -68,26 +68,43 @@ struct Collector::State final : wire::FlowSink {
   }
 
   void notify(std::string notice) {
+    const std::scoped_lock lock(notices_mutex);
     if (notices.size() < most_notices) notices.push_back(std::move(notice));
   }
 
   void take(const wire::Batch& batch) override {
     naming.hear(batch.interfaces);
-    if (!as_numbering) return count(batch, arrival, {});
+    if (!as_numbering) return count(batch, arrival);
     numbered.assign(batch.flows.begin(), batch.flows.end());
     as_numbering->complete(numbered);
     wire::Batch whole = batch;
     whole.flows = numbered;
-    count(whole, arrival, {});
+    count(whole, arrival);
   }
 
-  void count(const wire::Batch& batch, Timestamp datagram_arrival, std::span<const Pair> pairs) {
-    const bool logged = batch.feed.protocol == wire::Protocol::flow_log;
-    const Timestamp now = logged ? batch.arrival : datagram_arrival;
+  void count(const wire::Batch& batch, Timestamp datagram_arrival) {
+    const Timestamp now = batch.feed.protocol == wire::Protocol::flow_log ? batch.arrival : datagram_arrival;
+    hear(batch, now);
+    counter.count(batch, first_open_at(now));
+  }
+
+  BinIndex first_open_at(Timestamp now) const {
+    return std::max(first_open, timing.grid.bin_of(now - timing.lateness - longest_flow));
+  }
+
+  void hear(const Decoded& decoded) {
+    naming.hear(decoded.interfaces);
+    for (const wire::Batch& batch : decoded.batches) hear(batch, decoded.arrival);
+    if (live)
+      sockets.add(decoded.arrival, static_cast<double>(decoded.datagrams),
+                  static_cast<double>(decoded.drops));
+  }
+
+  void hear(const wire::Batch& batch, Timestamp now) {
     FeedActivity& feed = feeds[batch.feed];
     feed.last_heard = std::max(feed.last_heard, now);
     if (batch.rescaled) feed.rescaled_until = timing.grid.bin_of(now) + 1;
-    if (logged) {
+    if (batch.feed.protocol == wire::Protocol::flow_log) {
       feed.log.add(batch);
     } else {
       if (!feed.datagrams) feed.datagrams.emplace(timing, now);
@@ -97,8 +114,6 @@ struct Collector::State final : wire::FlowSink {
     }
     recording = {std::min(recording.from, now), std::max(recording.to, now)};
     records += batch.records;
-    counter.count(batch, std::max(first_open, timing.grid.bin_of(now - timing.lateness - longest_flow)),
-                  pairs);
   }
 
   // Under a new mapping, the bins that are open are incomplete.
@@ -115,6 +130,7 @@ struct Collector::State final : wire::FlowSink {
 
   void finish_decoding(Decoded& decoded) {
     if (decoded.batches.empty()) return;
+    decoded.finish();
     if (as_numbering) {
       const std::scoped_lock lock(numbering_mutex);
       as_numbering->complete(decoded.flows);
@@ -130,7 +146,8 @@ struct Collector::State final : wire::FlowSink {
 
   // Bins that a backfill left open stay open until the bin clock next advances.
   void go_live(Timestamp now) {
-    if (mode == Mode::hindsight || std::exchange(live, true)) return;
+    if (mode == Mode::hindsight || live) return;
+    live = true;
 
     if (!counter.surveying_since() && !counter.bins().first_from(before_any_bin)) {
       first_open = std::max(first_open, timing.grid.bin_of(now - timing.lateness));
@@ -142,11 +159,11 @@ struct Collector::State final : wire::FlowSink {
     if (mode == Mode::live) timeline.ignore_leaps();
   }
 
-  Timestamp place(Timestamp wall, std::vector<std::string>& told) {
+  Timestamp place(Timestamp wall) {
     const Duration lead = timeline.lead();
     const Timestamp time = timeline.place(wall);
-    if (timeline.lead() > lead && told.size() < most_notices) {
-      told.push_back(fmt::format(
+    if (timeline.lead() > lead) {
+      notify(fmt::format(
           "the time went back to {}. Bins carry on from {}, and are dated ahead of it by the difference",
           format_time(wall), format_time(time)));
     }
@@ -242,8 +259,10 @@ struct Collector::State final : wire::FlowSink {
   Naming naming;
   FlowCounter counter;
   Timeline timeline;
-  std::mutex timeline_mutex;  // these two are for threads that decode at once
+  std::mutex timeline_mutex;  // these four are for threads that decode or count at once
   std::mutex numbering_mutex;
+  std::mutex hearing_mutex;
+  std::mutex notices_mutex;
   LossLog sockets;
   std::map<wire::FeedKey, FeedActivity> feeds;
 
@@ -287,7 +306,7 @@ void Collector::name_interfaces(std::span<const wire::InterfaceName> names) {
 void Collector::receive(std::span<const wire::Datagram> datagrams) {
   State& state = *state_;
   for (const wire::Datagram& datagram : datagrams) {
-    state.arrival = state.place(datagram.arrival, state.notices);
+    state.arrival = state.place(datagram.arrival);
     state.decoder.decode(dated(datagram, state.arrival), state);
     if (!state.live) continue;
     state.sockets.add(state.arrival, 1, 0);
@@ -308,7 +327,7 @@ std::span<const wire::Datagram> Collector::decode_shared(std::span<const wire::D
   {
     // Read under the lock, or a thread that was held up would look like a clock that was set back.
     const std::scoped_lock lock(state.timeline_mutex);
-    decoded.arrival = state.place(clock(), decoded.notices);
+    decoded.arrival = state.place(clock());
   }
   while (!datagrams.empty() &&
          state.decoder.decode_shared(dated(datagrams.front(), decoded.arrival), decoded.buffers, decoded))
@@ -324,28 +343,28 @@ void Collector::decode_rest(std::span<const wire::Datagram> datagrams, Decoded& 
   state_->expire_idle(state_->timeline.now());
 }
 
-void Collector::count(Decoded& decoded) {
+bool Collector::count_shared(Decoded& decoded) {
   State& state = *state_;
-  for (std::string& notice : decoded.notices) state.notify(std::move(notice));
-  state.naming.hear(decoded.interfaces);
-  const bool is_mapped = !decoded.pairs.empty() && decoded.mapping == state.counter.mapping();
-  for (std::size_t index = 0, first = 0; index < decoded.batches.size();
-       first += decoded.runs[index++].flows) {
-    wire::Batch& batch = decoded.batches[index];
-    batch.flows = std::span(decoded.flows).subspan(first, decoded.runs[index].flows);
-    state.count(batch, decoded.arrival,
-                is_mapped ? std::span(decoded.pairs).subspan(first, batch.flows.size()) : std::span<Pair>());
-  }
-  if (state.live)
-    state.sockets.add(decoded.arrival, static_cast<double>(decoded.datagrams),
-                      static_cast<double>(decoded.drops));
+  if (!state.live || !state.counter.can_share(decoded.batches)) return false;
+  std::unique_lock lock(state.hearing_mutex);
+  state.hear(decoded);
+  lock.unlock();
+  state.counter.count_shared(decoded.batches, decoded.flows, state.first_open_at(decoded.arrival),
+                             decoded.workspace);
+  return true;
+}
+
+void Collector::count(const Decoded& decoded) {
+  State& state = *state_;
+  state.hear(decoded);
+  for (const wire::Batch& batch : decoded.batches)
+    state.counter.count(batch, state.first_open_at(decoded.arrival));
   if (decoded.datagrams > 0) state.finish_counting(decoded.arrival);
-  decoded.mapping = state.counter.mapping();
 }
 
 void Collector::note_drops(std::uint64_t datagrams, Timestamp now) {
   if (state_->live && datagrams > 0)
-    state_->sockets.add(state_->place(now, state_->notices), 0, static_cast<double>(datagrams));
+    state_->sockets.add(state_->place(now), 0, static_cast<double>(datagrams));
 }
 
 ingest::Receipt Collector::post(const wire::LoggedFlow& logged, Timestamp now) {

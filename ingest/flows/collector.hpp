@@ -46,17 +46,20 @@ class Collector {
   // Many at once cost less each, since their flows wait for memory together.
   void receive(std::span<const wire::Datagram> datagrams);
   void receive(const wire::Datagram& datagram) { receive(std::span(&datagram, 1)); }
-  // The same in steps, for several threads, each with a Decoded of its own. Any number may be in
-  // decode_shared(), or one in decode_rest(), and meanwhile one may count. All other members need the
-  // collector to themselves.
+  // The same in two steps, for several threads, each with a Decoded of its own. Any number may be in
+  // decode_shared(), or one in decode_rest(), and meanwhile any number in count_shared(). All other members
+  // need the collector to themselves.
   //
   // The first dates the datagrams by `clock`, and stops at one that needs the whole decoder, such as a new
-  // template. It returns those that are left, if any, for the second. Then come Decoded::map() and count().
+  // template. It returns those that are left, if any, for the second.
   std::span<const wire::Datagram> decode_shared(std::span<const wire::Datagram> datagrams,
                                                 std::uint64_t drops, const std::function<Timestamp()>& clock,
                                                 Decoded& decoded);
   void decode_rest(std::span<const wire::Datagram> datagrams, Decoded& decoded);
-  void count(Decoded& decoded);
+  // The first returns false, and leaves all to the second, for the first flows, while the automatic mapping
+  // is being chosen, and when a newly announced sampling rate corrects earlier flows.
+  bool count_shared(Decoded& decoded);
+  void count(const Decoded& decoded);
 
   // Takes names that did not come from the exporters, or that were saved.
   void name_interfaces(std::span<const wire::InterfaceName> names);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "ingest/text/file.hpp"
@@ -17,6 +18,7 @@ constexpr std::uint64_t least_repeats = 3;
 constexpr std::size_t nodes_named = 10;
 // Enough to share out the waits for memory, and few enough to stay in the nearest cache.
 constexpr std::size_t flows_entered_together = 96;
+constexpr std::size_t batches_entered_together = 32;
 
 double scaled_bytes(const wire::Flow& flow) {
   return static_cast<double>(flow.bytes) * flow.sampling_rate;
@@ -43,7 +45,7 @@ std::optional<std::uint64_t> fingerprint_of(const Options& options) {
 }  // namespace
 
 FlowCounter::FlowCounter(const Timing& timing, const Options& options, Notify notify)
-    : timing_(timing), notify_(std::move(notify)), bins_(timing, options.limits.open_entries, bytes_) {
+    : timing_(timing), notify_(std::move(notify)), bins_(timing, options.limits.open_entries, own_.bytes) {
   configure(options);
 }
 
@@ -100,41 +102,59 @@ void FlowCounter::forget(wire::Address exporter) {
   if (!exporter_at(exporter).health.configured) exporters_.erase(exporter);
 }
 
-void FlowCounter::count(const wire::Batch& batch, BinIndex first_open, std::span<const Pair> pairs) {
+void FlowCounter::note(const wire::Batch& batch, BinIndex first_open, Workspace& work) {
   ExporterState& exporter = exporter_at(batch.feed.exporter);
   auto& last_seen = exporter.health.last_seen;
   last_seen = std::max(last_seen.value_or(batch.arrival), batch.arrival);
-  if (batch.first_rate > 0) rescale(batch.feed, batch.first_rate);
   if (batch.flows.empty()) return;
+  repeats_.tick(batch.arrival);
+  work.batches.push_back({batch.feed, batch.arrival, first_open, batch.flows.size(), &exporter});
+}
+
+void FlowCounter::count(const wire::Batch& batch, BinIndex first_open) {
+  if (batch.first_rate > 0) rescale(batch.feed, batch.first_rate);
+  note(batch, first_open, own_);
   held_.insert(held_.end(), batch.flows.begin(), batch.flows.end());
-  held_pairs_.insert(held_pairs_.end(), pairs.begin(), pairs.end());
-  held_batches_.push_back({batch.feed, batch.arrival, first_open, batch.flows.size(), &exporter});
   if (held_.size() >= flows_entered_together) settle();
   if (held_.size() >= options_.limits.survey_flows) end_survey();
 }
 
 void FlowCounter::settle() {
   if (is_surveying() || held_.empty()) return;
-  enter(held_batches_, held_);
+  enter(held_, own_);
   held_.clear();
-  held_pairs_.clear();
-  held_batches_.clear();
+}
+
+bool FlowCounter::can_share(std::span<const wire::Batch> batches) const {
+  return !is_surveying() &&
+         std::ranges::none_of(batches, [](const wire::Batch& batch) { return batch.first_rate > 0; });
+}
+
+void FlowCounter::count_shared(std::span<const wire::Batch> batches, std::span<const wire::Flow> flows,
+                               BinIndex first_open, Workspace& work) {
+  std::unique_lock lock(mutex_);
+  for (const wire::Batch& batch : batches) note(batch, first_open, work);
+  lock.unlock();
+  enter(flows, work);
+  lock.lock();
+  own_.bytes += std::exchange(work.bytes, {});
+  own_.matches += std::exchange(work.matches, {});
 }
 
 void FlowCounter::count_stray(const wire::Flow& flow) {
-  bytes_.received += scaled_bytes(flow);
-  bytes_.stray += scaled_bytes(flow);
+  own_.bytes.received += scaled_bytes(flow);
+  own_.bytes.stray += scaled_bytes(flow);
 }
 
 std::optional<Timestamp> FlowCounter::surveying_since() const {
-  return held_batches_.empty() ? std::nullopt : std::optional(held_batches_.front().arrival);
+  return own_.batches.empty() ? std::nullopt : std::optional(own_.batches.front().arrival);
 }
 
 void FlowCounter::end_survey() {
   if (held_.empty()) return;
   if (is_surveying()) {
     const mapping::Choice choice = mapping::choose_nodes(
-        held_, options_.automatic_nodes, held_batches_.back().arrival, options_.as_database.get());
+        held_, options_.automatic_nodes, own_.batches.back().arrival, options_.as_database.get());
     automatic_.emplace(choice, options_.automatic_nodes);
     const auto named = std::span(choice.nodes).first(std::min(choice.nodes.size(), nodes_named));
     notify_(fmt::format(
@@ -145,8 +165,7 @@ void FlowCounter::end_survey() {
   settle();
   // Nothing will need a survey's room again.
   held_.shrink_to_fit();
-  held_batches_.shrink_to_fit();
-  entries_ = std::vector<CountedFlow>();
+  own_.batches.shrink_to_fit();
 }
 
 void FlowCounter::restore(const mapping::Choice& choice) {
@@ -157,10 +176,10 @@ void FlowCounter::restore(const mapping::Choice& choice) {
 
 void FlowCounter::rescale(const wire::FeedKey& feed, double rate) {
   const double added = bins_.rescale(feed, rate);
-  bytes_.received += added;
+  own_.bytes.received += added;
   exporter_at(feed.exporter).health.bytes += added;
   std::span rest(held_);
-  for (const HeldBatch& batch : held_batches_) {
+  for (const HeldBatch& batch : own_.batches) {
     for (wire::Flow& flow : rest.first(batch.feed == feed ? batch.flows : 0)) {
       if (flow.rate_source >= wire::RateSource::announced) continue;
       flow.sampling_rate = rate;
@@ -170,35 +189,62 @@ void FlowCounter::rescale(const wire::FeedKey& feed, double rate) {
   }
 }
 
-void FlowCounter::enter(std::span<HeldBatch> batches, std::span<const wire::Flow> flows) {
-  entries_.resize(std::max(entries_.size(), flows.size()));
-  runs_.clear();
+// The flows are those of the workspace's batches, in turn.
+void FlowCounter::enter(std::span<const wire::Flow> flows, Workspace& work) {
+  for (std::span rest(work.batches); !rest.empty();) {
+    const std::size_t most = std::min(rest.size(), batches_entered_together);
+    std::size_t taken = 0;
+    std::size_t taken_flows = 0;
+    while (taken < most && taken_flows < flows_entered_together) taken_flows += rest[taken++].flows;
+    enter_together(rest.first(taken), flows.first(taken_flows), work);
+    rest = rest.subspan(taken);
+    flows = flows.subspan(taken_flows);
+  }
+  work.batches.clear();
+}
+
+void FlowCounter::enter_together(std::span<const HeldBatch> batches, std::span<const wire::Flow> flows,
+                                 Workspace& work) {
+  // Every thread locks the exporters in the same order, so that no two wait for each other.
+  work.exporters.clear();
+  for (const HeldBatch& batch : batches) work.exporters.push_back(batch.exporter);
+  std::ranges::sort(work.exporters);
+  std::array<std::unique_lock<std::mutex>, batches_entered_together> locks;
+  const auto distinct = std::span(work.exporters.begin(), std::ranges::unique(work.exporters).begin());
+  std::ranges::transform(distinct, locks.begin(),
+                         [](ExporterState* exporter) { return std::unique_lock(exporter->mutex); });
+
+  work.entries.resize(std::max(work.entries.size(), flows.size()));
+  work.counted.clear();
+  work.runs.clear();
   std::size_t first = 0;
-  for (HeldBatch& batch : batches) {
-    repeats_.tick(batch.arrival);
-    batch.entries = select_counted(batch, flows.subspan(first, batch.flows), &entries_[first]);
-    runs_.push_back({batch.feed.exporter, batch.flows});
+  for (const HeldBatch& batch : batches) {
+    work.counted.push_back(
+        {batch.feed, batch.arrival, batch.first_open,
+         select_counted(batch, flows.subspan(first, batch.flows), &work.entries[first], work)});
+    work.runs.push_back({batch.feed.exporter, batch.flows});
     first += batch.flows;
   }
-  pairs_.resize(std::max(pairs_.size(), flows.size()));
-  const auto pairs = std::span(pairs_).first(flows.size());
-  if (!held_pairs_.empty()) {
-    std::ranges::copy(held_pairs_, pairs.begin());
-  } else if (options_.mapping) {
-    options_.mapping->map(runs_, flows, pairs);
+  work.pairs.resize(std::max(work.pairs.size(), flows.size()));
+  const auto pairs = std::span(work.pairs).first(flows.size());
+  if (options_.mapping) {
+    options_.mapping->map(work.runs, flows, pairs);
   } else if (automatic_) {
+    const std::scoped_lock lock(automatic_mutex_);
     automatic_->map(flows, pairs, batches.back().arrival, options_.as_database.get());
   }
-  for (const HeldBatch& batch : batches) bin(batch, pair_up(batch, flows.data()));
-  bins_.settle();
+  for (CountedBatch& batch : work.counted) pair_up(batch, flows.data(), work);
+  work.bytes.over_limit += bins_.add(work.counted, work.cache);
+  for (std::size_t index = 0; index < batches.size(); ++index)
+    count_late(work.counted[index], *batches[index].exporter, work.bytes);
 }
 
 // The flows that count, as yet without their pairs. All that can be done without those is done here, while
 // the mapping's tables are on their way from memory.
 std::span<CountedFlow> FlowCounter::select_counted(const HeldBatch& batch, std::span<const wire::Flow> flows,
-                                                   CountedFlow* room) {
+                                                   CountedFlow* room, Workspace& work) {
   ExporterState& exporter = *batch.exporter;
-  const mapping::Mapping* const mapping = held_pairs_.empty() ? options_.mapping.get() : nullptr;
+  const mapping::Mapping* const mapping = options_.mapping.get();
   CountedFlow* next = room;
   double received = 0;
   for (const wire::Flow& flow : flows) {
@@ -206,65 +252,63 @@ std::span<CountedFlow> FlowCounter::select_counted(const HeldBatch& batch, std::
     CountedFlow& entry = *next;
     entry.flow = &flow;
     entry.volume = volume_of(flow);
-    entry.priority = priorities_.draw(entry.volume);
+    entry.priority = work.priorities.draw(entry.volume);
     entry.unconfirmed_input = 0;
     const double bytes = entry.volume.bytes;
     received += bytes;
     if (flow.dropped) {
-      bytes_.dropped += bytes;
+      work.bytes.dropped += bytes;
       exporter.health.dropped_bytes += bytes;
     } else if (exporter.edges && !enters_here(*exporter.edges, entry)) {
-      bytes_.counted_elsewhere += bytes;
+      work.bytes.counted_elsewhere += bytes;
     } else if ((flow.bytes | flow.packets) != 0) {
       if (entry.unconfirmed_input == 0 && repeats_.may_watch(flow)) watch(exporter, batch.feed, flow);
       ++next;
     }
   }
-  bytes_.received += received;
+  work.bytes.received += received;
   exporter.health.bytes += received;
   return {room, next};
 }
 
 // Gives the entries their pairs, and leaves out those that have none.
-std::span<CountedFlow> FlowCounter::pair_up(const HeldBatch& batch, const wire::Flow* first_flow) {
+void FlowCounter::pair_up(CountedBatch& batch, const wire::Flow* first_flow, Workspace& work) const {
   const auto is_unmapped = [](const CountedFlow& entry) { return entry.pair == mapping::unmapped; };
   const std::span entries = batch.entries;
   bool any_unmapped = false;
   double bytes = 0;
   for (CountedFlow& entry : entries) {
-    entry.pair = pairs_[entry.flow - first_flow];
+    entry.pair = work.pairs[entry.flow - first_flow];
     bytes += entry.volume.bytes;
     if (is_unmapped(entry)) {
       any_unmapped = true;
-      bytes_.unmapped += entry.volume.bytes;
+      work.bytes.unmapped += entry.volume.bytes;
     } else if (entry.pair.origin != mapping::other_node && entry.pair.destination != mapping::other_node) {
       continue;
     }
-    if (options_.mapping) count_unmatched(batch.feed.exporter, entry);
+    if (options_.mapping) count_unmatched(batch.feed.exporter, entry, work.matches);
   }
-  matches_.tried += bytes;
-  if (!any_unmapped) return entries;
-  return {entries.begin(), std::ranges::remove_if(entries, is_unmapped).begin()};
+  work.matches.tried += bytes;
+  if (any_unmapped) batch.entries = {entries.begin(), std::ranges::remove_if(entries, is_unmapped).begin()};
 }
 
-void FlowCounter::count_unmatched(wire::Address exporter, const CountedFlow& entry) {
+void FlowCounter::count_unmatched(wire::Address exporter, const CountedFlow& entry,
+                                  MatchCounts& matches) const {
   const auto lacking = options_.mapping->why_unmatched(exporter, *entry.flow, entry.pair);
   if (!lacking) return;
-  matches_.unmatched += entry.volume.bytes;
+  matches.unmatched += entry.volume.bytes;
   for (std::size_t criterion = 0; criterion < lacking->size(); ++criterion) {
-    if ((*lacking)[criterion]) matches_.lacking[criterion] += entry.volume.bytes;
+    if ((*lacking)[criterion]) matches.lacking[criterion] += entry.volume.bytes;
   }
 }
 
-void FlowCounter::bin(const HeldBatch& batch, std::span<const CountedFlow> entries) {
-  const double late_before = bytes_.late;
-  const std::size_t late_flows = bins_.add(batch.feed, entries, batch.arrival, batch.first_open);
-  if (late_flows == 0) return;
-  ExporterState& exporter = *batch.exporter;
-  exporter.health.late_records += late_flows;
-  exporter.health.late_bytes += bytes_.late - late_before;
+void FlowCounter::count_late(const CountedBatch& batch, ExporterState& exporter, ByteCounts& counts) {
+  if (batch.late_flows == 0) return;
+  counts.late += batch.late_bytes;
+  exporter.health.late_records += batch.late_flows;
+  exporter.health.late_bytes += batch.late_bytes;
   const auto start_of = [](const CountedFlow& entry) { return entry.flow->first; };
-  tell_late(exporter, batch.arrival - start_of(std::ranges::min(entries, {}, start_of)));
+  tell_late(exporter, batch.arrival - start_of(std::ranges::min(batch.entries, {}, start_of)));
 }
 
 // Traffic counts where it enters the network. A flow that does not name its input cannot be ruled out.
@@ -295,6 +339,7 @@ ReportsIngress FlowCounter::ingress_for(BinIndex bin) const {
 }
 
 void FlowCounter::watch(ExporterState& exporter, const wire::FeedKey& feed, const wire::Flow& flow) {
+  const std::scoped_lock lock(mutex_);
   const RepeatWatch::Sighting sighting = repeats_.see(feed, flow);
   if (sighting == RepeatWatch::Sighting::unwatched) return;
   if (sighting == RepeatWatch::Sighting::first) {
@@ -335,7 +380,7 @@ SealedBin FlowCounter::close(BinIndex bin) {
 }
 
 ByteCounts FlowCounter::bytes() const {
-  ByteCounts bytes = bytes_;
+  ByteCounts bytes = own_.bytes;
   bytes.open = bins_.bytes();
   return bytes;
 }

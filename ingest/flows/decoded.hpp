@@ -1,57 +1,48 @@
-// Datagrams that arrived together, between being decoded and being counted. Mapping them needs nothing that
-// threads share.
+// Datagrams that arrived together, between being decoded and being counted.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
-#include <string>
 #include <vector>
 
-#include "ingest/mapping/mapping.hpp"
+#include "ingest/flows/counter.hpp"
 #include "ingest/wire/flow.hpp"
 #include "ingest/wire/protocols.hpp"
 
 namespace lacuna::flows {
 
-// It is meant to be used again and again, by one thread.
+// It is meant to be used again and again, by one thread with one collector.
 struct Decoded final : wire::FlowSink {
   void take(const wire::Batch& batch) override {
-    wire::Batch& held = batches.emplace_back(batch);
-    held.flows = {};
-    held.interfaces = {};
-    runs.push_back({batch.feed.exporter, batch.flows.size()});
+    batches.emplace_back(batch).interfaces = {};
     flows.insert(flows.end(), batch.flows.begin(), batch.flows.end());
     interfaces.insert(interfaces.end(), batch.interfaces.begin(), batch.interfaces.end());
   }
 
-  void map() {
-    if (!mapping) return;
-    pairs.resize(flows.size());
-    mapping->map(runs, flows, pairs);
+  // Once all have been taken, points each batch at the copies of its flows.
+  void finish() {
+    std::span<const wire::Flow> rest = flows;
+    for (wire::Batch& batch : batches) {
+      batch.flows = rest.first(batch.flows.size());
+      rest = rest.subspan(batch.flows.size());
+    }
   }
 
   void clear() {
     batches.clear();
-    runs.clear();
     flows.clear();
-    pairs.clear();
     interfaces.clear();
-    notices.clear();
   }
 
   Timestamp arrival;
   std::size_t datagrams = 0;
   std::uint64_t drops = 0;  // by the kernel, since the batch before
-  wire::DecodeBuffers buffers;
-  std::vector<wire::Batch> batches;  // whose spans are empty
-  std::vector<mapping::Run> runs;    // one for each batch
+  std::vector<wire::Batch> batches;
   std::vector<wire::Flow> flows;
-  std::vector<Pair> pairs;  // empty until map()
   std::vector<wire::InterfaceName> interfaces;
-  std::vector<std::string> notices;
-  std::shared_ptr<const mapping::Mapping> mapping;  // that was in use when it was last counted
+  wire::DecodeBuffers buffers;
+  FlowCounter::Workspace workspace;
 };
 
 }  // namespace lacuna::flows

@@ -26,6 +26,13 @@ struct ByteCounts {
   double counted_elsewhere = 0;  // at the edge interface by which they entered
   double over_limit = 0;
   double stray = 0;  // logged with a time that has not come yet
+
+  void operator+=(const ByteCounts& other) {
+    using Own = ByteCounts;
+    for (const auto count : {&Own::received, &Own::binned, &Own::open, &Own::unmapped, &Own::late,
+                             &Own::dropped, &Own::counted_elsewhere, &Own::over_limit, &Own::stray})
+      this->*count += other.*count;
+  }
 };
 
 // How well the configured rules fit the traffic, in the same bytes.
@@ -33,6 +40,13 @@ struct MatchCounts {
   double tried = 0;
   double unmatched = 0;                                    // as Mapping::why_unmatched judges
   std::array<double, mapping::criterion_count> lacking{};  // of those, with no field for each criterion
+
+  void operator+=(const MatchCounts& other) {
+    tried += other.tried;
+    unmatched += other.unmatched;
+    for (std::size_t criterion = 0; criterion < lacking.size(); ++criterion)
+      lacking[criterion] += other.lacking[criterion];
+  }
 };
 
 struct ExporterHealth {

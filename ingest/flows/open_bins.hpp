@@ -30,18 +30,38 @@ struct CountedFlow {
 // Whether an exporter's interface reports, for this bin, what comes in by it.
 using ReportsIngress = std::function<bool(wire::Address exporter, std::uint32_t interface)>;
 
+// The flows of one datagram that count.
+struct CountedBatch {
+  wire::FeedKey feed;
+  Timestamp arrival;
+  BinIndex first_open{};
+  std::span<CountedFlow> entries;
+  // Of those, what turned out to lie before the first open bin. A flow may do so in part.
+  std::size_t late_flows = 0;
+  double late_bytes = 0;
+};
+
 class OpenBins {
  public:
-  // Everything that it is given is entered in `counts`, apart from `received`.
+  // What one thread remembers of one OpenBins, so that it seldom needs a lock.
+  class Cache {
+   public:
+    Cache();
+    ~Cache();
+
+   private:
+    friend OpenBins;
+    struct State;
+    std::unique_ptr<State> state_;
+  };
+
+  // The bytes of the bins that close are entered in `counts`.
   OpenBins(const Timing& timing, std::size_t entry_limit, ByteCounts& counts);
   ~OpenBins();
 
-  // Spreads each flow evenly over its time. What lies before the first open bin is late. Returns the number
-  // of flows that were late, wholly or in part. The entries must last until settle(), which is to be called
-  // before anything else is.
-  std::size_t add(const wire::FeedKey& feed, std::span<const CountedFlow> entries, Timestamp arrival,
-                  BinIndex first_open);
-  void settle();
+  // Spreads each flow evenly over its time, and returns the bytes for which there was no room. Threads may
+  // call this at once for different feeds, while no other member is in use.
+  double add(std::span<CountedBatch> batches, Cache& cache);
 
   // It applies to the bins that open from now on. It may be null.
   void protect(std::shared_ptr<const Protection> protection);
@@ -65,6 +85,7 @@ class OpenBins {
   SealedBin close(BinIndex bin, const ReportsIngress& reports_ingress);
 
  private:
+  class Addition;
   struct State;
   std::unique_ptr<State> state_;
 };

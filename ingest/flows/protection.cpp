@@ -78,10 +78,12 @@ AddressSample::AddressSample(std::shared_ptr<const Protection> protection)
   if (protection_) floor_ = 0;
 }
 
-bool AddressSample::keep(const OfferedFlow& offered) {
-  if (offered.flow.destination.is_unspecified() ||
-      protection_->limits_of(offered.flow.destination) == nullptr)
-    return false;
+bool AddressSample::covers(const wire::Address& destination) const {
+  return protection_ && !destination.is_unspecified() && protection_->limits_of(destination) != nullptr;
+}
+
+bool AddressSample::offer(const OfferedFlow& offered) {
+  if (offered.priority <= floor_) return false;
   flows_.emplace_back(offered);
   if (flows_.size() == most_flows) floor_ = halve(flows_);
   return floor_ == 0;

@@ -48,8 +48,12 @@ class AddressSample {
   AddressSample() = default;
   explicit AddressSample(std::shared_ptr<const Protection> protection);
 
-  // Returns whether the sample takes more room for it.
-  bool offer(const OfferedFlow& offered) { return offered.priority > floor_ && keep(offered); }
+  // Whether it takes flows to this address. Another thread may meanwhile offer one.
+  bool covers(const wire::Address& destination) const;
+  // For a flow that it covers. Returns whether the sample takes more room for it.
+  bool offer(const OfferedFlow& offered);
+  // The priority that a flow must exceed.
+  float floor() const { return floor_; }
 
   // For when the flows so far have the wrong nodes or the wrong scale. The bin then tells nothing of
   // addresses.
@@ -58,8 +62,6 @@ class AddressSample {
   void summarise(Duration width, const FlowNames& names, PartialBin& bin) &&;
 
  private:
-  bool keep(const OfferedFlow& offered);
-
   std::shared_ptr<const Protection> protection_;
   float floor_ = std::numeric_limits<float>::infinity();
   std::vector<SampledFlow> flows_;

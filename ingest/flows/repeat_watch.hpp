@@ -3,9 +3,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "ingest/wire/flow.hpp"
@@ -19,25 +20,25 @@ class RepeatWatch {
   // Every so often, it turns to other flows.
   void tick(Timestamp now) {
     if (now < round_ends_) return;
-    std::ranges::fill(tags_, 0);
+    for (auto& tag : tags_) tag = 0;
     round_ends_ = now + watch_time;
   }
 
-  // False for nearly all flows, at once. The others are to be seen.
+  // False for nearly all flows, at once. The others are to be seen. Only this is safe on any thread.
   bool may_watch(const wire::Flow& flow) const {
     const std::uint64_t identity = identity_of(flow);
-    const std::uint16_t tag = tags_[slot_of(identity)];
-    return tag == 0 || tag == tag_of(identity);
+    const std::uint16_t tag = tags_[slot_of(identity)].load(std::memory_order_relaxed);
+    return (tag == 0 || tag == tag_of(identity)) && !flow.source.is_unspecified();
   }
 
   // Each watched flow is `first` once, and a `repeat` at most once.
   Sighting see(const wire::FeedKey& feed, const wire::Flow& flow) {
-    if (flow.source.is_unspecified()) return Sighting::unwatched;
     const std::uint64_t identity = identity_of(flow);
     Slot& slot = slots_[slot_of(identity)];
     const auto observer = static_cast<std::uint32_t>(wire::FeedKeyHash{}(feed) +
                                                      (flow.direction == wire::Direction::egress ? 1 : 0));
-    if (std::exchange(tags_[slot_of(identity)], tag_of(identity)) == 0) {
+    if (auto& tag = tags_[slot_of(identity)]; tag == 0) {
+      tag = tag_of(identity);
       slot = {identity, flow.first, flow.last, observer};
       return Sighting::first;
     }
@@ -79,7 +80,7 @@ class RepeatWatch {
   Timestamp round_ends_;
   // A little of each slot's identity, or 0 if it is free. Most flows get no further than this, which stays
   // cached.
-  std::vector<std::uint16_t> tags_ = std::vector<std::uint16_t>(slot_count);
+  std::array<std::atomic<std::uint16_t>, slot_count> tags_{};
   std::vector<Slot> slots_{slot_count};
 };
 

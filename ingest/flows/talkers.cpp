@@ -4,8 +4,9 @@
 
 namespace lacuna::flows {
 
-bool TalkerSketch::keep(std::size_t node, const OfferedFlow& offered) {
-  if (offered.priority <= 0) return false;
+bool TalkerSketch::offer(const OfferedFlow& offered) {
+  const std::size_t node = index_of(offered.pair.destination);
+  if (offered.priority <= floor(node)) return false;
   if (node >= floors_.size()) {
     floors_.resize(node + 1);
     samples_.resize(node + 1);

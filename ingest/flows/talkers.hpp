@@ -14,16 +14,13 @@ class TalkerSketch {
   static constexpr std::size_t flows_per_node = 256;
 
   // Returns whether the sketch takes more room for it.
-  bool offer(const OfferedFlow& offered) {
-    const std::size_t node = index_of(offered.pair.destination);
-    return (node >= floors_.size() || offered.priority > floors_[node]) && keep(node, offered);
-  }
+  bool offer(const OfferedFlow& offered);
+  // The priority that a flow to the node must exceed.
+  float floor(std::size_t node) const { return node < floors_.size() ? floors_[node] : 0; }
 
   std::vector<NodeTalkers> summarise(Duration width, const FlowNames& names) const;
 
  private:
-  bool keep(std::size_t node, const OfferedFlow& offered);
-
   std::vector<float> floors_;                      // by node
   std::vector<std::vector<SampledFlow>> samples_;  // by node: all flows above its floor
 };

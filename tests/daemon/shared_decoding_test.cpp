@@ -1,6 +1,8 @@
 // The collector's steps, taken by several threads under the locks that the daemon uses.
 #include <gtest/gtest.h>
 
+#include <array>
+#include <atomic>
 #include <mutex>
 #include <shared_mutex>
 #include <string>
@@ -44,54 +46,135 @@ TEST(SharedDecoding, TakesOnlyWhatStaysWithinOneKnownFeed) {
   EXPECT_EQ(decoder.health().datagrams, 6);
 }
 
-TEST(SharedDecoding, ThreadsCountEveryByteOnce) {
-  constexpr std::uint32_t exporters = 4;
-  constexpr std::uint32_t messages = 3000;
-  constexpr std::size_t batch_size = 8;
-  flows::Collector collector({}, lettered_nodes());
-  std::shared_mutex decoding;
-  std::mutex counting;
-  const auto receive = [&](std::uint32_t exporter) {
-    const std::string source = "192.0.2." + std::to_string(1 + exporter);
-    const Elements record = flow("ab", 1000 * (1 + exporter), new_year, new_year, {Element(34, 1)});
-    flows::Decoded decoded;
-    for (std::uint32_t sent = 0; sent < messages;) {
-      std::vector<std::string> payloads;
-      for (; payloads.size() < batch_size; ++sent) {
-        Message message(10, {.sequence = sent});
-        payloads.push_back(
-            (sent % 100 == 0 ? message.flows(256, {record}) : message.data(256, {record})).bytes());
-      }
-      std::vector<wire::Datagram> batch;
-      batch.reserve(batch_size);
-      for (const std::string& payload : payloads) batch.push_back(datagram(payload, {}, source));
-      std::shared_lock sharing(decoding);
-      const auto rest = collector.decode_shared(batch, 0, [] { return new_year; }, decoded);
-      sharing.unlock();
-      if (!rest.empty()) {
-        const std::scoped_lock lock(decoding);
-        collector.decode_rest(rest, decoded);
-      }
-      decoded.map();
-      const std::scoped_lock lock(counting);
-      collector.count(decoded);
-    }
-  };
-  {
+// Takes datagrams in the steps that the daemon's threads do.
+class SharedCollector {
+ public:
+  explicit SharedCollector(const flows::Options& options) : collector({}, options) {}
+
+  // Each exporter has a thread, which sends the messages that `message_of(exporter, sequence)` gives.
+  template <class MessageOf>
+  void receive(std::uint32_t exporters, std::uint32_t messages, MessageOf message_of) {
+    constexpr std::uint32_t batch_size = 10;
     std::vector<std::jthread> threads;
     threads.reserve(exporters);
-    for (std::uint32_t exporter = 0; exporter < exporters; ++exporter)
-      threads.emplace_back(receive, exporter);
+    for (std::uint32_t exporter = 0; exporter < exporters; ++exporter) {
+      threads.emplace_back([=, this] {
+        const std::string source = "192.0.2." + std::to_string(1 + exporter);
+        flows::Decoded decoded;
+        for (std::uint32_t sent = 0; sent < messages;) {
+          std::array<std::string, batch_size> payloads;
+          std::array<wire::Datagram, batch_size> batch;
+          for (std::uint32_t index = 0; index < batch_size; ++index)
+            batch[index] = datagram(payloads[index] = message_of(exporter, sent++), {}, source);
+          take(batch, decoded);
+        }
+      });
+    }
   }
-  collector.flush();
-  const flows::Health health = collector.health();
-  EXPECT_EQ(health.datagrams.datagrams, exporters * messages);
-  EXPECT_EQ(health.bytes.binned, (1 + 2 + 3 + 4) * 1000.0 * messages);
-  ASSERT_EQ(health.exporters.size(), exporters);
-  for (const flows::ExporterHealth& exporter : health.exporters) {
-    EXPECT_EQ(exporter.feeds.at(0).records, messages);
-    EXPECT_EQ(exporter.feeds.at(0).lost_records + exporter.feeds.at(0).duplicates, 0);
+
+  flows::Collector collector;
+  std::atomic<std::size_t> shared_batches = 0;
+
+ private:
+  void take(std::span<const wire::Datagram> batch, flows::Decoded& decoded) {
+    std::shared_lock sharing(decoding_);
+    const auto rest = collector.decode_shared(batch, 0, [] { return minute(10); }, decoded);
+    sharing.unlock();
+    if (!rest.empty()) {
+      const std::scoped_lock lock(decoding_);
+      collector.decode_rest(rest, decoded);
+    }
+    if (const std::shared_lock lock(counting_); collector.count_shared(decoded)) {
+      ++shared_batches;
+      return;
+    }
+    const std::scoped_lock lock(decoding_, counting_);
+    collector.count(decoded);
   }
+
+  std::shared_mutex decoding_;
+  std::shared_mutex counting_;
+};
+
+// Every hundredth repeats the template.
+std::string message_with(const Elements& record, std::uint32_t sequence) {
+  Message message(10, {.sequence = sequence, .time = minute(10)});
+  return (sequence % 100 == 0 ? message.flows(256, {record}) : message.data(256, {record})).bytes();
+}
+
+constexpr std::uint32_t sharing_exporters = 4;
+constexpr std::uint32_t messages_each = 3000;
+
+TEST(SharedCounting, ThreadsCountEveryByteOnce) {
+  flows::Options automatic;
+  automatic.limits.survey_flows = 100;
+  for (const flows::Options& options : {lettered_nodes(), automatic}) {
+    SharedCollector shared(options);
+    shared.receive(sharing_exporters, messages_each, [](std::uint32_t exporter, std::uint32_t sequence) {
+      const auto pair = std::string{'a', static_cast<char>('a' + sequence * 4 / messages_each)};
+      return message_with(flow(pair, 1000 * (1 + exporter), minute(8.5), minute(10), {Element(34, 1)}),
+                          sequence);
+    });
+    shared.collector.flush();
+    const flows::Health health = shared.collector.health();
+    EXPECT_GT(shared.shared_batches, 1000);
+    EXPECT_EQ(health.nodes, 5);
+    EXPECT_EQ(health.datagrams.datagrams, sharing_exporters * messages_each);
+    EXPECT_EQ(health.bytes.received, (1 + 2 + 3 + 4) * 1000.0 * messages_each);
+    EXPECT_NEAR(health.bytes.binned, health.bytes.received, 1);
+    ASSERT_EQ(health.exporters.size(), sharing_exporters);
+    for (const flows::ExporterHealth& exporter : health.exporters) {
+      EXPECT_EQ(exporter.feeds.at(0).records, messages_each);
+      EXPECT_EQ(exporter.feeds.at(0).lost_records + exporter.feeds.at(0).duplicates, 0);
+    }
+  }
+}
+
+TEST(SharedCounting, LateBytesAndLateAnnouncedRatesAddUp) {
+  SharedCollector shared(lettered_nodes());
+  shared.receive(sharing_exporters, messages_each, [](std::uint32_t exporter, std::uint32_t sequence) {
+    if (exporter % 2 == 0)
+      return message_with(flow("ab", 1000, minute(1), minute(2), {Element(34, 1)}), sequence);
+    const std::uint32_t rate = sequence < messages_each / 2 ? 0 : 10;
+    return message_with(flow("cd", 1000, minute(10), minute(10), {Element(34, rate)}), sequence);
+  });
+  const std::vector<flows::SealedBin> bins = shared.collector.flush();
+  const flows::ByteCounts bytes = shared.collector.health().bytes;
+  EXPECT_EQ(bytes.late, 2 * 1000.0 * messages_each);
+  EXPECT_EQ(bytes.binned, 2 * 10 * 1000.0 * messages_each);
+  EXPECT_EQ(bytes.received, bytes.late + bytes.binned);
+  ASSERT_EQ(bins.at(0).bin.late.size(), 1);
+  EXPECT_EQ(bins[0].bin.late[0].bytes, bytes.late);
+}
+
+TEST(SharedCounting, ALargeFlowOfAnyThreadEntersSamplesThatOthersHaveFilled) {
+  flows::Options options = lettered_nodes();
+  options.protection = std::make_shared<const flows::Protection>(
+      std::vector<flows::ProtectedPrefixes>{{{wire::parse_prefix("10.1.0.0/16").value()}}});
+  SharedCollector shared(options);
+  constexpr double large_bytes = 6e9;
+  shared.receive(sharing_exporters, messages_each, [](std::uint32_t exporter, std::uint32_t sequence) {
+    const double bytes = sequence == messages_each - 1 - 500 * exporter ? large_bytes : 1000;
+    return message_with(flow("ab", bytes, minute(10), minute(10), {Element(34, 1)}), sequence);
+  });
+  const flows::PartialBin bin = with_talkers(shared.collector.flush().back(), std::chrono::minutes(1));
+  const double rate = sharing_exporters * large_bytes / 60;
+  EXPECT_NEAR(bin.talkers.at(0).talkers.at(0).bytes_per_second, rate, rate / 100);
+  EXPECT_NEAR(bin.addresses.at(0).rates[0], rate, rate / 100);
+}
+
+TEST(SharedCounting, ThreadsKeepToTheLimitOnOpenBins) {
+  flows::Options options = lettered_nodes();
+  options.limits.open_entries = 500;
+  SharedCollector shared(options);
+  shared.receive(sharing_exporters, messages_each, [](std::uint32_t, std::uint32_t sequence) {
+    const char* pair = sequence < messages_each / 2 ? "ab" : "cd";
+    return message_with(flow(pair, 1000, minute(10), minute(10), {Element(34, 1)}), sequence);
+  });
+  shared.collector.flush();
+  const flows::ByteCounts bytes = shared.collector.health().bytes;
+  EXPECT_GE(bytes.over_limit, bytes.received / 2);
+  EXPECT_EQ(bytes.binned + bytes.over_limit, bytes.received);
 }
 
 }  // namespace

@@ -34,17 +34,6 @@ constexpr const char* interfaces_record = "intake/interfaces";
 constexpr Duration interface_poll_interval = std::chrono::minutes(10);
 constexpr Duration interface_retry_interval = std::chrono::minutes(1);
 
-// Waking a thread takes longer than a batch does, and the mutex would lie unused meanwhile.
-std::unique_lock<std::mutex> lock_eagerly(std::mutex& mutex) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(500);
-  std::unique_lock lock(mutex, std::defer_lock);
-  while (!lock.try_lock()) {
-    if (std::chrono::steady_clock::now() > deadline) return std::unique_lock(mutex);
-    std::this_thread::yield();
-  }
-  return lock;
-}
-
 void write_interfaces(JsonWriter& json, const mapping::InterfaceDirectory& directory,
                       wire::Address exporter) {
   const auto& entries = directory.entries();
@@ -214,7 +203,7 @@ void FlowInput::receive(std::span<wire::Datagram> datagrams, std::uint64_t drops
       collector.receive(datagrams);
       collector.note_drops(drops, now);
     });
-    decoded.mapping.reset();
+
   } else {
     std::shared_lock sharing(decoding_mutex_);
     const auto rest = collector_.decode_shared(datagrams, drops, [this] { return inputs_.now(); }, decoded);
@@ -223,9 +212,10 @@ void FlowInput::receive(std::span<wire::Datagram> datagrams, std::uint64_t drops
       const std::scoped_lock lock(decoding_mutex_);
       collector_.decode_rest(rest, decoded);
     }
-    decoded.map();
-    const std::unique_lock counting = lock_eagerly(counting_mutex_);
-    collector_.count(decoded);
+    std::shared_lock counting(counting_mutex_);
+    const bool is_counted = collector_.count_shared(decoded);
+    counting.unlock();
+    if (!is_counted) with_collector([&](flows::Collector& collector) { collector.count(decoded); });
   }
   --receiving_threads_;
 }

@@ -64,9 +64,9 @@ class FlowInput final : public ServiceInput {
   Duration bin_width_;
 
   // The sockets' threads take these mutexes and no other, so whatever is slow is done without them. While
-  // several are at work, they all decode and map, and take turns to count. All else takes both, exclusively.
+  // several are at work, they share each in turn. All else takes both, exclusively.
   std::shared_mutex decoding_mutex_;
-  std::mutex counting_mutex_;
+  std::shared_mutex counting_mutex_;
   std::atomic<int> receiving_threads_ = 0;
   flows::Collector collector_;
   std::uint64_t saved_templates_ = 0;       // the decoder's revision
