@@ -62,6 +62,8 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wnon-virtual-dtor;-Woverloaded-virtual>"
   # Designated initialisers leave members at their defaults on purpose.
   "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>"
+  # For `#pragma omp simd`, which needs no library.
+  "$<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>"
   # Nothing reads errno after a mathematical function, and setting it keeps loops from being vectorised.
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra;--expt-relaxed-constexpr>")

@@ -43,6 +43,7 @@ class FlowCounter {
     ByteCounts bytes;
     MatchCounts matches;
   };
+
   FlowCounter(const Timing& timing, const Options& options, Notify notify);
 
   // Returns whether the mapping changed.
