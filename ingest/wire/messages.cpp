@@ -1,5 +1,6 @@
 // NetFlow v9 (RFC 3954) and IPFIX (RFC 7011): a header, then sets of templates and of data.
 #include <algorithm>
+#include <ranges>
 
 #include "ingest/wire/protocols.hpp"
 #include "ingest/wire/records.hpp"
@@ -146,15 +147,23 @@ class MessageReader {
   Origins origins_;
 };
 
-// Whether a message holds nothing but flows of the feed that carried it.
+// Whether a message holds nothing but flows of the feed that carried it, and repeats of their templates.
 bool has_only_own_flows(const Feed& feed, const DecodeBuffers& buffers) {
-  const auto is_plain = [&](const DataSet& set) {
-    const auto [first, end] = feed.templates().entries().equal_range(set.id);
-    return std::none_of(first, end, [](const auto& entry) {
-      return entry.second.definition.is_options || static_cast<bool>(entry.second.layout.exporter);
+  const auto meanings_of = [&](std::uint16_t id) {
+    const auto [first, end] = feed.templates().entries().equal_range(id);
+    return std::ranges::subrange(first, end) | std::views::values;
+  };
+  const auto is_plain = [&](std::uint16_t id) {
+    return std::ranges::none_of(meanings_of(id), [](const KnownTemplate& known) {
+      return known.definition.is_options || static_cast<bool>(known.layout.exporter);
     });
   };
-  return buffers.templates.empty() && feed.senders().empty() && std::ranges::all_of(buffers.sets, is_plain);
+  const auto is_plain_repeat = [&](const Template& definition) {
+    return is_plain(definition.id) &&
+           std::ranges::count(meanings_of(definition.id), definition, &KnownTemplate::definition) > 0;
+  };
+  return feed.senders().empty() && std::ranges::all_of(buffers.templates, is_plain_repeat) &&
+         std::ranges::all_of(buffers.sets, is_plain, &DataSet::id);
 }
 
 Outcome read_message(const Datagram& datagram, const ExportMessage& message, FeedAccess& feeds,

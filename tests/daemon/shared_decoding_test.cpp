@@ -42,8 +42,12 @@ TEST(SharedDecoding, TakesOnlyWhatStaysWithinOneKnownFeed) {
                          Message(10, {.sequence = 5}).data(256, {own}).bytes()))
       << "two messages";
   EXPECT_FALSE(is_shared("nonsense"));
-  EXPECT_EQ(sink.flows, 6);
-  EXPECT_EQ(decoder.health().datagrams, 6);
+  EXPECT_TRUE(is_shared(Message(10, {.sequence = 6}).flows(256, {own}).bytes())) << "a template over again";
+  EXPECT_FALSE(is_shared(Message(10, {.sequence = 7}).flows(257, {relayed}).bytes()))
+      << "a relay's over again";
+  EXPECT_FALSE(is_shared(Message(10, {.sequence = 8}).flows(256, {relayed}).bytes())) << "a changed one";
+  EXPECT_EQ(sink.flows, 9);
+  EXPECT_EQ(decoder.health().datagrams, 9);
 }
 
 // Takes datagrams in the steps that the daemon's threads do.
