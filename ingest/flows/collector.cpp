@@ -362,11 +362,6 @@ void Collector::count(const Decoded& decoded) {
   if (decoded.datagrams > 0) state.finish_counting(decoded.arrival);
 }
 
-void Collector::note_drops(std::uint64_t datagrams, Timestamp now) {
-  if (state_->live && datagrams > 0)
-    state_->sockets.add(state_->place(now), 0, static_cast<double>(datagrams));
-}
-
 ingest::Receipt Collector::post(const wire::LoggedFlow& logged, Timestamp now) {
   State& state = *state_;
   const Timing& timing = state.timing;

@@ -51,7 +51,8 @@ class Collector {
   // need the collector to themselves.
   //
   // The first dates the datagrams by `clock`, and stops at one that needs the whole decoder, such as a new
-  // template. It returns those that are left, if any, for the second.
+  // template. It returns those that are left, if any, for the second. `drops` is how many datagrams the
+  // kernel has dropped since the last ones.
   std::span<const wire::Datagram> decode_shared(std::span<const wire::Datagram> datagrams,
                                                 std::uint64_t drops, const std::function<Timestamp()>& clock,
                                                 Decoded& decoded);
@@ -63,9 +64,6 @@ class Collector {
 
   // Takes names that did not come from the exporters, or that were saved.
   void name_interfaces(std::span<const wire::InterfaceName> names);
-
-  // The kernel dropped this many datagrams since the last one that was received.
-  void note_drops(std::uint64_t datagrams, Timestamp now);
 
   // A flow from a log, posted at `now`: live, or long after the fact.
   ingest::Receipt post(const wire::LoggedFlow& logged, Timestamp now);

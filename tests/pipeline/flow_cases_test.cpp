@@ -2,6 +2,7 @@
 #include <random>
 
 #include "core/error.hpp"
+#include "ingest/flows/decoded.hpp"
 #include "ingest/flows/saved.hpp"
 #include "ingest/wire/decoder.hpp"
 #include "tests/fuzz/seed.hpp"
@@ -409,7 +410,9 @@ TEST_F(Flows, ABurstThatTheKernelDropsRaisesNoDrop) {
   run_first(0, warm);
   site.run(warm, warm + 1, [&](Timestamp from, Timestamp now) {
     if (now < minute(warm) + 50s) {
-      site.collector.note_drops(1, now);
+      flows::Decoded only_a_drop;
+      site.collector.decode_shared({}, 1, [now] { return now; }, only_a_drop);
+      EXPECT_TRUE(site.collector.count_shared(only_a_drop));
     } else {
       site.send(one, now, usual({"ab", "ac", "ba"}, from, now));
     }

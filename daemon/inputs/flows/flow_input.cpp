@@ -195,29 +195,15 @@ void FlowInput::poll_interfaces(const std::stop_token& stop) {
 
 void FlowInput::receive(std::span<wire::Datagram> datagrams, std::uint64_t drops) {
   thread_local flows::Decoded decoded;
-  // Alone, a thread is quicker with each flow in one go.
-  if (++receiving_threads_ == 1) {
-    with_collector([&](flows::Collector& collector) {
-      const Timestamp now = inputs_.now();
-      for (wire::Datagram& datagram : datagrams) datagram.arrival = now;
-      collector.receive(datagrams);
-      collector.note_drops(drops, now);
-    });
-
-  } else {
-    std::shared_lock sharing(decoding_mutex_);
-    const auto rest = collector_.decode_shared(datagrams, drops, [this] { return inputs_.now(); }, decoded);
-    sharing.unlock();
-    if (!rest.empty()) {
-      const std::scoped_lock lock(decoding_mutex_);
-      collector_.decode_rest(rest, decoded);
-    }
-    std::shared_lock counting(counting_mutex_);
-    const bool is_counted = collector_.count_shared(decoded);
-    counting.unlock();
-    if (!is_counted) with_collector([&](flows::Collector& collector) { collector.count(decoded); });
+  std::shared_lock decoding(decoding_mutex_);
+  const auto rest = collector_.decode_shared(datagrams, drops, [this] { return inputs_.now(); }, decoded);
+  decoding.unlock();
+  if (!rest.empty()) {
+    const std::scoped_lock lock(decoding_mutex_);
+    collector_.decode_rest(rest, decoded);
   }
-  --receiving_threads_;
+  if (const std::shared_lock lock(counting_mutex_); collector_.count_shared(decoded)) return;
+  with_collector([&](flows::Collector& collector) { collector.count(decoded); });
 }
 
 ingest::Receipt FlowInput::post(std::span<const wire::LoggedFlow> logged, Timestamp now) {

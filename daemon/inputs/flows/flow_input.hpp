@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -63,11 +62,10 @@ class FlowInput final : public ServiceInput {
   const Inputs& inputs_;
   Duration bin_width_;
 
-  // The sockets' threads take these mutexes and no other, so whatever is slow is done without them. While
-  // several are at work, they share each in turn. All else takes both, exclusively.
+  // The sockets' threads take these mutexes and no other, so whatever is slow is done without them. They
+  // share each in turn. All else takes both, exclusively.
   std::shared_mutex decoding_mutex_;
   std::shared_mutex counting_mutex_;
-  std::atomic<int> receiving_threads_ = 0;
   flows::Collector collector_;
   std::uint64_t saved_templates_ = 0;       // the decoder's revision
   std::optional<std::size_t> saved_nodes_;  // of the automatic mapping, which only ever gains nodes
