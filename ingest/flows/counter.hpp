@@ -29,9 +29,7 @@ class FlowCounter {
 
  public:
   // What one thread needs in order to count for one FlowCounter.
-  class Workspace {
-    friend FlowCounter;
-
+  struct Workspace {
     std::vector<HeldBatch> batches;
     std::vector<ExporterState*> exporters;
     std::vector<CountedBatch> counted;
