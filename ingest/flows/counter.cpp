@@ -107,7 +107,7 @@ void FlowCounter::note(const wire::Batch& batch, BinIndex first_open, Workspace&
   auto& last_seen = exporter.health.last_seen;
   last_seen = std::max(last_seen.value_or(batch.arrival), batch.arrival);
   if (batch.flows.empty()) return;
-  repeats_.tick(batch.arrival);
+
   work.batches.push_back({batch.feed, batch.arrival, first_open, batch.flows.size(), &exporter});
 }
 
@@ -244,6 +244,10 @@ void FlowCounter::enter_together(std::span<const HeldBatch> batches, std::span<c
 std::span<CountedFlow> FlowCounter::select_counted(const HeldBatch& batch, std::span<const wire::Flow> flows,
                                                    CountedFlow* room, Workspace& work) {
   ExporterState& exporter = *batch.exporter;
+  if (repeats_.is_due(batch.arrival)) {
+    const std::scoped_lock lock(mutex_);
+    repeats_.turn(batch.arrival);
+  }
   const mapping::Mapping* const mapping = options_.mapping.get();
   CountedFlow* next = room;
   double received = 0;

@@ -17,14 +17,14 @@ class RepeatWatch {
  public:
   enum class Sighting : std::uint8_t { unwatched, first, repeat };
 
-  // Every so often, it turns to other flows.
-  void tick(Timestamp now) {
-    if (now < round_ends_) return;
+  // Every so often, it turns to other flows. The first of these is safe on any thread.
+  bool is_due(Timestamp now) const { return now >= round_ends_.load(std::memory_order_relaxed); }
+  void turn(Timestamp now) {
     for (auto& tag : tags_) tag = 0;
     round_ends_ = now + watch_time;
   }
 
-  // False for nearly all flows, at once. The others are to be seen. Only this is safe on any thread.
+  // False for nearly all flows, at once. The others are to be seen. It is safe on any thread.
   bool may_watch(const wire::Flow& flow) const {
     const std::uint64_t identity = identity_of(flow);
     const std::uint16_t tag = tags_[slot_of(identity)].load(std::memory_order_relaxed);
@@ -77,7 +77,7 @@ class RepeatWatch {
   static std::size_t slot_of(std::uint64_t identity) { return identity >> (64 - slot_bits); }
   static std::uint16_t tag_of(std::uint64_t identity) { return identity >> (48 - slot_bits) | 1U; }
 
-  Timestamp round_ends_;
+  std::atomic<Timestamp> round_ends_{};
   // A little of each slot's identity, or 0 if it is free. Most flows get no further than this, which stays
   // cached.
   std::array<std::atomic<std::uint16_t>, slot_count> tags_{};

@@ -62,8 +62,8 @@ class FlowInput final : public ServiceInput {
   const Inputs& inputs_;
   Duration bin_width_;
 
-  // The sockets' threads take these mutexes and no other, so whatever is slow is done without them. They
-  // share each in turn. All else takes both, exclusively.
+  // The sockets' threads share each of these in turn. All else takes both exclusively, which stops the
+  // sockets, so slow work is done without them.
   std::shared_mutex decoding_mutex_;
   std::shared_mutex counting_mutex_;
   flows::Collector collector_;
