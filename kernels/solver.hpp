@@ -67,11 +67,20 @@ struct Factors {
   std::vector<std::uint64_t> pair_keys;
   std::vector<float> pair;
 
-  // What multiplies C(t, component) in the model of a pair.
+  // What multiplies each component of C(t) in the model of one pair.
+  struct PairLoadings {
+    float operator[](std::size_t r) const { return own != nullptr ? own[r] : origin[r] * destination[r]; }
+
+    const float* own;  // or null
+    const float* origin;
+    const float* destination;
+  };
+  PairLoadings loadings(std::uint32_t origin_row, std::uint32_t destination_row) const {
+    return {pair_keys.empty() ? nullptr : own_row(origin_row, destination_row),
+            origin.data() + origin_row * rank, destination.data() + destination_row * rank};
+  }
   float loading(std::uint32_t origin_row, std::uint32_t destination_row, std::size_t component) const {
-    if (const float* own = pair_keys.empty() ? nullptr : own_row(origin_row, destination_row))
-      return own[component];
-    return origin[origin_row * rank + component] * destination[destination_row * rank + component];
+    return loadings(origin_row, destination_row)[component];
   }
   const float* own_row(std::uint32_t origin_row, std::uint32_t destination_row) const;  // or null
 };

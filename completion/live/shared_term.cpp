@@ -1,11 +1,11 @@
 #include "completion/live/shared_term.hpp"
 
-#include "completion/tensor/loading_writer.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <functional>
+
+#include "completion/tensor/loading_writer.hpp"
 
 namespace lacuna::completion {
 

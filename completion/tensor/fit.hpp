@@ -51,16 +51,10 @@ struct Fit {
                 later * factors.time[after * factors.rank + r];
   }
 
-  // Calls visit(r, what multiplies C(t, r)) for each component of a pair's model.
-  template <typename Visit>
-  void for_each_loading(PairKey key, Visit visit) const {
-    const auto origin = static_cast<std::uint32_t>(pair_of(key).origin);
-    const auto destination = static_cast<std::uint32_t>(pair_of(key).destination);
-    const std::size_t rank = factors.rank;
-    const float* own = factors.pair_keys.empty() ? nullptr : factors.own_row(origin, destination);
-    const float* from = &factors.origin[origin * rank];
-    const float* to = &factors.destination[destination * rank];
-    for (std::size_t r = 0; r < rank; ++r) visit(r, own != nullptr ? own[r] : from[r] * to[r]);
+  kernels::Factors::PairLoadings loadings(PairKey key) const {
+    const Pair pair = pair_of(key);
+    return factors.loadings(static_cast<std::uint32_t>(pair.origin),
+                            static_cast<std::uint32_t>(pair.destination));
   }
 
   template <typename Archive>

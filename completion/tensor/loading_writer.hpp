@@ -29,7 +29,8 @@ class LoadingWriter {
     const float spread = fitted != nullptr ? fitted->spread : fit_.prior.spread(pair, level.value_or(0));
     float* own = lanes::floats_of(loadings_.by_block) + slot / lane_count * factors.rank * lane_count +
                  slot % lane_count;
-    fit_.for_each_loading(key, [=](std::size_t r, float loading) { own[r * lane_count] = spread * loading; });
+    const auto unscaled = fit_.loadings(key);
+    for (std::size_t r = 0; r < factors.rank; ++r) own[r * lane_count] = spread * unscaled[r];
   }
 
  private:

@@ -74,9 +74,8 @@ double error_of(const Fit& fit, const Window& held_back, const Workers& workers)
     for_each_match(held_back.slabs()[period], fit.pairs, [&](std::size_t index, float value) {
       const PairScale& pair = fit.pairs[index];
       float miss = pair.scaled(value);
-      fit.for_each_loading(pair.key, [&](std::size_t r, float loading) {
-        miss -= loading * fit.factors.time[period * rank + r];
-      });
+      const auto loadings = fit.loadings(pair.key);
+      for (std::size_t r = 0; r < rank; ++r) miss -= loadings[r] * fit.factors.time[period * rank + r];
       error += std::abs(miss);
     });
     errors[period] = error;
