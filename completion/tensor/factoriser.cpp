@@ -4,8 +4,9 @@
 #include <cmath>
 #include <cstdint>
 #include <random>
-#include <thread>
 #include <utility>
+
+#include "kernels/cpu/team.hpp"
 
 namespace lacuna::completion {
 
@@ -86,8 +87,7 @@ std::vector<float> slid_time_factor(const Fit& last, const Window& window) {
 // A thread costs more to start and to wait for than it gains on fewer entries.
 std::size_t threads_for(const Window& window, const Options& options) {
   constexpr std::size_t entries_per_thread = 5000;
-  const std::size_t most = options.threads > 0 ? options.threads : std::thread::hardware_concurrency();
-  return std::min(most, window.entries() / entries_per_thread + 1);
+  return std::min(kernels::cpu::thread_count(options.threads), window.entries() / entries_per_thread + 1);
 }
 
 bool is_sound(const kernels::Factors& factors) {

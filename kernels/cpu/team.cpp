@@ -51,9 +51,11 @@ std::uint32_t await_change(const std::atomic<std::uint32_t>& value, std::uint32_
 
 }  // namespace
 
-Team::Team(std::size_t threads)
-    : parts_(threads > 0 ? threads : std::max(1U, std::thread::hardware_concurrency())),
-      even_boundaries_(size() + 1) {
+std::size_t thread_count(std::size_t requested) {
+  return requested > 0 ? requested : std::max(1U, std::thread::hardware_concurrency());
+}
+
+Team::Team(std::size_t threads) : parts_(thread_count(threads)), even_boundaries_(size() + 1) {
   try {
     for (std::size_t worker = 1; worker < size(); ++worker)
       threads_.emplace_back([=, this] { serve(worker); });

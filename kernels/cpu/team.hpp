@@ -15,6 +15,9 @@
 
 namespace lacuna::kernels::cpu {
 
+// A request for 0 threads is for one on every core.
+std::size_t thread_count(std::size_t requested);
+
 // Does one chunk of work. `worker` is below Team::size(), and names scratch memory that is the task's alone.
 using Task = std::function<void(std::size_t chunk, std::size_t worker)>;
 
