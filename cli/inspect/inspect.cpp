@@ -70,7 +70,7 @@ ExportSurvey survey_sockets(const InspectFlags& flags, Surveyor& surveyor) {
   std::mutex mutex;
   std::uint64_t kernel_drops = 0;
   daemon::UdpReceiver receiver({.addresses = flags.addresses, .sockets = 1},
-                               [&](std::span<wire::Datagram> datagrams, std::uint64_t drops) {
+                               [&](std::span<const wire::Datagram> datagrams, std::uint64_t drops) {
                                  const std::scoped_lock lock(mutex);
                                  kernel_drops += drops;
                                  for (const wire::Datagram& datagram : datagrams) surveyor.add(datagram);

@@ -289,7 +289,6 @@ class OpenBins::Addition {
 
   State& state_;
   Cache::State& cache_;
-
   std::size_t old_entries_ = state_.entries.load(std::memory_order_relaxed);
   std::size_t new_entries_ = 0;
   std::size_t part_count_ = 0;

@@ -106,7 +106,7 @@ TEST(UdpReceiver, GetsHelpWithABacklogAndKeepsEachExportersOrder) {
   std::mutex mutex;
   std::map<wire::Address, std::vector<int>> numbers;
   std::set<std::thread::id> threads;
-  daemon::UdpReceiver receiver({{{"127.0.0.1", 0}}, 2}, [&](std::span<wire::Datagram> datagrams, auto) {
+  daemon::UdpReceiver receiver({{{"127.0.0.1", 0}}, 2}, [&](std::span<const wire::Datagram> datagrams, auto) {
     std::this_thread::sleep_for(50ms);
     const std::scoped_lock lock(mutex);
     threads.insert(std::this_thread::get_id());

@@ -193,7 +193,7 @@ void FlowInput::poll_interfaces(const std::stop_token& stop) {
   }
 }
 
-void FlowInput::receive(std::span<wire::Datagram> datagrams, std::uint64_t drops) {
+void FlowInput::receive(std::span<const wire::Datagram> datagrams, std::uint64_t drops) {
   thread_local flows::Decoded decoded;
   std::shared_lock decoding(decoding_mutex_);
   const auto rest = collector_.decode_shared(datagrams, drops, [this] { return inputs_.now(); }, decoded);

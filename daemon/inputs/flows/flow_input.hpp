@@ -55,7 +55,7 @@ class FlowInput final : public ServiceInput {
   auto with_collector(Use use);
 
   void restore(pipeline::Store& store);
-  void receive(std::span<wire::Datagram> datagrams, std::uint64_t drops);
+  void receive(std::span<const wire::Datagram> datagrams, std::uint64_t drops);
   void publish_health();
   void poll_interfaces(const std::stop_token& stop);
 

@@ -114,7 +114,7 @@ void steer_by_source(const Descriptor& descriptor, std::uint32_t sockets) {
 class DatagramBuffers {
  public:
   // Does not wait.
-  std::span<wire::Datagram> receive(int socket) {
+  std::span<const wire::Datagram> receive(int socket) {
     for (std::size_t slot = 0; slot < used_; ++slot) {
       vectors_[slot] = {&bytes_[slot * slot_bytes], slot_bytes};
       messages_[slot].msg_hdr = {.msg_name = &sources_[slot],
@@ -169,7 +169,7 @@ class Socket {
   std::size_t pass_on(DatagramBuffers& batch, const UdpReceiver::Handler& handler) {
     const std::unique_lock lock(reading_, std::try_to_lock);
     if (!lock) return 0;
-    const std::span<wire::Datagram> datagrams = batch.receive(descriptor_.number());
+    const std::span<const wire::Datagram> datagrams = batch.receive(descriptor_.number());
     // SO_RXQ_OVFL would tell of drops only with the next datagram, which may be long in coming.
     const auto counted =
         descriptor_.get<std::array<std::uint32_t, SK_MEMINFO_VARS>>(SO_MEMINFO)[SK_MEMINFO_DROPS];

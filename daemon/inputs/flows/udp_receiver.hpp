@@ -35,7 +35,7 @@ class UdpReceiver {
  public:
   // Runs on those threads, for one socket on one at a time. `drops` is how many more the kernel has dropped;
   // there may be no datagrams.
-  using Handler = std::function<void(std::span<wire::Datagram> datagrams, std::uint64_t drops)>;
+  using Handler = std::function<void(std::span<const wire::Datagram> datagrams, std::uint64_t drops)>;
 
   // Binds the sockets, or throws Error. What arrives waits in their buffers until start().
   UdpReceiver(const UdpOptions& options, Handler handler);
