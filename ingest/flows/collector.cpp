@@ -128,6 +128,30 @@ struct Collector::State final : wire::FlowSink {
     reconfigure_counter(now);
   }
 
+  // Stops at a datagram that needs the whole decoder, such as a new template, and returns those that are
+  // left.
+  std::span<const wire::Datagram> decode_shared(std::span<const wire::Datagram> rest,
+                                                const std::function<Timestamp()>& clock, Decoded& decoded) {
+    const std::shared_lock decoding(decoding_mutex);
+    {
+      // Read under the lock, or a thread that was held up would look like a clock that was set back.
+      const std::scoped_lock lock(timeline_mutex);
+      decoded.arrival = place(clock());
+    }
+    while (!rest.empty() &&
+           decoder.decode_shared(dated(rest.front(), decoded.arrival), decoded.buffers, decoded))
+      rest = rest.subspan(1);
+    if (rest.empty()) finish_decoding(decoded);
+    return rest;
+  }
+
+  void decode_alone(std::span<const wire::Datagram> rest, Decoded& decoded) {
+    const std::scoped_lock decoding(decoding_mutex);
+    for (const wire::Datagram& datagram : rest) decoder.decode(dated(datagram, decoded.arrival), decoded);
+    finish_decoding(decoded);
+    expire_idle(timeline.now());
+  }
+
   void finish_decoding(Decoded& decoded) {
     if (decoded.batches.empty()) return;
     decoded.finish();
@@ -137,6 +161,17 @@ struct Collector::State final : wire::FlowSink {
     }
     const std::scoped_lock lock(timeline_mutex);
     hold_timeline();
+  }
+
+  // Returns false, having counted nothing, if the flows need the whole counter.
+  bool count_shared(Decoded& decoded) {
+    const std::shared_lock counting(counting_mutex);
+    if (!live || !counter.can_share(decoded.batches)) return false;
+    std::unique_lock lock(hearing_mutex);
+    hear(decoded);
+    lock.unlock();
+    counter.count_shared(decoded.batches, decoded.flows, first_open_at(decoded.arrival), decoded.workspace);
+    return true;
   }
 
   void finish_counting(Timestamp now) {
@@ -259,7 +294,9 @@ struct Collector::State final : wire::FlowSink {
   Naming naming;
   FlowCounter counter;
   Timeline timeline;
-  std::mutex timeline_mutex;  // these four are for threads that decode or count at once
+  std::shared_mutex decoding_mutex;  // receiving threads share each of these two in turn
+  std::shared_mutex counting_mutex;
+  std::mutex timeline_mutex;  // these four are for threads that share one of those
   std::mutex numbering_mutex;
   std::mutex hearing_mutex;
   std::mutex notices_mutex;
@@ -316,50 +353,26 @@ void Collector::receive(std::span<const wire::Datagram> datagrams) {
   state.expire_idle(state.timeline.now());
 }
 
-std::span<const wire::Datagram> Collector::decode_shared(std::span<const wire::Datagram> datagrams,
-                                                         std::uint64_t drops,
-                                                         const std::function<Timestamp()>& clock,
-                                                         Decoded& decoded) {
+bool Collector::receive_shared(std::span<const wire::Datagram> datagrams, std::uint64_t drops,
+                               const std::function<Timestamp()>& clock, Decoded& decoded) {
   State& state = *state_;
   decoded.clear();
   decoded.datagrams = datagrams.size();
   decoded.drops = drops;
-  {
-    // Read under the lock, or a thread that was held up would look like a clock that was set back.
-    const std::scoped_lock lock(state.timeline_mutex);
-    decoded.arrival = state.place(clock());
-  }
-  while (!datagrams.empty() &&
-         state.decoder.decode_shared(dated(datagrams.front(), decoded.arrival), decoded.buffers, decoded))
-    datagrams = datagrams.subspan(1);
-  if (datagrams.empty()) state.finish_decoding(decoded);
-  return datagrams;
-}
-
-void Collector::decode_rest(std::span<const wire::Datagram> datagrams, Decoded& decoded) {
-  for (const wire::Datagram& datagram : datagrams)
-    state_->decoder.decode(dated(datagram, decoded.arrival), decoded);
-  state_->finish_decoding(decoded);
-  state_->expire_idle(state_->timeline.now());
-}
-
-bool Collector::count_shared(Decoded& decoded) {
-  State& state = *state_;
-  if (!state.live || !state.counter.can_share(decoded.batches)) return false;
-  std::unique_lock lock(state.hearing_mutex);
-  state.hear(decoded);
-  lock.unlock();
-  state.counter.count_shared(decoded.batches, decoded.flows, state.first_open_at(decoded.arrival),
-                             decoded.workspace);
-  return true;
-}
-
-void Collector::count(const Decoded& decoded) {
-  State& state = *state_;
+  if (const auto rest = state.decode_shared(datagrams, clock, decoded); !rest.empty())
+    state.decode_alone(rest, decoded);
+  if (state.count_shared(decoded)) return true;
+  const Lock held = lock();
   state.hear(decoded);
   for (const wire::Batch& batch : decoded.batches)
     state.counter.count(batch, state.first_open_at(decoded.arrival));
   if (decoded.datagrams > 0) state.finish_counting(decoded.arrival);
+  return false;
+}
+
+// One after the other, since under a heavy load both are seldom free at once.
+Collector::Lock Collector::lock() {
+  return {std::unique_lock(state_->decoding_mutex), std::unique_lock(state_->counting_mutex)};
 }
 
 ingest::Receipt Collector::post(const wire::LoggedFlow& logged, Timestamp now) {

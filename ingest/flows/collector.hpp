@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
+#include <shared_mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -46,21 +48,19 @@ class Collector {
   // Many at once cost less each, since their flows wait for memory together.
   void receive(std::span<const wire::Datagram> datagrams);
   void receive(const wire::Datagram& datagram) { receive(std::span(&datagram, 1)); }
-  // The same in two steps, for several threads, each with a Decoded of its own. Any number may be in
-  // decode_shared(), or one in decode_rest(), and meanwhile any number in count_shared(). All other members
-  // need the collector to themselves.
+  // The same for any number of threads at once, each with a Decoded of its own. It dates the datagrams by
+  // `clock`. `drops` is how many the kernel has dropped since the last ones.
   //
-  // The first dates the datagrams by `clock`, and stops at one that needs the whole decoder, such as a new
-  // template. It returns those that are left, if any, for the second. `drops` is how many datagrams the
-  // kernel has dropped since the last ones.
-  std::span<const wire::Datagram> decode_shared(std::span<const wire::Datagram> datagrams,
-                                                std::uint64_t drops, const std::function<Timestamp()>& clock,
-                                                Decoded& decoded);
-  void decode_rest(std::span<const wire::Datagram> datagrams, Decoded& decoded);
-  // The first returns false, and leaves all to the second, for the first flows, while the automatic mapping
-  // is being chosen, and when a newly announced sampling rate corrects earlier flows.
-  bool count_shared(Decoded& decoded);
-  void count(const Decoded& decoded);
+  // It returns whether the flows were counted beside other threads' flows. They are not at the very start,
+  // while the automatic mapping is being chosen, and when a new sampling rate corrects earlier flows.
+  bool receive_shared(std::span<const wire::Datagram> datagrams, std::uint64_t drops,
+                      const std::function<Timestamp()>& clock, Decoded& decoded);
+  // Stops those threads. While any may run, this is to be held around the use of every other member.
+  struct Lock {
+    std::unique_lock<std::shared_mutex> decoding;
+    std::unique_lock<std::shared_mutex> counting;
+  };
+  [[nodiscard]] Lock lock();
 
   // Takes names that did not come from the exporters, or that were saved.
   void name_interfaces(std::span<const wire::InterfaceName> names);

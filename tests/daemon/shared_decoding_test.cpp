@@ -1,10 +1,8 @@
-// The collector's steps, taken by several threads under the locks that the daemon uses.
+// Datagrams that several threads decode and count at once.
 #include <gtest/gtest.h>
 
 #include <array>
 #include <atomic>
-#include <mutex>
-#include <shared_mutex>
 #include <string>
 #include <thread>
 #include <vector>
@@ -50,7 +48,6 @@ TEST(SharedDecoding, TakesOnlyWhatStaysWithinOneKnownFeed) {
   EXPECT_EQ(decoder.health().datagrams, 9);
 }
 
-// Takes datagrams in the steps that the daemon's threads do.
 class SharedCollector {
  public:
   explicit SharedCollector(const flows::Options& options) : collector({}, options) {}
@@ -70,7 +67,7 @@ class SharedCollector {
           std::array<wire::Datagram, batch_size> batch;
           for (std::uint32_t index = 0; index < batch_size; ++index)
             batch[index] = datagram(payloads[index] = message_of(exporter, sent++), {}, source);
-          take(batch, decoded);
+          if (collector.receive_shared(batch, 0, [] { return minute(10); }, decoded)) ++shared_batches;
         }
       });
     }
@@ -78,26 +75,6 @@ class SharedCollector {
 
   flows::Collector collector;
   std::atomic<std::size_t> shared_batches = 0;
-
- private:
-  void take(std::span<const wire::Datagram> batch, flows::Decoded& decoded) {
-    std::shared_lock sharing(decoding_);
-    const auto rest = collector.decode_shared(batch, 0, [] { return minute(10); }, decoded);
-    sharing.unlock();
-    if (!rest.empty()) {
-      const std::scoped_lock lock(decoding_);
-      collector.decode_rest(rest, decoded);
-    }
-    if (const std::shared_lock lock(counting_); collector.count_shared(decoded)) {
-      ++shared_batches;
-      return;
-    }
-    const std::scoped_lock lock(decoding_, counting_);
-    collector.count(decoded);
-  }
-
-  std::shared_mutex decoding_;
-  std::shared_mutex counting_;
 };
 
 // Every hundredth repeats the template.

@@ -411,8 +411,7 @@ TEST_F(Flows, ABurstThatTheKernelDropsRaisesNoDrop) {
   site.run(warm, warm + 1, [&](Timestamp from, Timestamp now) {
     if (now < minute(warm) + 50s) {
       flows::Decoded only_a_drop;
-      site.collector.decode_shared({}, 1, [now] { return now; }, only_a_drop);
-      EXPECT_TRUE(site.collector.count_shared(only_a_drop));
+      EXPECT_TRUE(site.collector.receive_shared({}, 1, [now] { return now; }, only_a_drop));
     } else {
       site.send(one, now, usual({"ab", "ac", "ba"}, from, now));
     }

@@ -86,11 +86,9 @@ Response list_exporters(const flows::Health& health) {
 
 }  // namespace
 
-// One after the other, since under a heavy load both are seldom free at once.
 template <class Use>
 auto FlowInput::with_collector(Use use) {
-  const std::scoped_lock decoding(decoding_mutex_);
-  const std::scoped_lock counting(counting_mutex_);
+  const flows::Collector::Lock lock = collector_.lock();
   return use(collector_);
 }
 
@@ -195,15 +193,7 @@ void FlowInput::poll_interfaces(const std::stop_token& stop) {
 
 void FlowInput::receive(std::span<const wire::Datagram> datagrams, std::uint64_t drops) {
   thread_local flows::Decoded decoded;
-  std::shared_lock decoding(decoding_mutex_);
-  const auto rest = collector_.decode_shared(datagrams, drops, [this] { return inputs_.now(); }, decoded);
-  decoding.unlock();
-  if (!rest.empty()) {
-    const std::scoped_lock lock(decoding_mutex_);
-    collector_.decode_rest(rest, decoded);
-  }
-  if (const std::shared_lock lock(counting_mutex_); collector_.count_shared(decoded)) return;
-  with_collector([&](flows::Collector& collector) { collector.count(decoded); });
+  collector_.receive_shared(datagrams, drops, [this] { return inputs_.now(); }, decoded);
 }
 
 ingest::Receipt FlowInput::post(std::span<const wire::LoggedFlow> logged, Timestamp now) {

@@ -4,7 +4,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <shared_mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -51,6 +50,7 @@ class FlowInput final : public ServiceInput {
   std::optional<Exporter> find_exporter(std::string_view exporter) const;
 
  private:
+  // This stops the sockets, so slow work is done outside it.
   template <class Use>
   auto with_collector(Use use);
 
@@ -62,10 +62,6 @@ class FlowInput final : public ServiceInput {
   const Inputs& inputs_;
   Duration bin_width_;
 
-  // The sockets' threads share each of these in turn. All else takes both exclusively, which stops the
-  // sockets, so slow work is done without them.
-  std::shared_mutex decoding_mutex_;
-  std::shared_mutex counting_mutex_;
   flows::Collector collector_;
   std::uint64_t saved_templates_ = 0;       // the decoder's revision
   std::optional<std::size_t> saved_nodes_;  // of the automatic mapping, which only ever gains nodes
