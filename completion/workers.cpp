@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "kernels/cpu/team.hpp"
@@ -9,11 +10,16 @@
 namespace lacuna::completion {
 
 Workers make_workers(std::size_t threads) {
-  return Workers([threads, team = std::make_shared<std::optional<kernels::cpu::Team>>()](
+  struct Shared {
+    std::mutex mutex;
+    std::optional<kernels::cpu::Team> team;
+  };
+  return Workers([threads, shared = std::make_shared<Shared>()](
                      std::size_t groups, const std::function<void(std::size_t)>& task) {
-    kernels::cpu::Team& own = team->has_value() ? **team : team->emplace(threads);
-    own.for_each(groups, std::numeric_limits<double>::infinity(),
-                 [&](std::size_t group, std::size_t /*worker*/) { task(group); });
+    const std::scoped_lock lock(shared->mutex);
+    if (!shared->team) shared->team.emplace(threads);
+    shared->team->for_each(groups, std::numeric_limits<double>::infinity(),
+                           [&](std::size_t group, std::size_t /*worker*/) { task(group); });
   });
 }
 

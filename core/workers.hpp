@@ -1,5 +1,6 @@
 // Shares the turns of a loop between cores. How the turns are grouped never depends on the number of cores,
-// so neither do results. It is for one thread at a time.
+// so neither do results. Copies share their threads, so the loops of several callers take turns, and no loop
+// may begin another.
 #pragma once
 
 #include <algorithm>

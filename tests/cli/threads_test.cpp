@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "tests/cli/program.hpp"
+#include "tests/cli/site.hpp"
 
 namespace lacuna::test {
 namespace {
@@ -22,6 +22,24 @@ TEST(Threads, ResultsDoNotDependOnTheirNumber) {
     EXPECT_GT(alone.size(), 10'000U);
     EXPECT_TRUE(alone == output("3")) << command << ' ' << flag;
   }
+}
+
+// Priming writes a checkpoint every 64 bins, from a copy of the model, while the next bins are analysed.
+TEST(Threads, NorDoesWhatADaemonLearnsWhileItWritesCheckpoints) {
+  const std::string trace = lacuna({"generate", "--nodes", "56", "--duration", "1d"}).output;
+  const std::size_t last_bin = trace.find("2025-01-06T23:55:00Z");
+  const auto matrix = [&](int threads) {
+    const Site site(fmt::format("window.length = '8h'\nmodel.threads = {}", threads));
+    std::vector<std::string> arguments = site.arguments();
+    arguments.insert(arguments.end(), {"--prime", site.folder.write("trace.csv", trace.substr(0, last_bin))});
+    const Server daemon(arguments);
+    daemon.post("/api/v1/measurements", "time,origin,destination,value\n" + trace.substr(last_bin));
+    EXPECT_TRUE(daemon.reaches("lacuna_last_bin_timestamp_seconds", 1'736'207'700));
+    return daemon.get("/api/v1/matrix").body;
+  };
+  const std::string alone = matrix(1);
+  EXPECT_GT(alone.size(), 50'000U);
+  EXPECT_TRUE(alone == matrix(3));
 }
 
 // Only the first 256 KiB of a table are read in turn. With CR as its line end, all of it is.
