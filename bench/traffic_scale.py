@@ -7,6 +7,7 @@ The week is one generated day, repeated. By default it has a billion values, and
 """
 
 import argparse
+import fcntl
 import json
 import os
 import statistics
@@ -15,6 +16,7 @@ import tempfile
 import threading
 import time
 from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 from footprint import OPENER, await_analysis, metric, peak_bytes, serving
@@ -29,21 +31,23 @@ def time_of(minute: int) -> bytes:
 
 
 def generate_day(options: argparse.Namespace) -> list[bytes]:
-    """The rows of each minute."""
+    """The rows of each minute, with one byte for the time, which is much quicker to replace."""
     flags = f"--nodes {options.nodes} --bin 1m --duration 1d --gaps 0.01 --incidents-per-day 0 --start".split()
     text = subprocess.check_output([options.lacuna, "--quiet", "generate", *flags, time_of(0).decode()])
     starts = [0]
     for minute in range(DAY):
         starts.append(text.index(time_of(minute), starts[-1]))
-    return [text[start:end] for start, end in zip(starts[1:], [*starts[2:], len(text)], strict=True)]
+    spans = enumerate(pairwise([*starts[1:], len(text)]))
+    return [text[start:end].replace(time_of(minute), b"@") for minute, (start, end) in spans]
 
 
 def rows_of(day: list[bytes], minute: int) -> bytes:
-    return day[minute % DAY].replace(time_of(minute % DAY), time_of(minute))
+    return day[minute % DAY].replace(b"@", time_of(minute))
 
 
 def write_week(day: list[bytes], path: Path) -> None:
     with path.open("wb") as pipe:
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
         pipe.write(HEADER)
         pipe.writelines(rows_of(day, minute) for minute in range(WEEK))
 
