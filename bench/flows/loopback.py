@@ -21,6 +21,8 @@ CONFIG = """
 [listen]
 flows = ["127.0.0.1:{port}"]
 http = "127.0.0.1:0"
+[flows]
+sockets = {sockets}
 [window]
 bin = "1s"
 length = "3m"
@@ -102,7 +104,7 @@ def run_lacuna(options: argparse.Namespace, folder: Path) -> dict[str, float]:
     port, log = free_port(), folder / "lacuna.log"
     prefixes = subprocess.check_output([options.build / "lacuna-flow-bench", "prefixes", str(options.nodes)])
     (folder / "prefixes.csv").write_bytes(prefixes)
-    (folder / "lacuna.toml").write_text(CONFIG.format(port=port))
+    (folder / "lacuna.toml").write_text(CONFIG.format(port=port, sockets=options.sockets or '"auto"'))
     command = [options.build / "lacuna", "serve", "--config", folder / "lacuna.toml"]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -145,6 +147,7 @@ def main() -> None:
     parser.add_argument("--protocol", choices=["netflow5", "netflow9", "ipfix"], default="netflow9")
     parser.add_argument("--rate", type=int, default=1_000_000, help="records a second")
     parser.add_argument("--senders", type=int, default=1, help="processes that share that rate, with 16 exporters each")
+    parser.add_argument("--sockets", type=int, help="of the daemon, if not its default")
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--nodes", type=int, default=32)
     options = parser.parse_args()

@@ -101,7 +101,7 @@ TEST(UdpReceiver, KeepsAnExporterToOneOfItsSocketsAndSharesThemWithNobody) {
   EXPECT_THROW(daemon::UdpReceiver({{address}, 2}, {}), Error);
 }
 
-TEST(UdpReceiver, GetsHelpWithABacklogAndKeepsEachExportersOrder) {
+TEST(UdpReceiver, ServesEachSocketOnAThreadAndKeepsEachExportersOrder) {
   constexpr int each = 300;
   std::mutex mutex;
   std::map<wire::Address, std::vector<int>> numbers;

@@ -13,9 +13,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
-#include <condition_variable>
 #include <cstring>
-#include <mutex>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -159,16 +157,30 @@ class Socket {
     if (group_size > 1 && number == 0) steer_by_source(descriptor_, group_size);
   }
 
-  int number() const { return descriptor_.number(); }
-
   SocketHealth health() const {
     return {fixed_.address, fixed_.number, fixed_.buffer_bytes, datagrams_.load(), drops_.load()};
   }
 
-  // Hands on one batch, unless another thread is at it. Returns the number of its datagrams.
-  std::size_t pass_on(DatagramBuffers& batch, const UdpReceiver::Handler& handler) {
-    const std::unique_lock lock(reading_, std::try_to_lock);
-    if (!lock) return 0;
+  void serve(const std::stop_token& stop, const UdpReceiver::Handler& handler) {
+    DatagramBuffers batch;
+    const auto fill_time =
+        std::min(Duration(fixed_.buffer_bytes / buffer_bytes_a_millisecond), longest_fill_time);
+    while (!stop.stop_requested()) {
+      // After a timeout there may be drops to report.
+      pollfd watched{descriptor_.number(), POLLIN};
+      poll(&watched, 1, static_cast<int>(idle_timeout.count()));
+      while (pass_on(batch, handler) && !stop.stop_requested()) {
+      }
+      std::this_thread::sleep_for(fill_time);
+    }
+    const auto deadline = std::chrono::steady_clock::now() + longest_drain;
+    while (pass_on(batch, handler) && std::chrono::steady_clock::now() < deadline) {
+    }
+  }
+
+ private:
+  // Hands on one batch. Returns whether there may be more.
+  bool pass_on(DatagramBuffers& batch, const UdpReceiver::Handler& handler) {
     const std::span<const wire::Datagram> datagrams = batch.receive(descriptor_.number());
     // SO_RXQ_OVFL would tell of drops only with the next datagram, which may be long in coming.
     const auto counted =
@@ -177,87 +189,21 @@ class Socket {
     if (!datagrams.empty() || drops > 0) handler(datagrams, drops);
     datagrams_ += datagrams.size();
     drops_ += drops;
-    return datagrams.size();
+    return datagrams.size() == batch_size;
   }
 
- private:
   Descriptor descriptor_;
   SocketHealth fixed_;
   std::atomic<std::uint64_t> datagrams_ = 0;
   std::atomic<std::uint64_t> drops_ = 0;
-  std::mutex reading_;  // keeps its datagrams in order
 };
 
 }  // namespace
 
 struct UdpReceiver::State {
-  // Gives each a turn, and keeps those that may have more. Returns whether there are any.
-  bool serve(std::vector<Socket*>& waiting, DatagramBuffers& batch) const {
-    std::erase_if(waiting, [&](Socket* socket) { return socket->pass_on(batch, handler) < batch_size; });
-    return !waiting.empty();
-  }
-
-  // The sockets that have datagrams, as soon as any has. After a timeout it returns them all, since they may
-  // have drops to report.
-  std::vector<Socket*> await(Duration time) const {
-    std::vector<pollfd> watched;
-    watched.reserve(sockets.size());
-    for (const auto& socket : sockets) watched.push_back({socket->number(), POLLIN});
-    const bool timed_out =
-        poll(watched.data(), watched.size(), static_cast<int>(time.count())) == 0 && time > 0ms;
-    std::vector<Socket*> ready;
-    for (std::size_t index = 0; index < sockets.size(); ++index) {
-      if (timed_out || watched[index].revents != 0) ready.push_back(sockets[index].get());
-    }
-    return ready;
-  }
-
-  void lead(const std::stop_token& stop) {
-    DatagramBuffers batch;
-    const auto fill_time = std::min(
-        Duration(sockets.front()->health().buffer_bytes / buffer_bytes_a_millisecond), longest_fill_time);
-    while (!stop.stop_requested()) {
-      std::vector<Socket*> waiting = await(idle_timeout);
-      const auto behind_at = std::chrono::steady_clock::now() + fill_time;
-      while (serve(waiting, batch) && !stop.stop_requested()) {
-        if (std::chrono::steady_clock::now() < behind_at) continue;
-        wake_helpers();
-        waiting = await(0ms);
-      }
-      std::this_thread::sleep_for(fill_time);
-    }
-    const auto deadline = std::chrono::steady_clock::now() + longest_drain;
-    for (auto waiting = await(0ms); !waiting.empty() && std::chrono::steady_clock::now() < deadline;
-         waiting = await(0ms)) {
-      serve(waiting, batch);
-    }
-  }
-
-  void wake_helpers() {
-    const std::scoped_lock lock(calls_mutex);
-    ++calls;
-    called.notify_all();
-  }
-
-  void help(const std::stop_token& stop) {
-    DatagramBuffers batch;
-    for (std::uint64_t answered = 0; !stop.stop_requested();) {
-      std::unique_lock lock(calls_mutex);
-      called.wait(lock, stop, [&] { return calls != answered; });
-      answered = calls;
-      lock.unlock();
-      std::vector<Socket*> waiting = await(0ms);
-      while (!stop.stop_requested() && serve(waiting, batch)) {
-      }
-    }
-  }
-
   Handler handler;
   std::vector<std::unique_ptr<Socket>> sockets;
-  std::mutex calls_mutex;
-  std::condition_variable_any called;
-  std::uint64_t calls = 0;
-  std::vector<std::jthread> threads;  // the leader first
+  std::vector<std::jthread> threads;  // one for each socket
 };
 
 UdpReceiver::UdpReceiver(const UdpOptions& options, Handler handler) : state_(std::make_unique<State>()) {
@@ -291,15 +237,15 @@ UdpReceiver::~UdpReceiver() {
 
 void UdpReceiver::start() {
   State& state = *state_;
-  while (state.threads.size() < state.sockets.size()) {
-    state.threads.emplace_back(std::bind_front(state.threads.empty() ? &State::lead : &State::help, &state));
+  for (const auto& socket : state.sockets) {
+    state.threads.emplace_back([&](const std::stop_token& stop) { socket->serve(stop, state.handler); });
     pthread_setname_np(state.threads.back().native_handle(), "lacuna-receive");
   }
 }
 
-// The leader goes last, and takes what the others have left.
 void UdpReceiver::stop() {
-  while (!state_->threads.empty()) state_->threads.pop_back();
+  for (std::jthread& thread : state_->threads) thread.request_stop();
+  state_->threads.clear();
 }
 
 std::vector<SocketHealth> UdpReceiver::sockets() const {

@@ -1,6 +1,5 @@
-// Takes datagrams off UDP sockets in batches. One thread serves them all while it keeps up, since threads
-// that take turns at the same tables each find them cold. When it falls behind, one more for each further
-// socket joins in.
+// Takes datagrams off UDP sockets in batches. Each socket has a thread, and each exporter keeps to one
+// socket.
 #pragma once
 
 #include <cstddef>
@@ -33,8 +32,7 @@ struct SocketHealth {
 
 class UdpReceiver {
  public:
-  // Runs on those threads, for one socket on one at a time. `drops` is how many more the kernel has dropped;
-  // there may be no datagrams.
+  // Runs on the sockets' threads. `drops` is how many more the kernel has dropped; there may be no datagrams.
   using Handler = std::function<void(std::span<const wire::Datagram> datagrams, std::uint64_t drops)>;
 
   // Binds the sockets, or throws Error. What arrives waits in their buffers until start().
