@@ -26,15 +26,15 @@ TEST(Threads, ResultsDoNotDependOnTheirNumber) {
 
 // Priming writes a checkpoint every 64 bins, from a copy of the model, while the next bins are analysed.
 TEST(Threads, NorDoesWhatADaemonLearnsWhileItWritesCheckpoints) {
-  const std::string trace = lacuna({"generate", "--nodes", "56", "--duration", "1d"}).output;
-  const std::size_t last_bin = trace.find("2025-01-06T23:55:00Z");
+  const std::string trace = lacuna({"generate", "--nodes", "56", "--duration", "7h"}).output;
+  const std::size_t last_bin = trace.find("2025-01-06T06:55:00Z");
   const auto matrix = [&](int threads) {
-    const Site site(fmt::format("window.length = '8h'\nmodel.threads = {}", threads));
+    const Site site(fmt::format("window.length = '6h'\nmodel.rank = 2\nmodel.threads = {}", threads));
     std::vector<std::string> arguments = site.arguments();
     arguments.insert(arguments.end(), {"--prime", site.folder.write("trace.csv", trace.substr(0, last_bin))});
     const Server daemon(arguments);
     daemon.post("/api/v1/measurements", "time,origin,destination,value\n" + trace.substr(last_bin));
-    EXPECT_TRUE(daemon.reaches("lacuna_last_bin_timestamp_seconds", 1'736'207'700));
+    EXPECT_TRUE(daemon.reaches("lacuna_last_bin_timestamp_seconds", 1'736'146'500));
     return daemon.get("/api/v1/matrix").body;
   };
   const std::string alone = matrix(1);
