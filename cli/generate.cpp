@@ -7,8 +7,8 @@
 
 #include "cli/commands.hpp"
 #include "cli/output_file.hpp"
-#include "cli/progress.hpp"
 #include "cli/read_ahead.hpp"
+#include "cli/shown_source.hpp"
 #include "core/error.hpp"
 #include "ingest/generator/generator.hpp"
 #include "ingest/generator/mesh_generator.hpp"
@@ -26,7 +26,6 @@ std::unique_ptr<Generator> make_generator(const ingest::GeneratorOptions& option
 }
 
 void write_trace(ingest::BinSource& generator, Measure measure, OutputFile& file) {
-  Progress progress("generating");
   const bool has_samples = measure->kind == MeasureKind::ratio;
   const std::string named = measure == Measure::value ? "" : "," + std::string(measure->name);
   file.write(fmt::format("time,origin,destination,value{}{}\n", named.empty() ? "" : ",measure",
@@ -45,7 +44,6 @@ void write_trace(ingest::BinSource& generator, Measure measure, OutputFile& file
       }
     }
     file.write({text.data(), text.size()});
-    progress.update(generator.progress());
   }
 }
 
@@ -59,7 +57,7 @@ void write_files(const GenerateFlags& flags) {
     for (const auto& incident : generator->incidents()) labels->write(to_json(incident) + '\n');
     labels->flush();
   }
-  ReadAhead bins(std::move(generator));
+  ShownSource bins("Generating", std::make_unique<ReadAhead>(std::move(generator)));
   write_trace(bins, flags.options.measure, trace);
   trace.commit();
   if (labels) labels->commit();

@@ -5,10 +5,10 @@
 #include <thread>
 
 #include "cli/commands.hpp"
-#include "cli/progress.hpp"
 #include "cli/read_ahead.hpp"
 #include "cli/recording_flags.hpp"
 #include "cli/replay_outputs.hpp"
+#include "cli/shown_source.hpp"
 #include "daemon/api/read_api.hpp"
 #include "daemon/http/server.hpp"
 #include "daemon/inputs/flows/flow_metrics.hpp"
@@ -40,7 +40,8 @@ daemon::Options settings_for(const ReplayFlags& flags) {
 // With --listen, the metrics of the flows must not be ahead of the bins.
 std::unique_ptr<ingest::BinSource> source_for(const ReplayFlags& flags, const daemon::Options& settings) {
   std::unique_ptr<ingest::BinSource> source = flags.recording.open(settings);
-  return flags.listen ? std::move(source) : std::make_unique<ReadAhead>(std::move(source));
+  if (!flags.listen) source = std::make_unique<ReadAhead>(std::move(source));
+  return std::make_unique<ShownSource>("Replaying", std::move(source));
 }
 
 // Outputs are opened before the input is read, so that a bad path is found before the long work.
@@ -87,14 +88,12 @@ class Replay {
   void play() {
     std::optional<ScoreWriter> scores;
     if (scores_) scores.emplace(*scores_, grid_);
-    Progress progress("Replaying");
     while (const auto bin = source_->next()) {
       keep_pace(bin->index);
       const auto report = analyser_.add(*bin, !flags_.listen);
       for (const auto& [change, incident] : report->events)
         incidents_.insert_or_assign(incident.id, incident);
       if (scores) scores->add(*report);
-      progress.update(source_->progress());
     }
     analyser_.flush();
     if (scores) scores->finish();

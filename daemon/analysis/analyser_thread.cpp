@@ -74,6 +74,7 @@ AnalyserThread::AnalyserThread(const Options& options, const std::string& page)
 void AnalyserThread::start(const OpenPrimer& open_primer) {
   if (open_primer && !stored_) {
     analyser_.restore(std::nullopt);
+    spdlog::info("priming the model; nothing is served until that is done");
     analyser_.prime(*open_primer(), wall_clock());
     if (const auto primed = store_.bin_range()) last_bin_ = primed->last;
     if (last_bin_) spdlog::info("primed up to {}", format_time(options_.grid.start_of(*last_bin_)));
