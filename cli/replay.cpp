@@ -57,9 +57,7 @@ class Replay {
         source_(source_for(flags, settings_)),
         grid_(source_->grid()),
         store_(flags.listen || report_ ? whole_history(grid_) : nullptr),
-        analyser_(
-            {grid_, settings_.model, settings_.alerts, {}, scores_ || settings_.model.refines_estimates},
-            store_.get()),
+        analyser_({grid_, settings_.model, settings_.alerts}, store_.get()),
         routes_(settings_.access) {}
 
   void run() {
@@ -88,12 +86,22 @@ class Replay {
   void play() {
     std::optional<ScoreWriter> scores;
     if (scores_) scores.emplace(*scores_, grid_);
-    while (const auto bin = source_->next()) {
-      keep_pace(bin->index);
-      const auto report = analyser_.add(*bin, !flags_.listen);
+    const auto analyse = [&](const ClosedBin& bin, bool with_readings) {
+      keep_pace(bin.index);
+      const auto report = analyser_.add(bin, !flags_.listen, with_readings);
       for (const auto& [change, incident] : report->events)
         incidents_.insert_or_assign(incident.id, incident);
       if (scores) scores->add(*report);
+    };
+    if (store_ || scores) {
+      while (const auto bin = source_->next()) analyse(*bin, true);
+    } else {
+      // The metrics show only the last bin's readings.
+      for (auto next = source_->next(); next;) {
+        const ClosedBin bin = std::move(*next);
+        next = source_->next();
+        analyse(bin, !next);
+      }
     }
     analyser_.flush();
     if (scores) scores->finish();

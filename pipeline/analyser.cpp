@@ -29,7 +29,7 @@ void Analyser::prime(ingest::BinSource& source, Timestamp now) {
     bin->index = options_.grid.bin_of(source.grid().start_of(bin->index));
     if (options_.grid.end_of(bin->index) > now) break;
     if (bin->index <= engine_->last_bin()) continue;
-    engine_->add(*bin);
+    engine_->add(*bin, /*with_readings=*/false);
     ++bins_since_checkpoint_;
     unsaved_.bins.push_back(std::make_shared<const ClosedBin>(std::move(*bin)));
     if (unsaved_.bins.size() < batch_bins) continue;
@@ -42,9 +42,9 @@ void Analyser::prime(ingest::BinSource& source, Timestamp now) {
   flush();
 }
 
-std::shared_ptr<const BinReport> Analyser::add(const ClosedBin& bin, bool more_follow) {
+std::shared_ptr<const BinReport> Analyser::add(const ClosedBin& bin, bool more_follow, bool with_readings) {
   const auto began = Clock::now();
-  auto report = std::make_shared<const BinReport>(engine_->add(bin));
+  auto report = std::make_shared<const BinReport>(engine_->add(bin, with_readings));
   const double seconds = std::chrono::duration<double>(Clock::now() - began).count();
   ++bins_since_checkpoint_;
   for (const MeasureReport& measure : report->measures) {

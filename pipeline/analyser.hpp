@@ -48,8 +48,9 @@ class Analyser {
   void prime(ingest::BinSource& source, Timestamp now);
 
   // The caller stores the bin itself, as soon as it closes. With `more_follow`, results may wait to be saved
-  // with later ones, which is much cheaper.
-  std::shared_ptr<const BinReport> add(const ClosedBin& bin, bool more_follow = false);
+  // with later ones, which is much cheaper. Readings are worth leaving out if nobody will see them.
+  std::shared_ptr<const BinReport> add(const ClosedBin& bin, bool more_follow = false,
+                                       bool with_readings = true);
 
   // Takes a fuller version of a bin that was added before. The caller stores it.
   void revise(const ClosedBin& bin);

@@ -178,7 +178,7 @@ alerts::BinContext Engine::State::context(const ClosedBin& bin, const MeasureSta
 Engine::Engine(const EngineOptions& options) : state_(std::make_unique<State>(options)) {}
 Engine::~Engine() = default;
 
-BinReport Engine::add(const ClosedBin& bin) {
+BinReport Engine::add(const ClosedBin& bin, bool with_readings) {
   State& state = *state_;
   state.begin_bin(bin);
   BinReport report{.bin = bin.index, .threshold = state.thresholds({}).threshold};
@@ -191,7 +191,7 @@ BinReport Engine::add(const ClosedBin& bin) {
     own.learn(admitted);
     MeasureReport& own_report = report.measures.emplace_back(
         MeasureReport{measure, {}, own.status(), own.unmeasured_pairs(state.nodes.names(), state.options)});
-    if (state.options.makes_readings)
+    if (with_readings)
       own_report.readings =
           readings_of(own, admitted.muted, state.tracker.incidents(), state.nodes.size(), state.scales);
     state.spare_cells = std::move(admitted.cells);

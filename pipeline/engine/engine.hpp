@@ -25,7 +25,6 @@ struct EngineOptions {
   completion::Options model;
   alerts::Options alerts;
   NodeChanges nodes;
-  bool makes_readings = true;  // off where only the incidents are wanted
 };
 
 class Engine {
@@ -35,7 +34,7 @@ class Engine {
 
   // Bins come in ascending order. Any that are skipped were wholly missing, and cost no time or memory
   // beyond the window's length.
-  BinReport add(const ClosedBin& bin);
+  BinReport add(const ClosedBin& bin, bool with_readings = true);
 
   // The same for a bin whose incidents are known already: it teaches the model, and touches no incident.
   void relearn(const ClosedBin& bin);

@@ -78,6 +78,18 @@ TEST(Replay, NamesABadLineAndLeavesOutputsAlone) {
   EXPECT_EQ(files_in(folder), 2U);
 }
 
+TEST(Replay, TheMetricsShowTheLastBinWhateverElseIsWritten) {
+  const auto traffic = [](const std::string& other_output) {
+    auto lines =
+        lines_of(lacuna({"replay", "-", "--metrics", "-", other_output, "/dev/null"}, flood_trace()).output);
+    std::erase_if(lines, [](const std::string& line) { return !line.starts_with("lacuna_traffic_"); });
+    return lines;
+  };
+  const auto with_every_reading = traffic("--scores");
+  EXPECT_THAT(with_every_reading, testing::Contains(HasSubstr(R"(origin="a",destination="b")")));
+  EXPECT_EQ(traffic("--events"), with_every_reading);
+}
+
 TEST(Replay, WritesNoOutputIfOneCannotBeWritten) {
   const ScratchFolder folder;
   const Outcome outcome =
