@@ -2,7 +2,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-
+#include <memory>
 #include <optional>
 
 #include "cli/commands.hpp"
@@ -10,6 +10,7 @@
 #include "cli/output_file.hpp"
 #include "cli/progress.hpp"
 #include "cli/recording_flags.hpp"
+#include "cli/shown_source.hpp"
 #include "completion/fill/fill.hpp"
 #include "completion/workers.hpp"
 #include "core/csv.hpp"
@@ -19,11 +20,7 @@ namespace {
 
 std::vector<ClosedBin> read_all(ingest::BinSource& source) {
   std::vector<ClosedBin> bins;
-  Progress progress("Binning");
-  while (auto bin = source.next()) {
-    bins.push_back(std::move(*bin));
-    progress.update(source.progress());
-  }
+  while (auto bin = source.next()) bins.push_back(std::move(*bin));
   return bins;
 }
 
@@ -56,7 +53,7 @@ void complete(const CompleteFlags& flags) {
   std::optional<OutputFile> probes;
   if (!flags.suggest_probes.empty())
     probes.emplace(flags.suggest_probes).write("origin,destination,value,low,high,measure\n");
-  auto source = flags.recording.open(settings);
+  auto source = std::make_unique<ShownSource>("Binning", flags.recording.open(settings));
   const BinGrid grid = source->grid();
   std::vector<ClosedBin> bins = read_all(*source);
   source.reset();
