@@ -9,8 +9,6 @@
 #include <cstring>
 #include <memory>
 
-#include "kernels/cpu/team.hpp"
-
 namespace lacuna::kernels::cpu {
 
 template <std::size_t Width>
@@ -73,7 +71,6 @@ class ShortRow {
 // The narrowest Engine<Width> that holds the rank. No threads means one for each core.
 template <typename Base, template <std::size_t> typename Engine>
 std::unique_ptr<Base> make_for_rank(std::size_t rank, std::size_t threads) {
-  threads = thread_count(threads);
   if (rank <= 8) return std::make_unique<Engine<8>>(rank, threads);
   if (rank <= 16) return std::make_unique<Engine<16>>(rank, threads);
   if (rank <= 32) return std::make_unique<Engine<32>>(rank, threads);
